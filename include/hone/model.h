@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "hone/error.h"
+#include "hone/export.h"
+#include "hone/types.h"
+
+namespace hone {
+
+enum class Format { kTflite, kCircle };
+
+/// A network and its weights. A model never changes, so copies are cheap and threads may share one.
+class HONE_API Model {
+ public:
+  /// Maps a .tflite or .circle file, told apart by content.
+  static Model load(const std::filesystem::path& path);
+  /// Reads a file's bytes, which are copied.
+  static Model load(std::span<const std::byte> file);
+
+  /// Writes the format that the extension names. The file appears whole or not at all.
+  void save(const std::filesystem::path& path) const;
+  std::vector<std::byte> serialize(Format format) const;
+
+  std::vector<TensorInfo> inputs() const;
+  std::vector<TensorInfo> outputs() const;
+
+ private:
+  friend struct ModelAccess;
+  struct State;
+  explicit Model(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace hone

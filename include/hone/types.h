@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hone {
+
+/// Element types, numbered as in TFLite and Circle files.
+enum class DataType : std::int8_t {
+  kFloat32 = 0,
+  kFloat16 = 1,
+  kInt32 = 2,
+  kUInt8 = 3,
+  kInt64 = 4,
+  kString = 5,
+  kBool = 6,
+  kInt16 = 7,
+  kComplex64 = 8,
+  kInt8 = 9,
+  kFloat64 = 10,
+  kComplex128 = 11,
+  kUInt64 = 12,
+  kResource = 13,
+  kVariant = 14,
+  kUInt32 = 15,
+  kUInt16 = 16,
+  kInt4 = 17,
+  kBFloat16 = 18,
+};
+
+/// Sizes from the outermost axis to the innermost. Images are NHWC.
+using Shape = std::vector<std::int32_t>;
+
+/// In a shape signature, a size that the caller may choose.
+inline constexpr std::int32_t kUnknownSize = -1;
+
+enum class Padding : std::int8_t { kSame = 0, kValid = 1 };
+
+enum class Activation : std::int8_t { kNone = 0, kRelu = 1, kReluN1To1 = 2, kRelu6 = 3, kTanh = 4, kSignBit = 5 };
+
+/// real = scale * (stored - zero_point), with one pair for the tensor or one for each index of `axis`.
+struct Quantization {
+  std::vector<float> scales;  ///< Empty where the tensor is not quantised.
+  std::vector<std::int64_t> zero_points;
+  std::int32_t axis = 0;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+struct TensorInfo {
+  std::string name;
+  std::int32_t index = 0;  ///< The tensor's number in its model.
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  Shape signature;  ///< `shape`, with kUnknownSize on the axes that the model leaves open.
+  Quantization quantization;
+};
+
+}  // namespace hone

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace hone {
+
+/// Read-only bytes that keep their owner alive: a vector, or a part of a mapped file. Copies share them.
+class Bytes {
+ public:
+  Bytes() = default;
+  Bytes(std::shared_ptr<const void> owner, std::span<const std::byte> view) : owner_(std::move(owner)), view_(view) {}
+
+  template <class T>
+  explicit Bytes(std::vector<T> values) {
+    auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+    view_ = std::as_bytes(std::span(*owner));
+    owner_ = std::move(owner);
+  }
+
+  static Bytes copy_of(std::span<const std::byte> view) {
+    return Bytes(std::vector<std::byte>(view.begin(), view.end()));
+  }
+
+  /// False only for a default-constructed object: zero bytes can be present.
+  bool present() const { return owner_ != nullptr; }
+  const std::byte* data() const { return view_.data(); }
+  std::size_t size() const { return view_.size(); }
+  std::span<const std::byte> view() const { return view_; }
+  Bytes slice(std::size_t offset, std::size_t size) const { return {owner_, view_.subspan(offset, size)}; }
+
+  template <class T>
+  std::span<const T> as() const {
+    return {reinterpret_cast<const T*>(view_.data()), view_.size() / sizeof(T)};
+  }
+
+ private:
+  std::shared_ptr<const void> owner_;
+  std::span<const std::byte> view_;
+};
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace hone {
+
+/// A user's text in single quotes, with control characters escaped so that a terminal shows them as text.
+std::string quote(std::string_view text);
+
+/// ASCII letters only.
+std::string to_lower(std::string_view text);
+
+std::string join(std::span<const std::string> parts, std::string_view separator);
+
+}  // namespace hone

@@ -1,0 +1,102 @@
+// The one graph that every phase reads and writes. It has TFLite's shape: its operators, NHWC, its quantisation.
+//
+// Tensors and nodes are named by their position, which never changes: a graph that was read keeps the numbers of
+// its file, and a rewrite leaves erased nodes and unused tensors in place for the writer to skip. The position of a
+// node says nothing about when it runs; see execution_order().
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "graph/data_type.h"
+#include "graph/op_code.h"
+#include "graph/options.h"
+#include "graph/shape.h"
+#include "hone/annotations.h"
+#include "hone/types.h"
+
+namespace hone {
+
+using TensorId = std::int32_t;
+using NodeId = std::int32_t;
+
+/// An optional input that is left out.
+inline constexpr TensorId kNoTensor = -1;
+inline constexpr NodeId kNoNode = -1;
+
+struct Tensor {
+  std::string name;
+  DataType type = DataType::kFloat32;
+  Shape shape;
+  /// `shape` with kUnknownSize on the axes that may be resized; empty if there are none.
+  Shape signature;
+  Quantization quantization;
+  /// Present exactly if the tensor is a constant.
+  Bytes data;
+  /// State that a node updates in place.
+  bool is_variable = false;
+  /// Set by infer_shapes(). `shape` then gives only the rank.
+  bool size_depends_on_data = false;
+  Annotations annotations;
+
+  bool is_constant() const { return data.present(); }
+  bool is_quantized() const { return !quantization.scales.empty(); }
+  std::int64_t elements() const { return element_count(shape); }
+  std::size_t byte_size() const { return static_cast<std::size_t>((elements() * bit_width(type) + 7) / 8); }
+
+  /// These fail unless the tensor has exactly one scale.
+  float scale() const;
+  std::int32_t zero_point() const;
+};
+
+template <class T>
+Tensor make_constant(std::string name, Shape shape, std::vector<T> values) {
+  return {
+      .name = std::move(name), .type = data_type_of<T>(), .shape = std::move(shape), .data = Bytes(std::move(values))};
+}
+
+struct Node {
+  Op op = Op::CUSTOM;
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+  Options options;
+  /// The node runs even if no output needs it, in order with the other such nodes.
+  bool has_side_effects = false;
+  /// The version that its file gave. The writer raises it to what the node's types and options need.
+  std::int32_t version = 1;
+  std::string custom_name;
+  Bytes custom_options;
+  /// Tensors that only carry the quantisation of a fused operator's inner values.
+  std::vector<TensorId> intermediates;
+  Annotations annotations;
+};
+
+struct Graph {
+  std::string name;
+  std::vector<Tensor> tensors;
+  std::vector<Node> nodes;
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+
+  /// Adding invalidates references to the other tensors, or nodes.
+  TensorId add(Tensor tensor);
+  NodeId add(Node node);
+  void erase(NodeId id) { nodes[id] = {}; }
+
+  TensorId tensor_count() const { return static_cast<TensorId>(tensors.size()); }
+  NodeId node_count() const { return static_cast<NodeId>(nodes.size()); }
+};
+
+/// "CONV_2D", or a custom operator's own name.
+std::string op_name(const Node& node);
+
+/// For messages: "node 3 'block/conv' (CONV_2D)", named after its first output.
+std::string describe_node(const Graph& graph, NodeId id);
+/// For messages: "tensor 7 'block/weights'".
+std::string describe_tensor(const Graph& graph, TensorId id);
+
+std::vector<TensorInfo> tensor_infos(const Graph& graph, const std::vector<TensorId>& ids);
+
+}  // namespace hone
