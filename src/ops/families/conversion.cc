@@ -1,0 +1,89 @@
+// QUANTIZE and DEQUANTIZE.
+
+#include "base/float16.h"
+#include "ops/elementwise.h"
+#include "ops/families/families.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+
+/// Maps each element with the scale and zero point that `quantized` has for its position.
+template <class In, class Out, class Function>
+Kernel map_by_channel(const Tensor& quantized, Function function) {
+  const Quantization& quantization = quantized.quantization;
+  const bool per_channel = quantization.scales.size() > 1;
+  if (!per_channel) static_cast<void>(quantized.scale());
+  const std::int64_t run = per_channel ? element_count(quantized.shape, quantization.axis + 1, rank_of(quantized.shape))
+                                       : quantized.elements();
+  return [quantization, run, count = quantized.elements(), function](const Operands& io) {
+    for (std::int64_t start = 0; start < count; start += run) {
+      const std::size_t channel = static_cast<std::size_t>(start / run) % quantization.scales.size();
+      const float scale = quantization.scales[channel];
+      const auto zero = static_cast<std::int32_t>(quantization.zero_points[channel]);
+      const In* input = io.in<In>(0) + start;
+      Out* output = io.out<Out>() + start;
+      for (std::int64_t index = 0; index < run; ++index)
+        output[index] = static_cast<Out>(function(input[index], scale, zero));
+    }
+  };
+}
+
+Kernel quantize(const NodeView& node) {
+  return visit_type<std::int8_t, std::uint8_t, std::int16_t>(node.output().type, [&]<class T>(T) {
+    return map_by_channel<float, T>(
+        node.output(), [range = integer_range(node.output().type)](float x, float scale, std::int32_t zero) {
+          return quantize_value(x, scale, zero, range);
+        });
+  });
+}
+
+Kernel requantize(const NodeView& node) {
+  const auto rescale = [zero = node.input(0).zero_point(),
+                        multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
+                        range = OutputRange(node.output(), Activation::kNone)](std::int32_t x) {
+    return range.store(multiplier.apply(x - zero));
+  };
+  return visit_type<std::int8_t, std::uint8_t, std::int16_t>(node.input(0).type, [&]<class In>(In) {
+    return visit_type<std::int8_t, std::uint8_t, std::int16_t, std::int32_t>(
+        node.output().type, [&]<class Out>(Out) { return map_elements<In, Out>(node, rescale); });
+  });
+}
+
+Kernel dequantize(const NodeView& node) {
+  return visit_type<std::int8_t, std::uint8_t, std::int16_t>(node.input(0).type, [&]<class T>(T) {
+    return map_by_channel<T, float>(
+        node.input(0), [](T x, float scale, std::int32_t zero) { return scale * static_cast<float>(x - zero); });
+  });
+}
+
+Kernel widen_float16(const NodeView& node) {
+  return map_elements<std::uint16_t, float>(node, [](std::uint16_t half) { return float16_to_float(half); });
+}
+
+}  // namespace
+
+std::vector<Operator> conversion_operators() {
+  return {
+      {.code = Op::QUANTIZE,
+       .options = {89},
+       .variants = {{{f32}, {i8 | u8}, 1, quantize},
+                    {{f32}, {i16}, 2, quantize},
+                    {{i8 | u8}, {i8 | u8}, 1, requantize},
+                    {{i8 | u8 | i16}, {i16}, 2, requantize},
+                    {{i16}, {i8 | i32}, 1, requantize}},
+       .is_elementwise = true,
+       .min_version = [](const NodeView& node) { return node.output().quantization.scales.size() > 1 ? 3 : 1; }},
+      {.code = Op::DEQUANTIZE,
+       .options = {38},
+       .variants = {{{u8}, {f32}, 1, dequantize},
+                    {{i8}, {f32}, 2, dequantize},
+                    {{i16}, {f32}, 3, dequantize},
+                    {{f16}, {f32}, 3, widen_float16}},
+       .is_elementwise = true,
+       .min_version = [](const NodeView& node) { return node.input(0).quantization.scales.size() > 1 ? 5 : 1; }},
+  };
+}
+
+}  // namespace hone

@@ -1,0 +1,141 @@
+// Operators that give the same elements another shape or order, and SHAPE, which reports one.
+
+#include <algorithm>
+
+#include "ops/families/families.h"
+#include "ops/movement.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+using Kind = QuantizationRule::Kind;
+
+constexpr OptionKey<std::vector<std::int32_t>> kNewShape{"new_shape"};
+constexpr OptionKey<std::vector<std::int32_t>> kSqueezedAxes{"squeeze_dims"};
+constexpr OptionKey<DataType> kShapeType{"out_type"};
+
+constexpr TypeSet kAnyPlain = f32 | f16 | i8 | u8 | i16 | i32 | i64 | boolean;
+
+/// The second input gives the sizes if it is a vector; older files have them in the options.
+std::optional<std::vector<std::int64_t>> requested_sizes(const ShapeContext& context) {
+  if (context.has_input(1) && context.shape(1).size() == 1) return context.ints(1);
+  std::vector<std::int32_t> sizes = context.option(kNewShape);
+  if (sizes == std::vector<std::int32_t>{0}) sizes.clear();  // How the oldest converters wrote a scalar.
+  return std::vector<std::int64_t>(sizes.begin(), sizes.end());
+}
+
+Shapes reshaped(const ShapeContext& context) {
+  const auto sizes = requested_sizes(context);
+  if (!sizes) {
+    const std::int32_t rank = context.shape(1)[0];
+    return rank == kUnknownSize || rank > kMaxRank ? Shapes() : Shapes{Shape(rank, kUnknownSize)};
+  }
+  Shape shape;
+  for (const std::int64_t size : *sizes) shape.push_back(size == -1 ? kUnknownSize : to_size(size));
+  require(std::count(shape.begin(), shape.end(), kUnknownSize) <= 1, "the new shape {} has more than one -1",
+          to_string(shape));
+  const std::int64_t count = element_count(context.shape(0));
+  if (count == kUnknownSize) return {shape};
+
+  const Shape requested = shape;
+  if (const auto open = std::find(shape.begin(), shape.end(), kUnknownSize); open != shape.end()) {
+    *open = 1;
+    const std::int64_t others = element_count(shape);
+    *open = to_size(others == 0 ? 0 : count / others);
+  }
+  require(element_count(shape) == count, "cannot reshape {} ({} elements) to {}", to_string(context.shape(0)), count,
+          to_string(requested));
+  return {shape};
+}
+
+Shapes squeezed(const ShapeContext& context) {
+  const Shape& input = context.shape(0);
+  const std::vector<std::int32_t> axes = context.option(kSqueezedAxes);
+  if (axes.empty() && !is_known(input)) return {};
+  std::vector<bool> listed(input.size());
+  for (const std::int32_t axis : axes) {
+    const int resolved = resolve_axis(axis, rank_of(input));
+    unify_sizes(input[resolved], 1, "the size of a squeezed axis and the size it must have");
+    listed[resolved] = true;
+  }
+  Shape shape;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    if (axes.empty() ? input[axis] != 1 : !listed[axis]) shape.push_back(input[axis]);
+  }
+  return {shape};
+}
+
+Shapes expanded(const ShapeContext& context) {
+  Shape shape = context.shape(0);
+  const auto axis = context.ints(1);
+  if (!axis) return {};
+  require(axis->size() == 1, "takes one axis, not {}", axis->size());
+  shape.insert(shape.begin() + resolve_axis(axis->front(), rank_of(shape) + 1), 1);
+  return {shape};
+}
+
+template <class T>
+std::vector<T> permute(const std::vector<T>& values, const std::vector<std::int64_t>& permutation) {
+  require(permutation.size() == values.size(), "its permutation has {} axes, and its input {}", permutation.size(),
+          values.size());
+  std::vector<T> result;
+  std::vector<bool> seen(values.size());
+  for (const std::int64_t entry : permutation) {
+    const int axis = resolve_axis(entry, static_cast<int>(values.size()));
+    require(!seen[axis], "its permutation names axis {} twice", axis);
+    seen[axis] = true;
+    result.push_back(values[axis]);
+  }
+  return result;
+}
+
+Shapes transposed(const ShapeContext& context) {
+  const auto permutation = context.ints(1);
+  return {permutation ? permute(context.shape(0), *permutation) : Shape(context.shape(0).size(), kUnknownSize)};
+}
+
+Kernel transpose(const NodeView& node) {
+  return gather_block(node, node.output().shape, {permute(dense_strides(node.input(0).shape), node.constant_ints(1))});
+}
+
+template <class T>
+Kernel report_shape(const NodeView& node) {
+  return [shape = node.input(0).shape](const Operands& io) { std::copy(shape.begin(), shape.end(), io.out<T>()); };
+}
+
+Operator declare_reshape(Op code, OptionTable options, Arity inputs, ShapeRule rule) {
+  return {.code = code,
+          .options = std::move(options),
+          .inputs = inputs,
+          .shape = rule,
+          .variants = for_each_type({{kAnyPlain}}, {same, any_index}, {same}, copy_input),
+          .quantization = {Kind::kPreserved},
+          .is_reshape = true};
+}
+
+}  // namespace
+
+std::vector<Operator> reshaping_operators() {
+  return {
+      declare_reshape(Op::RESHAPE, {17, {{0, kNewShape}}}, {1, 2}, reshaped),
+      declare_reshape(Op::SQUEEZE, {30, {{0, kSqueezedAxes}}}, {1}, squeezed),
+      declare_reshape(Op::EXPAND_DIMS, {52}, {2}, expanded),
+      {.code = Op::TRANSPOSE,
+       .options = {26},
+       .inputs = {2},
+       .shape = transposed,
+       .variants =
+           for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {boolean, 3}, {i16, 5}}, {same, i32}, {same}, transpose),
+       .quantization = {Kind::kPreserved},
+       .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 4 : 1; }},
+      {.code = Op::SHAPE,
+       .options = {55, {{0, kShapeType}}},
+       .shape = [](const ShapeContext& context) { return Shapes{{rank_of(context.shape(0))}}; },
+       .variants = {{{kAnyPlain}, {i32}, 1, report_shape<std::int32_t>},
+                    {{kAnyPlain}, {i64}, 1, report_shape<std::int64_t>}},
+       .reads_only_shapes = true},
+  };
+}
+
+}  // namespace hone

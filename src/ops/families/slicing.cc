@@ -1,0 +1,128 @@
+// STRIDED_SLICE, with the meaning of NumPy's indexing. Inputs 1 to 3 are the begins, ends and strides.
+
+#include <algorithm>
+#include <bit>
+
+#include "base/arithmetic.h"
+#include "ops/families/families.h"
+#include "ops/movement.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+
+constexpr OptionKey<std::int32_t> kBeginMask{"begin_mask"};
+constexpr OptionKey<std::int32_t> kEndMask{"end_mask"};
+constexpr OptionKey<std::int32_t> kEllipsisMask{"ellipsis_mask"};
+constexpr OptionKey<std::int32_t> kNewAxisMask{"new_axis_mask"};
+constexpr OptionKey<std::int32_t> kShrinkMask{"shrink_axis_mask"};
+constexpr OptionKey<bool> kEndIsOffset{"offset"};
+
+/// What is taken from one input axis.
+struct AxisSlice {
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+  std::int32_t count = 0;
+};
+
+struct Slice {
+  std::vector<AxisSlice> axes;
+  Shape shape;
+};
+
+/// An absent bound means as far as the axis goes.
+AxisSlice slice_axis(std::int32_t size, std::optional<std::int64_t> begin, std::optional<std::int64_t> end,
+                     std::int64_t step) {
+  require(step != 0, "a stride is 0");
+  if (size == kUnknownSize) return {0, step, kUnknownSize};
+  const std::int64_t first = step > 0 ? 0 : -1;
+  const std::int64_t last = first + size;
+  const auto place = [&](std::int64_t bound) { return std::clamp(bound < 0 ? bound + size : bound, first, last); };
+  const std::int64_t start = place(begin.value_or(step > 0 ? 0 : size));
+  const std::int64_t stop = place(end.value_or(step > 0 ? size : -1 - std::int64_t{size}));
+  const std::int64_t distance = std::max<std::int64_t>(step > 0 ? stop - start : start - stop, 0);
+  return {distance == 0 ? 0 : start, step, to_size(divide_up(distance, std::abs(step)))};
+}
+
+AxisSlice pick_index(std::int32_t size, std::int64_t index) {
+  require(size == kUnknownSize || (index >= -size && index < size), "index {} is outside an axis of {}", index, size);
+  return {index < 0 ? index + size : index, 1, 1};
+}
+
+Slice resolve_slice(const NodeView& node, const Shape& input, const std::vector<std::int64_t>& begins,
+                    const std::vector<std::int64_t>& ends, const std::vector<std::int64_t>& steps) {
+  const auto entries = static_cast<int>(begins.size());
+  require(ends.size() == begins.size() && steps.size() == begins.size() && entries <= 2 * kMaxRank,
+          "has {} begins, {} ends and {} strides", begins.size(), ends.size(), steps.size());
+  const auto mask = [&](const OptionKey<std::int32_t>& key) {
+    return static_cast<unsigned>(node.option(key)) & ((1U << entries) - 1);
+  };
+  const auto is_set = [&](const OptionKey<std::int32_t>& key, int entry) { return ((mask(key) >> entry) & 1U) != 0; };
+  require(std::popcount(mask(kEllipsisMask)) <= 1, "has more than one ellipsis");
+  const int indexed = entries - std::popcount(mask(kEllipsisMask) | mask(kNewAxisMask));
+  require(indexed <= rank_of(input), "indexes {} axes of an input of rank {}", indexed, input.size());
+
+  Slice slice;
+  const auto take = [&](const AxisSlice& axis) {
+    slice.axes.push_back(axis);
+    slice.shape.push_back(axis.count);
+  };
+  const auto next_size = [&] { return input[slice.axes.size()]; };
+  for (int entry = 0; entry < entries; ++entry) {
+    const auto begin = is_set(kBeginMask, entry) ? std::nullopt : std::optional(begins[entry]);
+    const std::int64_t end = ends[entry] + (node.option(kEndIsOffset) ? begins[entry] : 0);
+    if (is_set(kEllipsisMask, entry)) {
+      for (int skipped = indexed; skipped < rank_of(input); ++skipped) take({0, 1, next_size()});
+    } else if (is_set(kNewAxisMask, entry)) {
+      slice.shape.push_back(1);
+    } else if (is_set(kShrinkMask, entry)) {
+      slice.axes.push_back(pick_index(next_size(), begin.value_or(0)));
+    } else {
+      take(slice_axis(next_size(), begin, is_set(kEndMask, entry) ? std::nullopt : std::optional(end), steps[entry]));
+    }
+  }
+  while (slice.axes.size() < input.size()) take({0, 1, next_size()});
+  return slice;
+}
+
+Shapes strided_slice_shape(const ShapeContext& context) {
+  const auto begins = context.ints(1);
+  const auto ends = context.ints(2);
+  const auto steps = context.ints(3);
+  if (!begins || !ends || !steps) return {};
+  return {resolve_slice(context, context.shape(0), *begins, *ends, *steps).shape};
+}
+
+Kernel strided_slice(const NodeView& node) {
+  const Shape& input = node.input(0).shape;
+  const Slice slice = resolve_slice(node, input, node.constant_ints(1), node.constant_ints(2), node.constant_ints(3));
+  Placement from{dense_strides(input)};
+  Shape block;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    from.offset += slice.axes[axis].start * from.strides[axis];
+    from.strides[axis] *= slice.axes[axis].step;
+    block.push_back(slice.axes[axis].count);
+  }
+  return gather_block(node, block, from);
+}
+
+}  // namespace
+
+std::vector<Operator> slicing_operators() {
+  return {{.code = Op::STRIDED_SLICE,
+           .options = {32,
+                       {{0, kBeginMask},
+                        {1, kEndMask},
+                        {2, kEllipsisMask},
+                        {3, kNewAxisMask},
+                        {4, kShrinkMask},
+                        {5, kEndIsOffset}}},
+           .inputs = {4},
+           .shape = strided_slice_shape,
+           .variants = for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {boolean | i16, 3}}, {same, i32}, {same},
+                                     strided_slice),
+           .quantization = {QuantizationRule::Kind::kPreserved}}};
+}
+
+}  // namespace hone

@@ -1,0 +1,21 @@
+#include "ops/fixed_point.h"
+
+#include <cmath>
+
+#include "base/check.h"
+
+namespace hone {
+
+Multiplier Multiplier::from(double factor) {
+  require(factor >= 0 && factor < 0x1p30, "its scales give the factor {}, which is outside 0..2^30", factor);
+  int exponent = 0;
+  std::int64_t mantissa = std::llround(std::frexp(factor, &exponent) * 0x1p31);
+  if (mantissa == std::int64_t{1} << 31) {
+    mantissa /= 2;
+    ++exponent;
+  }
+  if (exponent < -31) return {};
+  return {static_cast<std::int32_t>(mantissa), exponent};
+}
+
+}  // namespace hone

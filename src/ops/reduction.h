@@ -1,0 +1,27 @@
+// What the backends share of reductions.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/activation.h"
+#include "ops/fixed_point.h"
+#include "ops/node_view.h"
+
+namespace hone {
+
+/// For each of `rank` axes, whether it is among `axes`, which may repeat and count from the end.
+std::vector<bool> reduced_axes(const std::vector<std::int64_t>& axes, int rank);
+
+/// From the sum of `count` stored values to their stored mean.
+struct QuantizedMean {
+  QuantizedMean(const NodeView& node, std::int64_t count);
+
+  std::int32_t operator()(std::int64_t sum) const { return output.store(multiplier.apply(wrap(sum + offset))); }
+
+  std::int64_t offset;
+  OutputRange output;
+  Multiplier multiplier;
+};
+
+}  // namespace hone

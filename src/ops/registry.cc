@@ -1,0 +1,107 @@
+#include "ops/registry.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "ops/families/families.h"
+
+namespace hone {
+namespace {
+
+const std::map<Op, Operator>& registry() {
+  static const std::map<Op, Operator> operators = [] {
+    std::map<Op, Operator> all;
+    for (const auto family : kFamilies) {
+      for (Operator& declared : family()) all.emplace(declared.code, std::move(declared));
+    }
+    return all;
+  }();
+  return operators;
+}
+
+bool accepts(const std::vector<TypeSet>& accepted, const Graph& graph, const std::vector<TensorId>& tensors) {
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (tensors[index] == kNoTensor) continue;
+    if (accepted.empty()) return false;
+    if (!accepted[std::min(index, accepted.size() - 1)].contains(graph.tensors[tensors[index]].type)) return false;
+  }
+  return true;
+}
+
+std::string list_types(const Graph& graph, const std::vector<TensorId>& tensors) {
+  std::vector<std::string> names;
+  for (const TensorId id : tensors) {
+    if (id != kNoTensor) names.emplace_back(type_name(graph.tensors[id].type));
+  }
+  return join(names, ", ");
+}
+
+std::string why_unsupported(const NodeView& node) {
+  if (node.op() == Op::CUSTOM) return fmt::format("custom operator {} is not supported", quote(op_name(node.node())));
+  if (find_operator(node.op()) == nullptr) return fmt::format("operator {} is not supported", op_name(node.op()));
+  return fmt::format("{} from ({}) to ({}) is not supported", op_name(node.op()),
+                     list_types(node.graph(), node.node().inputs), list_types(node.graph(), node.node().outputs));
+}
+
+}  // namespace
+
+const Operator* find_operator(Op code) {
+  const auto entry = registry().find(code);
+  return entry == registry().end() ? nullptr : &entry->second;
+}
+
+const Variant* find_variant(const NodeView& node) {
+  const Operator* declared = find_operator(node.op());
+  if (declared == nullptr) return nullptr;
+  for (const Variant& variant : declared->variants) {
+    if (accepts(variant.inputs, node.graph(), node.node().inputs) &&
+        accepts(variant.outputs, node.graph(), node.node().outputs)) {
+      return &variant;
+    }
+  }
+  return nullptr;
+}
+
+void require_supported(const Graph& graph, std::span<const NodeId> nodes) {
+  std::map<std::string, std::vector<NodeId>> missing;
+  for (const NodeId id : nodes) {
+    const NodeView node(graph, id);
+    if (find_variant(node) == nullptr) missing[why_unsupported(node)].push_back(id);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(missing.size());
+  for (const auto& [reason, ids] : missing) {
+    lines.push_back(fmt::format("{}{}: {}", describe_node(graph, ids[0]),
+                                ids.size() > 1 ? fmt::format(" and {} more", ids.size() - 1) : "", reason));
+  }
+  if (!lines.empty()) fail("{}", join(lines, "\n  "));
+}
+
+Kernel prepare_reference(const NodeView& node) {
+  return node.blame([&] {
+    const Variant* variant = find_variant(node);
+    if (variant == nullptr) fail("{}", why_unsupported(node));
+    return variant->reference(node);
+  });
+}
+
+std::vector<Bytes> evaluate(const NodeView& node, std::span<const void* const> inputs) {
+  const Kernel kernel = prepare_reference(node);
+  std::vector<Bytes> results;
+  std::vector<void*> outputs;
+  for (int index = 0; index < node.output_count(); ++index) {
+    std::vector<std::byte> buffer(node.output(index).byte_size());
+    outputs.push_back(buffer.data());
+    results.emplace_back(std::move(buffer));
+  }
+  node.blame([&] { kernel({inputs, outputs}); });
+  return results;
+}
+
+std::int64_t multiply_adds(const NodeView& node) {
+  const Operator* declared = find_operator(node.op());
+  return declared != nullptr && declared->multiply_adds != nullptr ? declared->multiply_adds(node) : 0;
+}
+
+}  // namespace hone

@@ -1,0 +1,29 @@
+// Finding what is declared about a node.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ops/operator.h"
+
+namespace hone {
+
+/// Null for custom operators and for builtins that Hone does not know.
+const Operator* find_operator(Op code);
+
+/// Null if the operator is unknown or does not take the node's types.
+const Variant* find_variant(const NodeView& node);
+
+/// Fails unless every one of `nodes` has a kernel. The message names each operator or combination that is missing.
+void require_supported(const Graph& graph, std::span<const NodeId> nodes);
+
+/// The reference kernel of a supported node whose shapes have been inferred. Errors name the node.
+Kernel prepare_reference(const NodeView& node);
+
+/// Runs the reference kernel once on the given inputs, and returns the outputs.
+std::vector<Bytes> evaluate(const NodeView& node, std::span<const void* const> inputs);
+
+/// 0 for operators that are no sums of products.
+std::int64_t multiply_adds(const NodeView& node);
+
+}  // namespace hone
