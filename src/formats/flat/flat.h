@@ -1,0 +1,28 @@
+// TFLite and Circle: two FlatBuffers schemas so alike that one reader and one writer serve both.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "base/bytes.h"
+#include "graph/module.h"
+#include "hone/model.h"
+
+namespace hone {
+
+/// On each tensor that was read: the index of its buffer in that file.
+struct FileBuffer {
+  std::uint32_t index;
+};
+
+/// By the identifier in the file; nothing if it is neither format.
+std::optional<Format> identify_flat(const Bytes& file);
+
+/// The model as the file states it, validated, with the file's numbers and shapes. Constants point into `file`.
+Module read_flat(const Bytes& file);
+
+/// Writes the needed nodes in execution order, and the tensors that they use. Equal modules give equal bytes.
+Bytes write_flat(const Module& module, Format format);
+
+}  // namespace hone

@@ -1,0 +1,250 @@
+#include <algorithm>
+#include <cstdint>
+
+#include "base/text.h"
+#include "formats/flat/archive.h"
+#include "formats/flat/flat.h"
+#include "formats/flat/table_reader.h"
+#include "graph/validate.h"
+#include "ops/registry.h"
+
+namespace hone {
+namespace {
+
+using flat::Table;
+
+OptionValue read_option(const Table& table, const OptionField& field) {
+  const OptionValue value = std::visit(
+      [&]<class T>(const T& absent) -> OptionValue {
+        if constexpr (std::is_same_v<T, bool>) {
+          return table.flag(field.slot, absent);
+        } else if constexpr (std::is_scalar_v<T>) {
+          return table.scalar<T>(field.slot, absent);
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          return table.string(field.slot);
+        } else {
+          return table.vector<typename T::value_type>(field.slot);
+        }
+      },
+      field.absent);
+  if (!field.choices.empty()) {
+    const std::int8_t choice = std::get<std::int8_t>(value);
+    require(choice >= 0 && std::cmp_less(choice, field.choices.size()), "option {} has the unknown value {}",
+            field.name, choice);
+  }
+  return value;
+}
+
+Options read_options(const Table& node, const OptionTable& declared) {
+  Options options;
+  const std::optional<Table> table = node.table(flat::op::kOptions);
+  const int tag = node.scalar<std::uint8_t>(flat::op::kOptionsTag);
+  if (!table || tag == 0 || declared.fields.empty()) return options;
+  require(tag == declared.tag, "has the options of another operator (table {}, not {})", tag, declared.tag);
+  for (const OptionField& field : declared.fields) {
+    if (table->has(field.slot)) options.set(field.name, read_option(*table, field));
+  }
+  return options;
+}
+
+Quantization read_quantization(const Table& table, const Shape& shape) {
+  namespace slot = flat::quantization;
+  require(table.scalar<std::uint8_t>(slot::kDetailsTag) == 0, "blockwise and custom quantisation are not supported");
+  Quantization result{table.vector<float>(slot::kScales), table.vector<std::int64_t>(slot::kZeroPoints),
+                      table.scalar<std::int32_t>(slot::kAxis)};
+  if (result.scales.empty()) return {};
+  if (result.zero_points.size() <= 1) {
+    result.zero_points.resize(result.scales.size(), result.zero_points.empty() ? 0 : result.zero_points[0]);
+  }
+  // Old converters gave a depthwise bias the axis of its weights.
+  if (shape.size() == 1) result.axis = 0;
+  return result;
+}
+
+class Reader {
+ public:
+  Reader(const Bytes& file, Format format) : source_(file), format_(format) {}
+
+  Module read() {
+    namespace slot = flat::model;
+    const Table model = Table::root(source_);
+    const auto version = model.scalar<std::uint32_t>(slot::kVersion);
+    // ONE's own tools write 0.
+    require(version == flat::kSchemaVersion || format_ == Format::kCircle, "schema version {} is not supported; {} is",
+            version, flat::kSchemaVersion);
+    for (const Table& table : model.tables(slot::kBuffers)) buffers_.push_back(read_buffer(table));
+    for (const Table& table : model.tables(slot::kOperatorCodes)) codes_.push_back(read_code(table));
+
+    Module module{.description = model.string(slot::kDescription), .archive = flat::find_archive(source_.file())};
+    for (const Table& table : model.tables(slot::kSubgraphs)) {
+      module.graphs.push_back(in_graph(module.graphs.size(), [&] { return read_graph(table); }));
+    }
+    for (const Table& table : model.tables(slot::kMetadata)) {
+      const std::string name = table.string(flat::metadata::kName);
+      in_context([&] { return "metadata " + quote(name); },
+                 [&] {
+                   module.metadata.push_back({name, buffer(table.scalar<std::uint32_t>(flat::metadata::kBuffer))});
+                 });
+    }
+    for (const Table& table : model.tables(slot::kSignatures)) {
+      module.signatures.push_back(
+          {table.string(flat::signature::kKey), table.scalar<std::int32_t>(flat::signature::kGraph),
+           read_ports(table, flat::signature::kInputs), read_ports(table, flat::signature::kOutputs)});
+    }
+    return module;
+  }
+
+ private:
+  /// Data either lies in the table, or after the flatbuffer at an offset; an offset of 1 is a placeholder.
+  Bytes inner_or_outer_data(const Table& table, int data_slot, int offset_slot, int size_slot) const {
+    const auto offset = table.scalar<std::uint64_t>(offset_slot);
+    const auto size = table.scalar<std::uint64_t>(size_slot);
+    if (offset <= 1) return table.bytes(data_slot);
+    const Bytes& file = source_.file();
+    require(offset <= file.size() && size <= file.size() - offset,
+            "the file is truncated: it has {} bytes, and data of {} bytes at offset {}", file.size(), size, offset);
+    return file.slice(offset, size);
+  }
+
+  Bytes read_buffer(const Table& table) const {
+    const Bytes data = inner_or_outer_data(table, flat::buffer::kData, flat::buffer::kOffset, flat::buffer::kSize);
+    return data.size() == 0 ? Bytes() : data;
+  }
+
+  Bytes buffer(std::uint32_t index) const {
+    if (index == 0 && buffers_.empty()) return {};
+    require(index < buffers_.size(), "buffer index {} is out of range: the model has {} buffers", index,
+            buffers_.size());
+    return buffers_[index];
+  }
+
+  /// A node that has only what its operator code says.
+  static Node read_code(const Table& table) {
+    namespace slot = flat::operator_code;
+    // Old files fill only the byte; large codes fit only the word; Circle's own are negative in either.
+    const std::int32_t byte = table.scalar<std::int8_t>(slot::kByteCode);
+    const auto word = table.scalar<std::int32_t>(slot::kCode);
+    Node node{.op = static_cast<Op>(word < 0 || byte < 0 ? std::min(byte, word) : std::max(byte, word)),
+              .version = table.scalar<std::int32_t>(slot::kVersion, 1)};
+    if (node.op == Op::CUSTOM) node.custom_name = table.string(slot::kCustomName);
+    return node;
+  }
+
+  Bytes read_data(const Tensor& tensor, std::uint32_t index) {
+    Bytes& data = buffers_[index];
+    const std::size_t alignment = std::clamp<std::size_t>(element_size(tensor.type), 1, 8);
+    if (reinterpret_cast<std::uintptr_t>(data.data()) % alignment != 0) {
+      source_.spend(data.size());
+      data = Bytes::copy_of(data.view());
+    }
+    return data;
+  }
+
+  void read_tensor(const Table& table, Tensor& tensor) {
+    namespace slot = flat::tensor;
+    const std::int8_t type = table.scalar<std::int8_t>(slot::kType);
+    require(type >= 0 && type < kDataTypeCount, "element type {} is not supported", type);
+    require(!table.has(slot::kSparsity), "sparse tensors are not supported");
+    if (format_ == Format::kCircle) {
+      require(table.scalar<std::int8_t>(slot::kStorage) == 0, "compressed weights are not supported");
+    } else {
+      require(table.scalar<std::uint32_t>(slot::kStorage) == 0, "weights in other files are not supported");
+    }
+    tensor.type = static_cast<DataType>(type);
+    tensor.shape = table.vector<std::int32_t>(slot::kShape);
+    tensor.signature = table.vector<std::int32_t>(slot::kSignature);
+    if (is_known(tensor.signature)) tensor.signature.clear();
+    tensor.is_variable = table.flag(slot::kIsVariable);
+    if (const auto quantization = table.table(slot::kQuantization)) {
+      tensor.quantization = read_quantization(*quantization, tensor.shape);
+    }
+    const auto index = table.scalar<std::uint32_t>(slot::kBuffer);
+    if (buffer(index).present()) tensor.data = read_data(tensor, index);
+    tensor.annotations.set(FileBuffer{index});
+  }
+
+  void read_node(const Table& table, Node& node) {
+    namespace slot = flat::op;
+    node.inputs = table.vector<TensorId>(slot::kInputs);
+    node.outputs = table.vector<TensorId>(slot::kOutputs);
+    node.intermediates = table.vector<TensorId>(slot::kIntermediates);
+    node.custom_options =
+        inner_or_outer_data(table, slot::kCustomOptions, slot::kLargeCustomOffset, slot::kLargeCustomSize);
+    const Operator* declared = find_operator(node.op);
+    // Nothing is known of another operator, so it is never dropped or moved past its like.
+    node.has_side_effects = declared == nullptr || declared->has_side_effects;
+    if (declared != nullptr) node.options = read_options(table, declared->options);
+  }
+
+  Graph read_graph(const Table& table) {
+    namespace slot = flat::subgraph;
+    Graph graph{.name = table.string(slot::kName),
+                .inputs = table.vector<TensorId>(slot::kInputs),
+                .outputs = table.vector<TensorId>(slot::kOutputs)};
+    for (const Table& entry : table.tables(slot::kTensors)) {
+      const TensorId id = graph.add(Tensor{.name = entry.string(flat::tensor::kName)});
+      in_context([&] { return describe_tensor(graph, id); }, [&] { read_tensor(entry, graph.tensors[id]); });
+    }
+    for (const Table& entry : table.tables(slot::kOperators)) {
+      const auto code = entry.scalar<std::uint32_t>(flat::op::kCodeIndex);
+      require(code < codes_.size(), "node {}: operator code index {} is out of range: the model has {} codes",
+              graph.nodes.size(), code, codes_.size());
+      source_.spend(codes_[code].custom_name.size());
+      const NodeId id = graph.add(codes_[code]);
+      in_context([&] { return describe_node(graph, id); }, [&] { read_node(entry, graph.nodes[id]); });
+    }
+    mark_empty_constants(graph);
+    return graph;
+  }
+
+  /// A constant of no elements has no data by which to know it, except that nothing writes it.
+  static void mark_empty_constants(Graph& graph) {
+    std::vector<bool> written(graph.tensors.size());
+    const auto mark = [&](const std::vector<TensorId>& ids) {
+      for (const TensorId id : ids) {
+        if (id >= 0 && id < graph.tensor_count()) written[id] = true;
+      }
+    };
+    mark(graph.inputs);
+    for (const Node& node : graph.nodes) mark(node.outputs);
+    for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+      Tensor& tensor = graph.tensors[id];
+      const bool empty = std::find(tensor.shape.begin(), tensor.shape.end(), 0) != tensor.shape.end();
+      if (empty && !written[id] && !tensor.is_constant()) tensor.data = Bytes(std::vector<std::byte>());
+    }
+  }
+
+  static std::vector<Signature::Port> read_ports(const Table& signature, int slot) {
+    std::vector<Signature::Port> ports;
+    for (const Table& table : signature.tables(slot)) {
+      ports.push_back({table.string(flat::port::kName), table.scalar<TensorId>(flat::port::kTensor)});
+    }
+    return ports;
+  }
+
+  flat::Source source_;
+  Format format_;
+  std::vector<Bytes> buffers_;
+  std::vector<Node> codes_;
+};
+
+}  // namespace
+
+std::optional<Format> identify_flat(const Bytes& file) {
+  if (file.size() < sizeof(flatbuffers::uoffset_t) + flatbuffers::kFileIdentifierLength) return std::nullopt;
+  for (const Format format : {Format::kTflite, Format::kCircle}) {
+    if (flatbuffers::BufferHasIdentifier(file.data(), flat::identifier(format))) return format;
+  }
+  return std::nullopt;
+}
+
+Module read_flat(const Bytes& file) {
+  const std::optional<Format> format = identify_flat(file);
+  require(file.size() > 0, "the file is empty");
+  if (!format) fail("not a TFLite or Circle model: it lacks the identifier TFL3 or CIR0");
+  Module module = Reader(file, *format).read();
+  validate(module);
+  return module;
+}
+
+}  // namespace hone

@@ -1,0 +1,41 @@
+// The slots of the tables that frame a model. Those of operators' options are declared with the operators.
+#pragma once
+
+#include <flatbuffers/base.h>
+
+#include "hone/model.h"
+
+namespace hone::flat {
+
+inline constexpr std::uint32_t kSchemaVersion = 3;
+
+constexpr const char* identifier(Format format) { return format == Format::kTflite ? "TFL3" : "CIR0"; }
+
+/// Where a slot stands in a table's vtable.
+constexpr flatbuffers::voffset_t field(int slot) { return static_cast<flatbuffers::voffset_t>(4 + 2 * slot); }
+
+// clang-format off
+namespace model {
+enum { kVersion, kOperatorCodes, kSubgraphs, kDescription, kBuffers, kMetadataBuffers, kMetadata, kSignatures };
+}
+namespace operator_code { enum { kByteCode, kCustomName, kVersion, kCode }; }
+namespace subgraph { enum { kTensors, kInputs, kOutputs, kOperators, kName }; }
+namespace tensor {
+// The last is an external buffer in TFLite and a compression type in Circle.
+enum { kShape, kType, kBuffer, kName, kQuantization, kIsVariable, kSparsity, kSignature, kHasRank, kVariants, kStorage };
+}
+namespace quantization { enum { kMin, kMax, kScales, kZeroPoints, kDetailsTag, kDetails, kAxis }; }
+namespace op {
+enum { kCodeIndex, kInputs, kOutputs, kOptionsTag, kOptions, kCustomOptions, kCustomFormat, kMutatingInputs,
+       kIntermediates, kLargeCustomOffset, kLargeCustomSize };
+}
+namespace buffer { enum { kData, kOffset, kSize }; }
+namespace metadata { enum { kName, kBuffer }; }
+namespace signature { enum { kInputs, kOutputs, kKey, kGraph = 4 }; }
+namespace port { enum { kName, kTensor }; }
+// clang-format on
+
+/// Codes from this one up do not fit the one-byte field, which then holds this.
+inline constexpr std::int32_t kLargestByteCode = 127;
+
+}  // namespace hone::flat

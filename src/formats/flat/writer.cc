@@ -1,0 +1,312 @@
+#include <flatbuffers/flatbuffers.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "formats/flat/archive.h"
+#include "formats/flat/flat.h"
+#include "formats/flat/schema.h"
+#include "graph/topology.h"
+#include "ops/registry.h"
+
+namespace hone {
+namespace {
+
+using flat::field;
+using Ref = flatbuffers::Offset<void>;
+
+/// What vector units and microcontrollers need of weights that they read in place.
+constexpr std::size_t kDataAlignment = 16;
+/// Leaves room for the tables within FlatBuffers' 2 GiB.
+constexpr std::size_t kMaxWeightBytes = std::size_t{2000} << 20;
+
+/// The nodes of a graph that are written, and the file's number for each tensor, or kNoTensor.
+struct Numbering {
+  std::vector<NodeId> nodes;
+  std::vector<TensorId> tensors;
+
+  Numbering(const Module& module, std::size_t index)
+      : nodes(execution_order(module.graphs[index])), tensors(module.graphs[index].tensors.size(), kNoTensor) {
+    const Graph& graph = module.graphs[index];
+    const auto use = [&](const std::vector<TensorId>& ids) {
+      for (const TensorId id : ids) {
+        if (id != kNoTensor) tensors[id] = 0;
+      }
+    };
+    use(graph.inputs);
+    use(graph.outputs);
+    for (const NodeId id : nodes) {
+      use(graph.nodes[id].inputs);
+      use(graph.nodes[id].outputs);
+      use(graph.nodes[id].intermediates);
+    }
+    for (const Signature& signature : module.signatures) {
+      if (std::cmp_not_equal(signature.graph, index)) continue;
+      for (const auto& port : signature.inputs) use({port.tensor});
+      for (const auto& port : signature.outputs) use({port.tensor});
+    }
+    TensorId next = 0;
+    for (TensorId& number : tensors) {
+      if (number != kNoTensor) number = next++;
+    }
+  }
+
+  std::vector<TensorId> renumber(std::vector<TensorId> ids) const {
+    for (TensorId& id : ids) {
+      if (id != kNoTensor) id = tensors[id];
+    }
+    return ids;
+  }
+};
+
+int version_to_write(const NodeView& node) {
+  const Variant* variant = find_variant(node);
+  if (variant == nullptr) return node.node().version;
+  const auto min_version = find_operator(node.op())->min_version;
+  return std::max({node.node().version, variant->version, min_version != nullptr ? min_version(node) : 1});
+}
+
+/// A table's strings, vectors and subtables must be written before the table is started. They are made in separate
+/// statements or braced lists, never as arguments of one call, whose order would depend on the compiler.
+class Writer {
+ public:
+  explicit Writer(const Module& module) : module_(module), builder_(weight_bytes(module) + (1 << 16)) {
+    add_buffer({});
+  }
+
+  std::vector<std::byte> write(Format format) {
+    std::vector<Numbering> numberings;
+    std::vector<Ref> graphs;
+    for (std::size_t index = 0; index < module_.graphs.size(); ++index) {
+      numberings.emplace_back(module_, index);
+      graphs.push_back(in_graph(index, [&] { return write_graph(module_.graphs[index], numberings.back()); }));
+    }
+    std::vector<Ref> signatures;
+    for (const Signature& signature : module_.signatures) {
+      signatures.push_back(write_signature(signature, numberings[signature.graph]));
+    }
+    std::vector<Ref> metadata;
+    for (const Metadata& entry : module_.metadata) {
+      const std::uint32_t buffer = add_buffer(entry.data);
+      metadata.push_back(
+          table({{flat::metadata::kName, string(entry.name)}}, [&] { add(flat::metadata::kBuffer, buffer); }));
+    }
+
+    namespace slot = flat::model;
+    const Ref root = table({{slot::kBuffers, vector(buffers_)},
+                            {slot::kOperatorCodes, vector(codes_)},
+                            {slot::kSubgraphs, vector(graphs)},
+                            {slot::kDescription, string(module_.description)},
+                            {slot::kMetadata, optional_vector(metadata)},
+                            {slot::kSignatures, optional_vector(signatures)}},
+                           [&] { add(slot::kVersion, flat::kSchemaVersion); });
+    builder_.Finish(root, flat::identifier(format));
+    const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
+    std::vector<std::byte> file;
+    file.reserve(bytes.size() + module_.archive.size());
+    file.assign(bytes.begin(), bytes.end());
+    return file;
+  }
+
+ private:
+  using Children = std::vector<std::pair<int, Ref>>;
+
+  static std::size_t weight_bytes(const Module& module) {
+    std::map<const std::byte*, std::size_t> sizes;
+    for (const Graph& graph : module.graphs) {
+      for (const Tensor& tensor : graph.tensors) sizes[tensor.data.data()] = tensor.data.size();
+    }
+    std::size_t total = 0;
+    for (const auto& entry : sizes) total += entry.second + 256;
+    return std::min(total, kMaxWeightBytes);
+  }
+
+  template <class AddScalars>
+  Ref table(const Children& children, const AddScalars& add_scalars) {
+    const flatbuffers::uoffset_t start = builder_.StartTable();
+    for (const auto& [slot, child] : children) builder_.AddOffset(field(slot), child);
+    add_scalars();
+    return {builder_.EndTable(start)};
+  }
+  Ref table(const Children& children) {
+    return table(children, [] {});
+  }
+
+  template <class T>
+  void add(int slot, T value, T absent = {}) {
+    builder_.AddElement<T>(field(slot), value, absent);
+  }
+  void add(int slot, bool value, bool absent = false) { add<std::uint8_t>(slot, value ? 1 : 0, absent ? 1 : 0); }
+
+  template <class T>
+  Ref vector(const std::vector<T>& values) {
+    // FlatBuffers aligns an empty vector's length, but not the place where its elements would be.
+    builder_.PreAlign(values.size() * sizeof(T), sizeof(T));
+    return builder_.CreateVector(values).Union();
+  }
+  template <class T>
+  Ref optional_vector(const std::vector<T>& values) {
+    return values.empty() ? Ref() : vector(values);
+  }
+  Ref string(const std::string& text) { return builder_.CreateString(text).Union(); }
+
+  Ref bytes(const Bytes& data) {
+    if (data.size() == 0) return {};
+    require(builder_.GetSize() + data.size() <= kMaxWeightBytes, "models over {} MiB cannot be written",
+            kMaxWeightBytes >> 20);
+    builder_.ForceVectorAlignment(data.size(), 1, kDataAlignment);
+    return builder_.CreateVector(data.as<std::uint8_t>().data(), data.size()).Union();
+  }
+
+  std::uint32_t add_buffer(const Bytes& data) {
+    buffers_.push_back(table({{flat::buffer::kData, bytes(data)}}));
+    return static_cast<std::uint32_t>(buffers_.size() - 1);
+  }
+
+  /// Buffer 0 is for tensors whose size depends on data. Constants that share their data share a buffer, and every
+  /// other tensor has an empty one of its own.
+  std::uint32_t buffer_for(const Tensor& tensor) {
+    if (tensor.data.size() == 0) return tensor.size_depends_on_data ? 0 : add_buffer({});
+    const auto [entry, is_new] = constants_.try_emplace({tensor.data.data(), tensor.data.size()});
+    if (is_new) entry->second = add_buffer(tensor.data);
+    return entry->second;
+  }
+
+  Ref write_quantization(const Quantization& quantization) {
+    namespace slot = flat::quantization;
+    if (quantization.scales.empty()) return {};
+    return table({{slot::kScales, vector(quantization.scales)}, {slot::kZeroPoints, vector(quantization.zero_points)}},
+                 [&] { add(slot::kAxis, quantization.axis); });
+  }
+
+  Ref write_tensor(const Tensor& tensor) {
+    namespace slot = flat::tensor;
+    const std::uint32_t buffer = buffer_for(tensor);
+    return table({{slot::kShape, vector(tensor.shape)},
+                  {slot::kName, string(tensor.name)},
+                  {slot::kQuantization, write_quantization(tensor.quantization)},
+                  {slot::kSignature, optional_vector(tensor.signature)}},
+                 [&] {
+                   add(slot::kBuffer, buffer);
+                   add(slot::kType, static_cast<std::int8_t>(tensor.type));
+                   add(slot::kIsVariable, tensor.is_variable);
+                   add(slot::kHasRank, !(tensor.size_depends_on_data && tensor.shape.empty()));
+                 });
+  }
+
+  Ref write_options(const Options& options, const OptionTable& declared) {
+    Children children;
+    for (const OptionField& option : declared.fields) {
+      const OptionValue* value = options.find(option.name);
+      if (value == nullptr) continue;
+      std::visit(
+          [&]<class T>(const T& stored) {
+            if constexpr (std::is_same_v<T, std::string>) {
+              children.emplace_back(option.slot, string(stored));
+            } else if constexpr (!std::is_scalar_v<T>) {
+              children.emplace_back(option.slot, vector(stored));
+            }
+          },
+          *value);
+    }
+    return table(children, [&] {
+      for (const OptionField& option : declared.fields) {
+        std::visit(
+            [&]<class T>(const T& stored) {
+              if constexpr (std::is_scalar_v<T>) add(option.slot, stored, std::get<T>(option.absent));
+            },
+            option.value_in(options));
+      }
+    });
+  }
+
+  std::uint32_t code_index(const NodeView& view) {
+    namespace slot = flat::operator_code;
+    const Node& node = view.node();
+    const std::int32_t version = version_to_write(view);
+    const auto [entry, is_new] = code_indices_.try_emplace({node.op, node.custom_name, version}, codes_.size());
+    if (is_new) {
+      const auto code = static_cast<std::int32_t>(node.op);
+      codes_.push_back(table({{slot::kCustomName, node.op == Op::CUSTOM ? string(node.custom_name) : Ref()}}, [&] {
+        add(slot::kCode, code);
+        add(slot::kVersion, version, 1);
+        add(slot::kByteCode, static_cast<std::int8_t>(std::min(code, flat::kLargestByteCode)));
+      }));
+    }
+    return entry->second;
+  }
+
+  Ref write_node(const NodeView& view, const Numbering& numbering) {
+    namespace slot = flat::op;
+    const Node& node = view.node();
+    const Operator* declared = find_operator(node.op);
+    const int tag = declared != nullptr ? declared->options.tag : 0;
+    const std::uint32_t code = code_index(view);
+    return table({{slot::kInputs, vector(numbering.renumber(node.inputs))},
+                  {slot::kOutputs, vector(numbering.renumber(node.outputs))},
+                  {slot::kOptions, tag != 0 ? write_options(node.options, declared->options) : Ref()},
+                  {slot::kCustomOptions, bytes(node.custom_options)},
+                  {slot::kIntermediates, optional_vector(numbering.renumber(node.intermediates))}},
+                 [&] {
+                   add(slot::kCodeIndex, code);
+                   add(slot::kOptionsTag, static_cast<std::uint8_t>(tag));
+                 });
+  }
+
+  Ref write_graph(const Graph& graph, const Numbering& numbering) {
+    namespace slot = flat::subgraph;
+    // An unknown builtin's options were not read, so writing it would change its meaning.
+    std::vector<NodeId> unknown = numbering.nodes;
+    std::erase_if(unknown, [&](NodeId id) {
+      return graph.nodes[id].op == Op::CUSTOM || find_operator(graph.nodes[id].op) != nullptr;
+    });
+    require_supported(graph, unknown);
+
+    std::vector<Ref> tensors;
+    for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+      if (numbering.tensors[id] != kNoTensor) tensors.push_back(write_tensor(graph.tensors[id]));
+    }
+    std::vector<Ref> nodes;
+    for (const NodeId id : numbering.nodes) nodes.push_back(write_node({graph, id}, numbering));
+    return table({{slot::kTensors, vector(tensors)},
+                  {slot::kInputs, vector(numbering.renumber(graph.inputs))},
+                  {slot::kOutputs, vector(numbering.renumber(graph.outputs))},
+                  {slot::kOperators, vector(nodes)},
+                  {slot::kName, graph.name.empty() ? Ref() : string(graph.name)}});
+  }
+
+  Ref write_ports(const std::vector<Signature::Port>& ports, const Numbering& numbering) {
+    std::vector<Ref> tables;
+    for (const Signature::Port& port : ports) {
+      tables.push_back(table({{flat::port::kName, string(port.name)}},
+                             [&] { add(flat::port::kTensor, numbering.tensors[port.tensor]); }));
+    }
+    return vector(tables);
+  }
+
+  Ref write_signature(const Signature& signature, const Numbering& numbering) {
+    namespace slot = flat::signature;
+    return table({{slot::kInputs, write_ports(signature.inputs, numbering)},
+                  {slot::kOutputs, write_ports(signature.outputs, numbering)},
+                  {slot::kKey, string(signature.key)}},
+                 [&] { add(slot::kGraph, signature.graph); });
+  }
+
+  const Module& module_;
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<Ref> buffers_;
+  std::map<std::pair<const std::byte*, std::size_t>, std::uint32_t> constants_;
+  std::vector<Ref> codes_;
+  std::map<std::tuple<Op, std::string, std::int32_t>, std::uint32_t> code_indices_;
+};
+
+}  // namespace
+
+Bytes write_flat(const Module& module, Format format) {
+  std::vector<std::byte> file = Writer(module).write(format);
+  flat::append_archive(file, module.archive);
+  return Bytes(std::move(file));
+}
+
+}  // namespace hone
