@@ -1,0 +1,15 @@
+#include "backends/backends.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/reference/reference_backend.h"
+#include "base/text.h"
+
+namespace hone {
+
+const Backend& find_backend(std::string_view name) {
+  if (name == "cpu") return cpu_backend();
+  if (name == "reference") return reference_backend();
+  fail("there is no backend {}; there are 'cpu' and 'reference'", quote(name));
+}
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+#include "passes/fold_constants.h"
+
+#include <algorithm>
+
+#include "graph/topology.h"
+#include "ops/infer_shapes.h"
+#include "ops/registry.h"
+
+namespace hone {
+namespace {
+
+/// A file may grow by this much for a node that it loses: enough for a list of sizes.
+constexpr std::size_t kNegligibleBytes = 64;
+
+bool has_known_inputs(const NodeView& node, FoldFor purpose) {
+  const bool needs_only_shapes = find_operator(node.op())->reads_only_shapes;
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (!node.has_input(index)) continue;
+    const Tensor& input = node.input(index);
+    const bool has_fixed_shape = !input.size_depends_on_data && (purpose == FoldFor::kRun || input.signature.empty());
+    if (needs_only_shapes ? !has_fixed_shape : (!input.is_constant() || input.is_variable)) return false;
+  }
+  return true;
+}
+
+/// Inputs that other nodes read stay in the file, so only the others pay for the result.
+bool would_grow_file(const NodeView& node, const Uses& uses) {
+  // Kept even where it is tiny, so that the weights of a model all have one type.
+  if (node.op() == Op::DEQUANTIZE) return true;
+  std::size_t freed = kNegligibleBytes;
+  std::size_t added = 0;
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (node.has_input(index) && uses.sole_consumer(node.input_id(index))) freed += node.input(index).data.size();
+  }
+  for (int index = 0; index < node.output_count(); ++index) added += node.output(index).byte_size();
+  return added > freed;
+}
+
+bool can_fold(const NodeView& node, FoldFor purpose, const Uses& uses) {
+  if (node.node().has_side_effects || find_variant(node) == nullptr || !has_known_inputs(node, purpose)) return false;
+  for (int index = 0; index < node.output_count(); ++index) {
+    if (node.output(index).size_depends_on_data) return false;
+    // Not every runtime fills an output that is a constant.
+    if (purpose == FoldFor::kFile && uses.is_graph_output(node.output_id(index))) return false;
+  }
+  return purpose == FoldFor::kRun || !would_grow_file(node, uses);
+}
+
+}  // namespace
+
+int fold_constants(Graph& graph, FoldFor purpose) {
+  infer_shapes(graph);
+  const std::vector<NodeId> order = execution_order(graph);
+  const Uses uses(graph, order);
+  int folded = 0;
+  for (const NodeId id : order) {
+    const NodeView node(graph, id);
+    if (!can_fold(node, purpose, uses)) continue;
+    std::vector<const void*> inputs;
+    inputs.reserve(node.input_count());
+    for (int index = 0; index < node.input_count(); ++index) {
+      inputs.push_back(node.has_input(index) ? node.input(index).data.data() : nullptr);
+    }
+    const std::vector<Bytes> results = evaluate(node, inputs);
+    for (int index = 0; index < node.output_count(); ++index) {
+      Tensor& output = graph.tensors[node.output_id(index)];
+      output.data = results[index];
+      output.signature.clear();
+    }
+    graph.erase(id);
+    ++folded;
+  }
+  return folded;
+}
+
+}  // namespace hone

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+#include "runtime/step.h"
+#include "runtime/weight_cache.h"
+
+namespace hone {
+
+/// Nodes for one backend to compile. Constants are folded, shapes are concrete, and every node has a reference kernel.
+struct Part {
+  /// Its outputs include every tensor that the caller wants kept whole.
+  const Graph& graph;
+  /// In execution order.
+  std::span<const NodeId> nodes;
+  int threads;
+  WeightCache& weights;
+};
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Steps that compute the part when run in order. They hold no reference to the graph.
+  virtual std::vector<Step> compile(const Part& part) const = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,125 @@
+#include "runtime/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+#include <utility>
+
+#include "base/check.h"
+
+namespace hone {
+namespace {
+
+/// Longer than the gap between back-to-back runs, and short enough not to show as load.
+constexpr std::chrono::microseconds kIdleBeforeSleep{500};
+/// A few microseconds of spinning, after which a waiting thread offers its core to one that has work.
+constexpr int kSpinsBeforeYield = 128;
+
+void relax(int spins) {
+  if (spins >= kSpinsBeforeYield) {
+    std::this_thread::yield();
+    return;
+  }
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
+}  // namespace
+
+int available_cores() {
+  cpu_set_t cores;
+  if (::sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
+  return std::clamp(CPU_COUNT(&cores), 1, kMaxThreads);
+}
+
+ThreadPool::ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work work) : work_(std::move(work)) {
+  int widest = 1;
+  for (std::size_t stage = 0; stage < tasks_by_stage.size(); ++stage) {
+    stage_starts_.push_back(tasks_.size());
+    for (int index = 0; index < tasks_by_stage[stage]; ++index) tasks_.push_back({static_cast<int>(stage), index});
+    widest = std::max(widest, tasks_by_stage[stage]);
+  }
+  stage_starts_.push_back(tasks_.size());
+  try {
+    for (int thread = 1; thread < std::min(threads, widest); ++thread)
+      workers_.emplace_back(&ThreadPool::serve, this, thread);
+  } catch (const std::system_error& error) {
+    stop();
+    fail("cannot start {} threads: {}", threads, error.what());
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  stopping_ = true;
+  wake_sleepers();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::run(int first, int last) {
+  if (workers_.empty()) {
+    for (std::uint64_t position = stage_starts_[first]; position < stage_starts_[last]; ++position) {
+      work_(tasks_[position].stage, tasks_[position].index, 0);
+    }
+    return;
+  }
+
+  // The end moves last, and until then no ticket is below it.
+  const std::uint64_t base = (end_ticket_ / tasks_.size() + 1) * tasks_.size();
+  const std::uint64_t end = base + stage_starts_[last];
+  next_ticket_ = done_tickets_ = base + stage_starts_[first];
+  end_ticket_ = end;
+  wake_sleepers();
+  for (int spins = 0; done_tickets_ != end;) {
+    spins = run_next_task(0) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
+    if (spins > 0) relax(spins);
+  }
+  if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+bool ThreadPool::run_next_task(int thread) {
+  std::uint64_t ticket = next_ticket_;
+  if (ticket >= end_ticket_) return false;
+  const Task task = tasks_[ticket % tasks_.size()];
+  if (done_tickets_ < ticket - static_cast<std::uint64_t>(task.index)) return false;
+  if (!next_ticket_.compare_exchange_strong(ticket, ticket + 1)) return true;
+  try {
+    if (!failed_) work_(task.stage, task.index, thread);
+  } catch (...) {
+    if (!failed_.exchange(true)) failure_ = std::current_exception();
+  }
+  ++done_tickets_;
+  return true;
+}
+
+void ThreadPool::serve(int thread) {
+  using Clock = std::chrono::steady_clock;
+  const auto has_work = [this] { return next_ticket_ < end_ticket_; };
+  Clock::time_point last_work = Clock::now();
+  for (int spins = 0; !stopping_;) {
+    spins = run_next_task(thread) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
+    if (spins > 0) relax(spins);
+    if (spins < kSpinsBeforeYield - 1) continue;
+    if (spins < kSpinsBeforeYield || done_tickets_ < end_ticket_) {
+      last_work = Clock::now();
+    } else if (Clock::now() - last_work > kIdleBeforeSleep) {
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      wake_.wait(lock, [&] { return stopping_ || has_work(); });
+      --sleepers_;
+      spins = 0;
+    }
+  }
+}
+
+void ThreadPool::wake_sleepers() {
+  if (sleepers_ == 0) return;
+  const std::scoped_lock lock(mutex_);
+  wake_.notify_all();
+}
+
+}  // namespace hone

@@ -1,0 +1,39 @@
+#include "runtime/weight_cache.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/pages.h"
+
+namespace hone {
+
+const std::byte* WeightCache::get(const std::string& key, std::size_t size,
+                                  const std::function<void(std::byte*)>& pack) {
+  const std::scoped_lock lock(mutex_);
+  const std::byte*& entry = packed_[key];
+  if (entry == nullptr) {
+    std::byte* bytes = allocate(size);
+    pack(bytes);
+    entry = bytes;
+  }
+  return entry;
+}
+
+/// Layers lie one after another, in the order in which they run. A small model stays on small pages; past that,
+/// blocks double, and their untouched ends cost no memory.
+std::byte* WeightCache::allocate(std::size_t size) {
+  size = round_up(std::max<std::size_t>(size, 1), kBufferAlignment);
+  if (size > free_bytes_) {
+    const bool small = used_bytes_ + size <= kHugePageBytes / 2;
+    const std::size_t block = small ? kHugePageBytes / 2 : round_up(size + used_bytes_, kHugePageBytes);
+    free_ = blocks_.emplace_back(allocate_pages(block)).get();
+    free_bytes_ = block;
+  }
+  std::byte* bytes = free_;
+  free_ += size;
+  free_bytes_ -= size;
+  used_bytes_ += size;
+  return bytes;
+}
+
+}  // namespace hone

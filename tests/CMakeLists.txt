@@ -1,0 +1,8 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+hone_sources(test_sources cpp)
+add_executable(hone_tests ${test_sources})
+target_include_directories(hone_tests PRIVATE cpp)
+target_link_libraries(hone_tests PRIVATE hone_api GTest::gmock GTest::gtest_main)
+gtest_discover_tests(hone_tests DISCOVERY_MODE PRE_TEST)
