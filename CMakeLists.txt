@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(Hone VERSION 0.1.0 DESCRIPTION "On-device neural-network compiler and runtime" LANGUAGES CXX)
 
+option(HONE_PYTHON "Build the Python module" OFF)
 option(HONE_TESTS "Build the C++ tests" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 
@@ -25,6 +26,9 @@ find_package(Threads REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
 add_subdirectory(src)
+if(HONE_PYTHON)
+  add_subdirectory(apps/python)
+endif()
 if(HONE_TESTS)
   enable_testing()
   add_subdirectory(tests)

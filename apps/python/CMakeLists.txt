@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc)
+target_link_libraries(_native PRIVATE hone_api)
+target_compile_definitions(_native PRIVATE HONE_VERSION="${PROJECT_VERSION}")
+
+# Makes the package importable from the build folder, with PYTHONPATH=BUILD/python.
+set(package ${PROJECT_BINARY_DIR}/python/hone)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_files CONFIGURE_DEPENDS hone/*.py hone/*.pyi hone/py.typed)
+foreach(file IN LISTS python_files)
+  configure_file(${file} ${package}/ COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _native DESTINATION hone)
+endif()

@@ -1,0 +1,46 @@
+"""Where the tests find the command, and the models that are not part of the repository."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import hone
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(scope="session")
+def hone_cli():
+    """Runs the `hone` that was built with the imported module, and returns its CompletedProcess."""
+    build_folder = Path(hone.__file__).parents[2]
+    places = os.pathsep.join([str(build_folder), sysconfig.get_path("scripts"), os.environ["PATH"]])
+    command = os.environ.get("HONE_COMMAND") or shutil.which("hone", path=places)
+    assert command, "the hone command is not built; set HONE_COMMAND if it is elsewhere"
+
+    def run(*arguments, **options):
+        line = [Path(command).resolve(), *map(str, arguments)]
+        return subprocess.run(line, capture_output=True, text=True, errors="replace", timeout=600, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Published models and data, in a folder beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "models").is_dir():
+        pytest.skip(f"no published models in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def zoo():
+    """The full-size benchmark models."""
+    folder = Path(os.environ.get("HONE_ZOO", ROOT / "build" / "zoo")).resolve()
+    if not any(folder.glob("*.tflite")):
+        pytest.skip(f"no zoo in {folder}; set HONE_ZOO if it is elsewhere")
+    return folder
