@@ -43,6 +43,8 @@ struct Tensor {
 
   bool is_constant() const { return data.present(); }
   bool is_quantized() const { return !quantization.scales.empty(); }
+  /// Neither a resized input nor the data can change the shape.
+  bool has_fixed_shape() const { return signature.empty() && !size_depends_on_data; }
   std::int64_t elements() const { return element_count(shape); }
   std::size_t byte_size() const { return static_cast<std::size_t>((elements() * bit_width(type) + 7) / 8); }
 

@@ -17,7 +17,11 @@ struct Bounds {
   T clamp(T value) const { return std::min(std::max(value, low), high); }
 };
 
-/// Fails on TANH and SIGN_BIT, which are no clamps.
+inline bool is_clamp(Activation activation) {
+  return activation != Activation::kTanh && activation != Activation::kSignBit;
+}
+
+/// Fails unless the activation is a clamp.
 Bounds<float> float_bounds(Activation activation);
 
 /// The same in the integers of `output`, and within its type.

@@ -6,16 +6,11 @@
 #include "ops/registry.h"
 
 namespace hone {
-namespace {
-
-const LinearLayout& layout_of(const NodeView& node) { return find_operator(node.op())->linear.value(); }
-
-}  // namespace
 
 LinearQuantization::LinearQuantization(const NodeView& node)
-    : input_zero_point(node.input(layout_of(node).data).zero_point()),
+    : input_zero_point(node.input(linear_layout(node).data).zero_point()),
       output(node.output(), node.option(opt::activation)) {
-  const LinearLayout& layout = layout_of(node);
+  const LinearLayout layout = linear_layout(node);
   const Tensor& weights = node.input(layout.weights);
   const Quantization& stated = weights.quantization;
   const bool per_channel = stated.scales.size() > 1;

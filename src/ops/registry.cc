@@ -63,6 +63,12 @@ const Variant* find_variant(const NodeView& node) {
   return nullptr;
 }
 
+LinearLayout linear_layout(const NodeView& node) {
+  const Operator* declared = find_operator(node.op());
+  if (declared == nullptr || !declared->linear) fail("{} has no weights and bias", op_name(node.op()));
+  return *declared->linear;
+}
+
 void require_supported(const Graph& graph, std::span<const NodeId> nodes) {
   std::map<std::string, std::vector<NodeId>> missing;
   for (const NodeId id : nodes) {

@@ -14,6 +14,9 @@ const Operator* find_operator(Op code);
 /// Null if the operator is unknown or does not take the node's types.
 const Variant* find_variant(const NodeView& node);
 
+/// Fails unless the node is a convolution or a fully connected layer.
+LinearLayout linear_layout(const NodeView& node);
+
 /// Fails unless every one of `nodes` has a kernel. The message names each operator or combination that is missing.
 void require_supported(const Graph& graph, std::span<const NodeId> nodes);
 

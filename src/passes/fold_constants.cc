@@ -17,7 +17,7 @@ bool has_known_inputs(const NodeView& node, FoldFor purpose) {
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index)) continue;
     const Tensor& input = node.input(index);
-    const bool has_fixed_shape = !input.size_depends_on_data && (purpose == FoldFor::kRun || input.signature.empty());
+    const bool has_fixed_shape = purpose == FoldFor::kRun ? !input.size_depends_on_data : input.has_fixed_shape();
     if (needs_only_shapes ? !has_fixed_shape : (!input.is_constant() || input.is_variable)) return false;
   }
   return true;
@@ -36,26 +36,27 @@ bool would_grow_file(const NodeView& node, const Uses& uses) {
   return added > freed;
 }
 
-bool can_fold(const NodeView& node, FoldFor purpose, const Uses& uses) {
+bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const Uses& uses) {
+  if (!scope.covers(node.op())) return false;
   if (node.node().has_side_effects || find_variant(node) == nullptr || !has_known_inputs(node, purpose)) return false;
   for (int index = 0; index < node.output_count(); ++index) {
     if (node.output(index).size_depends_on_data) return false;
     // Not every runtime fills an output that is a constant.
     if (purpose == FoldFor::kFile && uses.is_graph_output(node.output_id(index))) return false;
   }
-  return purpose == FoldFor::kRun || !would_grow_file(node, uses);
+  return purpose == FoldFor::kRun || scope.names(node.op()) || !would_grow_file(node, uses);
 }
 
 }  // namespace
 
-int fold_constants(Graph& graph, FoldFor purpose) {
+int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope) {
   infer_shapes(graph);
   const std::vector<NodeId> order = execution_order(graph);
   const Uses uses(graph, order);
   int folded = 0;
   for (const NodeId id : order) {
     const NodeView node(graph, id);
-    if (!can_fold(node, purpose, uses)) continue;
+    if (!can_fold(node, purpose, scope, uses)) continue;
     std::vector<const void*> inputs;
     inputs.reserve(node.input_count());
     for (int index = 0; index < node.input_count(); ++index) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "passes/scope.h"
 
 namespace hone {
 
@@ -13,6 +14,6 @@ enum class FoldFor {
 
 /// Replaces each node whose result is known before the run with that result. Infers the shapes on the way.
 /// Returns the number of nodes that were folded.
-int fold_constants(Graph& graph, FoldFor purpose);
+int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope = {.everywhere = true});
 
 }  // namespace hone

@@ -21,7 +21,7 @@ struct Quantized {
   std::vector<std::string> warnings;
 };
 
-/// Runs no optimisation of its own. Errors name the module's file.
+/// Folds constants, but runs no other pass. Errors name the module's file.
 Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& options);
 
 }  // namespace hone

@@ -23,6 +23,7 @@ std::optional<Format> identify_flat(const Bytes& file);
 Module read_flat(const Bytes& file);
 
 /// Writes the needed nodes in execution order, and the tensors that they use. Equal modules give equal bytes.
+/// If that changes any number, metadata that refers by number is left out.
 Bytes write_flat(const Module& module, Format format);
 
 }  // namespace hone

@@ -1,12 +1,14 @@
 #include <flatbuffers/flatbuffers.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <tuple>
 
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/schema.h"
+#include "graph/numbered_metadata.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
 
@@ -52,6 +54,14 @@ struct Numbering {
     }
   }
 
+  bool is_identity() const {
+    const auto counts_up = [](const std::vector<std::int32_t>& ids) {
+      std::int32_t next = 0;
+      return std::all_of(ids.begin(), ids.end(), [&](std::int32_t id) { return id == next++; });
+    };
+    return counts_up(nodes) && counts_up(tensors);
+  }
+
   std::vector<TensorId> renumber(std::vector<TensorId> ids) const {
     for (TensorId& id : ids) {
       if (id != kNoTensor) id = tensors[id];
@@ -87,7 +97,9 @@ class Writer {
       signatures.push_back(write_signature(signature, numberings[signature.graph]));
     }
     std::vector<Ref> metadata;
+    const bool keeps_numbers = std::all_of(numberings.begin(), numberings.end(), std::mem_fn(&Numbering::is_identity));
     for (const Metadata& entry : module_.metadata) {
+      if (!keeps_numbers && refers_by_number(entry)) continue;
       const std::uint32_t buffer = add_buffer(entry.data);
       metadata.push_back(
           table({{flat::metadata::kName, string(entry.name)}}, [&] { add(flat::metadata::kBuffer, buffer); }));

@@ -1,0 +1,20 @@
+#include "hone/compiler.h"
+
+#include "api/model_access.h"
+#include "passes/optimize.h"
+#include "quantize/quantize.h"
+
+namespace hone {
+
+Compiled optimize(const Model& model) {
+  Module module = ModelAccess::module(model);
+  std::vector<std::string> warnings = optimize(module, default_passes());
+  return {ModelAccess::wrap(std::move(module)), std::move(warnings)};
+}
+
+Compiled quantize(const Model& model, const SampleSource& samples, const QuantizeOptions& options) {
+  Quantized result = quantize(ModelAccess::module(model), samples, options);
+  return {ModelAccess::wrap(std::move(result.module)), std::move(result.warnings)};
+}
+
+}  // namespace hone

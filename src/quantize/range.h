@@ -1,0 +1,36 @@
+// From a range of real values to the scale and zero point that cover it.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "graph/graph.h"
+
+namespace hone {
+
+/// It starts at 0 and only grows, since padding and ReLU need a stored value that is exactly 0.
+struct Range {
+  float low = 0;
+  float high = 0;
+
+  void include(Range other) {
+    low = std::min(low, other.low);
+    high = std::max(high, other.high);
+  }
+  double width() const { return double{high} - low; }
+};
+
+/// The smallest and the largest of `values`, with no regard for 0. Nothing if one is not finite.
+std::optional<Range> find_extremes(std::span<const float> values);
+
+/// The range of a float constant. Fails, naming it, if a value is not finite.
+Range constant_range(const Tensor& constant);
+
+/// One scale and zero point of an 8-bit type. The scale is above 0 even for an empty range.
+Quantization cover_range(Range range, DataType type, double least_scale = 0);
+
+/// The same real values in another 8-bit type.
+Quantization change_type(Quantization quantization, DataType from, DataType to);
+
+}  // namespace hone
