@@ -19,6 +19,6 @@ QuantizedProduct::QuantizedProduct(const NodeView& node)
     : left_zero_point(node.input(0).zero_point()),
       right_zero_point(node.input(1).zero_point()),
       output(node.output(), node.option(opt::activation)),
-      multiplier(Multiplier::from(node.input(0).scale() * node.input(1).scale() / node.output().scale())) {}
+      multiplier(Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale())) {}
 
 }  // namespace hone

@@ -25,17 +25,14 @@ LinearQuantization::LinearQuantization(const NodeView& node)
       require(zero == 0, "its weights have zero point {}, not 0", zero);
   }
 
-  const float input_scale = node.input(layout.data).scale();
+  const double input_scale = node.input(layout.data).scale();
   const double output_scale = node.output().scale();
   for (int channel = 0; channel < weights.shape[layout.channel_axis]; ++channel) {
-    const float weight_scale = stated.scales[per_channel ? channel : 0];
+    const double factor = input_scale * stated.scales[per_channel ? channel : 0] / output_scale;
     if (node.op() == Op::FULLY_CONNECTED) {
-      factors.push_back(double{input_scale} * weight_scale / output_scale);
+      factors.push_back(factor);
     } else {
-      // The older UINT8 kernels round the product of the two scales to float.
-      const double product =
-          weights.type == DataType::kUInt8 ? double{input_scale * weight_scale} : double{input_scale} * weight_scale;
-      multipliers.push_back(Multiplier::from(product / output_scale));
+      multipliers.push_back(Multiplier::from(factor));
     }
   }
 }

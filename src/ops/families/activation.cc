@@ -19,7 +19,7 @@ Kernel float_relu(const NodeView& node) {
 template <class T>
 Kernel quantized_relu(const NodeView& node) {
   return map_elements<T>(node, [zero = node.input(0).zero_point(),
-                                multiplier = Multiplier::from(node.input(0).scale() / node.output().scale()),
+                                multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
                                 range = OutputRange(node.output(), activation_of(node.op()))](T x) {
     return range.store(multiplier.apply(x - zero));
   });
