@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hone
@@ -44,3 +45,32 @@ def zoo():
     if not any(folder.glob("*.tflite")):
         pytest.skip(f"no zoo in {folder}; set HONE_ZOO if it is elsewhere")
     return folder
+
+
+@pytest.fixture
+def convert(hone_cli, tmp_path):
+    """Passes a model's bytes through `hone convert`, and returns those of the result."""
+
+    def run(content, *options, suffix=".tflite"):
+        source, target = tmp_path / "source.tflite", tmp_path / f"converted{suffix}"
+        source.write_bytes(content)
+        done = hone_cli("convert", source, target, *options)
+        assert done.returncode == 0, done.stderr
+        return target.read_bytes()
+
+    return run
+
+
+@pytest.fixture
+def quantize(hone_cli, tmp_path):
+    """Passes a model's bytes through `hone quantize`, with an array of samples, and returns those of the result."""
+
+    def run(content, samples, *options):
+        source, target, data = tmp_path / "source.tflite", tmp_path / "quantised.tflite", tmp_path / "samples.npy"
+        source.write_bytes(content)
+        np.save(data, samples)
+        done = hone_cli("quantize", source, target, "--data", data, *options)
+        assert done.returncode == 0, done.stderr
+        return target.read_bytes()
+
+    return run

@@ -1,0 +1,31 @@
+"""Every operator and type against LiteRT's reference kernels, over seeded random shapes, options and scales."""
+
+import numpy as np
+import pytest
+
+from operator_cases import CASES, draw_model
+from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone
+
+
+def draw_case(name, dtype, seed):
+    rng = np.random.default_rng(seed)
+    model = draw_model(name, dtype, rng)
+    inputs = random_inputs(model, rng)
+    return model, inputs, run(litert(model), inputs)
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+def test_backends_agree_with_litert(name, dtype):
+    for seed in range(DRAWS):
+        model, inputs, expected = draw_case(name, dtype, seed)
+        for backend in BACKENDS:
+            assert_agree(run_hone(model, inputs, backend), expected, context=f"seed {seed}, backend {backend}")
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+def test_written_operator_means_the_same(name, dtype, convert):
+    for seed in range(DRAWS // 4):
+        model, inputs, expected = draw_case(name, dtype, seed)
+        written = convert(model)
+        assert_agree(run(litert(written), inputs), expected, context=f"seed {seed}, LiteRT")
+        assert_agree(run_hone(written, inputs), expected, context=f"seed {seed}, Hone")
