@@ -13,20 +13,6 @@
 namespace hone {
 namespace {
 
-void check_options(const QuantizeOptions& options) {
-  require(is_8_bit(options.type), "cannot quantise to {}; the types are INT8 and UINT8", type_name(options.type));
-  require(options.type == DataType::kInt8 || options.granularity == Granularity::kLayer,
-          "UINT8 weights have one scale a layer; choose that granularity, or INT8 for one scale a channel");
-  for (const std::optional<DataType>& type : {options.input_type, options.output_type}) {
-    if (type && *type != DataType::kFloat32 && !is_8_bit(*type)) {
-      fail("inputs and outputs cannot be {}; the types are FLOAT32, INT8 and UINT8", type_name(*type));
-    }
-  }
-  for (const float percent : {options.min_percentile, options.max_percentile}) {
-    require(percent >= 0 && percent <= 100, "percentile {} is outside 0..100", percent);
-  }
-}
-
 void require_float_model(const Graph& graph) {
   for (const NodeId node : execution_order(graph)) {
     for (const TensorId id : graph.nodes[node].inputs) {
@@ -54,6 +40,20 @@ void append(std::vector<std::string>& lines, const std::vector<std::string>& mor
 }
 
 }  // namespace
+
+void check_options(const QuantizeOptions& options) {
+  require(is_8_bit(options.type), "cannot quantise to {}; the types are INT8 and UINT8", type_name(options.type));
+  require(options.type == DataType::kInt8 || options.granularity == Granularity::kLayer,
+          "UINT8 weights have one scale a layer; choose that granularity, or INT8 for one scale a channel");
+  for (const std::optional<DataType>& type : {options.input_type, options.output_type}) {
+    if (type && *type != DataType::kFloat32 && !is_8_bit(*type)) {
+      fail("inputs and outputs cannot be {}; the types are FLOAT32, INT8 and UINT8", type_name(*type));
+    }
+  }
+  for (const float percent : {options.min_percentile, options.max_percentile}) {
+    require(percent >= 0 && percent <= 100, "percentile {} is outside 0..100", percent);
+  }
+}
 
 Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& options) {
   check_options(options);

@@ -15,6 +15,9 @@ inline QuantizeOptions one_quantize_defaults() {
   return {.type = DataType::kUInt8, .granularity = Granularity::kLayer, .ranges = RangeMethod::kPercentile};
 }
 
+/// Fails on options that quantize() would refuse, so that a config can be checked before it runs.
+void check_options(const QuantizeOptions& options);
+
 struct Quantized {
   Module module;
   /// One line each: operators that stayed in float, joined ranges that are unlike, metadata that was dropped.
