@@ -18,3 +18,20 @@ include(backends/cpu/kernels.cmake OPTIONAL)
 hone_sources(api_sources api quantize)
 add_library(hone_api OBJECT ${api_sources})
 target_link_libraries(hone_api PUBLIC hone_runtime)
+
+# The library that applications link.
+add_library(hone SHARED)
+target_link_libraries(hone PRIVATE hone_api)
+target_compile_features(hone PUBLIC cxx_std_20)
+target_include_directories(hone INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_options(hone PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
+set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+add_library(Hone::hone ALIAS hone)
+
+# What the commands do. inih and stb are linked statically, so that an installed command needs neither.
+find_package(nlohmann_json REQUIRED)
+find_library(INIH_LIBRARY libinih.a REQUIRED)
+find_library(STB_LIBRARY libstb.a REQUIRED)
+hone_sources(tools_sources formats/samples tools)
+add_library(hone_tools STATIC ${tools_sources})
+target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY})

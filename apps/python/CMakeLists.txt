@@ -15,7 +15,3 @@ file(GLOB python_files CONFIGURE_DEPENDS hone/*.py hone/*.pyi hone/py.typed)
 foreach(file IN LISTS python_files)
   configure_file(${file} ${package}/ COPYONLY)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS _native DESTINATION hone)
-endif()

@@ -4,8 +4,8 @@
 
 namespace hone {
 
-std::string quote(std::string_view text) {
-  std::string result = "'";
+std::string printable(std::string_view text) {
+  std::string result;
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
     if (code < 0x20 || code == 0x7F) {
@@ -14,8 +14,10 @@ std::string quote(std::string_view text) {
       result += letter;
     }
   }
-  return result + "'";
+  return result;
 }
+
+std::string quote(std::string_view text) { return "'" + printable(text) + "'"; }
 
 std::string to_lower(std::string_view text) {
   std::string result(text);

@@ -6,7 +6,10 @@
 
 namespace hone {
 
-/// A user's text in single quotes, with control characters escaped so that a terminal shows them as text.
+/// A user's text with control characters escaped, so that a terminal shows them as text.
+std::string printable(std::string_view text);
+
+/// The same in single quotes.
 std::string quote(std::string_view text);
 
 /// ASCII letters only.

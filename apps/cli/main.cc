@@ -1,0 +1,201 @@
+// The `hone` command: its flags and help. The work is in src/tools.
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+#include <map>
+#include <memory>
+
+#include "backends/backends.h"
+#include "base/text.h"
+#include "runtime/thread_pool.h"
+#include "tools/bench/report.h"
+#include "tools/config/config.h"
+#include "tools/console.h"
+#include "tools/inspect/dump.h"
+#include "tools/json.h"
+#include "tools/run.h"
+#include "tools/spelling.h"
+#include "tools/stage.h"
+
+namespace hone::tools {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kUsageError = 2;
+constexpr int kAllCores = 0;
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example) {
+  return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  hone {} {}", name, example));
+}
+
+CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
+                      const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&path](const std::string& value) { path = value; }, help)
+      ->type_name("PATH");
+}
+
+template <class T>
+void add_choice(CLI::App& command, const std::string& name, T& target, const std::map<std::string, T>& choices,
+                const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  command
+      .add_option_function<std::string>(
+          name, [&target, choices](const std::string& value) { target = choices.at(value); }, help)
+      ->check(CLI::IsMember(names));
+}
+
+void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
+  engine.threads = threads;
+  command.add_option("--backend", engine.backend, "The kernels that run the model: cpu (tuned) or reference (plain)")
+      ->type_name("NAME")
+      ->each([](const std::string& name) { find_backend(name); })
+      ->capture_default_str();
+  command.add_option("--threads", engine.threads, "The number of threads; 0 is one for each core")
+      ->check(CLI::Range(0, kMaxThreads).description(""))
+      ->capture_default_str();
+}
+
+void add_build(CLI::App& app) {
+  struct Request {
+    std::filesystem::path config;
+    EngineOptions engine;
+  };
+  const auto request = std::make_shared<Request>();
+  CLI::App& command =
+      add_command(app, "build", "Import, optimise and quantise as a config of ONE says", "-C model.cfg");
+  add_path(command, "-C,--config", request->config, "An INI file with a [one-build] or [onecc] section")->required();
+  add_engine_options(command, request->engine, kAllCores);
+  command.callback([request] { run_config(read_config(request->config), request->engine); });
+}
+
+struct StageRequest {
+  Stage stage{.passes = default_passes()};
+  EngineOptions engine;
+};
+
+void add_stage_options(CLI::App& command, StageRequest& request) {
+  request.stage.name = command.get_name();
+  add_path(command, "IN", request.stage.input, "A .tflite or .circle model")->required();
+  add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
+  command.add_flag_callback(
+      "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
+  add_engine_options(command, request.engine, kAllCores);
+}
+
+void add_convert(CLI::App& app) {
+  const auto request = std::make_shared<StageRequest>();
+  CLI::App& command =
+      add_command(app, "convert", "Optimise a model, and write it as TFLite or Circle", "model.tflite model.circle");
+  add_stage_options(command, *request);
+  command.callback([request] { run_stage(request->stage, request->engine); });
+}
+
+void add_quantize(CLI::App& app) {
+  const auto request = std::make_shared<StageRequest>();
+  QuantizeOptions& options = request->stage.quantization.emplace();
+  CLI::App& command = add_command(app, "quantize", "Optimise a float model, and quantise it to 8 bits",
+                                  "model.tflite model.int8.tflite --data samples.npy");
+  command.add_option("--data", request->stage.data, "A .npy file whose first axis counts samples; one for each input")
+      ->type_name("[NAME=]FILE");
+  add_choice(command, "--type", options.type, {{"int8", DataType::kInt8}, {"uint8", DataType::kUInt8}},
+             "int8 (the default) has a scale for each channel, uint8 one for each layer");
+  const std::map<std::string, std::optional<DataType>> edge_types = {
+      {"float32", DataType::kFloat32}, {"int8", DataType::kInt8}, {"uint8", DataType::kUInt8}};
+  add_choice(command, "--input-type", options.input_type, edge_types, "The type of the inputs; --type by default");
+  add_choice(command, "--output-type", options.output_type, edge_types, "The type of the outputs; --type by default");
+  add_stage_options(command, *request);
+  command.callback([request, &options] {
+    if (options.type == DataType::kUInt8) options.granularity = Granularity::kLayer;
+    run_stage(request->stage, request->engine);
+  });
+}
+
+void add_inspect(CLI::App& app) {
+  const auto model = std::make_shared<std::filesystem::path>();
+  CLI::App& command = add_command(app, "inspect", "Print a model's operators, tensors and totals", "model.tflite");
+  add_path(command, "MODEL", *model, "A .tflite or .circle model")->required();
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  command.callback([model, json] {
+    const Inspection inspection = inspect(*model);
+    fmt::print("{}", json->as<bool>() ? format_json(inspection) : format_dump(inspection));
+  });
+}
+
+void add_run(CLI::App& app) {
+  const auto request = std::make_shared<RunRequest>();
+  CLI::App& command = add_command(app, "run", "Run a model once on files",
+                                  "model.tflite --input bird.jpg --mean 127.5 --std 127.5 --labels labels.txt");
+  add_path(command, "MODEL", request->model, "A .tflite or .circle model")->required();
+  command.add_option("--input", request->inputs, "A .npy, image or raw file; one for each input")
+      ->type_name("[NAME=]FILE");
+  add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
+  add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
+  command.add_option("--mean", request->scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
+  command.add_option("--std", request->scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
+  add_engine_options(command, request->engine, 1);
+  command.callback([request] { run_model(*request); });
+}
+
+void add_bench(CLI::App& app) {
+  constexpr int kMaxRuns = 1'000'000;
+  const auto request = std::make_shared<BenchRequest>();
+  CLI::App& command = add_command(app, "bench", "Time a model on random inputs", "model.tflite --threads 2 --profile");
+  add_path(command, "MODEL", request->model, "A .tflite or .circle model")->required();
+  command.add_option("--runs", request->runs, "The number of timed runs; by default a second's worth")
+      ->check(CLI::Range(1, kMaxRuns).description(""));
+  command.add_flag("--profile", request->profile, "Also time each step, against the core's peak");
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  add_engine_options(command, request->engine, 1);
+  command.callback([request, json] {
+    const Benchmark result = benchmark(*request);
+    fmt::print("{}", json->as<bool>() ? format_json(result) : format_benchmark(result));
+  });
+}
+
+std::string explain(CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> chosen = app.get_subcommands();
+  if (!chosen.empty()) return fmt::format("{}; see 'hone {} --help'", error.what(), chosen[0]->get_name());
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty()) return "no command is given; see 'hone --help'";
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return fmt::format("there is no command {}; did you mean '{}'?", quote(words[0]), nearest_name(words[0], names));
+}
+
+int run_command(int argc, char** argv) {
+  CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
+  app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
+  app.require_subcommand(1);
+  for (const auto add : {add_build, add_convert, add_quantize, add_inspect, add_run, add_bench}) add(app);
+  app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    print_error(explain(app, error));
+    return kUsageError;
+  }
+  require(std::fflush(stdout) == 0, "cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace hone::tools
+
+int main(int argc, char** argv) {
+  try {
+    return hone::tools::run_command(argc, argv);
+  } catch (const std::bad_alloc&) {
+    hone::tools::print_error("out of memory");
+  } catch (const std::exception& error) {
+    hone::tools::print_error(error.what());
+  }
+  return hone::tools::kFailure;
+}

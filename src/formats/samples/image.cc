@@ -1,0 +1,45 @@
+#include "formats/samples/image.h"
+
+#include <stb/stb_image.h>
+#include <stb/stb_image_resize.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "base/check.h"
+#include "base/text.h"
+
+namespace hone {
+
+bool is_image_name(const std::filesystem::path& path) {
+  constexpr std::array<std::string_view, 7> kExtensions = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"};
+  return std::ranges::find(kExtensions, to_lower(path.extension().string())) != kExtensions.end();
+}
+
+std::vector<std::uint8_t> decode_image(const Bytes& file, ImageSize size) {
+  require(std::in_range<int>(file.size()), "the image file is too large");
+  int width = 0;
+  int height = 0;
+  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
+      stbi_load_from_memory(file.as<stbi_uc>().data(), static_cast<int>(file.size()), &width, &height, nullptr,
+                            size.channels),
+      stbi_image_free);
+  if (!pixels) fail("cannot decode the image: {}", stbi_failure_reason());
+  require(width > 0 && height > 0, "the image has no pixels");
+
+  std::vector<std::uint8_t> result(static_cast<std::size_t>(size.height) * size.width * size.channels);
+  if (width == size.width && height == size.height) {
+    std::copy_n(pixels.get(), result.size(), result.begin());
+    return result;
+  }
+  const int done = stbir_resize_uint8_generic(pixels.get(), width, height, 0, result.data(), size.width, size.height, 0,
+                                              size.channels, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+                                              STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr);
+  require(done != 0, "cannot resize the image from {}x{} to {}x{}", width, height, size.width, size.height);
+  return result;
+}
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+// NumPy's .npy files, versions 1 to 3.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+#include "hone/types.h"
+
+namespace hone {
+
+/// An array of numbers or booleans in a file, in either byte order and either element order.
+class NpyArray {
+ public:
+  /// Fails unless `file` is a whole .npy file.
+  explicit NpyArray(const Bytes& file);
+
+  static bool has_magic(const Bytes& file);
+
+  DataType type() const { return type_; }
+  const Shape& shape() const { return shape_; }
+
+  /// The elements [first, first + count) of the array in C order, in this machine's byte order.
+  std::vector<std::byte> read(std::size_t first, std::size_t count) const;
+
+ private:
+  std::size_t fortran_position(std::size_t element) const;
+
+  DataType type_ = DataType::kFloat32;
+  Shape shape_;
+  bool swapped_ = false;
+  bool fortran_order_ = false;
+  Bytes data_;
+};
+
+std::vector<std::byte> encode_npy(DataType type, const Shape& shape, std::span<const std::byte> data);
+
+}  // namespace hone

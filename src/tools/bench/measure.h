@@ -1,0 +1,64 @@
+// `hone bench`: times a model on seeded random inputs. All times are in milliseconds.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hone/engine.h"
+#include "runtime/plan.h"
+
+namespace hone::tools {
+
+struct BenchRequest {
+  std::filesystem::path model;
+  /// 0 means as many as fill a second, and at least five.
+  int runs = 0;
+  bool profile = false;
+  EngineOptions engine;
+};
+
+struct Timing {
+  std::size_t runs = 0;
+  double min = 0;
+  double p10 = 0;
+  double median = 0;
+  double p90 = 0;
+  double max = 0;
+};
+
+struct StepProfile {
+  StepInfo step;
+  /// Its first output.
+  std::string output_name;
+  Shape output_shape;
+  double median = 0;
+  double share_of_run = 0;
+  /// Of the peak of all the threads' cores; nothing for a step without multiply-adds.
+  std::optional<double> share_of_peak;
+};
+
+struct Benchmark {
+  std::string model;
+  std::string backend;
+  /// Empty unless the backend is "cpu".
+  std::string instruction_set;
+  int threads = 1;
+  /// Reading the file, planning and packing the weights.
+  double load = 0;
+  double first_run = 0;
+  Timing run;
+  std::size_t arena_bytes = 0;
+  /// The most that the process held in memory at once.
+  std::size_t peak_memory_bytes = 0;
+  std::optional<std::vector<StepProfile>> profile;
+};
+
+/// `times` is not empty.
+Timing summarize_times(std::vector<double> times);
+
+Benchmark benchmark(const BenchRequest& request);
+
+}  // namespace hone::tools

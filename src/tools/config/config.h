@@ -1,0 +1,24 @@
+// `hone build`: the configs of ONE's `one-build` and `onecc`.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "hone/engine.h"
+#include "tools/config/ini.h"
+#include "tools/stage.h"
+
+namespace hone::tools {
+
+struct Config {
+  std::vector<IniEntry> environment;
+  /// Those that are switched on, in the order in which they run.
+  std::vector<Stage> stages;
+};
+
+/// Checks all that can be known before a stage runs: sections, keys, values, and the files that they name.
+Config read_config(const std::filesystem::path& path);
+
+void run_config(const Config& config, const EngineOptions& engine);
+
+}  // namespace hone::tools

@@ -1,0 +1,24 @@
+// What the commands say. Results go to standard output; warnings and errors to standard error.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "graph/graph.h"
+
+namespace hone::tools {
+
+void print_warning(std::string_view message);
+void print_error(std::string_view message);
+
+/// "128.0B", "3.9K", "1.5M", in powers of 1024.
+std::string format_bytes(std::size_t bytes);
+
+/// "FLOAT32 [1, 224, 224, 3]"
+std::string format_type(DataType type, const Shape& shape);
+
+/// "1 input", "2 inputs"
+std::string count_of(std::size_t count, std::string_view noun);
+
+}  // namespace hone::tools

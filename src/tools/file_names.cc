@@ -1,0 +1,39 @@
+#include "tools/file_names.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <set>
+
+#include "base/text.h"
+
+namespace hone::tools {
+namespace {
+
+/// Leaves room for a number and an extension in the 255 bytes that file systems allow.
+constexpr std::size_t kMaxLength = 200;
+
+std::string safe_file_name(const std::string& name) {
+  std::string result = name.empty() ? "output" : name.substr(0, kMaxLength);
+  for (char& letter : result) {
+    const bool is_inner_mark = (letter == '.' || letter == '-') && &letter != result.data();
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && !is_inner_mark) letter = '_';
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<std::string> safe_file_names(std::span<const std::string> names) {
+  std::vector<std::string> results;
+  std::set<std::string> taken;
+  for (const std::string& name : names) {
+    const std::string stem = safe_file_name(name);
+    std::string result = stem;
+    for (int number = 2; !taken.insert(to_lower(result)).second; ++number) result = fmt::format("{}_{}", stem, number);
+    results.push_back(result);
+  }
+  return results;
+}
+
+}  // namespace hone::tools

@@ -1,0 +1,80 @@
+#include "tools/input_files.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/text.h"
+#include "tools/console.h"
+
+namespace hone::tools {
+namespace {
+
+struct InputName {
+  std::string name;
+  std::size_t position;
+};
+
+std::vector<InputName> input_names(const Module& module) {
+  const Graph& graph = module.main();
+  std::vector<InputName> names;
+  for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
+    names.push_back({graph.tensors[graph.inputs[position]].name, position});
+  }
+  for (const Signature& signature : module.signatures) {
+    if (signature.graph != 0) continue;
+    for (const Signature::Port& port : signature.inputs) {
+      const auto position =
+          static_cast<std::size_t>(std::ranges::find(graph.inputs, port.tensor) - graph.inputs.begin());
+      if (position < graph.inputs.size()) names.push_back({port.name, position});
+    }
+  }
+  return names;
+}
+
+/// Names and paths may both hold '=', so the longest name that fits wins.
+const InputName* find_name(std::span<const InputName> names, std::string_view argument) {
+  const InputName* found = nullptr;
+  for (const InputName& candidate : names) {
+    const bool longer = found == nullptr || candidate.name.size() > found->name.size();
+    if (longer && argument.starts_with(candidate.name + "=")) found = &candidate;
+  }
+  return found;
+}
+
+std::string list_inputs(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const TensorId id : graph.inputs) names.push_back(quote(graph.tensors[id].name));
+  return count_of(names.size(), "input") + (names.empty() ? "" : ": " + join(names, ", "));
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> match_input_files(const Module& module, std::span<const std::string> arguments) {
+  const Graph& graph = module.main();
+  const std::vector<InputName> names = input_names(module);
+  std::vector<std::optional<std::string>> files(graph.inputs.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    if (const InputName* input = find_name(names, argument)) {
+      require(!files[input->position], "{}: input {} is given twice", module.source, quote(input->name));
+      files[input->position] = argument.substr(input->name.size() + 1);
+      continue;
+    }
+    const std::size_t equals = argument.find('=');
+    std::error_code ignored;
+    require(equals == std::string::npos || std::filesystem::exists(argument, ignored),
+            "{}: there is no input {}; the model has {}", module.source, quote(argument.substr(0, equals)),
+            list_inputs(graph));
+    unnamed.push_back(argument);
+  }
+  require(arguments.size() == files.size(), "{}: got {}, but the model has {}", module.source,
+          count_of(arguments.size(), "input file"), list_inputs(graph));
+
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(files.size());
+  auto next = unnamed.begin();
+  for (const std::optional<std::string>& file : files) paths.emplace_back(file ? *file : *next++);
+  return paths;
+}
+
+}  // namespace hone::tools

@@ -1,0 +1,66 @@
+#include "tools/inspect/inspection.h"
+
+#include <set>
+
+#include "backends/cpu/cpu_backend.h"
+#include "base/file.h"
+#include "formats/flat/flat.h"
+#include "graph/topology.h"
+#include "ops/infer_shapes.h"
+#include "ops/registry.h"
+#include "runtime/plan.h"
+
+namespace hone::tools {
+namespace {
+
+std::int64_t count_multiply_adds(const Module& module) {
+  const Graph& graph = module.main();
+  std::int64_t count = 0;
+  for (const NodeId id : execution_order(graph)) {
+    const Node& node = graph.nodes[id];
+    if (find_operator(node.op) == nullptr) fail("operator {} is not supported", operator_title(node));
+    count += multiply_adds({graph, id});
+  }
+  return count;
+}
+
+std::int64_t plan_arena(const Module& module) {
+  return static_cast<std::int64_t>(Plan(module, cpu_backend()).arena_bytes());
+}
+
+Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {
+  try {
+    infer_shapes(module);
+    return {.value = compute(module)};
+  } catch (const Error& error) {
+    return {.why_unknown = error.what()};
+  }
+}
+
+}  // namespace
+
+std::string operator_title(const Node& node) {
+  return node.op == Op::CUSTOM ? fmt::format("CUSTOM({})", node.custom_name) : op_name(node.op);
+}
+
+std::uint32_t buffer_of(const Tensor& tensor) { return tensor.annotations.find<FileBuffer>()->index; }
+
+Inspection inspect(const std::filesystem::path& path) {
+  const Bytes file = map_file(path);
+  Inspection result{.module = in_context([&] { return path.string(); }, [&] { return read_flat(file); }),
+                    .format = identify_flat(file).value(),
+                    .file_bytes = file.size()};
+  std::set<std::uint32_t> buffers;
+  for (const Graph& graph : result.module.graphs) {
+    result.operators += graph.nodes.size();
+    for (const Node& node : graph.nodes) ++result.operator_counts[operator_title(node)];
+    for (const Tensor& tensor : graph.tensors) {
+      if (buffers.insert(buffer_of(tensor)).second) result.weight_bytes += tensor.data.size();
+    }
+  }
+  result.multiply_adds = work_out(result.module, count_multiply_adds);
+  result.arena_bytes = work_out(result.module, plan_arena);
+  return result;
+}
+
+}  // namespace hone::tools

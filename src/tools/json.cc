@@ -1,0 +1,136 @@
+#include "tools/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "tools/inspect/option_text.h"
+
+namespace hone::tools {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Names from a file need not be UTF-8.
+std::string serialize(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json tensor_json(const Tensor& tensor, TensorId id) {
+  Json json = {{"index", id},
+               {"name", tensor.name},
+               {"type", type_name(tensor.type)},
+               {"shape", tensor.shape},
+               {"shape_signature", tensor.signature.empty() ? tensor.shape : tensor.signature},
+               {"buffer", buffer_of(tensor)},
+               {"constant", tensor.is_constant()},
+               {"bytes", std::max(tensor.byte_size(), tensor.data.size())},
+               {"quantization", nullptr}};
+  if (tensor.is_quantized()) {
+    json["quantization"] = {{"scales", tensor.quantization.scales},
+                            {"zero_points", tensor.quantization.zero_points},
+                            {"axis", tensor.quantization.axis}};
+  }
+  return json;
+}
+
+Json node_json(const Node& node, NodeId id) {
+  Json options = Json::object();
+  for (const auto& [name, option] : named_options(node)) {
+    options[std::string(name)] = std::visit([](const auto& value) { return Json(value); }, option);
+  }
+  return {{"index", id},           {"name", operator_title(node)}, {"version", node.version},
+          {"inputs", node.inputs}, {"outputs", node.outputs},      {"options", options}};
+}
+
+Json graph_json(const Graph& graph) {
+  Json json = {{"name", graph.name},
+               {"inputs", graph.inputs},
+               {"outputs", graph.outputs},
+               {"tensors", Json::array()},
+               {"operators", Json::array()}};
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) json["tensors"].push_back(tensor_json(graph.tensors[id], id));
+  for (NodeId id = 0; id < graph.node_count(); ++id) json["operators"].push_back(node_json(graph.nodes[id], id));
+  return json;
+}
+
+Json ports_json(const std::vector<Signature::Port>& ports) {
+  Json json = Json::array();
+  for (const Signature::Port& port : ports) json.push_back({{"name", port.name}, {"tensor", port.tensor}});
+  return json;
+}
+
+Json totals_json(const Inspection& inspection) {
+  Json json = {{"operators", inspection.operators},
+               {"operator_counts", inspection.operator_counts},
+               {"weight_bytes", inspection.weight_bytes}};
+  Json reasons = Json::object();
+  const auto add = [&](const char* key, const Figure& figure) {
+    json[key] = or_null(figure.value);
+    if (!figure.value) reasons[key] = figure.why_unknown;
+  };
+  add("multiply_adds", inspection.multiply_adds);
+  add("arena_bytes", inspection.arena_bytes);
+  json["why_unknown"] = reasons;
+  return json;
+}
+
+Json step_json(const StepProfile& row) {
+  return {{"operators", row.step.operators},
+          {"kernel", row.step.kernel},
+          {"output", row.output_name},
+          {"shape", row.output_shape},
+          {"multiply_adds", row.step.multiply_adds},
+          {"median_ms", row.median},
+          {"share_of_run", row.share_of_run},
+          {"share_of_peak", or_null(row.share_of_peak)}};
+}
+
+}  // namespace
+
+std::string format_json(const Inspection& inspection) {
+  const Module& module = inspection.module;
+  Json json = {{"format", inspection.format == Format::kTflite ? "tflite" : "circle"},
+               {"file_bytes", inspection.file_bytes},
+               {"description", module.description},
+               {"subgraphs", Json::array()},
+               {"signatures", Json::array()},
+               {"metadata", Json::array()},
+               {"totals", totals_json(inspection)}};
+  for (const Graph& graph : module.graphs) json["subgraphs"].push_back(graph_json(graph));
+  for (const Signature& signature : module.signatures) {
+    json["signatures"].push_back({{"key", signature.key},
+                                  {"subgraph", signature.graph},
+                                  {"inputs", ports_json(signature.inputs)},
+                                  {"outputs", ports_json(signature.outputs)}});
+  }
+  for (const Metadata& entry : module.metadata) {
+    json["metadata"].push_back({{"name", entry.name}, {"bytes", entry.data.size()}});
+  }
+  return serialize(json);
+}
+
+std::string format_json(const Benchmark& benchmark) {
+  Json json = {{"model", benchmark.model},
+               {"backend", benchmark.backend},
+               {"instruction_set", benchmark.instruction_set.empty() ? Json() : Json(benchmark.instruction_set)},
+               {"threads", benchmark.threads},
+               {"load_ms", benchmark.load},
+               {"first_run_ms", benchmark.first_run},
+               {"runs", benchmark.run.runs},
+               {"min_ms", benchmark.run.min},
+               {"p10_ms", benchmark.run.p10},
+               {"median_ms", benchmark.run.median},
+               {"p90_ms", benchmark.run.p90},
+               {"max_ms", benchmark.run.max},
+               {"arena_bytes", benchmark.arena_bytes},
+               {"peak_memory_bytes", benchmark.peak_memory_bytes}};
+  if (benchmark.profile) {
+    json["steps"] = Json::array();
+    for (const StepProfile& row : *benchmark.profile) json["steps"].push_back(step_json(row));
+  }
+  return serialize(json);
+}
+
+}  // namespace hone::tools

@@ -1,0 +1,14 @@
+// What --json prints. docs/commands.md lists the keys, which programs rely on.
+#pragma once
+
+#include <string>
+
+#include "tools/bench/measure.h"
+#include "tools/inspect/inspection.h"
+
+namespace hone::tools {
+
+std::string format_json(const Inspection& inspection);
+std::string format_json(const Benchmark& benchmark);
+
+}  // namespace hone::tools

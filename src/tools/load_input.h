@@ -1,0 +1,27 @@
+// Fills a model's input from a .npy, image or raw file.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace hone::tools {
+
+/// A pixel stands for (pixel - mean) / deviation. Each is empty, one value, or one for each channel.
+struct PixelScaling {
+  std::vector<double> mean;
+  std::vector<double> deviation;
+
+  bool is_given() const { return !mean.empty() || !deviation.empty(); }
+};
+
+/// Whether `given` is the shape of `input`, with or without a leading batch axis of 1.
+bool fits_input(std::span<const std::int32_t> given, const Tensor& input);
+
+void load_input(const std::filesystem::path& path, const Tensor& input, const PixelScaling& scaling,
+                std::span<std::byte> buffer);
+
+}  // namespace hone::tools

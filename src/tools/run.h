@@ -1,0 +1,26 @@
+// `hone run`
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "hone/engine.h"
+#include "tools/load_input.h"
+
+namespace hone::tools {
+
+struct RunRequest {
+  std::filesystem::path model;
+  /// As match_input_files() takes them.
+  std::vector<std::string> inputs;
+  PixelScaling scaling;
+  /// These two may be empty.
+  std::filesystem::path output_folder;
+  std::filesystem::path labels;
+  EngineOptions engine;
+};
+
+void run_model(const RunRequest& request);
+
+}  // namespace hone::tools

@@ -1,0 +1,27 @@
+#include "tools/text_file.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/check.h"
+#include "base/file.h"
+
+namespace hone::tools {
+
+std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const Bytes file = map_file(path);
+  std::string_view text(file.as<char>().data(), file.size());
+  require(text.find('\0') == std::string_view::npos, "{}: is not UTF-8 text; if it is UTF-16, save it as UTF-8",
+          path.string());
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
+    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+  }
+  return lines;
+}
+
+}  // namespace hone::tools
