@@ -24,7 +24,9 @@ def litert(content, path="reference"):
         "builtin": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
         "xnnpack": OpResolverType.AUTO,
     }[path]
-    return Interpreter(model_content=content, experimental_op_resolver_type=resolver, num_threads=1)
+    # Where it reuses memory, LiteRT can let a node that no output needs overwrite a tensor that one does.
+    options = {"experimental_op_resolver_type": resolver, "experimental_preserve_all_tensors": path == "reference"}
+    return Interpreter(model_content=content, num_threads=1, **options)
 
 
 def run(interpreter, inputs):
