@@ -15,10 +15,24 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.fixture(scope="session")
+def build_folder():
+    """The CMake build that made the imported module."""
+    folder = Path(os.environ.get("HONE_BUILD_DIR", Path(hone.__file__).parents[2])).resolve()
+    if not (folder / "CMakeCache.txt").exists():
+        pytest.skip("the module is an installed one; set HONE_BUILD_DIR to the folder that it was built in")
+    return folder
+
+
+@pytest.fixture
+def example(tmp_path):
+    """A scratch copy of examples/shapes."""
+    return shutil.copytree(ROOT / "examples/shapes", tmp_path / "examples/shapes")
+
+
+@pytest.fixture(scope="session")
 def hone_cli():
     """Runs the `hone` that was built with the imported module, and returns its CompletedProcess."""
-    build_folder = Path(hone.__file__).parents[2]
-    places = os.pathsep.join([str(build_folder), sysconfig.get_path("scripts"), os.environ["PATH"]])
+    places = os.pathsep.join([str(Path(hone.__file__).parents[2]), sysconfig.get_path("scripts"), os.environ["PATH"]])
     command = os.environ.get("HONE_COMMAND") or shutil.which("hone", path=places)
     assert command, "the hone command is not built; set HONE_COMMAND if it is elsewhere"
 

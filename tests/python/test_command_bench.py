@@ -1,0 +1,40 @@
+"""hone bench: that its figures fit together, not how large they are."""
+
+import json
+
+import pytest
+
+from commands import succeeded
+
+
+@pytest.fixture
+def bench(hone_cli, example):
+    return lambda *flags: succeeded(hone_cli("bench", example / "shapes.tflite", "--runs", "3", *flags))
+
+
+def test_times_and_memory_are_reported(bench):
+    result = json.loads(bench("--json", "--backend", "reference", "--threads", "2"))
+    assert (result["runs"], result["backend"], result["threads"]) == (3, "reference", 2)
+    assert 0 < result["min_ms"] <= result["p10_ms"] <= result["median_ms"] <= result["p90_ms"] <= result["max_ms"]
+    assert result["load_ms"] > 0
+    assert result["peak_memory_bytes"] > result["arena_bytes"] >= 4 * 32 * 32 * 3
+    assert "steps" not in result
+    assert [line[:12].strip() for line in bench().splitlines()[2:]] == [
+        "load",
+        "first run",
+        "median",
+        "spread",
+        "peak memory",
+    ]
+
+
+def test_the_profile_accounts_for_the_whole_run(bench):
+    result = json.loads(bench("--json", "--profile"))
+    steps = result["steps"]
+    assert sum(step["share_of_run"] for step in steps) == pytest.approx(1)
+    assert sum(step["multiply_adds"] for step in steps) == 9 * (225 * 3 * 16 + 49 * 16 * 24 + 25 * 24 * 32) + 32 * 6
+    assert all((step["share_of_peak"] is None) == (step["multiply_adds"] == 0) for step in steps)
+
+    summary, table = bench("--profile").split("\n\n")
+    assert f"cpu ({result['instruction_set']})" in summary
+    assert [row.split()[5] for row in table.splitlines()[1:]] == [step["operators"] for step in steps]

@@ -1,0 +1,59 @@
+"""What `cmake --install` gives to a C++ project."""
+
+import subprocess
+
+import pytest
+
+PROJECT = """cmake_minimum_required(VERSION 3.25)
+project(User CXX)
+find_package(Hone REQUIRED)
+add_executable(user user.cc)
+target_link_libraries(user Hone::hone)
+"""
+PROGRAM = """#include <hone/builder.h>
+#include <hone/compiler.h>
+#include <hone/engine.h>
+#include <cstdio>
+int main(int, char** argv) {
+  hone::Engine engine(hone::optimize(hone::Model::load(argv[1])).model);
+  engine.run();
+  std::puts(engine.outputs()[0].name.c_str());
+  try {
+    engine.output(1);
+  } catch (const hone::Error& error) {
+    std::puts(error.what());
+  }
+}
+"""
+
+
+def output_of(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(build_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", build_folder, "--prefix", folder, "--component", "native")
+    return folder
+
+
+def test_a_cmake_project_links_the_installed_library(prefix, example, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    (tmp_path / "user.cc").write_text(PROGRAM)
+    output_of("cmake", "-G", "Ninja", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "--build", tmp_path / "build")
+    printed = output_of(tmp_path / "build/user", example / "shapes.tflite")
+    assert printed == "scores\nthere is no output 1: the model has 1\n"
+
+
+def test_the_installed_command_runs(prefix, example):
+    assert "CONV_2D" in output_of(prefix / "bin/hone", "inspect", example / "shapes.tflite")
+
+
+def test_the_library_exports_only_the_public_interface(prefix):
+    symbols = output_of("nm", "-DC", "--defined-only", next(prefix.glob("lib*/libhone.so"))).splitlines()
+    assert any("hone::Engine::run()" in symbol for symbol in symbols)
+    assert [symbol for symbol in symbols if "hone::" not in symbol or "Plan" in symbol or "Graph&" in symbol] == []
