@@ -34,7 +34,7 @@ std::string format_top_five(std::span<const double> scores, std::span<const std:
 
   std::string text;
   for (const std::size_t index : classes) {
-    text += fmt::format("{:10.4f} {:5}  {}\n", scores[index], index,
+    text += fmt::format("{:>10.4f} {:5}  {}\n", scores[index], index,
                         index < labels.size() ? printable(labels[index]) : "(no label)");
   }
   return text;

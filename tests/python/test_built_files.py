@@ -2,18 +2,16 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import hone
 from nets import operators
 from oracles import assert_agree, assert_sound_file, distance, litert, run, run_hone, run_real
 
 
-def test_built_optimised_and_quantised_files_run_in_litert(tmp_path):
-    program = Path(hone.__file__).parents[2] / "tests/hone_tests"
+def test_built_optimised_and_quantised_files_run_in_litert(build_folder, tmp_path):
+    program = build_folder / "tests/hone_tests"
     if not program.exists():
         pytest.skip("the imported module is not that of a build with HONE_TESTS")
     subprocess.run(
