@@ -12,7 +12,7 @@ from hone.details import TensorDetails, describe, numpy_type
 
 
 def _typed_view(buffer: NDArray[np.uint8], tensor: _native.TensorInfo) -> NDArray[Any]:
-    return buffer.view(numpy_type(tensor)).reshape(tensor.shape)
+    return np.ndarray(tensor.shape, numpy_type(tensor), buffer)
 
 
 class Interpreter:
