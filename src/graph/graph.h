@@ -55,8 +55,10 @@ struct Tensor {
 
 template <class T>
 Tensor make_constant(std::string name, Shape shape, std::vector<T> values) {
-  return {
-      .name = std::move(name), .type = data_type_of<T>(), .shape = std::move(shape), .data = Bytes(std::move(values))};
+  Tensor tensor{.type = data_type_of<T>(), .data = Bytes(std::move(values))};
+  tensor.name = std::move(name);
+  tensor.shape = std::move(shape);
+  return tensor;
 }
 
 struct Node {

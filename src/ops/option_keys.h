@@ -25,6 +25,7 @@ inline constexpr OptionKey<DataType> quantized_bias_type{"quantized_bias_type"};
 inline constexpr OptionKey<std::int32_t> axis{"axis"};
 inline constexpr OptionKey<bool> keep_dims{"keep_dims"};
 inline constexpr OptionKey<bool> keep_num_dims{"keep_num_dims"};
+inline constexpr OptionKey<std::vector<std::int32_t>> new_shape{"new_shape"};
 inline constexpr OptionKey<float> beta{"beta"};
 
 }  // namespace hone::opt

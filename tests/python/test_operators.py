@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from operator_cases import CASES, draw_model
-from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone
+from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_onert
 
 
 def draw_case(name, dtype, seed):
@@ -29,3 +29,12 @@ def test_written_operator_means_the_same(name, dtype, convert):
         written = convert(model)
         assert_agree(run(litert(written), inputs), expected, context=f"seed {seed}, LiteRT")
         assert_agree(run_hone(written, inputs), expected, context=f"seed {seed}, Hone")
+
+
+@pytest.mark.parametrize("name", ["DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "CONCATENATION", "PAD", "RESHAPE"])
+def test_written_circle_means_the_same_in_onert(name, convert, tmp_path):
+    for seed in range(DRAWS):
+        model, inputs, expected = draw_case(name, "float32", seed)
+        # Its PAD ends at rank 4.
+        if name != "PAD" or expected[0].ndim <= 4:
+            assert_agree(run_onert(convert(model, "--no-optimize", suffix=".circle"), inputs, tmp_path), expected)

@@ -96,7 +96,6 @@ def test_quantised_model_is_all_integer_and_runs_in_litert(path, quantize, dtype
     for kernels in ("xnnpack", "builtin"):
         (actual,) = run_real(litert(quantised, kernels), inputs)
         # The zoo's weights are random, and its own int8 files are off by a quarter.
-        print("ERR", path.name, dtype, np.linalg.norm(actual - expected) / np.linalg.norm(expected))
         assert np.linalg.norm(actual - expected) < 0.5 * np.linalg.norm(expected), kernels
 
 

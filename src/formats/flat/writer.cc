@@ -7,6 +7,7 @@
 
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
+#include "formats/flat/plain_operands.h"
 #include "formats/flat/schema.h"
 #include "graph/numbered_metadata.h"
 #include "graph/topology.h"
@@ -316,7 +317,8 @@ class Writer {
 }  // namespace
 
 Bytes write_flat(const Module& module, Format format) {
-  std::vector<std::byte> file = Writer(module).write(format);
+  std::vector<std::byte> file =
+      Writer(format == Format::kCircle ? flat::with_plain_operands(module) : module).write(format);
   flat::append_archive(file, module.archive);
   return Bytes(std::move(file));
 }

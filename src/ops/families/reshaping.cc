@@ -4,6 +4,7 @@
 
 #include "ops/families/families.h"
 #include "ops/movement.h"
+#include "ops/option_keys.h"
 
 namespace hone {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using namespace types;
 using Kind = QuantizationRule::Kind;
 
-constexpr OptionKey<std::vector<std::int32_t>> kNewShape{"new_shape"};
 constexpr OptionKey<std::vector<std::int32_t>> kSqueezedAxes{"squeeze_dims"};
 constexpr OptionKey<DataType> kShapeType{"out_type"};
 
@@ -20,7 +20,7 @@ constexpr TypeSet kAnyPlain = f32 | f16 | i8 | u8 | i16 | i32 | i64 | boolean;
 /// The second input gives the sizes if it is a vector; older files have them in the options.
 std::optional<std::vector<std::int64_t>> requested_sizes(const ShapeContext& context) {
   if (context.has_input(1) && context.shape(1).size() == 1) return context.ints(1);
-  std::vector<std::int32_t> sizes = context.option(kNewShape);
+  std::vector<std::int32_t> sizes = context.option(opt::new_shape);
   if (sizes == std::vector<std::int32_t>{0}) sizes.clear();  // How the oldest converters wrote a scalar.
   return std::vector<std::int64_t>(sizes.begin(), sizes.end());
 }
@@ -118,7 +118,7 @@ Operator declare_reshape(Op code, OptionTable options, Arity inputs, ShapeRule r
 
 std::vector<Operator> reshaping_operators() {
   return {
-      declare_reshape(Op::RESHAPE, {17, {{0, kNewShape}}}, {1, 2}, reshaped),
+      declare_reshape(Op::RESHAPE, {17, {{0, opt::new_shape}}}, {1, 2}, reshaped),
       declare_reshape(Op::SQUEEZE, {30, {{0, kSqueezedAxes}}}, {1}, squeezed),
       declare_reshape(Op::EXPAND_DIMS, {52}, {2}, expanded),
       {.code = Op::TRANSPOSE,
