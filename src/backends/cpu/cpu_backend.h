@@ -2,17 +2,32 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
+#include "backends/cpu/kernel_table.h"
 #include "runtime/backend.h"
 
 namespace hone {
+
+/// Makes a step of each layer with the padding before it and the elementwise nodes after it. A node that has no
+/// tuned kernel runs its reference kernel.
+class CpuBackend final : public Backend {
+ public:
+  /// The table must outlive every plan.
+  explicit CpuBackend(const cpu::KernelTable& kernels) : kernels_(kernels) {}
+
+  std::vector<Step> compile(const Part& part) const override;
+
+ private:
+  const cpu::KernelTable& kernels_;
+};
 
 const Backend& cpu_backend();
 
 /// The instruction set that cpu_backend() uses: "portable", "avx2", "avx512" or "avx512_vnni".
 std::string_view cpu_instruction_set();
 
-/// The multiply-adds a second that one core reaches with no memory traffic, for FLOAT32 or an 8-bit type.
+/// The multiply-adds a second of one core's matrix kernel on data in its first cache, for FLOAT32 or an 8-bit type.
 /// Measured on each call, in some tens of milliseconds.
 double measure_cpu_peak(DataType type);
 

@@ -1,0 +1,240 @@
+// Convolutions and fully connected layers on the matrix kernel.
+//
+// A few rows at a time are staged: copied with their padding, and converted if they are bytes. Each pixel's window
+// is then a fixed set of runs from its corner, so nothing is unfolded and no edge is special. Floats under a 1 x 1
+// window are read where they lie.
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/byte_coding.h"
+#include "backends/cpu/layers.h"
+#include "backends/cpu/panels.h"
+#include "ops/option_keys.h"
+
+namespace hone::cpu {
+namespace {
+
+/// The input and output of the rows that are done at once, which share the second cache with a panel.
+constexpr std::int64_t kChunkBytes = 128 << 10;
+/// With fewer pixels than this, fetching the weights again for each chunk costs more than the cache saves.
+constexpr int kLeastChunkPixels = 96;
+/// The 32-bit sums of one panel, which should be in the first cache when they are requantised.
+constexpr int kSumBytes = 12 << 10;
+
+class Convolution {
+ public:
+  Convolution(const NodeView& node, const Window& window, const Frame& input, const Frame& output, int depth,
+              bool channels_innermost, const Toolkit& toolkit)
+      : kernels_(toolkit.kernels),
+        window_(window),
+        input_(input),
+        output_(output),
+        depth_(depth),
+        // Neighbouring taps are one run if they lie side by side.
+        taps_per_run_(window.x.dilation == 1 && depth == input.channels ? window.x.taps : 1),
+        quantization_(is_8_bit(node.output().type) ? std::optional(LinearQuantization(node)) : std::nullopt),
+        panels_(node, weight_matrix(channels_innermost), quantization_, toolkit) {
+    if (quantization_) {
+      requantizer_.emplace(*quantization_, node.output().type, kernels_);
+      bytes_ = byte_input(node.output().type, quantization_->input_zero_point);
+    } else {
+      const Bounds<float> bounds = float_bounds(node.option(opt::activation));
+      clamp_ = {bounds.low, bounds.high};
+    }
+    plan_staging();
+    plan_chunks();
+  }
+
+  static Layer as_layer(const std::shared_ptr<const Convolution>& self) {
+    const Frame& output = self->output_;
+    const std::int64_t pixels = std::int64_t{output.height} * output.width;
+    const auto weight_bytes = static_cast<std::int64_t>(self->panels_.bytes);
+    return {.kernel = "gemm",
+            .input = self->input_,
+            .output = output,
+            // A matrix times one row waits for memory, about as long as four rows would compute.
+            .cost = output.images * std::max<std::int64_t>(pixels, 4) * weight_bytes / (4 * self->kernels_.lanes),
+            .channel_step = self->depth_ == self->input_.channels ? self->panel_lanes() : 0,
+            .prefers_channel_split = weight_bytes > 4 * pixels * self->input_.channels,
+            .scratch_bytes = self->scratch_.size(),
+            .run = [self](const Band& band) { self->run(band); }};
+  }
+
+ private:
+  int panel_lanes() const { return kernels_.lanes * kernels_.panel_vectors; }
+
+  WeightMatrix weight_matrix(bool channels_innermost) const {
+    const int taps = window_.y.taps * window_.x.taps;
+    return {.channels = output_.channels,
+            .groups = input_.channels / depth_,
+            .runs = taps / taps_per_run_,
+            .run_length = taps_per_run_ * depth_,
+            .channel_stride = channels_innermost ? 1 : taps * depth_,
+            .value_stride = channels_innermost ? output_.channels : 1};
+  }
+
+  void plan_staging() {
+    const WindowAxis& x = window_.x;
+    const bool padded = x.padding + x.padding_after() + window_.y.padding + window_.y.padding_after() > 0;
+    stages_ = quantization_ || padded || window_.y.taps > 1 || x.taps > 1;
+    staged_pixel_bytes_ = std::ptrdiff_t{input_.channels} * operand_bytes(panels_.operand);
+    staged_row_bytes_ = staged_pixel_bytes_ * (x.padding + x.input + x.padding_after());
+    for (int group = 0; group < input_.channels / depth_; ++group) {
+      for (int row = 0; row < window_.y.taps; ++row) {
+        for (int column = 0; column < x.taps; column += taps_per_run_) {
+          run_offsets_.push_back(row * staged_row_bytes_ * window_.y.dilation +
+                                 column * staged_pixel_bytes_ * x.dilation +
+                                 std::ptrdiff_t{group} * depth_ * operand_bytes(panels_.operand));
+        }
+      }
+    }
+    run_count_ = window_.y.taps * window_.x.taps / taps_per_run_;
+  }
+
+  void plan_chunks() {
+    const std::int64_t bytes_per_row = staged_row_bytes_ * window_.y.stride + output_.row_bytes();
+    const std::int64_t rows =
+        std::max<std::int64_t>(kChunkBytes / bytes_per_row, divide_up(kLeastChunkPixels, output_.width));
+    chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
+    const std::int64_t staged_rows = window_.y.needs({0, chunk_rows_}).size();
+    // The last run may read the rest of its group from past the last row.
+    staged_at_ = scratch_.add(stages_ ? staged_rows * staged_row_bytes_ + 4 : 0);
+    pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));
+    sums_at_ = scratch_.add(quantization_ ? kSumBytes : 0);
+  }
+
+  void run(const Band& band) const {
+    const int chunks = divide_up(band.rows.size(), chunk_rows_);
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      const Interval rows = share(band.rows, chunk, chunks);
+      auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
+      if (stages_) stage(band, rows);
+      locate_windows(band, rows, pixels);
+      const auto first = std::partition_point(panels_.list.begin(), panels_.list.end(), [&](const Panel& panel) {
+        return panel.channels.begin < band.channels.begin;
+      });
+      for (auto panel = first; panel != panels_.list.end() && panel->channels.begin < band.channels.end; ++panel) {
+        const Panel& next = panel->channels.end < band.channels.end ? panel[1] : *first;
+        multiply(band, rows, pixels, *panel, next);
+      }
+      band.finish(output_, rows);
+    }
+  }
+
+  void stage(const Band& band, Interval rows) const {
+    const Interval needed = window_.y.needs(rows);
+    const int padding = panels_.operand == Operand::kBytes ? bytes_.zero + 128 : 0;
+    const std::ptrdiff_t before = window_.x.padding * staged_pixel_bytes_;
+    const std::ptrdiff_t after = before + input_.width * staged_pixel_bytes_;
+    const bool dense = band.input.pixel_stride == input_.pixel_bytes();
+    const Extent extent = dense ? Extent{1, input_.width * input_.channels} : Extent{input_.width, input_.channels};
+    // A window of one row steps over the rows between.
+    for (int y = needed.begin; y < needed.end; y += window_.y.taps == 1 ? window_.y.stride : 1) {
+      std::byte* row = band.scratch + staged_at_ + (y - needed.begin) * staged_row_bytes_;
+      if (y < 0 || y >= input_.height) {
+        std::memset(row, padding, staged_row_bytes_);
+        continue;
+      }
+      if (before > 0) std::memset(row, padding, before);
+      convert({band.input.row(y), band.input.pixel_stride}, {row + before, staged_pixel_bytes_}, extent);
+      if (after < staged_row_bytes_) std::memset(row + after, padding, staged_row_bytes_ - after);
+    }
+  }
+
+  void convert(Source source, Target target, Extent extent) const {
+    if (panels_.operand == Operand::kInt16) return kernels_.bytes_to_int16(source, target, extent, bytes_);
+    if (panels_.operand == Operand::kBytes) return kernels_.bytes_to_unsigned(source, target, extent, bytes_);
+    for (int line = 0; line < extent.lines; ++line) {
+      std::memcpy(target.data + line * target.stride, source.data + line * source.stride, extent.width * sizeof(float));
+    }
+  }
+
+  void locate_windows(const Band& band, Interval rows, const std::byte** pixels) const {
+    const std::ptrdiff_t step = (stages_ ? staged_pixel_bytes_ : band.input.pixel_stride) * window_.x.stride;
+    for (int y = rows.begin; y < rows.end; ++y) {
+      const std::byte* row = stages_
+                                 ? band.scratch + staged_at_ + (y - rows.begin) * staged_row_bytes_ * window_.y.stride
+                                 : band.input.row(y * window_.y.stride);
+      for (int x = 0; x < output_.width; ++x) *pixels++ = row + x * step;
+    }
+  }
+
+  void multiply(const Band& band, Interval rows, const std::byte* const* pixels, const Panel& panel,
+                const Panel& next) const {
+    const int count = rows.size() * output_.width;
+    const Target output = band.target(output_, rows.begin, panel.channels.begin);
+    GemmCall call{.pixels = pixels,
+                  .pixel_count = count,
+                  .run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * run_count_],
+                  .run_count = run_count_,
+                  .run_groups = panels_.run_groups,
+                  .panel = panel.data,
+                  .channels = panel.channels.size(),
+                  .output = output,
+                  .clamp = clamp_,
+                  .upcoming = next.data,
+                  .upcoming_bytes = next.bytes};
+    if (!requantizer_) return kernels_.gemm_float(call);
+
+    call.output = {band.scratch + sums_at_, std::ptrdiff_t{panel_lanes()} * 4};
+    const int pieces = divide_up(count, kSumBytes / (panel_lanes() * 4));
+    call.upcoming_bytes /= pieces;
+    for (int index = 0; index < pieces; ++index, call.upcoming += call.upcoming_bytes) {
+      const Interval piece = share({0, count}, index, pieces);
+      call.pixels = pixels + piece.begin;
+      call.pixel_count = piece.size();
+      (panels_.operand == Operand::kBytes ? kernels_.gemm_bytes : kernels_.gemm_int16)(call);
+      requantizer_->run({call.output.data, call.output.stride}, {piece.size(), call.channels}, panel.channels.begin,
+                        nullptr, {output.data + piece.begin * output.stride, output.stride});
+    }
+  }
+
+  const KernelTable& kernels_;
+  Window window_;
+  Frame input_;
+  Frame output_;
+  /// The input channels that one output channel reads.
+  int depth_;
+  int taps_per_run_;
+  std::optional<LinearQuantization> quantization_;
+  Panels panels_;
+  std::optional<Requantizer> requantizer_;
+  ByteInput bytes_{};
+  FloatClamp clamp_{};
+
+  bool stages_ = false;
+  std::ptrdiff_t staged_pixel_bytes_ = 0;
+  std::ptrdiff_t staged_row_bytes_ = 0;
+  /// `run_count_` for each group of channels.
+  std::vector<std::ptrdiff_t> run_offsets_;
+  int run_count_ = 0;
+
+  int chunk_rows_ = 1;
+  ScratchLayout scratch_;
+  std::size_t staged_at_ = 0;
+  std::size_t pixels_at_ = 0;
+  std::size_t sums_at_ = 0;
+};
+
+}  // namespace
+
+Layer convolution_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
+  Frame input = Frame::of_image(node.input(0));
+  input.height = window.y.input;
+  input.width = window.x.input;
+  const bool depthwise = node.op() == Op::DEPTHWISE_CONV_2D;
+  return Convolution::as_layer(std::make_shared<const Convolution>(
+      node, window, input, Frame::of_image(node.output()), depthwise ? 1 : node.input(1).shape[3], depthwise, toolkit));
+}
+
+Layer fully_connected_layer(const NodeView& node, const Toolkit& toolkit) {
+  const Shape& weights = node.input(1).shape;
+  const auto rows = static_cast<int>(node.output().elements() / weights[0]);
+  const auto element_bytes = static_cast<int>(element_size(node.output().type));
+  return Convolution::as_layer(std::make_shared<const Convolution>(
+      node, Window{.y = {.input = rows, .output = rows}}, Frame{1, rows, 1, weights[1], element_bytes},
+      Frame{1, rows, 1, weights[0], element_bytes}, weights[1], false, toolkit));
+}
+
+}  // namespace hone::cpu

@@ -1,0 +1,70 @@
+// AVX2 with FMA: 16 registers of 8 lanes. A 6 x 2 tile has 12 sums, 2 weights, a pixel and a product.
+//
+// Integers are multiplied as int16. VPMADDUBSW would saturate, and with the VPMADDWD that must follow it, it is no
+// faster.
+
+#include <immintrin.h>
+
+#include "backends/cpu/isa/make_table.h"
+
+namespace hone::cpu {
+namespace {
+
+struct Avx2 : Vectors<32> {
+  static constexpr int kPanelVectors = 2;
+  static constexpr int kTileRows[] = {8, 6};
+  static constexpr bool kHasShuffles = true;
+
+  template <class T>
+  static HONE_INLINE __m256i raw(T value) {
+    return as<__m256i>(value);
+  }
+
+  template <class T>
+  static HONE_INLINE T in_register(T value) {
+    asm("" : "+x"(value));
+    return value;
+  }
+
+  static HONE_INLINE F32 multiply_add(F32 a, F32 b, F32 sum) { return _mm256_fmadd_ps(a, b, sum); }
+  static HONE_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
+  static HONE_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
+
+  static HONE_INLINE F32 load_first(const void* from, int count) {
+    return _mm256_maskload_ps(static_cast<const float*>(from), raw(I32{0, 1, 2, 3, 4, 5, 6, 7} < count));
+  }
+  /// The masked store takes tens of cycles on AMD's cores.
+  static HONE_INLINE void store_first(void* to, F32 value, int count) { store_bytes(to, value, 4 * count); }
+
+  /// As one statement, or the compiler would gather the products of a tile first and spill its sums.
+  static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
+    I32 product;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));
+    return sum;
+  }
+
+  static HONE_INLINE U64 multiply_low_words(I32 a, I32 b) { return as<U64>(_mm256_mul_epi32(raw(a), raw(b))); }
+  static HONE_INLINE I32 high_words(U64 even, U64 odd) {
+    return as<I32>(_mm256_blend_epi32(raw(even >> 32), raw(odd), 0xAA));
+  }
+
+  static HONE_INLINE I16 widen(HalfI8 bytes) { return as<I16>(_mm256_cvtepi8_epi16(as<__m128i>(bytes))); }
+  static HONE_INLINE I32 widen(QuarterI8 bytes) {
+    return as<I32>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(as<std::int64_t>(bytes))));
+  }
+
+  static HONE_INLINE I8 narrow(I32 a, I32 b, I32 c, I32 d) {
+    const __m256i packed = _mm256_packs_epi16(_mm256_packs_epi32(raw(a), raw(b)), _mm256_packs_epi32(raw(c), raw(d)));
+    return as<I8>(_mm256_permutevar8x32_epi32(packed, raw(I32{0, 4, 1, 5, 2, 6, 3, 7})));
+  }
+
+  static HONE_INLINE I8 shuffle_row(const std::uint8_t* row, I8 index) {
+    return as<I8>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(row)), raw(index)));
+  }
+};
+
+}  // namespace
+
+KernelTable avx2_kernels() { return make_table<Avx2>("avx2"); }
+
+}  // namespace hone::cpu

@@ -1,0 +1,88 @@
+// AVX-512 (F, BW, DQ, VL): 32 registers of 16 lanes. A 6 x 4 tile has 24 sums, 4 weights, a pixel and a product.
+// Narrower tiles stop at 8 pixels, since each needs a general register.
+//
+// The including file supplies the intrinsics, so that tests can put a scalar model of them in their place.
+#pragma once
+
+#include "backends/cpu/isa/make_table.h"
+
+namespace hone::cpu {
+
+/// `Local` is a type of the including file's unnamed namespace, which keeps these functions to that file.
+template <class Local>
+struct Avx512 : Vectors<64> {
+  static constexpr int kPanelVectors = 4;
+  static constexpr int kTileRows[] = {8, 8, 8, 6};
+  static constexpr bool kHasShuffles = true;
+
+  template <class T>
+  static HONE_INLINE __m512i raw(T value) {
+    return as<__m512i>(value);
+  }
+
+  template <class T>
+  static HONE_INLINE T in_register(T value) {
+#ifdef __AVX512F__
+    asm("" : "+v"(value));
+#endif
+    return value;
+  }
+
+  static HONE_INLINE F32 multiply_add(F32 a, F32 b, F32 sum) { return _mm512_fmadd_ps(a, b, sum); }
+  static HONE_INLINE F32 min(F32 a, F32 b) { return _mm512_min_ps(a, b); }
+  static HONE_INLINE F32 max(F32 a, F32 b) { return _mm512_max_ps(a, b); }
+
+  static HONE_INLINE __mmask16 first(int count) { return static_cast<__mmask16>((1U << count) - 1); }
+  static HONE_INLINE F32 load_first(const void* from, int count) { return _mm512_maskz_loadu_ps(first(count), from); }
+  static HONE_INLINE void store_first(void* to, F32 value, int count) {
+    _mm512_mask_storeu_ps(to, first(count), value);
+  }
+
+  static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
+    return in_register(as<I32>(as<U32>(sum) + as<U32>(_mm512_madd_epi16(raw(a), raw(b)))));
+  }
+
+  static HONE_INLINE U64 multiply_low_words(I32 a, I32 b) { return as<U64>(_mm512_mul_epi32(raw(a), raw(b))); }
+  static HONE_INLINE I32 high_words(U64 even, U64 odd) {
+    return __builtin_shufflevector(as<I32>(even), as<I32>(odd), 1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15,
+                                   31);
+  }
+
+  static HONE_INLINE I16 widen(HalfI8 bytes) { return as<I16>(_mm512_cvtepi8_epi16(as<__m256i>(bytes))); }
+  static HONE_INLINE I32 widen(QuarterI8 bytes) { return as<I32>(_mm512_cvtepi8_epi32(as<__m128i>(bytes))); }
+
+  /// Packing works within each 128 bits, and leaves there four bytes of each of the four.
+  static HONE_INLINE I8 narrow(I32 a, I32 b, I32 c, I32 d) {
+    const auto packed =
+        as<I32>(_mm512_packs_epi16(_mm512_packs_epi32(raw(a), raw(b)), _mm512_packs_epi32(raw(c), raw(d))));
+    return as<I8>(__builtin_shufflevector(packed, packed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
+  }
+
+  static HONE_INLINE I8 shuffle_row(const std::uint8_t* row, I8 index) {
+    return as<I8>(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(row)), raw(index)));
+  }
+};
+
+template <class Local>
+struct Avx512Vnni : Avx512<Local> {
+  using I32 = typename Vectors<64>::I32;
+  using Avx512<Local>::raw;
+  using Avx512<Local>::in_register;
+
+  static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
+    return in_register(as<I32>(_mm512_dpwssd_epi32(raw(sum), raw(a), raw(b))));
+  }
+  /// Adds to each lane the products of its four unsigned bytes of `a` and signed bytes of `b`, wrapping.
+  static HONE_INLINE I32 dot_bytes(I32 sum, I32 a, I32 b) {
+    return in_register(as<I32>(_mm512_dpbusd_epi32(raw(sum), raw(a), raw(b))));
+  }
+
+  static KernelTable extend(KernelTable table) {
+    table.name = "avx512_vnni";
+    table.gemm_int16 = gemm<Avx512Vnni, Int16Product<Avx512Vnni>>;
+    table.gemm_bytes = gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>;
+    return table;
+  }
+};
+
+}  // namespace hone::cpu

@@ -1,0 +1,131 @@
+// Depthwise convolution on floats, a row at a time; DepthwiseCall gives the layout.
+//
+// The common windows slide along the row: a tile of up to 8 outputs loads each input vector once for each row of
+// taps, and holds 8 sums, one row of weights and the input. 8-bit layers come here too, since their sums are
+// integers that a float holds exactly, and a fused multiply-add is cheaper than any integer product by channel.
+#pragma once
+
+#include "backends/cpu/isa/vector.h"
+
+namespace hone::cpu {
+
+inline constexpr int kDepthwiseTile = 8;
+
+/// Only the outer kTaps / 2 columns at each end of a tile are tested for padding.
+template <class V, int kTaps, int kStride, int kOutputs>
+static HONE_INLINE void slide_taps(const std::byte* row, std::ptrdiff_t pixel_stride, int first_column, int width,
+                                   const float* taps, typename V::F32* sums) {
+  using F32 = typename V::F32;
+  constexpr int kColumns = (kOutputs - 1) * kStride + kTaps;
+  F32 weights[kTaps];
+  HONE_UNROLL
+  for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load<F32>(taps + tap * V::kLanes);
+  std::ptrdiff_t offset = first_column * pixel_stride;
+  HONE_UNROLL
+  for (int column = 0; column < kColumns; ++column, offset += pixel_stride) {
+    if (column < kTaps / 2 && first_column + column < 0) continue;
+    if (column >= kColumns - kTaps / 2 && first_column + column >= width) continue;
+    const F32 input = V::in_register(load<F32>(row + offset));
+    HONE_UNROLL
+    for (int output = 0; output < kOutputs; ++output) {
+      const int tap = column - output * kStride;
+      if (tap >= 0 && tap < kTaps) sums[output] = V::multiply_add(input, weights[tap], sums[output]);
+    }
+  }
+}
+
+template <class V, int kTaps, int kStride, int kOutputs = kDepthwiseTile>
+__attribute__((noinline)) void depthwise_tiles(const DepthwiseCall& shared, int outputs, int first, int tiles) {
+  if constexpr (kOutputs > 1) {
+    if (outputs < kOutputs) return depthwise_tiles<V, kTaps, kStride, kOutputs - 1>(shared, outputs, first, tiles);
+  }
+  using F32 = typename V::F32;
+  const DepthwiseCall call = shared;
+  const Clamp<V> clamp(call.clamp);
+  const bool clamps = call.clamp.low > -__builtin_inff();
+  const std::ptrdiff_t channel_bytes = call.channels / V::kLanes * V::kBytes;
+  for (int x = first; x < first + tiles * kOutputs; x += kOutputs) {
+    const float* weights = call.weights;
+    for (std::ptrdiff_t channel = 0; channel < channel_bytes; channel += V::kBytes) {
+      F32 sums[kOutputs];
+      HONE_UNROLL
+      for (int output = 0; output < kOutputs; ++output) sums[output] = load<F32>(weights);
+      weights += V::kLanes;
+      for (int row = 0; row < call.row_count; ++row, weights += kTaps * V::kLanes) {
+        if (call.rows[row] == nullptr) continue;
+        slide_taps<V, kTaps, kStride, kOutputs>(call.rows[row] + channel, call.pixel_stride,
+                                                x * kStride - call.window.padding, call.window.input_width, weights,
+                                                sums);
+      }
+      if (clamps) {
+        HONE_UNROLL
+        for (int output = 0; output < kOutputs; ++output) sums[output] = clamp(sums[output]);
+      }
+      std::byte* target = call.output.data + x * call.output.stride + channel;
+      HONE_UNROLL
+      for (int output = 0; output < kOutputs; ++output) store(target + output * call.output.stride, sums[output]);
+    }
+  }
+}
+
+/// Does the whole vectors of channels, if the window is of this kind.
+template <class V, int kTaps, int kStride>
+bool slide_depthwise(const DepthwiseCall& call) {
+  const RowWindow& window = call.window;
+  const int padding_after = (window.output_width - 1) * kStride + kTaps - window.padding - window.input_width;
+  if (window.taps != kTaps || window.stride != kStride || window.dilation != 1) return false;
+  if (window.padding > kTaps / 2 || padding_after > kTaps / 2) return false;
+  const int tiles = (window.output_width + kDepthwiseTile - 1) / kDepthwiseTile;
+  const int outputs = window.output_width / tiles;
+  const int wider = window.output_width % tiles;
+  if (wider > 0) depthwise_tiles<V, kTaps, kStride>(call, outputs + 1, 0, wider);
+  depthwise_tiles<V, kTaps, kStride>(call, outputs, wider * (outputs + 1), tiles - wider);
+  return true;
+}
+
+/// One output pixel of any window, for kVectors vectors of channels, of which the last has `count`.
+template <class V, int kVectors>
+static HONE_INLINE void depthwise_pixel(const DepthwiseCall& call, int x, std::ptrdiff_t channel, int count) {
+  using F32 = typename V::F32;
+  const RowWindow& window = call.window;
+  const std::ptrdiff_t rows_per_vector = std::ptrdiff_t{call.row_count} * window.taps + 1;
+  const float* weights = call.weights + channel * rows_per_vector;
+  F32 sums[kVectors];
+  HONE_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector)
+    sums[vector] = load<F32>(weights + vector * rows_per_vector * V::kLanes);
+  for (int row = 0; row < call.row_count; ++row) {
+    if (call.rows[row] == nullptr) continue;
+    for (int tap = 0; tap < window.taps; ++tap) {
+      const int column = x * window.stride - window.padding + tap * window.dilation;
+      if (column < 0 || column >= window.input_width) continue;
+      const std::byte* input = call.rows[row] + column * call.pixel_stride + channel * 4;
+      HONE_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        const auto weight = load<F32>(weights + (vector * rows_per_vector + 1 + row * window.taps + tap) * V::kLanes);
+        sums[vector] = V::multiply_add(load_floats<V>(input + vector * V::kBytes, count), weight, sums[vector]);
+      }
+    }
+  }
+  const Clamp<V> clamp(call.clamp);
+  std::byte* output = call.output.data + x * call.output.stride + channel * 4;
+  HONE_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector)
+    store_floats<V>(output + vector * V::kBytes, clamp(sums[vector]), count);
+}
+
+template <class V>
+void depthwise(const DepthwiseCall& call) {
+  const bool slid = slide_depthwise<V, 3, 1>(call) || slide_depthwise<V, 3, 2>(call) ||
+                    slide_depthwise<V, 5, 1>(call) || slide_depthwise<V, 5, 2>(call);
+  const int done = slid ? call.channels / V::kLanes * V::kLanes : 0;
+  for (int x = 0; done < call.channels && x < call.window.output_width; ++x) {
+    int channel = done;
+    for (; channel + 4 * V::kLanes <= call.channels; channel += 4 * V::kLanes)
+      depthwise_pixel<V, 4>(call, x, channel, V::kLanes);
+    for (; channel < call.channels; channel += V::kLanes)
+      depthwise_pixel<V, 1>(call, x, channel, call.channels - channel);
+  }
+}
+
+}  // namespace hone::cpu

@@ -1,0 +1,193 @@
+// Functions of one or two elements, over the lines of a MapCall.
+#pragma once
+
+#include "backends/cpu/isa/requantize.h"
+#include "backends/cpu/isa/vector.h"
+
+namespace hone::cpu {
+
+/// Calls `body(left, right, output, count)` for each vector of kStep elements. A scalar on the right is first
+/// repeated to a vector, which every call is then given.
+template <int kStep, int kElementBytes, class Body>
+static HONE_INLINE void map_lines(MapCall call, const Body& body) {
+  std::byte repeated[kStep * kElementBytes];
+  const std::ptrdiff_t right_step = call.right_is_scalar ? 0 : kElementBytes;
+  if (call.right_is_scalar) {
+    for (int lane = 0; lane < kStep; ++lane)
+      std::memcpy(repeated + lane * kElementBytes, call.right.data, kElementBytes);
+    call.right = {repeated, 0};
+  }
+  for (int line = 0; line < call.extent.lines; ++line) {
+    const std::byte* left = call.left.data + line * call.left.stride;
+    const std::byte* right = call.right.data + line * call.right.stride;
+    std::byte* output = call.output.data + line * call.output.stride;
+    for_each_vector<kStep>(call.extent.width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
+      body(left + start * kElementBytes, right + start * right_step, output + start * kElementBytes, count);
+    });
+  }
+}
+
+template <class V, class Function>
+static HONE_INLINE void map_float_pairs(const MapCall& call, FloatClamp bounds, const Function& function) {
+  const Clamp<V> clamp(bounds);
+  map_lines<V::kLanes, 4>(
+      call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+        store_floats<V>(output, clamp(function(load_floats<V>(left, count), load_floats<V>(right, count))), count);
+      });
+}
+
+template <class V, class Function>
+static HONE_INLINE void map_each_float(const MapCall& call, const Function& function) {
+  map_lines<V::kLanes, 4>(call,
+                          [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count)
+                              HONE_LAMBDA { store_floats<V>(output, function(load_floats<V>(left, count)), count); });
+}
+
+/// 1 + e^-x, within 3e-7 of its value: e^-x is 2^n * e^-r, with a least-squares polynomial for |r| <= ln(2) / 2.
+template <class V>
+static HONE_INLINE typename V::F32 one_plus_exp_of_minus(typename V::F32 x) {
+  using F32 = typename V::F32;
+  const auto constant = [](float value) HONE_LAMBDA { return splat<F32>(value); };
+  // Adding this leaves n + 127 in the low bits, from where a shift makes it the exponent of 2^n.
+  constexpr float kShifter = 0x1.8p23F + 127;
+  // At the lower bound 2^n is infinite, so that the logistic of all that lies below is exactly 0.
+  x = Clamp<V>({-88.6F, 87.0F})(x);
+  const F32 shifted = V::multiply_add(x, constant(-1.44269504F), constant(kShifter));
+  const F32 r = V::multiply_add(shifted - kShifter, constant(0.693147181F), x);
+  constexpr float kCoefficients[] = {0.041898732F, -0.166681143F, 0.49999141F, -0.999999532F, 1.0F};
+  F32 series = constant(-0.008261531F);
+  HONE_UNROLL
+  for (const float coefficient : kCoefficients) series = V::multiply_add(series, r, constant(coefficient));
+  return V::multiply_add(series, as<F32>(as<typename V::U32>(shifted) << 23), constant(1));
+}
+
+template <class V>
+void map_floats(const MapCall& call, FloatFunction function, FloatClamp bounds) {
+  using F32 = typename V::F32;
+  switch (function) {
+    case FloatFunction::kAdd:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a + b; });
+    case FloatFunction::kSubtract:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a - b; });
+    case FloatFunction::kSubtractFrom:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return b - a; });
+    case FloatFunction::kMultiply:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a * b; });
+    case FloatFunction::kClamp:
+      return map_each_float<V>(call, Clamp<V>(bounds));
+    case FloatFunction::kHardSwish:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA {
+        return x * Clamp<V>({0, 1})(V::multiply_add(x, splat<F32>(1.0F / 6), splat<F32>(0.5F)));
+      });
+    case FloatFunction::kLogistic:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return 1.0F / one_plus_exp_of_minus<V>(x); });
+    case FloatFunction::kSwish:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return x / one_plus_exp_of_minus<V>(x); });
+  }
+}
+
+/// `combine` takes the two inputs less their zero points, and gives what the output's multiplier scales.
+template <class V, Rounding kRounding, class Combine>
+static HONE_INLINE void combine_bytes_with(const MapCall& call, const ByteArithmetic constants,
+                                           const Combine& combine) {
+  using I32 = typename V::I32;
+  const LaneMultiplier<V, kRounding> scale(constants.output_multiplier);
+  const ByteFinish<V> finish(constants.output);
+  map_lines<V::kBytes, 1>(
+      call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+        I32 parts[4] = {};
+        HONE_UNROLL
+        for (int part = 0; part < 4; ++part) {
+          const int start = part * V::kLanes;
+          if (start >= count) break;
+          const I32 a = load_widened<V>(left + start, count - start, constants.left.flip) - constants.left.zero;
+          const I32 b = load_widened<V>(right + start, count - start, constants.right.flip) - constants.right.zero;
+          parts[part] = scale(combine(a, b)) + constants.output.zero;
+        }
+        store_bytes(output, finish(V::narrow(parts[0], parts[1], parts[2], parts[3])), count);
+      });
+}
+
+template <class V, class Combine>
+static HONE_INLINE void combine_bytes(const MapCall& call, const ByteArithmetic& constants, const Combine& combine) {
+  if (constants.output_multiplier.exponent >= 0)
+    return combine_bytes_with<V, Rounding::kEnlarging>(call, constants, combine);
+  combine_bytes_with<V, Rounding::kSigned>(call, constants, combine);
+}
+
+/// Multiplier::apply(x << headroom) for an x of nine bits and an exponent of at most 0, which needs no 64-bit product:
+/// the mantissa is split where the first rounding cuts it.
+template <class V>
+class Addend {
+ public:
+  using I32 = typename V::I32;
+
+  HONE_INLINE Addend(ScalarMultiplier multiplier, int headroom_bits)
+      : cut_(31 - headroom_bits),
+        shift_(-multiplier.exponent),
+        high_(splat<I32>(multiplier.mantissa >> cut_)),
+        low_(splat<I32>(multiplier.mantissa & ((1 << cut_) - 1))),
+        half_(splat<I32>(shift_ > 0 ? 1 << (shift_ - 1) : 0)),
+        sign_(splat<I32>(shift_ > 0 ? -1 : 0)) {}
+
+  HONE_INLINE I32 operator()(I32 x) const {
+    const I32 product = x * high_ + ((x * low_ + (1 << (cut_ - 1))) >> cut_);
+    return (product + half_ + ((product >> 31) & sign_)) >> shift_;
+  }
+
+ private:
+  int cut_;
+  int shift_;
+  I32 high_;
+  I32 low_;
+  I32 half_;
+  I32 sign_;
+};
+
+template <class V>
+void add_bytes(const MapCall& call, const ByteArithmetic& constants) {
+  using I32 = typename V::I32;
+  const Addend<V> left(constants.left_multiplier, constants.headroom_bits);
+  const Addend<V> right(constants.right_multiplier, constants.headroom_bits);
+  if (!constants.negates_left && !constants.negates_right) {
+    return combine_bytes<V>(call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return left(a) + right(b); });
+  }
+  const int sign = constants.negates_left ? -1 : 1;
+  combine_bytes<V>(call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return (left(a) - right(b)) * sign; });
+}
+
+template <class V>
+void multiply_bytes(const MapCall& call, const ByteArithmetic& constants) {
+  combine_bytes<V>(call, constants, [](typename V::I32 a, typename V::I32 b) HONE_LAMBDA { return a * b; });
+}
+
+/// A shuffle gives 0 for a negative index, so the rows up to an index's own XOR to its value. Both halves of the table
+/// are looked up with the low seven bits, and the eighth chooses.
+template <class V>
+static HONE_INLINE typename V::I8 look_up_by_shuffles(const ByteTable& table, typename V::I8 bytes) {
+  using I8 = typename V::I8;
+  I8 index = bytes & 127;
+  I8 lower{};
+  I8 upper{};
+  HONE_UNROLL
+  for (int row = 0; row < 128; row += 16, index -= 16) {
+    lower = V::in_register(lower ^ V::shuffle_row(&table.row_changes[row], index));
+    upper = V::in_register(upper ^ V::shuffle_row(&table.row_changes[128 + row], index));
+  }
+  return bytes < 0 ? upper : lower;
+}
+
+template <class V>
+void look_up_bytes(const MapCall& call, const ByteTable& table) {
+  map_lines<V::kBytes, 1>(
+      call, [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count) HONE_LAMBDA {
+        if constexpr (V::kHasShuffles) {
+          store_bytes(output, look_up_by_shuffles<V>(table, load_bytes<typename V::I8>(left, count)), count);
+        } else {
+          for (int index = 0; index < count; ++index)
+            output[index] = std::byte{table.values[static_cast<std::uint8_t>(left[index])]};
+        }
+      });
+}
+
+}  // namespace hone::cpu

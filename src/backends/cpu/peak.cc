@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/instruction_sets.h"
+#include "base/pages.h"
+
+namespace hone {
+
+double measure_cpu_peak(DataType type) {
+  using Clock = std::chrono::steady_clock;
+  constexpr int kPanelBytes = 24 << 10;
+  constexpr int kPixels = 24;
+  constexpr int kRounds = 200;
+  constexpr int kCallsPerRound = 20;
+
+  const cpu::KernelTable& kernels = cpu::best_kernels();
+  const int channels = kernels.lanes * kernels.panel_vectors;
+  const int groups = kPanelBytes / (4 * channels) - 1;
+  const std::shared_ptr<std::byte> memory = allocate_pages(std::size_t{2} * kPanelBytes);
+  std::fill_n(memory.get(), kPanelBytes, std::byte{0});
+  std::array<const std::byte*, kPixels> pixels{};
+  pixels.fill(memory.get());
+  const std::ptrdiff_t offset = 0;
+  const cpu::GemmCall call{.pixels = pixels.data(),
+                           .pixel_count = kPixels,
+                           .run_offsets = &offset,
+                           .run_count = 1,
+                           .run_groups = groups,
+                           .panel = memory.get(),
+                           .channels = channels,
+                           .output = {memory.get() + kPanelBytes, 0},
+                           .upcoming = memory.get()};
+
+  auto gemm = kernels.gemm_float;
+  int products_per_group = 1;
+  if (is_8_bit(type)) {
+    gemm = kernels.gemm_bytes != nullptr ? kernels.gemm_bytes : kernels.gemm_int16;
+    products_per_group = kernels.gemm_bytes != nullptr ? 4 : 2;
+  }
+  std::chrono::duration<double> best = std::chrono::hours(1);
+  for (int round = 0; round < kRounds; ++round) {
+    const Clock::time_point start = Clock::now();
+    for (int repeat = 0; repeat < kCallsPerRound; ++repeat) gemm(call);
+    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+  }
+  return static_cast<double>(kCallsPerRound) * kPixels * channels * groups * products_per_group / best.count();
+}
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+#include "backends/cpu/tasks.h"
+
+#include <algorithm>
+
+namespace hone::cpu {
+namespace {
+
+/// In vector operations, a few microseconds: below it, moving the data to another core costs more than is gained.
+constexpr std::int64_t kLeastTaskCost = 20'000;
+/// Tasks of this size are worth cutting again, so that a thread which falls behind holds up the others for less.
+constexpr std::int64_t kAmpleTaskCost = 1'000'000;
+constexpr int kMostTasksPerThread = 4;
+
+struct Split {
+  int images = 1;
+  int rows = 1;
+  int channels = 1;
+};
+
+Split choose_split(const Layer& layer, int threads) {
+  if (threads == 1) return {};
+  const std::int64_t per_thread =
+      std::clamp<std::int64_t>(layer.cost / threads / kAmpleTaskCost, 1, kMostTasksPerThread);
+  int wanted = static_cast<int>(std::clamp<std::int64_t>(layer.cost / kLeastTaskCost, 1, threads * per_thread));
+  const auto take = [&](int most) {
+    const int parts = std::min(wanted, most);
+    wanted = divide_up(wanted, parts);
+    return parts;
+  };
+  const int channel_steps = layer.channel_step == 0 ? 1 : divide_up(layer.output.channels, layer.channel_step);
+  Split split{.images = take(layer.output.images)};
+  if (layer.prefers_channel_split) split.channels = take(channel_steps);
+  split.rows = take(layer.output.height);
+  if (!layer.prefers_channel_split) split.channels = take(channel_steps);
+  return split;
+}
+
+Interval channel_share(const Layer& layer, int part, int parts) {
+  if (parts == 1) return {0, layer.output.channels};
+  const Interval steps = share({0, divide_up(layer.output.channels, layer.channel_step)}, part, parts);
+  return {steps.begin * layer.channel_step, part + 1 == parts ? layer.output.channels : steps.end * layer.channel_step};
+}
+
+}  // namespace
+
+void schedule(Step& step, Layer layer, Epilogue epilogue, int threads) {
+  const Split split = choose_split(layer, threads);
+  step.kernel = layer.kernel;
+  step.tasks = split.images * split.rows * split.channels;
+  step.scratch_bytes = layer.scratch_bytes;
+  step.run = [layer = std::move(layer), epilogue = std::move(epilogue), split](const Operands& io, int task,
+                                                                               std::byte* scratch) {
+    const Interval channels = channel_share(layer, task % split.channels, split.channels);
+    const Interval rows = share({0, layer.output.height}, task / split.channels % split.rows, split.rows);
+    const Interval images = share({0, layer.output.images}, task / split.channels / split.rows, split.images);
+    for (int image = images.begin; image < images.end; ++image) {
+      layer.run({layer.input.dense_rows(io.in<std::byte>(0), image),
+                 layer.output.dense_rows(io.out<std::byte>(), image), image, rows, channels, epilogue, io, scratch});
+    }
+  };
+}
+
+}  // namespace hone::cpu
