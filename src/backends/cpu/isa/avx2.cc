@@ -36,7 +36,11 @@ struct Avx2 : Vectors<32> {
   /// The masked store takes tens of cycles on AMD's cores.
   static HONE_INLINE void store_first(void* to, F32 value, int count) { store_bytes(to, value, 4 * count); }
 
-  /// As one statement, or the compiler would gather the products of a tile first and spill its sums.
+  // Given intrinsics, GCC moves a tile's sums between registers and spills one, which halves the speed.
+  static HONE_INLINE F32 dot_float(F32 sum, F32 a, F32 b) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
   static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
     I32 product;
     asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));

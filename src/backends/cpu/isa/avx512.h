@@ -38,6 +38,7 @@ struct Avx512 : Vectors<64> {
     _mm512_mask_storeu_ps(to, first(count), value);
   }
 
+  static HONE_INLINE F32 dot_float(F32 sum, F32 a, F32 b) { return in_register(multiply_add(a, b, sum)); }
   static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
     return in_register(as<I32>(as<U32>(sum) + as<U32>(_mm512_madd_epi16(raw(a), raw(b)))));
   }

@@ -29,7 +29,7 @@ static HONE_INLINE void slide_taps(const std::byte* row, std::ptrdiff_t pixel_st
     HONE_UNROLL
     for (int output = 0; output < kOutputs; ++output) {
       const int tap = column - output * kStride;
-      if (tap >= 0 && tap < kTaps) sums[output] = V::multiply_add(input, weights[tap], sums[output]);
+      if (tap >= 0 && tap < kTaps) sums[output] = V::dot_float(sums[output], input, weights[tap]);
     }
   }
 }

@@ -14,9 +14,7 @@ struct FloatProduct {
   using Scalar = float;
   using Vector = typename V::F32;
   static constexpr bool kIsFloat = true;
-  static HONE_INLINE Vector add(Vector sum, Vector pixel, Vector weights) {
-    return V::multiply_add(pixel, weights, sum);
-  }
+  static HONE_INLINE Vector add(Vector sum, Vector pixel, Vector weights) { return V::dot_float(sum, pixel, weights); }
 };
 
 template <class V>
@@ -32,6 +30,10 @@ struct ByteProduct : Int16Product<V> {
   using Vector = typename V::I32;
   static HONE_INLINE Vector add(Vector sum, Vector pixel, Vector weights) { return V::dot_bytes(sum, pixel, weights); }
 };
+
+/// Small tiles take two groups in each turn of the loop. With large ones, GCC would spill sums if they did.
+template <class V>
+constexpr int kGroupsPerTurn = V::kPanelVectors > 2 ? 1 : 2;
 
 /// Walks the next panel while this one is used, so that its first tile does not wait for memory.
 struct Prefetch {
@@ -58,13 +60,13 @@ class GemmTile {
     for (int row = 0; row < kRows; ++row) starts[row] = pixels[row];
     for (int run = 0; run < call.run_count; ++run) {
       std::ptrdiff_t offset = call.run_offsets[run];
-      if (call.run_groups % 2 != 0) {
+      if (call.run_groups % kGroupsPerTurn<V> != 0) {
         add_group(starts, offset);
         offset += 4;
       }
-      for (int pairs = call.run_groups / 2; pairs > 0; --pairs, offset += 8) {
+      for (int turns = call.run_groups / kGroupsPerTurn<V>; turns > 0; --turns, offset += 4 * kGroupsPerTurn<V>) {
         add_group(starts, offset);
-        add_group(starts, offset + 4);
+        if constexpr (kGroupsPerTurn<V> == 2) add_group(starts, offset + 4);
         __builtin_prefetch(prefetch.next, 0, 2);
         prefetch.next += prefetch.step;
       }
@@ -147,7 +149,7 @@ void gemm(const GemmCall& call) {
   const int tiles = (call.pixel_count + kRows - 1) / kRows;
   const int rows = call.pixel_count / tiles;
   const int taller = call.pixel_count % tiles;
-  const std::size_t steps = static_cast<std::size_t>(tiles) * call.run_count * (call.run_groups / 2) + 1;
+  const std::size_t steps = static_cast<std::size_t>(tiles) * call.run_count * (call.run_groups / kGroupsPerTurn<V>)+1;
   Prefetch prefetch{call.upcoming, (call.upcoming_bytes + steps - 1) / steps};
   if (taller > 0) gemm_tiles<V, Product, kRows, kVectors>(call, rows + 1, 0, taller, prefetch);
   gemm_tiles<V, Product, kRows, kVectors>(call, rows, taller * (rows + 1), tiles - taller, prefetch);

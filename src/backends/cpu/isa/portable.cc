@@ -28,6 +28,8 @@ struct Portable : Vectors<16> {
   static HONE_INLINE F32 load_first(const void* from, int count) { return load_bytes<F32>(from, 4 * count); }
   static HONE_INLINE void store_first(void* to, F32 value, int count) { store_bytes(to, value, 4 * count); }
 
+  /// multiply_add() for a sum that stays in its register through a long loop.
+  static HONE_INLINE F32 dot_float(F32 sum, F32 a, F32 b) { return multiply_add(a, b, sum); }
   /// Adds to each lane the products of its two int16 halves, wrapping.
   static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
     const auto low = [](I32 value) { return as<I32>(as<U32>(value) << 16) >> 16; };
