@@ -21,7 +21,7 @@ std::vector<std::byte> small_file(bool quantized) {
   const auto grown = b.transposed_conv(b.max_pool(conv, {.window = {2, 2}}), ones({2, 2, 2, 2}));
   const auto joined = b.concatenate({grown, b.depthwise_conv(conv, ones({1, 1, 1, 2}))}, 3);
   b.output("y", b.softmax(b.fully_connected(b.reshape(joined, {9, 4}), ones({2, 4}))));
-  const std::vector<std::byte> file = b.build().serialize(Format::kTflite);
+  std::vector<std::byte> file = b.build().serialize(Format::kTflite);
   if (!quantized) return file;
   return quantize(b.build(), random_samples(load_module(Bytes(file)).main())).model.serialize(Format::kTflite);
 }
