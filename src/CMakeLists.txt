@@ -12,7 +12,7 @@ add_library(hone_runtime STATIC ${runtime_sources} formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
-include(backends/cpu/kernels.cmake OPTIONAL)
+include(backends/cpu/kernels.cmake)
 
 # The classes of include/hone, and the compiler's steps behind them.
 hone_sources(api_sources api quantize)

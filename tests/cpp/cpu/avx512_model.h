@@ -1,0 +1,11 @@
+// The AVX-512 kernels, compiled against a scalar model of their instructions, so that any processor can test them.
+#pragma once
+
+#include "backends/cpu/kernel_table.h"
+
+namespace hone::cpu {
+
+KernelTable modelled_avx512_kernels();
+KernelTable modelled_avx512_vnni_kernels();
+
+}  // namespace hone::cpu

@@ -1,0 +1,12 @@
+# The linker keeps one copy of a weak function. If that were an AVX-512 file's, it would crash other processors.
+if(NOT OBJECTS)
+  message(FATAL_ERROR "no object files to check")
+endif()
+foreach(object IN LISTS OBJECTS)
+  execute_process(COMMAND ${NM} --demangle ${object} OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL " W [^\n]*" weak "${symbols}")
+  list(FILTER weak EXCLUDE REGEX "__clang_call_terminate")
+  if(weak)
+    message(FATAL_ERROR "${object} defines functions that other files may share:${weak}")
+  endif()
+endforeach()
