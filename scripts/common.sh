@@ -3,6 +3,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_dir=build/package
+venv=.venv
 
 # Installs those of the named Debian packages that are missing.
 apt_install() {
@@ -16,11 +17,11 @@ apt_install() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 }
 
-# Installs a file of requirements/ into .venv, which it makes first, and puts .venv on the PATH.
+# Installs a file of requirements/ into $venv, which it makes first and puts on the PATH.
 pip_install() {
   apt_install ca-certificates python3-dev python3-venv
-  [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
-  [[ $PATH == "$PWD/.venv/bin:"* ]] || PATH=$PWD/.venv/bin:$PATH
+  [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+  [[ $PATH == "$PWD/$venv/bin:"* ]] || PATH=$PWD/$venv/bin:$PATH
   pip install --quiet --disable-pip-version-check -r "requirements/$1.txt"
 }
 
