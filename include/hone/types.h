@@ -55,6 +55,8 @@ struct TensorInfo {
   Shape shape;
   Shape signature;  ///< `shape`, with kUnknownSize on the axes that the model leaves open.
   Quantization quantization;
+  /// The shape is known only after a run, and the buffer may move with each run.
+  bool size_depends_on_data = false;
 };
 
 }  // namespace hone

@@ -69,7 +69,7 @@ class Realization {
       constants_.push_back(graph_.tensors[next].data);
     }
     const ShapeContext context({graph_, id}, shapes_, constants_);
-    shapes_[id] = graph_.tensors[id].shape = find_operator(node.op)->shape(context).front();
+    shapes_[id] = graph_.tensors[id].shape = find_operator(node)->shape(context).front();
     require(rank_of(shapes_[id]) <= kMaxRank, "its output has rank {}; the limit is {}", shapes_[id].size(), kMaxRank);
 
     if (entry.role == Role::kLayoutChange) {

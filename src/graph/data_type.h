@@ -38,6 +38,10 @@ constexpr DataType data_type_of() {
   if constexpr (std::is_same_v<T, std::int16_t>) return DataType::kInt16;
   if constexpr (std::is_same_v<T, std::int32_t>) return DataType::kInt32;
   if constexpr (std::is_same_v<T, std::int64_t>) return DataType::kInt64;
+  if constexpr (std::is_same_v<T, std::uint16_t>) return DataType::kUInt16;
+  if constexpr (std::is_same_v<T, std::uint32_t>) return DataType::kUInt32;
+  if constexpr (std::is_same_v<T, std::uint64_t>) return DataType::kUInt64;
+  if constexpr (std::is_same_v<T, double>) return DataType::kFloat64;
   if constexpr (std::is_same_v<T, bool>) return DataType::kBool;
 }
 

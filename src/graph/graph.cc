@@ -41,7 +41,9 @@ std::string describe_node(const Graph& graph, NodeId id) {
   const Node& node = graph.nodes[id];
   const TensorId first = node.outputs.empty() ? kNoTensor : node.outputs[0];
   const bool named = first >= 0 && first < graph.tensor_count() && !graph.tensors[first].name.empty();
-  return fmt::format("node {}{} ({})", id, named ? " " + quote(graph.tensors[first].name) : "",
+  const auto* origin = node.annotations.find<Origin>();
+  return fmt::format("node {}{} ({})", origin != nullptr ? origin->node : id,
+                     named ? " " + quote(graph.tensors[first].name) : "",
                      node.op == Op::CUSTOM ? "custom " + quote(node.custom_name) : op_name(node.op));
 }
 
@@ -54,7 +56,8 @@ std::vector<TensorInfo> tensor_infos(const Graph& graph, const std::vector<Tenso
   for (const TensorId id : ids) {
     const Tensor& tensor = graph.tensors[id];
     infos.push_back({tensor.name, id, tensor.type, tensor.shape,
-                     tensor.signature.empty() ? tensor.shape : tensor.signature, tensor.quantization});
+                     tensor.signature.empty() ? tensor.shape : tensor.signature, tensor.quantization,
+                     tensor.size_depends_on_data});
   }
   return infos;
 }

@@ -6,6 +6,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +16,7 @@
 #include "graph/op_code.h"
 #include "graph/options.h"
 #include "graph/shape.h"
+#include "graph/storage.h"
 #include "hone/annotations.h"
 #include "hone/types.h"
 
@@ -33,6 +36,9 @@ struct Tensor {
   /// `shape` with kUnknownSize on the axes that may be resized; empty if there are none.
   Shape signature;
   Quantization quantization;
+  std::optional<BlockQuantization> blocks;
+  /// If set, `data` holds only the stored elements.
+  std::shared_ptr<const Sparsity> sparsity;
   /// Present exactly if the tensor is a constant.
   Bytes data;
   /// State that a node updates in place.
@@ -75,6 +81,12 @@ struct Node {
   /// Tensors that only carry the quantisation of a fused operator's inner values.
   std::vector<TensorId> intermediates;
   Annotations annotations;
+};
+
+/// On a node that was copied into another graph: where its module has it. Messages and caches go by this.
+struct Origin {
+  std::int32_t graph = 0;
+  NodeId node = kNoNode;
 };
 
 struct Graph {

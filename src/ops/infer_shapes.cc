@@ -42,7 +42,7 @@ class Inference {
     start_from([](const Tensor& tensor) { return tensor.shape; });
     for (const NodeId id : order_) {
       const ShapeContext context({graph_, id}, shapes_, values_);
-      const Operator* declared = find_operator(context.op());
+      const Operator* declared = find_operator(context.node());
       if (declared == nullptr) continue;
       const Shapes shapes = apply_rule(*declared, context);
       for (int index = 0; index < context.output_count(); ++index) {
@@ -62,7 +62,7 @@ class Inference {
     start_from([](const Tensor& tensor) { return tensor.signature.empty() ? tensor.shape : tensor.signature; });
     for (const NodeId id : order_) {
       const ShapeContext context({graph_, id}, shapes_, values_);
-      const Operator* declared = find_operator(context.op());
+      const Operator* declared = find_operator(context.node());
       if (declared == nullptr) continue;
       const Shapes shapes = apply_rule(*declared, context);
       for (std::size_t index = 0; index < shapes.size(); ++index) {

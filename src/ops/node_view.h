@@ -32,7 +32,7 @@ class NodeView {
     return node().options.get(key);
   }
 
-  /// The values of an INT32 or INT64 input. Fails unless it is a constant.
+  /// The values of an INT32 or INT64 input. It is a constant if the shape rule asked for them.
   std::vector<std::int64_t> constant_ints(int index) const;
 
   /// Runs `body`, and names the node in an error that it raises.
@@ -58,13 +58,19 @@ struct Operands {
   const T* in(std::size_t index) const {
     return index < inputs.size() ? static_cast<const T*>(inputs[index]) : nullptr;
   }
+  /// An input that is a variable tensor, which the kernel may update.
+  template <class T>
+  T* state(std::size_t index) const {
+    return const_cast<T*>(in<T>(index));
+  }
   template <class T>
   T* out(std::size_t index = 0) const {
     return static_cast<T*>(outputs[index]);
   }
 };
 
-/// A node made ready for its shapes. It holds no reference to the graph.
+/// A node made ready for its shapes. It holds no reference to the graph, and serves one plan, so it may own scratch
+/// memory.
 using Kernel = std::function<void(const Operands&)>;
 
 }  // namespace hone

@@ -1,5 +1,5 @@
 // The declaration of an operator: all that readers, writers, passes, the quantiser and the runtime know of it.
-// Each family's file in ops/families/ declares its own; registry.cc lists the families.
+// Each family's file in ops/families/ declares its own; families.def lists the families.
 #pragma once
 
 #include <cstdint>
@@ -40,6 +40,8 @@ struct OptionTable {
   /// The table's number in the BuiltinOptions union; 0 if the operator has none.
   int tag = 0;
   std::vector<OptionField> fields;
+  /// The tag is of the second union, BuiltinOptions2, which the newest operators use.
+  bool in_second_union = false;
 };
 
 class TypeSet {
@@ -61,6 +63,9 @@ class TypeSet {
 namespace types {
 inline constexpr TypeSet f32{DataType::kFloat32}, f16{DataType::kFloat16}, i8{DataType::kInt8}, u8{DataType::kUInt8},
     i16{DataType::kInt16}, i32{DataType::kInt32}, i64{DataType::kInt64}, boolean{DataType::kBool};
+inline constexpr TypeSet i4{DataType::kInt4}, u16{DataType::kUInt16}, u32{DataType::kUInt32}, u64{DataType::kUInt64},
+    f64{DataType::kFloat64}, bf16{DataType::kBFloat16}, c64{DataType::kComplex64}, c128{DataType::kComplex128},
+    resource{DataType::kResource};
 inline constexpr TypeSet any_index = i32 | i64;
 /// In for_each_type(), the type of the variant at hand.
 inline constexpr TypeSet same;
@@ -118,6 +123,8 @@ struct LinearLayout {
 
 struct Operator {
   Op code = Op::CUSTOM;
+  /// For a custom operator that is built in. Its options are the node's `custom_options`.
+  std::string_view custom_name;
   OptionTable options;
   Arity inputs;
   ShapeRule shape = same_shape;
@@ -130,7 +137,10 @@ struct Operator {
   bool is_reshape = false;
   /// The kernel looks only at the shapes of its inputs, and is given no data.
   bool reads_only_shapes = false;
+  /// It updates a variable tensor or other state, or is random, so it is never folded, dropped or reordered.
   bool has_side_effects = false;
+  /// The runtime itself runs it, since it calls graphs or uses resources. It has no shape rule and no kernel.
+  bool is_hosted = false;
   /// The version that the node's options and shapes need, where they can need more than its types do.
   int (*min_version)(const NodeView&) = nullptr;
   std::int64_t (*multiply_adds)(const NodeView&) = nullptr;

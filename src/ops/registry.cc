@@ -1,19 +1,31 @@
 #include "ops/registry.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/text.h"
-#include "ops/families/families.h"
 
 namespace hone {
+
+#define HONE_FAMILY(name) std::vector<Operator> name##_operators();
+#include "ops/families/families.def"
+#undef HONE_FAMILY
 namespace {
 
-const std::map<Op, Operator>& registry() {
-  static const std::map<Op, Operator> operators = [] {
-    std::map<Op, Operator> all;
+constexpr std::array kFamilies = {
+#define HONE_FAMILY(name) name##_operators,
+#include "ops/families/families.def"
+#undef HONE_FAMILY
+};
+
+using Registry = std::map<std::pair<Op, std::string_view>, Operator>;
+
+const Registry& registry() {
+  static const Registry operators = [] {
+    Registry all;
     for (const auto family : kFamilies) {
-      for (Operator& declared : family()) all.emplace(declared.code, std::move(declared));
+      for (const Operator& declared : family()) all.emplace(std::pair(declared.code, declared.custom_name), declared);
     }
     return all;
   }();
@@ -38,21 +50,30 @@ std::string list_types(const Graph& graph, const std::vector<TensorId>& tensors)
 }
 
 std::string why_unsupported(const NodeView& node) {
-  if (node.op() == Op::CUSTOM) return fmt::format("custom operator {} is not supported", quote(op_name(node.node())));
-  if (find_operator(node.op()) == nullptr) return fmt::format("operator {} is not supported", op_name(node.op()));
-  return fmt::format("{} from ({}) to ({}) is not supported", op_name(node.op()),
-                     list_types(node.graph(), node.node().inputs), list_types(node.graph(), node.node().outputs));
+  const std::string name = op_name(node.node());
+  if (find_operator(node.node()) == nullptr) {
+    return node.op() == Op::CUSTOM ? fmt::format("custom operator {} is not supported", quote(name))
+                                   : fmt::format("operator {} is not supported", name);
+  }
+  return fmt::format("{} from ({}) to ({}) is not supported", name, list_types(node.graph(), node.node().inputs),
+                     list_types(node.graph(), node.node().outputs));
 }
 
 }  // namespace
 
-const Operator* find_operator(Op code) {
-  const auto entry = registry().find(code);
+const Operator* find_operator(const Node& node) {
+  const auto entry = registry().find({node.op, node.custom_name});
   return entry == registry().end() ? nullptr : &entry->second;
 }
 
+std::vector<const Operator*> all_operators() {
+  std::vector<const Operator*> operators;
+  for (const auto& entry : registry()) operators.push_back(&entry.second);
+  return operators;
+}
+
 const Variant* find_variant(const NodeView& node) {
-  const Operator* declared = find_operator(node.op());
+  const Operator* declared = find_operator(node.node());
   if (declared == nullptr) return nullptr;
   for (const Variant& variant : declared->variants) {
     if (accepts(variant.inputs, node.graph(), node.node().inputs) &&
@@ -64,7 +85,7 @@ const Variant* find_variant(const NodeView& node) {
 }
 
 LinearLayout linear_layout(const NodeView& node) {
-  const Operator* declared = find_operator(node.op());
+  const Operator* declared = find_operator(node.node());
   if (declared == nullptr || !declared->linear) fail("{} has no weights and bias", op_name(node.op()));
   return *declared->linear;
 }
@@ -106,7 +127,7 @@ std::vector<Bytes> evaluate(const NodeView& node, std::span<const void* const> i
 }
 
 std::int64_t multiply_adds(const NodeView& node) {
-  const Operator* declared = find_operator(node.op());
+  const Operator* declared = find_operator(node.node());
   return declared != nullptr && declared->multiply_adds != nullptr ? declared->multiply_adds(node) : 0;
 }
 

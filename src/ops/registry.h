@@ -8,8 +8,11 @@
 
 namespace hone {
 
-/// Null for custom operators and for builtins that Hone does not know.
-const Operator* find_operator(Op code);
+/// Null for an operator that Hone does not know.
+const Operator* find_operator(const Node& node);
+
+/// In the order of their codes.
+std::vector<const Operator*> all_operators();
 
 /// Null if the operator is unknown or does not take the node's types.
 const Variant* find_variant(const NodeView& node);

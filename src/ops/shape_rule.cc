@@ -8,10 +8,15 @@ const Shape& ShapeContext::shape(int input, int rank) const {
   return found;
 }
 
+const Bytes& ShapeContext::value(int input) const {
+  const Bytes& found = (*values_)[input_id(input)];
+  if (!found.present()) lacked_a_value_ = true;
+  return found;
+}
+
 std::optional<std::vector<std::int64_t>> ShapeContext::ints(int input) const {
-  const Bytes& value = (*values_)[input_id(input)];
-  if (!value.present()) return std::nullopt;
-  return read_ints(this->input(input).type, value);
+  if (!value(input).present()) return std::nullopt;
+  return read_ints(this->input(input).type, value(input));
 }
 
 Shapes same_shape(const ShapeContext& context) { return {context.shape(0)}; }

@@ -18,12 +18,17 @@ class ShapeContext : public NodeView {
   /// Fails unless the input has that rank.
   const Shape& shape(int input, int rank) const;
 
-  /// The values of an INT32 or INT64 input, where they are known.
+  /// The bytes of an input; not present where they are not known yet. A node whose rule asked in vain is prepared
+  /// anew in each run, when its rule is asked again with all its inputs as constants.
+  const Bytes& value(int input) const;
+  /// The same for an INT32 or INT64 input.
   std::optional<std::vector<std::int64_t>> ints(int input) const;
+  bool lacked_a_value() const { return lacked_a_value_; }
 
  private:
   const std::vector<Shape>* shapes_;
   const std::vector<Bytes>* values_;
+  mutable bool lacked_a_value_ = false;
 };
 
 /// A shape for each output, or none at all if even a rank depends on values that are not known.

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kNegligibleBytes = 64;
 
 bool has_known_inputs(const NodeView& node, FoldFor purpose) {
-  const bool needs_only_shapes = find_operator(node.op())->reads_only_shapes;
+  const bool needs_only_shapes = find_operator(node.node())->reads_only_shapes;
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index)) continue;
     const Tensor& input = node.input(index);

@@ -10,7 +10,7 @@ namespace {
 
 bool can_clamp(const NodeView& node) {
   // CONCATENATION has the option, but no runtime applies it.
-  return node.op() != Op::CONCATENATION && find_operator(node.op())->has_option(opt::activation.name) &&
+  return node.op() != Op::CONCATENATION && find_operator(node.node())->has_option(opt::activation.name) &&
          is_clamp(node.option(opt::activation));
 }
 

@@ -11,7 +11,7 @@ namespace hone {
 namespace {
 
 bool is_foldable_layer(const NodeView& layer) {
-  const std::optional<LinearLayout>& layout = find_operator(layer.op())->linear;
+  const std::optional<LinearLayout>& layout = find_operator(layer.node())->linear;
   return layout && layer.option(opt::activation) == Activation::kNone &&
          layer.input(layout->weights).type == DataType::kFloat32 && layer.input(layout->weights).is_constant() &&
          (!layer.has_input(layout->bias) || layer.input(layout->bias).is_constant());

@@ -6,9 +6,9 @@
 namespace hone {
 
 bool merge_reshapes(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
-  if (!find_operator(node.op())->is_reshape || !scope.covers(node.op())) return false;
+  if (!find_operator(node.node())->is_reshape || !scope.covers(node.op())) return false;
   const std::optional<NodeView> first = rewriter.producer(node.input_id(0));
-  if (!first || !find_operator(first->op())->is_reshape || !keeps_encoding(*first)) return false;
+  if (!first || !find_operator(first->node())->is_reshape || !keeps_encoding(*first)) return false;
   if (node.op() != Op::RESHAPE) {
     // Its axes are those of the shape that goes away, so it must state its result instead.
     const Tensor& output = node.output();

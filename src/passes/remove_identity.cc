@@ -42,7 +42,7 @@ bool is_identity(const NodeView& node) {
     case Op::QUANTIZE:
       return true;
     default:
-      return keeps_shape && find_operator(node.op())->is_reshape;
+      return keeps_shape && find_operator(node.node())->is_reshape;
   }
 }
 

@@ -154,7 +154,7 @@ class Chooser {
 
   /// The real value of one unit of what the node's kernel sums up before it rescales.
   double input_step(const NodeView& node) {
-    if (const auto& layout = find_operator(node.op())->linear) {
+    if (const auto& layout = find_operator(node.node())->linear) {
       // Symmetric weights have steps up to twice as wide.
       return scale_of(node.input_id(layout->data)) * scale_of(node.input_id(layout->weights)) * 2;
     }

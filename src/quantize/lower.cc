@@ -29,7 +29,7 @@ class Lowering {
       keep_in_float(node);
       return;
     }
-    const std::optional<LinearLayout>& layout = find_operator(node.op())->linear;
+    const std::optional<LinearLayout>& layout = find_operator(node.node())->linear;
     std::vector<TensorId> inputs = node.node().inputs;
     for (int index = 0; index < node.input_count(); ++index) {
       const TensorId id = inputs[index];
@@ -82,7 +82,7 @@ class Lowering {
   }
 
   void keep_in_float(const NodeView& node) {
-    if (find_operator(node.op())->reads_only_shapes) return;
+    if (find_operator(node.node())->reads_only_shapes) return;
     for (int index = 0; index < node.input_count(); ++index) {
       if (!is_float(source_, node.input_id(index))) continue;
       const TensorId input = in_form(node.input_id(index), DataType::kFloat32, {});

@@ -14,7 +14,7 @@ using Kind = QuantizationRule::Kind;
 
 /// Why a supported node with float outputs cannot be quantised; empty if it can.
 std::string obstacle(const NodeView& node, DataType type) {
-  const Operator& declared = *find_operator(node.op());
+  const Operator& declared = *find_operator(node.node());
   const auto writes_type = [&](const Variant& variant) { return variant.outputs.front().contains(type); };
   if (declared.quantization.kind == Kind::kFloatOnly ||
       std::none_of(declared.variants.begin(), declared.variants.end(), writes_type)) {
@@ -43,7 +43,7 @@ Selection::Selection(const Graph& graph, DataType type) : order(execution_order(
     if (node.output_count() > 0 && is_float(graph, node.output_id())) {
       const std::string reason = obstacle(node, type);
       if (reason.empty()) {
-        rules[id] = find_operator(node.op())->quantization;
+        rules[id] = find_operator(node.node())->quantization;
       } else {
         left_in_float[reason].push_back(id);
       }

@@ -129,7 +129,7 @@ class Compiler {
   }
 
   std::optional<Step> elementwise_step(const NodeView& node) const {
-    if (!find_operator(node.op())->is_elementwise || node.output().elements() == 0) return std::nullopt;
+    if (!find_operator(node.node())->is_elementwise || node.output().elements() == 0) return std::nullopt;
     for (const TensorId source : node.node().inputs) {
       const Tensor& tensor = graph_.tensors[source];
       if (tensor.shape != node.output().shape) continue;

@@ -25,7 +25,7 @@ Step reference_step(const NodeView& node) {
   return {.nodes = {node.id()},
           .inputs = node.node().inputs,
           .outputs = node.node().outputs,
-          .is_copy = find_operator(node.op())->is_reshape,
+          .is_copy = find_operator(node.node())->is_reshape,
           .run = [kernel = prepare_reference(node)](const Operands& io, int /*task*/,
                                                     std::byte* /*scratch*/) { kernel(io); },
           .kernel = "reference"};

@@ -170,7 +170,7 @@ class Reader {
     node.intermediates = table.vector<TensorId>(slot::kIntermediates);
     node.custom_options =
         inner_or_outer_data(table, slot::kCustomOptions, slot::kLargeCustomOffset, slot::kLargeCustomSize);
-    const Operator* declared = find_operator(node.op);
+    const Operator* declared = find_operator(node);
     // Nothing is known of another operator, so it is never dropped or moved past its like.
     node.has_side_effects = declared == nullptr || declared->has_side_effects;
     if (declared != nullptr) node.options = read_options(table, declared->options);

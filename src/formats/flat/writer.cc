@@ -74,7 +74,7 @@ struct Numbering {
 int version_to_write(const NodeView& node) {
   const Variant* variant = find_variant(node);
   if (variant == nullptr) return node.node().version;
-  const auto min_version = find_operator(node.op())->min_version;
+  const auto min_version = find_operator(node.node())->min_version;
   return std::max({node.node().version, variant->version, min_version != nullptr ? min_version(node) : 1});
 }
 
@@ -253,7 +253,7 @@ class Writer {
   Ref write_node(const NodeView& view, const Numbering& numbering) {
     namespace slot = flat::op;
     const Node& node = view.node();
-    const Operator* declared = find_operator(node.op);
+    const Operator* declared = find_operator(node);
     const int tag = declared != nullptr ? declared->options.tag : 0;
     const std::uint32_t code = code_index(view);
     return table({{slot::kInputs, vector(numbering.renumber(node.inputs))},
@@ -272,7 +272,7 @@ class Writer {
     // An unknown builtin's options were not read, so writing it would change its meaning.
     std::vector<NodeId> unknown = numbering.nodes;
     std::erase_if(unknown, [&](NodeId id) {
-      return graph.nodes[id].op == Op::CUSTOM || find_operator(graph.nodes[id].op) != nullptr;
+      return graph.nodes[id].op == Op::CUSTOM || find_operator(graph.nodes[id]) != nullptr;
     });
     require_supported(graph, unknown);
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ops/elementwise.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 
 namespace hone {
 namespace {

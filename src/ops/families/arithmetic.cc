@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "ops/elementwise.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 
 namespace hone {

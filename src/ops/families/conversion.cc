@@ -2,7 +2,7 @@
 
 #include "base/float16.h"
 #include "ops/elementwise.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 
 namespace hone {
 namespace {

@@ -1,7 +1,7 @@
 // CONV_2D (weights OHWI), DEPTHWISE_CONV_2D (1HWO) and TRANSPOSE_CONV (OHWI).
 
-#include "ops/families/families.h"
 #include "ops/linear.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/window.h"
 

@@ -1,7 +1,7 @@
 // FULLY_CONNECTED: rows of the input times weights of shape [units, depth].
 
-#include "ops/families/families.h"
 #include "ops/linear.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 
 namespace hone {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "ops/activation.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 
 namespace hone {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/families/families.h"
 #include "ops/movement.h"
+#include "ops/operator.h"
 
 namespace hone {
 namespace {

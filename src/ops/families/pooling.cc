@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "ops/activation.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/window.h"
 

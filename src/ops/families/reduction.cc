@@ -1,7 +1,7 @@
 // MEAN over the axes that input 1 lists.
 
 #include "ops/reduction.h"
-#include "ops/families/families.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/strided_walk.h"
 

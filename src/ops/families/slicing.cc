@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "base/arithmetic.h"
-#include "ops/families/families.h"
 #include "ops/movement.h"
+#include "ops/operator.h"
 
 namespace hone {
 namespace {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 
-#include "ops/families/families.h"
 #include "ops/fixed_point.h"
+#include "ops/operator.h"
 #include "ops/option_keys.h"
 
 namespace hone {

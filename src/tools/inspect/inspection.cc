@@ -18,7 +18,7 @@ std::int64_t count_multiply_adds(const Module& module) {
   std::int64_t count = 0;
   for (const NodeId id : execution_order(graph)) {
     const Node& node = graph.nodes[id];
-    if (find_operator(node.op) == nullptr) fail("operator {} is not supported", operator_title(node));
+    if (find_operator(node) == nullptr) fail("operator {} is not supported", operator_title(node));
     count += multiply_adds({graph, id});
   }
   return count;

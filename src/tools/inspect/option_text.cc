@@ -44,7 +44,7 @@ std::string window_text(const Operator& declared, const Options& options) {
 
 std::vector<std::pair<std::string_view, OptionValue>> named_options(const Node& node) {
   std::vector<std::pair<std::string_view, OptionValue>> options;
-  const Operator* declared = find_operator(node.op);
+  const Operator* declared = find_operator(node);
   if (declared == nullptr) return options;
   for (const OptionField& field : declared->options.fields) {
     OptionValue& value = options.emplace_back(field.name, field.value_in(node.options)).second;
@@ -54,12 +54,12 @@ std::vector<std::pair<std::string_view, OptionValue>> named_options(const Node& 
 }
 
 std::string_view activation_text(const Node& node) {
-  if (node.op != Op::CUSTOM && find_operator(node.op) == nullptr) return "UNKNOWN";
+  if (node.op != Op::CUSTOM && find_operator(node) == nullptr) return "UNKNOWN";
   return opt::kActivationNames.at(static_cast<int>(node.options.get(opt::activation)));
 }
 
 std::string options_text(const Node& node) {
-  const Operator* declared = find_operator(node.op);
+  const Operator* declared = find_operator(node);
   if (declared != nullptr && declared->has_option(opt::stride_w.name)) return window_text(*declared, node.options);
   std::vector<std::string> parts;
   for (const auto& [name, value] : named_options(node)) {

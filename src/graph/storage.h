@@ -1,0 +1,34 @@
+// Ways of storing a constant other than densely, with one scale or one for each channel.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace hone {
+
+/// Only some elements are stored. The axes are the tensor's, then one for each entry of `block_map`.
+struct Sparsity {
+  struct Axis {
+    /// A dense axis has only a size; a compressed one has, for each position before it, a segment of `indices`.
+    bool is_compressed = false;
+    std::int32_t dense_size = 0;
+    std::vector<std::int32_t> segments;
+    std::vector<std::int32_t> indices;
+  };
+
+  std::vector<std::int32_t> traversal_order;
+  /// The tensor's axes that are cut into blocks.
+  std::vector<std::int32_t> block_map;
+  /// In the order of traversal.
+  std::vector<Axis> axes;
+};
+
+/// A scale for each `block_size` elements along the last axis, held in another constant of the graph.
+struct BlockQuantization {
+  std::int32_t scales = -1;
+  /// -1 where they are all 0.
+  std::int32_t zero_points = -1;
+  std::int32_t block_size = 0;
+};
+
+}  // namespace hone
