@@ -15,4 +15,15 @@ inline float float16_to_float(std::uint16_t half) {
   return std::bit_cast<float>(sign | bits);
 }
 
+/// The bits of the nearest IEEE half, with ties to even.
+inline std::uint16_t float_to_float16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const std::uint32_t rest = bits & 0x7FFFFFFFU;
+  std::uint32_t half = (rest - ((127U - 15U) << 23) + 0xFFFU + ((rest >> 13) & 1U)) >> 13;
+  if (rest >= (127U + 16U) << 23) half = rest > 0x7F800000U ? 0x7E00U : 0x7C00U;
+  // The last bit of a float near 0.5 is worth that of a subnormal half, so the addition does the rounding.
+  if (rest < (127U - 14U) << 23) half = std::bit_cast<std::uint32_t>(std::bit_cast<float>(rest) + 0.5F) & 0x7FFU;
+  return static_cast<std::uint16_t>(((bits >> 16) & 0x8000U) | half);
+}
+
 }  // namespace hone

@@ -15,7 +15,7 @@ OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).item
 OPTION_TABLES = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
-    "MEAN": "Reducer",
+    **dict.fromkeys(["MEAN", "SUM", *(f"REDUCE_{name}" for name in ("MAX", "MIN", "PROD", "ANY", "ALL"))], "Reducer"),
 }
 
 
@@ -90,6 +90,12 @@ class Net:
         self.graph.operators.append(node)
         return result
 
+    def more_results(self, *forms):
+        """Gives the newest node further results, and returns all of them."""
+        node = self.graph.operators[-1]
+        node.outputs += [self.tensor((), *form) for form in forms]
+        return tuple(node.outputs)
+
     def conv(self, x, weights, bias, operator="CONV_2D", name=None, **options):
         """A float layer, with stride 1 and SAME padding unless the options say otherwise."""
         inputs = [x, self.constant(weights), self.constant(bias)]
@@ -138,7 +144,9 @@ def random_array(rng, shape, dtype):
     dtype = np.dtype(dtype)
     if dtype.kind == "f":
         return np.asarray(rng.normal(0, 2, shape), dtype)
+    if dtype.kind == "c":
+        return np.asarray(rng.normal(0, 2, shape) + 1j * rng.normal(0, 2, shape), dtype)
     if dtype.kind == "b":
         return np.asarray(rng.integers(0, 2, shape), dtype)
-    limits = np.iinfo(dtype if dtype.itemsize <= 2 else np.int16)
+    limits = np.iinfo(dtype if dtype.itemsize <= 2 else f"{dtype.kind}2")
     return np.asarray(rng.integers(limits.min, limits.max, shape, endpoint=True), dtype)

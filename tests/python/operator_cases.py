@@ -7,6 +7,7 @@ import numpy as np
 from nets import NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID, Net, Scale, random_array
 
 F16, F32, I8, U8, I16, I32, I64, BOOL = "float16", "float32", "int8", "uint8", "int16", "int32", "int64", "bool"
+U16, U32, F64, C64 = "uint16", "uint32", "float64", "complex64"
 ARITHMETIC = (F32, I8, U8)
 MOVED = (F32, I8, U8, I16, I32, I64)
 
@@ -23,6 +24,7 @@ class Draw(Net):
     def __init__(self, rng):
         super().__init__()
         self.rng = rng
+        self.fed = {}
         # Powers of two make ties, which show how a kernel rounds. Scales of one decimal digit make near ties, which
         # show whether it worked out its multiplier in float or in double.
         self.snap = self.pick(float, one_digit, one_digit, power_of_two)
@@ -57,6 +59,25 @@ class Draw(Net):
         if self.pick(True, False):
             return self.data(shape, dtype, scale)
         return self.constant(random_array(self.rng, shape, dtype), dtype, scale or self.scale(dtype))
+
+    def feed(self, values, dtype, scale=None):
+        """An input that must be given these values."""
+        x = self.input(np.shape(values), dtype, scale)
+        self.fed[x] = np.asarray(values, dtype)
+        return x
+
+    def parameter(self, values, dtype=I32, scale=None):
+        """Mostly a constant, and sometimes known only at run time."""
+        return self.pick(self.constant, self.constant, self.constant)(values, dtype, scale)
+
+    def axis(self, shape):
+        return self.between(-len(shape), len(shape) - 1)
+
+    def broadcast_pair(self):
+        shape = [*self.shape(0, 3), self.channels()]
+        thinned = [self.pick(size, size, 1) for size in shape][self.between(0, len(shape)) :]
+        pair = [shape, self.pick(shape, shape[-1:], thinned)]
+        return self.pick(pair, pair[::-1])
 
     def layer(self, x, shape, channel_axis, needs_bias=False):
         """The weights, bias and output form of a layer that reads `x`."""
@@ -290,25 +311,28 @@ OPERATORS = {
     **{name: (partial(binary, name), (*ARITHMETIC, I32, I64)) for name in ("ADD", "SUB", "MUL")},
     **{name: (partial(unary, name), ARITHMETIC) for name in ACTIVATIONS},
     "SOFTMAX": (softmax, ARITHMETIC),
-    "MEAN": (mean, ARITHMETIC),
+    "MEAN": (mean, (*ARITHMETIC, I16, I32, I64)),
     "QUANTIZE_to_int8": (partial(quantize, result=I8), (F32, I8, U8, I16)),
     "QUANTIZE_to_uint8": (partial(quantize, result=U8), (F32, I8, U8)),
     "QUANTIZE_to_int16": (partial(quantize, result=I16), (F32, I8, U8, I16)),
     "QUANTIZE_to_int32": (partial(quantize, result=I32), (I16,)),
     "DEQUANTIZE": (dequantize, (I8, U8, I16, F16)),
-    "CONCATENATION": (concatenation, (*MOVED, BOOL)),
-    "PACK": (pack, MOVED),
-    **{name: (partial(pad, name), MOVED) for name in ("PAD", "PADV2")},
+    "CONCATENATION": (concatenation, (*MOVED, BOOL, F16, U32)),
+    "PACK": (pack, (*MOVED, U32)),
+    **{name: (partial(pad, name), (*MOVED, BOOL, F16)) for name in ("PAD", "PADV2")},
     "RESHAPE": (reshape, (*MOVED, BOOL, F16)),
     "SQUEEZE": (squeeze, (*MOVED, BOOL, F16)),
     "EXPAND_DIMS": (expand_dims, (*MOVED, BOOL, F16)),
-    "TRANSPOSE": (transpose, (*MOVED, BOOL)),
+    "TRANSPOSE": (transpose, (*MOVED, BOOL, F16, C64)),
     "SHAPE": (shape_of, (*MOVED, BOOL, F16)),
-    "STRIDED_SLICE": (strided_slice, (*MOVED, BOOL)),
+    "STRIDED_SLICE": (strided_slice, (*MOVED, BOOL, F16, U32)),
 }
-CASES = [(name, dtype) for name, (_, dtypes) in OPERATORS.items() for dtype in dtypes]
 
 
-def draw_model(name, dtype, rng):
+def draw_node(function, dtype, rng):
+    """A model of the node that `function` draws, and inputs for it."""
     draw = Draw(rng)
-    return draw.finish(OPERATORS[name][0](draw, dtype))
+    results = function(draw, dtype)
+    model = draw.finish(*np.atleast_1d(results).tolist())
+    inputs = {x: random_array(rng, draw.graph.tensors[x].shape, draw.forms[x][0]) for x in draw.graph.inputs}
+    return model, list((inputs | draw.fed).values())

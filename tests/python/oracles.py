@@ -70,7 +70,10 @@ def distance(actual, expected):
 def assert_agree(actual, expected, tolerance=OPERATOR_TOLERANCE, context=""):
     for ours, theirs in zip(actual, expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), context
-        if theirs.dtype.kind == "f":
+        if theirs.dtype == np.float16:
+            # Floats within the tolerance may round to neighbouring halves.
+            assert distance(ours.astype(np.float32), theirs.astype(np.float32)) <= tolerance + 2**-10, context
+        elif theirs.dtype.kind in "fc":
             assert distance(ours, theirs) <= tolerance, context
         else:
             np.testing.assert_array_equal(ours, theirs, err_msg=context)

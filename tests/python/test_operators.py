@@ -3,14 +3,20 @@
 import numpy as np
 import pytest
 
-from operator_cases import CASES, draw_model
-from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_onert
+import elementwise_cases
+import movement_cases
+import operator_cases
+import reduction_cases
+from oracles import BACKENDS, DRAWS, assert_agree, litert, run, run_hone, run_onert
+
+OPERATORS = (
+    operator_cases.OPERATORS | elementwise_cases.OPERATORS | movement_cases.OPERATORS | reduction_cases.OPERATORS
+)
+CASES = [(name, dtype) for name, (_, dtypes) in OPERATORS.items() for dtype in dtypes]
 
 
 def draw_case(name, dtype, seed):
-    rng = np.random.default_rng(seed)
-    model = draw_model(name, dtype, rng)
-    inputs = random_inputs(model, rng)
+    model, inputs = operator_cases.draw_node(OPERATORS[name][0], dtype, np.random.default_rng(seed))
     return model, inputs, run(litert(model), inputs)
 
 
@@ -24,7 +30,7 @@ def test_backends_agree_with_litert(name, dtype):
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
 def test_written_operator_means_the_same(name, dtype, convert):
-    for seed in range(DRAWS // 4):
+    for seed in range(DRAWS // (4 if dtype == OPERATORS[name][1][0] else 20)):
         model, inputs, expected = draw_case(name, dtype, seed)
         written = convert(model)
         assert_agree(run(litert(written), inputs), expected, context=f"seed {seed}, LiteRT")

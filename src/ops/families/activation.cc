@@ -1,9 +1,11 @@
-// Activations as nodes of their own: the ReLUs, LOGISTIC, TANH and HARD_SWISH.
+// Activations as nodes of their own: the ReLUs, LOGISTIC, TANH, HARD_SWISH, ELU and GELU.
 
 #include <cmath>
+#include <numbers>
 
 #include "ops/elementwise.h"
 #include "ops/operator.h"
+#include "ops/quantized_function.h"
 
 namespace hone {
 namespace {
@@ -11,37 +13,81 @@ namespace {
 using namespace types;
 using Kind = QuantizationRule::Kind;
 
-Kernel float_relu(const NodeView& node) {
-  return map_elements<float>(node,
-                             [bounds = float_bounds(activation_of(node.op()))](float x) { return bounds.clamp(x); });
+constexpr OptionKey<float> kAlpha{"alpha"};
+constexpr OptionKey<bool> kApproximate{"approximate"};
+
+Bounds<float> relu_bounds(const NodeView& node) {
+  return node.op() == Op::RELU_0_TO_1 ? Bounds<float>{0, 1} : float_bounds(activation_of(node.op()));
 }
 
-template <class T>
+Kernel float_relu(const NodeView& node) {
+  return map_elements<float>(node, [bounds = relu_bounds(node)](float x) { return bounds.clamp(x); });
+}
+
+/// From the steps of input 0, times `factor`, to those of the output.
+Multiplier to_output(const NodeView& node, double factor = 1) {
+  Multiplier multiplier = Multiplier::from(node.input(0).scale() * std::abs(factor) / node.output().scale());
+  if (factor < 0) multiplier.mantissa = -multiplier.mantissa;
+  return multiplier;
+}
+
 Kernel quantized_relu(const NodeView& node) {
-  return map_elements<T>(node, [zero = node.input(0).zero_point(),
-                                multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
-                                range = OutputRange(node.output(), activation_of(node.op()))](T x) {
-    return range.store(multiplier.apply(x - zero));
+  const Tensor& output = node.output();
+  const auto store = [&](float real) {
+    return quantize_value(real, output.scale(), output.zero_point(), integer_range(output.type));
+  };
+  OutputRange range(output, Activation::kNone);
+  range.bounds = {store(relu_bounds(node).low), store(relu_bounds(node).high)};
+  return map_integers(node, [zero = node.input(0).zero_point(), multiplier = to_output(node), range](std::int64_t x) {
+    return range.store(multiplier.apply(wrap(x - zero)));
   });
+}
+
+/// Has no branch, which the signs of activations would defeat.
+float leak(float x, float slope) { return std::max(x, 0.0F) + std::min(x, 0.0F) * slope; }
+
+Kernel float_leaky_relu(const NodeView& node) {
+  return map_elements<float>(node, [slope = node.option(kAlpha)](float x) { return leak(x, slope); });
+}
+
+Kernel float_prelu(const NodeView& node) {
+  return map_pairs<float>(node, [](float x, float slope) { return leak(x, slope); });
+}
+
+Kernel quantized_leaky_relu(const NodeView& node) {
+  return map_integers(
+      node, [zero = node.input(0).zero_point(), above = to_output(node), below = to_output(node, node.option(kAlpha)),
+             range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
+        return range.store((x >= zero ? above : below).apply(wrap(x - zero)));
+      });
+}
+
+template <class T, class Slope = T>
+Kernel quantized_prelu(const NodeView& node) {
+  return map_pairs<T, T, Slope>(
+      node, [zero = node.input(0).zero_point(), slope_zero = node.input(1).zero_point(),
+             multipliers = std::array{to_output(node), to_output(node, node.input(1).scale())},
+             range = OutputRange(node.output(), Activation::kNone)](T stored, Slope slope) {
+        const std::int64_t x = stored - zero;
+        return range.store(multipliers[x < 0 ? 1 : 0].apply(saturate(x * (x < 0 ? slope - slope_zero : 1))));
+      });
 }
 
 float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 float hyperbolic_tangent(float x) { return std::tanh(x); }
 float hard_swish(float x) { return x * std::min(6.0F, std::max(0.0F, x + 3)) / 6; }
 
-template <float (*Function)(float)>
-Kernel float_function(const NodeView& node) {
-  return map_elements<float>(node, Function);
+float elu(float x) { return x < 0 ? std::expm1(x) : x; }
+float exact_gelu(float x) { return 0.5F * x * std::erfc(x * (-std::numbers::sqrt2_v<float> / 2)); }
+
+float approximate_gelu(float x) {
+  constexpr auto kRootOfTwoOverPi = static_cast<float>(std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  return 0.5F * x * (1 + std::tanh(kRootOfTwoOverPi * (x + 0.044715F * x * x * x)));
 }
 
-/// Dequantises, applies the float function and quantises, multiplying by the reciprocal of the scale as LiteRT does.
-template <float (*Function)(float), class T>
-Kernel through_float(const NodeView& node) {
-  return map_elements<T>(
-      node, [scale = node.input(0).scale(), zero = node.input(0).zero_point(), reciprocal = 1 / node.output().scale(),
-             output_zero = node.output().zero_point(), range = integer_range(node.output().type)](T x) {
-        return quantize_value(Function(scale * static_cast<float>(x - zero)) * reciprocal, 1, output_zero, range);
-      });
+Kernel gelu(const NodeView& node) {
+  const auto function = node.option(kApproximate) ? approximate_gelu : exact_gelu;
+  return node.output().type == DataType::kFloat32 ? map_elements<float>(node, function) : map_reals(node, function);
 }
 
 /// HARD_SWISH in 16-bit fixed point: x on the output's scale, times a gate of (x / 3 + 1) / 2 in 0..1.
@@ -84,26 +130,30 @@ class QuantizedHardSwish {
   Multiplier to_gate_;
 };
 
-template <class T>
-Kernel quantized_hard_swish(const NodeView& node) {
-  return map_elements<T>(node, QuantizedHardSwish(node));
-}
+Kernel quantized_hard_swish(const NodeView& node) { return map_integers(node, QuantizedHardSwish(node)); }
 
-Operator declare_relu(Op code, int uint8_version, int int8_version) {
+Operator declare(Op code, OptionTable options, std::vector<Variant> variants) {
   return {.code = code,
-          .variants = {{{f32}, {f32}, 1, float_relu},
-                       {{u8}, {u8}, uint8_version, quantized_relu<std::uint8_t>},
-                       {{i8}, {i8}, int8_version, quantized_relu<std::int8_t>}},
+          .options = std::move(options),
+          .variants = std::move(variants),
           .quantization = {Kind::kFree},
           .is_elementwise = true};
+}
+
+Operator declare_relu(Op code, std::initializer_list<TypeVersion> quantized) {
+  std::vector<Variant> variants = for_each_type(quantized, {same}, {same}, quantized_relu);
+  variants.insert(variants.begin(), {{f32}, {f32}, 1, float_relu});
+  return declare(code, {}, std::move(variants));
 }
 
 template <float (*Function)(float)>
 Operator declare_squashing(Op code, float scale, std::int32_t zero_point) {
   return {.code = code,
           .variants = {{{f32}, {f32}, 1, float_function<Function>},
-                       {{u8}, {u8}, 1, through_float<Function, std::uint8_t>},
-                       {{i8}, {i8}, 2, through_float<Function, std::int8_t>}},
+                       {{f16}, {f16}, 1, via_float32},
+                       {{u8}, {u8}, 1, quantized_function<Function>},
+                       {{i8}, {i8}, 2, quantized_function<Function>},
+                       {{i16}, {i16}, 3, squash_int16}},
           .quantization = {Kind::kFixed, scale, zero_point},
           .is_elementwise = true};
 }
@@ -112,16 +162,35 @@ Operator declare_squashing(Op code, float scale, std::int32_t zero_point) {
 
 std::vector<Operator> activation_operators() {
   return {
-      declare_relu(Op::RELU, 2, 2),
-      declare_relu(Op::RELU6, 1, 2),
-      declare_relu(Op::RELU_N1_TO_1, 1, 1),
+      declare_relu(Op::RELU, {{u8 | i8, 2}, {i16, 3}}),
+      declare_relu(Op::RELU6, {{u8, 1}, {i8, 2}, {i16, 3}}),
+      declare_relu(Op::RELU_N1_TO_1, {{u8 | i8}}),
+      declare_relu(Op::RELU_0_TO_1, {{u8 | i8}}),
       declare_squashing<logistic>(Op::LOGISTIC, 1.0F / 256, -128),
       declare_squashing<hyperbolic_tangent>(Op::TANH, 1.0F / 128, 0),
-      {.code = Op::HARD_SWISH,
-       .options = {91},
-       .variants = {{{f32}, {f32}, 1, float_function<hard_swish>},
-                    {{u8}, {u8}, 1, quantized_hard_swish<std::uint8_t>},
-                    {{i8}, {i8}, 1, quantized_hard_swish<std::int8_t>}},
+      declare(Op::HARD_SWISH, {91},
+              {{{f32}, {f32}, 1, float_function<hard_swish>},
+               {{u8}, {u8}, 1, quantized_hard_swish},
+               {{i8}, {i8}, 1, quantized_hard_swish}}),
+      declare(Op::ELU, {}, {{{f32}, {f32}, 1, float_function<elu>}, {{i8}, {i8}, 1, quantized_function<elu>}}),
+      declare(Op::GELU, {116, {{0, kApproximate}}},
+              {{{f32}, {f32}, 1, gelu},
+               {{f16}, {f16}, 3, via_float32},
+               {{u8}, {u8}, 2, gelu},
+               {{i8}, {i8}, 2, gelu},
+               {{i16}, {i16}, 2, gelu}}),
+      declare(Op::LEAKY_RELU, {75, {{0, kAlpha}}},
+              {{{f32}, {f32}, 1, float_leaky_relu},
+               {{u8}, {u8}, 1, quantized_leaky_relu},
+               {{i8}, {i8}, 1, quantized_leaky_relu},
+               {{i16}, {i16}, 2, quantized_leaky_relu}}),
+      {.code = Op::PRELU,
+       .inputs = {2},
+       .shape = broadcast_shape,
+       .variants = {{{f32}, {f32}, 1, float_prelu},
+                    {{u8}, {u8}, 1, quantized_prelu<std::uint8_t>},
+                    {{i8}, {i8}, 1, quantized_prelu<std::int8_t>},
+                    {{i16, i8}, {i16}, 1, quantized_prelu<std::int16_t, std::int8_t>}},
        .quantization = {Kind::kFree},
        .is_elementwise = true},
   };

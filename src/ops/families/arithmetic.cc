@@ -1,9 +1,11 @@
-// ADD, SUB and MUL, with broadcasting.
+// ADD, SUB, MUL and SQUARED_DIFFERENCE, with broadcasting, and ADD_N.
 
+#include <cmath>
+#include <complex>
 #include <functional>
-#include <limits>
 
 #include "ops/elementwise.h"
+#include "ops/indices.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 
@@ -24,12 +26,8 @@ Kernel float_arithmetic(const NodeView& node) {
 /// Plain integers, which wrap on overflow.
 template <class Operation, class T>
 Kernel integer_arithmetic(const NodeView& node) {
-  const Bounds<float> real = float_bounds(node.option(opt::activation));
-  const Bounds<T> bounds{real.low < -1 ? std::numeric_limits<T>::min() : static_cast<T>(real.low),
-                         real.high > 6 ? std::numeric_limits<T>::max() : static_cast<T>(real.high)};
-  return map_pairs<T>(node, [bounds](T left, T right) {
-    using Bits = std::make_unsigned_t<T>;
-    return bounds.clamp(static_cast<T>(Operation()(static_cast<Bits>(left), static_cast<Bits>(right))));
+  return map_pairs<T>(node, [bounds = integer_bounds(node)](T left, T right) {
+    return bounds.clamp(static_cast<T>(wrapping<Operation>(left, right)));
   });
 }
 
@@ -38,28 +36,128 @@ Kernel quantized_arithmetic(const NodeView& node) {
   return map_pairs<T>(node, Quantized(node));
 }
 
+/// By how many bits each input is finer than the output, if the node asks for shifts and its scales allow them.
+std::optional<std::array<int, 2>> power_of_two_shifts(const NodeView& node) {
+  if (node.op() == Op::MUL || !node.option(kPowerOfTwoInt16)) return std::nullopt;
+  const std::array logs = {std::log2(node.input(0).scale()), std::log2(node.input(1).scale()),
+                           std::log2(node.output().scale())};
+  for (const float log : logs) {
+    if (!(std::abs(log - std::round(log)) < 1e-3F)) return std::nullopt;
+  }
+  const std::array shifts = {static_cast<int>(std::round(logs[2] - logs[0])),
+                             static_cast<int>(std::round(logs[2] - logs[1]))};
+  if (std::min(shifts[0], shifts[1]) != 0 || std::max(shifts[0], shifts[1]) > 31) return std::nullopt;
+  return shifts;
+}
+
 template <class Operation, class Quantized>
-Operator declare(Op code, OptionTable options, int int64_version) {
+Kernel int16_arithmetic(const NodeView& node) {
+  if (!node.input(0).is_quantized()) return integer_arithmetic<Operation, std::int16_t>(node);
+  const auto shifts = power_of_two_shifts(node);
+  if (!shifts) return quantized_arithmetic<Quantized, std::int16_t>(node);
+  return map_integer_pairs(node, [by = *shifts, range = OutputRange(node.output(), node.option(opt::activation))](
+                                     std::int64_t left, std::int64_t right) {
+    return range.store(Operation()(shift_right_rounded(wrap(left), by[0]), shift_right_rounded(wrap(right), by[1])));
+  });
+}
+
+Kernel complex_product(const NodeView& node) { return map_pairs<std::complex<float>>(node, std::multiplies<>()); }
+
+Kernel float_squared_difference(const NodeView& node) {
+  return map_pairs<float>(node, [](float left, float right) { return (left - right) * (left - right); });
+}
+
+Kernel int32_squared_difference(const NodeView& node) {
+  return map_integer_pairs(node, [](std::int64_t left, std::int64_t right) {
+    return wrapping<std::multiplies<>>(left - right, left - right);
+  });
+}
+
+Kernel int8_squared_difference(const NodeView& node) {
+  constexpr int kHeadroom = 1 << 7;
+  const double common_scale = 2.0 * std::max(node.input(0).scale(), node.input(1).scale());
+  const auto to_common = [&](const Tensor& input) {
+    return [zero = input.zero_point(), multiplier = Multiplier::from(input.scale() / common_scale)](std::int32_t x) {
+      return multiplier.apply((x - zero) * kHeadroom);
+    };
+  };
+  const auto multiplier =
+      Multiplier::from(common_scale * common_scale / (double{node.output().scale()} * kHeadroom * kHeadroom));
+  return map_pairs<std::int8_t>(
+      node, [first = to_common(node.input(0)), second = to_common(node.input(1)), multiplier,
+             range = OutputRange(node.output(), Activation::kNone)](std::int8_t left, std::int8_t right) {
+        const std::int32_t difference = first(left) - second(right);
+        return range.store(multiplier.apply(difference * difference));
+      });
+}
+
+Shapes equal_shapes(const ShapeContext& context) {
+  Shape shape = context.shape(0);
+  for (int input = 1; input < context.input_count(); ++input) {
+    shape = unify_shapes(shape, context.shape(input), "the shapes of its inputs");
+  }
+  return {shape};
+}
+
+template <class T>
+Kernel add_all(const NodeView& node) {
+  return [count = node.output().elements()](const Operands& io) {
+    T* sum = io.out<T>();
+    std::copy_n(io.in<T>(0), count, sum);
+    for (std::size_t input = 1; input < io.inputs.size(); ++input)
+      std::transform(sum, sum + count, io.in<T>(input), sum, std::plus<>());
+  };
+}
+
+template <class Operation, class Quantized>
+Operator declare(Op code, OptionTable options, int int16_version, int int64_version,
+                 const std::vector<Variant>& others = {}) {
+  std::vector<Variant> variants = {{{f32}, {f32}, 1, float_arithmetic<Operation>},
+                                   {{i32}, {i32}, 1, integer_arithmetic<Operation, std::int32_t>},
+                                   {{i64}, {i64}, int64_version, integer_arithmetic<Operation, std::int64_t>},
+                                   {{u8}, {u8}, 1, quantized_arithmetic<Quantized, std::uint8_t>},
+                                   {{i8}, {i8}, 2, quantized_arithmetic<Quantized, std::int8_t>},
+                                   {{i16}, {i16}, int16_version, int16_arithmetic<Operation, Quantized>}};
+  variants.insert(variants.end(), others.begin(), others.end());
   return {.code = code,
           .options = std::move(options),
           .inputs = {2},
           .shape = broadcast_shape,
-          .variants = {{{f32}, {f32}, 1, float_arithmetic<Operation>},
-                       {{i32}, {i32}, 1, integer_arithmetic<Operation, std::int32_t>},
-                       {{i64}, {i64}, int64_version, integer_arithmetic<Operation, std::int64_t>},
-                       {{u8}, {u8}, 1, quantized_arithmetic<Quantized, std::uint8_t>},
-                       {{i8}, {i8}, 2, quantized_arithmetic<Quantized, std::int8_t>}},
+          .variants = std::move(variants),
           .quantization = {QuantizationRule::Kind::kFree},
-          .is_elementwise = true};
+          .is_elementwise = true,
+          .min_version = [](const NodeView& node) {
+            if (node.output().type != DataType::kInt16 || node.output().is_quantized()) return 1;
+            return node.op() == Op::MUL ? 7 : 5;
+          }};
 }
 
 }  // namespace
 
 std::vector<Operator> arithmetic_operators() {
   return {
-      declare<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 4),
-      declare<std::minus<>, QuantizedSum>(Op::SUB, {28, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 4),
-      declare<std::multiplies<>, QuantizedProduct>(Op::MUL, {21, {{0, opt::activation}}}, 5),
+      declare<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 3, 4,
+                                         {{{f16}, {f16}, 6, via_float32}}),
+      declare<std::minus<>, QuantizedSum>(Op::SUB, {28, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 5, 4),
+      declare<std::multiplies<>, QuantizedProduct>(
+          Op::MUL, {21, {{0, opt::activation}}}, 4, 5,
+          {{{c64}, {c64}, 6, complex_product},
+           {{u32}, {u32}, 7, integer_arithmetic<std::multiplies<>, std::uint32_t>},
+           {{f16}, {f16}, 8, via_float32}}),
+      {.code = Op::SQUARED_DIFFERENCE,
+       .options = {76},
+       .inputs = {2},
+       .shape = broadcast_shape,
+       .variants = {{{f32}, {f32}, 1, float_squared_difference},
+                    {{i32}, {i32}, 1, int32_squared_difference},
+                    {{i8}, {i8}, 2, int8_squared_difference}},
+       .quantization = {QuantizationRule::Kind::kFree},
+       .is_elementwise = true},
+      {.code = Op::ADD_N,
+       .options = {82},
+       .inputs = {1, Arity::kAny},
+       .shape = equal_shapes,
+       .variants = {{{f32}, {f32}, 1, add_all<float>}, {{i32}, {i32}, 1, add_all<std::uint32_t>}}},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "ops/activation.h"
+#include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 
@@ -83,21 +84,20 @@ Kernel join_inputs(const NodeView& node) {
   };
 }
 
-Operator declare_join(Op code, OptionTable options, ShapeRule rule, TypeSet plain) {
+Operator declare_join(Op code, OptionTable options, ShapeRule rule) {
   return {.code = code,
           .options = std::move(options),
           .inputs = {1, Arity::kAny},
           .shape = rule,
-          .variants = for_each_type({{plain, 1}, {i8, 2}, {i16, 3}}, {same}, {same}, join_inputs),
+          .variants = for_movable_types({{i8, 2}, {i16, 3}, {u32, 4}}, {same}, join_inputs),
           .quantization = {QuantizationRule::Kind::kPreserved}};
 }
 
 }  // namespace
 
 std::vector<Operator> joining_operators() {
-  return {declare_join(Op::CONCATENATION, {10, {{0, opt::axis}, {1, opt::activation}}}, concatenated,
-                       f32 | u8 | i32 | i64 | boolean),
-          declare_join(Op::PACK, {59, {{0, kValueCount}, {1, opt::axis}}}, packed, f32 | u8 | i32 | i64)};
+  return {declare_join(Op::CONCATENATION, {10, {{0, opt::axis}, {1, opt::activation}}}, concatenated),
+          declare_join(Op::PACK, {59, {{0, kValueCount}, {1, opt::axis}}}, packed)};
 }
 
 }  // namespace hone

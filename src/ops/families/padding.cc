@@ -1,7 +1,9 @@
-// PAD, which fills with real zeros, and PADV2, which fills with input 2. Input 1 is [rank, 2]: cells before and after.
+// PAD, which fills with real zeros, PADV2, which fills with input 2, and MIRROR_PAD.
+// Input 1 is [rank, 2]: cells before and after.
 
 #include <algorithm>
 
+#include "ops/indices.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
 
@@ -10,14 +12,16 @@ namespace {
 
 using namespace types;
 
+enum class Mirror : std::int8_t { kReflect, kSymmetric };
+constexpr std::array<std::string_view, 2> kMirrorNames = {"REFLECT", "SYMMETRIC"};
+constexpr OptionKey<Mirror> kMirror{"mode", Mirror::kReflect, kMirrorNames};
+
 Shapes padded(const ShapeContext& context) {
   Shape shape = context.shape(0);
   const Shape& table = context.shape(1, 2);
   unify_sizes(table[0], rank_of(shape), "the rows of the paddings and the rank of the input");
   unify_sizes(table[1], 2, "the columns of the paddings and the two ends of an axis");
-  if (context.has_input(2)) {
-    unify_sizes(static_cast<std::int32_t>(element_count(context.shape(2))), 1, "the fill values given and needed");
-  }
+  if (context.has_input(2)) require_single(context, 2);
   const auto cells = context.ints(1);
   if (!cells) return {Shape(shape.size(), kUnknownSize)};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -35,13 +39,34 @@ Kernel pad(const NodeView& node) {
   for (std::size_t axis = 0; axis < input.size(); ++axis) inside.offset += cells[2 * axis] * inside.strides[axis];
   const BlockCopy copy(output.type, input, {dense_strides(input)}, inside);
 
-  return visit_number_type(output.type, [&]<class T>(T) -> Kernel {
-    const auto zero = static_cast<T>(std::is_integral_v<T> && output.is_quantized() ? output.zero_point() : 0);
-    return [copy, zero, count = output.elements()](const Operands& io) {
-      std::fill_n(io.out<T>(), count, io.in<T>(2) != nullptr ? *io.in<T>(2) : zero);
-      copy(io.inputs[0], io.outputs[0]);
-    };
-  });
+  return [copy, fill = Fill(output)](const Operands& io) {
+    fill(io.in<void>(2), io.outputs[0]);
+    copy(io.inputs[0], io.outputs[0]);
+  };
+}
+
+/// 1 if the mirror image leaves out the cell at the edge.
+int skipped_cells(const NodeView& node) { return node.option(kMirror) == Mirror::kReflect ? 1 : 0; }
+
+Shapes mirror_padded(const ShapeContext& context) {
+  Shapes shapes = padded(context);
+  const std::vector<std::int64_t> cells = context.ints(1).value_or(std::vector<std::int64_t>());
+  for (std::size_t end = 0; end < cells.size(); ++end) {
+    const std::int32_t size = context.shape(0)[end / 2];
+    require(size == kUnknownSize || cells[end] <= std::max(size - skipped_cells(context), 0),
+            "cannot mirror {} cells of an axis of {}", cells[end], size);
+  }
+  return shapes;
+}
+
+Kernel mirror_pad(const NodeView& node) {
+  return gather_by_axis(
+      node, [&, cells = node.constant_ints(1), skipped = skipped_cells(node)](int axis, std::int64_t index) {
+        const std::int64_t size = node.input(0).shape[axis];
+        const std::int64_t place = index - cells[2 * axis];
+        if (place < 0) return skipped - 1 - place;
+        return place < size ? place : 2 * size - 1 - skipped - place;
+      });
 }
 
 Operator declare_pad(Op code, int tag) {
@@ -50,13 +75,22 @@ Operator declare_pad(Op code, int tag) {
       .options = {tag},
       .inputs = {2, 3},
       .shape = padded,
-      .variants = for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {i16, 3}}, {same, any_index, same}, {same}, pad),
+      .variants = for_movable_types({{i8, 2}, {i16, 3}, {boolean, 5}, {f16 | bf16, 6}}, {same, any_index, same}, pad),
       .quantization = {QuantizationRule::Kind::kPreserved},
       .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 4 : 1; }};
 }
 
 }  // namespace
 
-std::vector<Operator> padding_operators() { return {declare_pad(Op::PAD, 22), declare_pad(Op::PADV2, 43)}; }
+std::vector<Operator> padding_operators() {
+  return {declare_pad(Op::PAD, 22),
+          declare_pad(Op::PADV2, 43),
+          {.code = Op::MIRROR_PAD,
+           .options = {77, {{0, kMirror}}},
+           .inputs = {2},
+           .shape = mirror_padded,
+           .variants = for_movable_types({{i8, 2}, {i16, 3}}, {same, any_index}, mirror_pad),
+           .quantization = {QuantizationRule::Kind::kPreserved}}};
+}
 
 }  // namespace hone

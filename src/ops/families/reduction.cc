@@ -1,6 +1,12 @@
-// MEAN over the axes that input 1 lists.
+// Means, sums, products and extremes over the axes that input 1 lists.
 
 #include "ops/reduction.h"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "ops/elementwise.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/strided_walk.h"
@@ -9,6 +15,7 @@ namespace hone {
 namespace {
 
 using namespace types;
+using Kind = QuantizationRule::Kind;
 
 Shapes reduced_shape(const ShapeContext& context) {
   const Shape& input = context.shape(0);
@@ -22,58 +29,140 @@ Shapes reduced_shape(const ShapeContext& context) {
   return {shape};
 }
 
-/// Walks the kept axes, and for each position the reduced ones.
-struct Reduction {
-  StridedWalk<1> kept;
-  StridedWalk<1> reduced;
-  std::int64_t count;
+/// The number of input elements that go into each result.
+std::int64_t reduced_count(const NodeView& node) {
+  return node.output().elements() == 0 ? 0 : node.input(0).elements() / node.output().elements();
+}
 
-  static Reduction of(const NodeView& node) {
-    const Shape& input = node.input(0).shape;
-    const std::vector<bool> is_reduced = reduced_axes(node.constant_ints(1), rank_of(input));
-    Shape kept = input;
-    Shape reduced = input;
-    for (std::size_t axis = 0; axis < input.size(); ++axis) (is_reduced[axis] ? kept : reduced)[axis] = 1;
-    return {{kept, {dense_strides(input)}}, {reduced, {dense_strides(input)}}, element_count(reduced)};
+/// Walks the input in its own order, beside the result that each element goes into.
+StridedWalk<2> reduction_walk(const NodeView& node) {
+  const Shape& input = node.input(0).shape;
+  const std::vector<bool> reduced = reduced_axes(node.constant_ints(1), rank_of(input));
+  Shape kept = input;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    if (reduced[axis]) kept[axis] = 1;
   }
-};
+  return {input, {dense_strides(input), broadcast_strides(kept, rank_of(kept))}};
+}
 
-template <class T, class Sum, class Finish>
-Kernel sum_and_finish(const Reduction& reduction, Finish finish) {
-  return [reduction, finish](const Operands& io) {
-    T* output = io.out<T>();
-    reduction.kept.for_each([&](const auto& start) {
-      const T* input = io.in<T>(0) + start[0];
-      Sum sum = 0;
-      reduction.reduced.for_each([&](const auto& at) { sum += input[at[0]]; });
-      *output++ = static_cast<T>(finish(sum));
+template <class T, class Total, class Fold, class Finish>
+Kernel reduce(const NodeView& node, Total start, Fold fold, const Finish& finish) {
+  return [=, walk = reduction_walk(node),
+          totals = std::vector<Total>(node.output().elements())](const Operands& io) mutable {
+    std::fill(totals.begin(), totals.end(), start);
+    walk.for_each_row([&, row = walk.row()](const auto& at) {
+      const T* input = io.in<T>(0) + at[0];
+      Total* total = totals.data() + at[1];
+      if (row.steps[1] == 0) {
+        *total = std::accumulate(input, input + row.size, *total, fold);
+      } else {
+        std::transform(total, total + row.size, input, total, fold);
+      }
     });
+    std::transform(totals.begin(), totals.end(), io.out<T>(), finish);
   };
 }
 
-Kernel float_mean(const NodeView& node) {
-  const Reduction reduction = Reduction::of(node);
-  return sum_and_finish<float, double>(
-      reduction, [count = static_cast<double>(reduction.count)](double sum) { return sum / count; });
+using FinishInteger = std::function<std::int64_t(std::int64_t)>;
+
+bool has_scale(const NodeView& node) { return element_size(node.output().type) <= 2 && node.input(0).is_quantized(); }
+
+FinishInteger finish_sum(const NodeView& node) {
+  const std::int64_t count = reduced_count(node);
+  if (node.op() == Op::MEAN) {
+    if (has_scale(node)) return QuantizedMean(node, count);
+    return [count](std::int64_t sum) { return count == 0 ? 0 : sum / count; };
+  }
+  if (!has_scale(node)) return std::identity();
+  return [offset = node.input(0).zero_point() * count,
+          multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
+          range = OutputRange(node.output(), Activation::kNone)](std::int64_t sum) {
+    return range.store(multiplier.apply(saturate(sum - offset)));
+  };
 }
 
-template <class T>
-Kernel quantized_mean(const NodeView& node) {
-  const Reduction reduction = Reduction::of(node);
-  return sum_and_finish<T, std::int64_t>(reduction, QuantizedMean(node, reduction.count));
+Kernel sum_or_mean(const NodeView& node) {
+  if (node.output().type != DataType::kFloat32) {
+    const auto add = [](std::int64_t sum, std::int64_t x) { return wrapping<std::plus<>>(sum, x); };
+    return visit_type<std::int8_t, std::uint8_t, std::int16_t, std::int32_t, std::int64_t>(
+        node.output().type, [&]<class T>(T) { return reduce<T>(node, std::int64_t{0}, add, finish_sum(node)); });
+  }
+  const auto divisor = static_cast<double>(node.op() == Op::MEAN ? reduced_count(node) : 1);
+  return reduce<float>(node, 0.0, std::plus<>(), [divisor](double sum) { return sum / divisor; });
 }
+
+/// The product is scaled after every factor, by a share of the whole scaling, so that it stays in range.
+Kernel quantized_product(const NodeView& node) {
+  static constexpr std::int64_t kNoFactor = std::numeric_limits<std::int64_t>::min();
+  const auto count = static_cast<double>(std::max<std::int64_t>(reduced_count(node), 1));
+  const auto share = Multiplier::from(node.input(0).scale() / std::pow(double{node.output().scale()}, 1 / count));
+  require(share.exponent < 15, "its input scale is too large for its output scale");
+  const auto scale = [mantissa = std::min<std::int64_t>((std::int64_t{share.mantissa} + 0x8000) >> 16, 0x7FFF),
+                      shift = 15 - share.exponent](std::int64_t x) {
+    return saturate((x * mantissa + (std::int64_t{1} << (shift - 1))) >> shift);
+  };
+  const auto fold = [scale, zero = node.input(0).zero_point()](std::int64_t product, std::int64_t x) -> std::int64_t {
+    return product == kNoFactor ? x - zero : scale(product * (x - zero));
+  };
+  const FinishInteger finish = [scale, one = saturate(std::llround(std::min(1 / node.output().scale(), 0x1p31F))),
+                                range = OutputRange(node.output(), Activation::kNone)](std::int64_t product) {
+    return range.store(product == kNoFactor ? one : scale(product));
+  };
+  return visit_type<std::int8_t, std::int16_t>(node.output().type,
+                                               [&]<class T>(T) { return reduce<T>(node, kNoFactor, fold, finish); });
+}
+
+Kernel product(const NodeView& node) {
+  if (node.output().type == DataType::kFloat32) return reduce<float>(node, 1.0F, std::multiplies<>(), std::identity());
+  if (element_size(node.output().type) <= 2) return quantized_product(node);
+  return visit_type<std::int32_t, std::int64_t>(node.output().type, [&]<class T>(T) {
+    return reduce<T>(node, std::int64_t{1}, wrapping<std::multiplies<>>, std::identity());
+  });
+}
+
+/// On BOOL the largest is "any", and the smallest "all".
+template <bool kLargest>
+Kernel extreme(const NodeView& node) {
+  const auto with_start = [&]<class T>(T start, const auto& finish) {
+    return reduce<T>(
+        node, start, [](T best, T x) { return kLargest ? std::max(best, x) : std::min(best, x); }, finish);
+  };
+  if (node.output().type == DataType::kBool)
+    return with_start(std::uint8_t{kLargest ? 0 : 1}, [](std::uint8_t x) { return x != 0; });
+  return visit_number_type(node.output().type, [&]<class T>(T) {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) {
+      return with_start(kLargest ? -Limits::infinity() : Limits::infinity(), std::identity());
+    } else {
+      return with_start(kLargest ? Limits::min() : Limits::max(), std::identity());
+    }
+  });
+}
+
+Operator declare(Op code, std::initializer_list<TypeVersion> versions, PrepareKernel kernel,
+                 Kind kind = Kind::kFloatOnly) {
+  return {.code = code,
+          .options = {27, {{0, opt::keep_dims}}},
+          .inputs = {2},
+          .shape = reduced_shape,
+          .variants = for_each_type(versions, {same, i32}, {same}, kernel),
+          .quantization = {kind}};
+}
+
+constexpr TypeSet kPlain = f32 | i32 | i64;
 
 }  // namespace
 
 std::vector<Operator> reduction_operators() {
-  return {{.code = Op::MEAN,
-           .options = {27, {{0, opt::keep_dims}}},
-           .inputs = {2},
-           .shape = reduced_shape,
-           .variants = {{{f32, i32}, {f32}, 1, float_mean},
-                        {{u8, i32}, {u8}, 1, quantized_mean<std::uint8_t>},
-                        {{i8, i32}, {i8}, 2, quantized_mean<std::int8_t>}},
-           .quantization = {QuantizationRule::Kind::kFree}}};
+  return {
+      declare(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree),
+      declare(Op::SUM, {{kPlain | u8, 1}, {i8 | i16, 2}}, sum_or_mean, Kind::kFree),
+      declare(Op::REDUCE_PROD, {{kPlain, 1}, {i8 | i16, 2}}, product),
+      declare(Op::REDUCE_MAX, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<true>, Kind::kPreserved),
+      declare(Op::REDUCE_MIN, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<false>, Kind::kPreserved),
+      declare(Op::REDUCE_ANY, {{boolean}}, extreme<true>),
+      declare(Op::REDUCE_ALL, {{boolean}}, extreme<false>),
+  };
 }
 
 }  // namespace hone

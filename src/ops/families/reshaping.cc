@@ -1,4 +1,4 @@
-// Operators that give the same elements another shape or order, and SHAPE, which reports one.
+// Operators that give the same elements another shape or order, and SHAPE and RANK, which report one.
 
 #include <algorithm>
 
@@ -14,8 +14,6 @@ using Kind = QuantizationRule::Kind;
 
 constexpr OptionKey<std::vector<std::int32_t>> kSqueezedAxes{"squeeze_dims"};
 constexpr OptionKey<DataType> kShapeType{"out_type"};
-
-constexpr TypeSet kAnyPlain = f32 | f16 | i8 | u8 | i16 | i32 | i64 | boolean;
 
 /// The second input gives the sizes if it is a vector; older files have them in the options.
 std::optional<std::vector<std::int64_t>> requested_sizes(const ShapeContext& context) {
@@ -104,12 +102,16 @@ Kernel report_shape(const NodeView& node) {
   return [shape = node.input(0).shape](const Operands& io) { std::copy(shape.begin(), shape.end(), io.out<T>()); };
 }
 
+Kernel report_rank(const NodeView& node) {
+  return [rank = rank_of(node.input(0).shape)](const Operands& io) { *io.out<std::int32_t>() = rank; };
+}
+
 Operator declare_reshape(Op code, OptionTable options, Arity inputs, ShapeRule rule) {
   return {.code = code,
           .options = std::move(options),
           .inputs = inputs,
           .shape = rule,
-          .variants = for_each_type({{kAnyPlain}}, {same, any_index}, {same}, copy_input),
+          .variants = for_each_type({{kMovable}}, {same, any_index}, {same}, copy_input),
           .quantization = {Kind::kPreserved},
           .is_reshape = true};
 }
@@ -125,15 +127,23 @@ std::vector<Operator> reshaping_operators() {
        .options = {26},
        .inputs = {2},
        .shape = transposed,
-       .variants =
-           for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {boolean, 3}, {i16, 5}}, {same, i32}, {same}, transpose),
+       .variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 5}}, {same, i32}, transpose),
        .quantization = {Kind::kPreserved},
-       .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 4 : 1; }},
+       .min_version =
+           [](const NodeView& node) {
+             if (node.output().shape.size() > 5) return 6;
+             return node.output().shape.size() > 4 ? 4 : 1;
+           }},
       {.code = Op::SHAPE,
        .options = {55, {{0, kShapeType}}},
        .shape = [](const ShapeContext& context) { return Shapes{{rank_of(context.shape(0))}}; },
-       .variants = {{{kAnyPlain}, {i32}, 1, report_shape<std::int32_t>},
-                    {{kAnyPlain}, {i64}, 1, report_shape<std::int64_t>}},
+       .variants = {{{kMovable}, {i32}, 1, report_shape<std::int32_t>},
+                    {{kMovable}, {i64}, 1, report_shape<std::int64_t>}},
+       .reads_only_shapes = true},
+      {.code = Op::RANK,
+       .options = {86},
+       .shape = [](const ShapeContext& /*context*/) { return Shapes(1); },
+       .variants = {{{kMovable}, {i32}, 1, report_rank}},
        .reads_only_shapes = true},
   };
 }

@@ -1,7 +1,9 @@
-// STRIDED_SLICE, with the meaning of NumPy's indexing. Inputs 1 to 3 are the begins, ends and strides.
+// STRIDED_SLICE, with the meaning of NumPy's indexing: inputs 1 to 3 are the begins, ends and strides.
+// SLICE: inputs 1 and 2 are the begins and sizes, where -1 means all the rest.
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "ops/movement.h"
@@ -107,6 +109,37 @@ Kernel strided_slice(const NodeView& node) {
   return gather_block(node, block, from);
 }
 
+Shapes slice_shape(const ShapeContext& context) {
+  Shape shape = context.shape(0);
+  for (const int input : {1, 2})
+    unify_sizes(context.shape(input, 1)[0], rank_of(shape), "the number of bounds and the rank of the input");
+  const auto begins = context.ints(1);
+  const auto sizes = context.ints(2);
+  if (!begins || !sizes) return {Shape(shape.size(), kUnknownSize)};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t begin = (*begins)[axis];
+    const std::int64_t size = (*sizes)[axis];
+    const std::int64_t limit = shape[axis] == kUnknownSize ? kMaxElements : shape[axis];
+    require(begin >= 0 && begin <= limit && size >= -1 && size <= limit - begin,
+            "cannot take {} elements from index {} of an axis of {}", size, begin, shape[axis]);
+    if (size != -1 || shape[axis] != kUnknownSize) shape[axis] = to_size(size == -1 ? limit - begin : size);
+  }
+  return {shape};
+}
+
+Kernel plain_slice(const NodeView& node) {
+  const std::vector<std::int64_t> begins = node.constant_ints(1);
+  const Strides strides = dense_strides(node.input(0).shape);
+  return gather_block(node, node.output().shape,
+                      {strides, std::inner_product(begins.begin(), begins.end(), strides.begin(), std::int64_t{0})});
+}
+
+int strided_slice_version(const NodeView& node) {
+  if (node.option(kEndIsOffset)) return 8;
+  if (node.option(kEllipsisMask) != 0 || node.option(kNewAxisMask) != 0) return 6;
+  return node.input(0).shape.size() > 4 ? 4 : 1;
+}
+
 }  // namespace
 
 std::vector<Operator> slicing_operators() {
@@ -120,9 +153,16 @@ std::vector<Operator> slicing_operators() {
                         {5, kEndIsOffset}}},
            .inputs = {4},
            .shape = strided_slice_shape,
-           .variants = for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {boolean | i16, 3}}, {same, i32}, {same},
-                                     strided_slice),
-           .quantization = {QuantizationRule::Kind::kPreserved}}};
+           .variants = for_movable_types({{i8, 2}, {boolean | i16, 3}, {u32, 7}}, {same, i32}, strided_slice),
+           .quantization = {QuantizationRule::Kind::kPreserved},
+           .min_version = strided_slice_version},
+          {.code = Op::SLICE,
+           .options = {48},
+           .inputs = {3},
+           .shape = slice_shape,
+           .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}}, {same, any_index}, plain_slice),
+           .quantization = {QuantizationRule::Kind::kPreserved},
+           .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 5 : 1; }}};
 }
 
 }  // namespace hone

@@ -1,0 +1,144 @@
+// DIV, FLOOR_DIV, FLOOR_MOD, POW and ATAN2, with broadcasting.
+
+#include <bit>
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "ops/operator.h"
+#include "ops/option_keys.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+
+/// Rounded toward zero.
+std::int64_t quotient(std::int64_t left, std::int64_t right) {
+  require(right != 0, "divides by zero");
+  return right == -1 ? wrapping<std::minus<>>(0, left) : left / right;
+}
+
+std::int64_t floor_quotient(std::int64_t left, std::int64_t right) {
+  const std::int64_t truncated = quotient(left, right);
+  return (left < 0) != (right < 0) && truncated * right != left ? truncated - 1 : truncated;
+}
+
+std::int64_t floor_remainder(std::int64_t left, std::int64_t right) {
+  return wrapping<std::minus<>>(left, wrapping<std::multiplies<>>(floor_quotient(left, right), right));
+}
+
+std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+  require(exponent >= 0, "raises an integer to the negative power {}", exponent);
+  std::int64_t result = 1;
+  for (; exponent != 0; exponent /= 2) {
+    if (exponent % 2 != 0) result = wrapping<std::multiplies<>>(result, base);
+    base = wrapping<std::multiplies<>>(base, base);
+  }
+  return result;
+}
+
+template <std::int64_t (*Function)(std::int64_t, std::int64_t)>
+Kernel on_integers(const NodeView& node) {
+  return map_integer_pairs(node, Function);
+}
+
+Kernel float_divide(const NodeView& node) {
+  return map_pairs<float>(node, [bounds = float_bounds(node.option(opt::activation))](float left, float right) {
+    return bounds.clamp(left / right);
+  });
+}
+
+Kernel int32_divide(const NodeView& node) {
+  return map_integer_pairs(node, [bounds = integer_bounds(node)](std::int64_t left, std::int64_t right) {
+    return bounds.clamp(quotient(left, right));
+  });
+}
+
+/// 1 / value by three of Newton's steps, with 2 integer bits. `value` is above 0.
+Multiplier fixed_reciprocal(std::int32_t value) {
+  const int zeros = std::countl_zero(static_cast<std::uint32_t>(value));
+  const std::int32_t half = value << (zeros - 1);
+  // The best straight line to start from is 48/17 - 32/17 * half.
+  std::int32_t x = 1515870810 + multiply_q31(half, -1010580540);
+  for (int step = 0; step < 3; ++step) x += multiply_q31(x, (1 << 29) - multiply_q31(half, x)) * 4;
+  return {saturate(std::int64_t{x} * 2), zeros - 31};
+}
+
+/// A division by zero saturates, as the infinity of the float form would.
+Kernel quantized_divide(const NodeView& node) {
+  const auto multiplier =
+      Multiplier::from(node.input(0).scale() / (double{node.input(1).scale()} * node.output().scale()));
+  return map_integer_pairs(
+      node, [left_zero = node.input(0).zero_point(), right_zero = node.input(1).zero_point(), multiplier,
+             range = OutputRange(node.output(), node.option(opt::activation))](std::int64_t left, std::int64_t right) {
+        const std::int32_t dividend = wrap(right < right_zero ? left_zero - left : left - left_zero);
+        if (right == right_zero || dividend == 0) return range.store(std::int64_t{dividend} << 31);
+        const Multiplier reciprocal = fixed_reciprocal(wrap(std::abs(right - right_zero)));
+        const int headroom = std::countl_zero(static_cast<std::uint32_t>(dividend < 0 ? ~dividend : dividend)) - 1;
+        const Multiplier rest{multiplier.mantissa, std::max(multiplier.exponent + reciprocal.exponent - headroom, -62)};
+        return range.store(rest.apply(multiply_q31(dividend << headroom, reciprocal.mantissa)));
+      });
+}
+
+Kernel float_floor_divide(const NodeView& node) {
+  return map_pairs<float>(node, [](double left, double right) { return std::floor(left / right); });
+}
+
+Kernel float_floor_remainder(const NodeView& node) {
+  return map_pairs<float>(node, [](float left, float right) {
+    const float rest = std::fmod(left, right);
+    return rest != 0 && (rest < 0) != (right < 0) ? rest + right : rest;
+  });
+}
+
+Kernel float_power(const NodeView& node) {
+  return map_pairs<float>(node, [](float base, float exponent) { return std::pow(base, exponent); });
+}
+
+template <class T>
+Kernel angle(const NodeView& node) {
+  return map_pairs<T>(node, [](T y, T x) { return std::atan2(y, x); });
+}
+
+/// One whose 8-bit form can fail is not called elementwise: a table of it would try divisors that never occur.
+Operator declare(Op code, OptionTable options, std::vector<Variant> variants, bool is_elementwise) {
+  return {.code = code,
+          .options = std::move(options),
+          .inputs = {2},
+          .shape = broadcast_shape,
+          .variants = std::move(variants),
+          .is_elementwise = is_elementwise};
+}
+
+}  // namespace
+
+std::vector<Operator> division_operators() {
+  return {
+      declare(Op::DIV, {29, {{0, opt::activation}}},
+              {{{f32}, {f32}, 1, float_divide},
+               {{i32}, {i32}, 1, int32_divide},
+               {{u8}, {u8}, 1, quantized_divide},
+               {{i8}, {i8}, 1, quantized_divide},
+               {{i16}, {i16}, 1, quantized_divide}},
+              true),
+      declare(Op::FLOOR_DIV, {65},
+              {{{f32}, {f32}, 2, float_floor_divide},
+               {{i32}, {i32}, 1, on_integers<floor_quotient>},
+               {{i8}, {i8}, 3, on_integers<floor_quotient>},
+               {{i16}, {i16}, 3, on_integers<floor_quotient>}},
+              false),
+      declare(Op::FLOOR_MOD, {72},
+              {{{f32}, {f32}, 1, float_floor_remainder},
+               {{i32}, {i32}, 1, on_integers<floor_remainder>},
+               {{i64}, {i64}, 1, on_integers<floor_remainder>},
+               {{i8}, {i8}, 2, on_integers<floor_remainder>},
+               {{i16}, {i16}, 2, on_integers<floor_remainder>}},
+              false),
+      declare(Op::POW, {56}, {{{f32}, {f32}, 1, float_power}, {{i32}, {i32}, 1, on_integers<integer_power>}}, true),
+      declare(Op::ATAN2, {122},
+              {{{f32}, {f32}, 1, angle<float>}, {{f64}, {f64}, 1, angle<double>}, {{f16}, {f16}, 1, via_float32}},
+              true),
+  };
+}
+
+}  // namespace hone

@@ -1,0 +1,157 @@
+// Mathematical functions of one element.
+
+#include <bit>
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "ops/operator.h"
+#include "ops/quantized_function.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+using Kind = QuantizationRule::Kind;
+
+float negate(float x) { return -x; }
+float absolute(float x) { return std::abs(x); }
+float square(float x) { return x * x; }
+float root(float x) { return std::sqrt(x); }
+float inverse_root(float x) { return 1 / std::sqrt(x); }
+float exponential(float x) { return std::exp(x); }
+float logarithm(float x) { return std::log(x); }
+float sine(float x) { return std::sin(x); }
+float cosine(float x) { return std::cos(x); }
+float round_down(float x) { return std::floor(x); }
+float round_upward(float x) { return std::ceil(x); }
+float round_to_even(float x) { return std::nearbyint(x); }
+
+template <class T>
+Kernel sign(const NodeView& node) {
+  return map_elements<T>(node, [](T x) { return (x > 0 ? 1 : 0) - (x < 0 ? 1 : 0); });
+}
+
+/// The stored integer, whatever its scale.
+Kernel integer_negate(const NodeView& node) {
+  return map_integers(node, [](std::int64_t x) { return wrapping<std::minus<>>(0, x); });
+}
+
+Kernel integer_absolute(const NodeView& node) {
+  if (node.input(0).type == DataType::kInt32 || !node.input(0).is_quantized()) {
+    return map_integers(node, [](std::int64_t x) { return std::abs(x); });
+  }
+  return map_integers(node, [zero = node.input(0).zero_point(),
+                             multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
+                             range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
+    return range.store(multiplier.apply(wrap(std::abs(x - zero))));
+  });
+}
+
+Kernel quantized_logarithm(const NodeView& node) {
+  const Tensor& output = node.output();
+  const float lowest = static_cast<float>(integer_range(output.type).lowest - output.zero_point()) * output.scale();
+  return map_reals(node, [lowest](float x) { return x <= 0 ? lowest : std::log(x); });
+}
+
+/// Cuts off the fraction, as LiteRT does.
+Kernel quantized_root(const NodeView& node) {
+  return map_integers(
+      node, [scale = node.input(0).scale(), zero = node.input(0).zero_point(), output_scale = node.output().scale(),
+             output_zero = node.output().zero_point(), range = integer_range(node.output().type)](std::int64_t x) {
+        return quantize_value(std::trunc(std::sqrt(scale * static_cast<float>(x - zero)) / output_scale), 1,
+                              output_zero, range);
+      });
+}
+
+/// 1 / sqrt(value) by five of Newton's steps, with 3 integer bits. `value` is above 0 and below 2^27.
+Multiplier fixed_inverse_root(std::int32_t value) {
+  if (value == 1) return {std::numeric_limits<std::int32_t>::max(), 0};
+  const int pairs = (std::countl_zero(static_cast<std::uint32_t>(value)) - 1) / 2 - 1;
+  const std::int32_t half = shift_right_rounded((value << (2 * pairs)) >> 1, 1);
+  std::int32_t x = 1 << 28;
+  for (int step = 0; step < 5; ++step) {
+    const std::int32_t cube = saturate(std::int64_t{multiply_q31(multiply_q31(x, x), x)} << 6);
+    x = saturate((std::int64_t{multiply_q31(3 << 27, x)} - multiply_q31(half, cube)) << 3);
+  }
+  constexpr std::int32_t kRootOfHalf = 1518500250;
+  return {multiply_q31(x, kRootOfHalf) << std::max(pairs - 11, 0), std::min(pairs - 11, 0)};
+}
+
+Kernel int8_inverse_root(const NodeView& node) {
+  constexpr int kFractionBits = 20;
+  const double factor = 1 / (double{std::sqrt(node.input(0).scale())} * node.output().scale());
+  return map_integers(node,
+                      [zero = node.input(0).zero_point(), multiplier = Multiplier::from(factor / (1 << kFractionBits)),
+                       range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
+                        if (x <= zero) return range.bounds.high;
+                        Multiplier inverse = fixed_inverse_root(wrap(x - zero));
+                        inverse.exponent += kFractionBits;
+                        return range.store(multiplier.apply(inverse.apply(1)));
+                      });
+}
+
+Kernel int16_inverse_root(const NodeView& node) {
+  return map_reals(node,
+                   [highest = 32767 * node.output().scale()](float x) { return x <= 0 ? highest : inverse_root(x); });
+}
+
+Kernel logical_not(const NodeView& node) {
+  return map_elements<std::uint8_t>(node, [](std::uint8_t x) { return x == 0; });
+}
+
+Operator declare(Op code, int tag, std::vector<Variant> variants, Kind kind = Kind::kFloatOnly) {
+  return {
+      .code = code, .options = {tag}, .variants = std::move(variants), .quantization = {kind}, .is_elementwise = true};
+}
+
+Operator declare_float(Op code, int tag, PrepareKernel kernel, int float16_version = 1) {
+  return declare(code, tag, {{{f32}, {f32}, 1, kernel}, {{f16}, {f16}, float16_version, via_float32}});
+}
+
+}  // namespace
+
+std::vector<Operator> math_operators() {
+  return {
+      declare(Op::NEG, 42,
+              {{{f32}, {f32}, 1, float_function<negate>},
+               {{f16}, {f16}, 1, via_float32},
+               {{i8}, {i8}, 1, integer_negate},
+               {{i16}, {i16}, 1, integer_negate},
+               {{i32}, {i32}, 1, integer_negate},
+               {{i64}, {i64}, 1, integer_negate}}),
+      declare(Op::ABS, 78,
+              {{{f32}, {f32}, 1, float_function<absolute>},
+               {{i8}, {i8}, 2, integer_absolute},
+               {{i16}, {i16}, 4, integer_absolute},
+               {{i32}, {i32}, 5, integer_absolute}},
+              Kind::kFree),
+      declare(Op::SQRT, 0,
+              {{{f32}, {f32}, 1, float_function<root>},
+               {{i8}, {i8}, 2, quantized_root},
+               {{i16}, {i16}, 2, quantized_root}}),
+      declare(Op::RSQRT, 0,
+              {{{f32}, {f32}, 1, float_function<inverse_root>},
+               {{i8}, {i8}, 2, int8_inverse_root},
+               {{i16}, {i16}, 3, int16_inverse_root}}),
+      declare(Op::EXP, 33,
+              {{{f32}, {f32}, 1, float_function<exponential>},
+               {{i8}, {i8}, 2, quantized_function<exponential>},
+               {{i16}, {i16}, 2, quantized_function<exponential>}},
+              Kind::kFree),
+      declare(Op::LOG, 0,
+              {{{f32}, {f32}, 1, float_function<logarithm>},
+               {{i8}, {i8}, 2, quantized_logarithm},
+               {{i16}, {i16}, 2, quantized_logarithm}}),
+      declare(Op::SQUARE, 66, {{{f32}, {f32}, 1, float_function<square>}}),
+      declare(Op::CEIL, 0, {{{f32}, {f32}, 1, float_function<round_upward>}}),
+      declare_float(Op::FLOOR, 0, float_function<round_down>),
+      declare_float(Op::ROUND, 0, float_function<round_to_even>),
+      declare_float(Op::SIN, 0, float_function<sine>, 2),
+      declare_float(Op::COS, 84, float_function<cosine>, 2),
+      declare(Op::SIGN, 123,
+              {{{f32}, {f32}, 1, sign<float>}, {{f64}, {f64}, 1, sign<double>}, {{i32}, {i32}, 2, sign<std::int32_t>}}),
+      declare(Op::LOGICAL_NOT, 63, {{{boolean}, {boolean}, 1, logical_not}}),
+  };
+}
+
+}  // namespace hone

@@ -1,0 +1,87 @@
+#include "ops/quantized_function.h"
+
+#include <array>
+#include <cmath>
+
+#include "ops/elementwise.h"
+
+namespace hone {
+namespace {
+
+Kernel interpolate_int16(const NodeView& node, const std::function<float(float)>& function) {
+  constexpr int kSegments = 512;
+  const auto real_range = [](const Tensor& tensor) {
+    require(tensor.zero_point() == 0, "an INT16 zero point must be 0, not {}", tensor.zero_point());
+    return Bounds<float>{tensor.scale() * -32768, tensor.scale() * 32767};
+  };
+  const Bounds<float> input = real_range(node.input(0));
+  const Bounds<float> output = real_range(node.output());
+  const float step = (input.high - input.low) / kSegments;
+  const float to_steps = 65536 / (output.high - output.low);
+  const auto steps_at = [&](float x) { return std::clamp(function(x) * to_steps, -0x1p100F, 0x1p100F); };
+  const auto store = [](float steps) { return quantize_value(steps, 1, 0, integer_range(DataType::kInt16)); };
+
+  std::vector<std::int32_t> knots(kSegments + 1, store(steps_at(input.high)));
+  for (int index = 0; index < kSegments; ++index) {
+    const float x = input.low + static_cast<float>(index) * step;
+    const float start = std::round(steps_at(x));
+    const float chord = std::round((steps_at(input.low + static_cast<float>(index + 1) * step) + start) / 2);
+    // The knot takes half of the error at the middle of its segment.
+    knots[index] = store(start - std::round((chord - std::round(steps_at(x + step / 2))) / 2));
+  }
+  return map_integers(node, [knots](std::int64_t x) {
+    const std::int32_t* knot = &knots[kSegments / 2 + (x >> 7)];
+    return knot[0] + (((knot[1] - knot[0]) * (x & 127) + 64) >> 7);
+  });
+}
+
+/// 2^16 / (1 + exp(-index / 24)). LiteRT's values are one higher than the nearest integer at the indices listed.
+std::array<std::int32_t, 256> logistic_knots() {
+  std::array<std::int32_t, 256> knots{};
+  for (int index = 0; index < 256; ++index) {
+    knots[index] = static_cast<std::int32_t>(std::lround(65536 / (1 + std::exp(-index / 24.0))));
+  }
+  for (const int index : {4,  8,  12, 14, 15, 16, 17, 19, 20, 21, 22, 25, 27, 28, 29, 30, 31,  33,  34,  35,  37,  39,
+                          40, 41, 43, 44, 45, 46, 49, 50, 54, 62, 63, 64, 66, 82, 86, 93, 100, 103, 112, 116, 135, 255})
+    ++knots[index];
+  return knots;
+}
+
+}  // namespace
+
+Kernel map_reals(const NodeView& node, const std::function<float(float)>& function) {
+  if (node.output().type == DataType::kInt16) return interpolate_int16(node, function);
+  // LiteRT multiplies by the reciprocal of the scale.
+  return map_integers(node, [function, scale = node.input(0).scale(), zero = node.input(0).zero_point(),
+                             reciprocal = 1 / node.output().scale(), output_zero = node.output().zero_point(),
+                             range = integer_range(node.output().type)](std::int64_t x) {
+    return quantize_value(function(scale * static_cast<float>(x - zero)) * reciprocal, 1, output_zero, range);
+  });
+}
+
+Kernel squash_int16(const NodeView& node) {
+  require(node.input(0).zero_point() == 0 && node.output().zero_point() == 0, "its INT16 zero points must be 0");
+  require(std::abs(std::log2(node.output().scale()) + 15) < 1e-3F, "its INT16 output must have the scale 1/32768");
+  // The input is brought to steps of 1 / (3 * 4096) by a multiplier of 15 bits.
+  double factor = std::min(node.input(0).scale() * 4096.0 * 3, 0x1p30);
+  int shift = 0;
+  for (; factor <= 32767 / 2.0 && shift <= 30; ++shift) factor *= 2;
+  // tanh(x) = 2 * logistic(2 * x) - 1
+  const bool is_tanh = node.op() == Op::TANH;
+  return map_integers(node,
+                      [knots = logistic_knots(), multiplier = static_cast<std::int64_t>(factor), shift,
+                       is_tanh](std::int64_t stored) -> std::int64_t {
+                        const std::int64_t x = (stored * multiplier + ((std::int64_t{1} << shift) >> 1)) >> shift;
+                        const int fraction_bits = is_tanh ? 8 : 9;
+                        const std::int64_t index = std::abs(x) >> fraction_bits;
+                        std::int64_t value = is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
+                        if (index < 255) {
+                          value = (knots[index] << fraction_bits) +
+                                  std::abs(x) % (1 << fraction_bits) * (knots[index + 1] - knots[index]);
+                        }
+                        if (is_tanh) return (x >= 0 ? value - (1 << 23) + 128 : (1 << 23) - value + 127) >> 8;
+                        return (x >= 0 ? value + 512 : (1 << 25) - value + 511) >> 10;
+                      });
+}
+
+}  // namespace hone
