@@ -15,6 +15,7 @@
 #include "tools/console.h"
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
+#include "tools/operator_table.h"
 #include "tools/run.h"
 #include "tools/spelling.h"
 #include "tools/stage.h"
@@ -158,6 +159,12 @@ void add_bench(CLI::App& app) {
   });
 }
 
+void add_ops(CLI::App& app) {
+  add_command(app, "ops", "List the operators, with their types and backends", "| grep CONV").callback([] {
+    fmt::print("{}", format_operator_table());
+  });
+}
+
 std::string explain(CLI::App& app, const CLI::ParseError& error) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   if (!chosen.empty()) return fmt::format("{}; see 'hone {} --help'", error.what(), chosen[0]->get_name());
@@ -172,7 +179,7 @@ int run_command(int argc, char** argv) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   app.require_subcommand(1);
-  for (const auto add : {add_build, add_convert, add_quantize, add_inspect, add_run, add_bench}) add(app);
+  for (const auto add : {add_build, add_convert, add_quantize, add_inspect, add_run, add_bench, add_ops}) add(app);
   app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
   try {
     app.parse(argc, argv);

@@ -7,10 +7,12 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "base/text.h"
 #include "graph/data_type.h"
+#include "hone/compiler.h"
 #include "hone/engine.h"
 #include "hone/model.h"
 
@@ -38,6 +40,7 @@ void bind_tensor_info(nb::module_& scope) {
       .def_prop_ro("name", [](const TensorInfo& info) { return decode(info.name); })
       .def_ro("index", &TensorInfo::index)
       .def_prop_ro("type", [](const TensorInfo& info) { return to_lower(type_name(info.type)); })
+      .def_ro("size_depends_on_data", &TensorInfo::size_depends_on_data)
       .def_ro("shape", &TensorInfo::shape)
       .def_ro("signature", &TensorInfo::signature)
       .def_prop_ro("scales", [](const TensorInfo& info) { return info.quantization.scales; })
@@ -46,22 +49,38 @@ void bind_tensor_info(nb::module_& scope) {
 }
 
 void bind_model(nb::module_& scope) {
+  nb::class_<SignatureInfo>(scope, "SignatureInfo")
+      .def_prop_ro("key", [](const SignatureInfo& info) { return decode(info.key); })
+      .def_ro("graph", &SignatureInfo::graph)
+      .def_ro("inputs", &SignatureInfo::inputs)
+      .def_ro("outputs", &SignatureInfo::outputs);
   nb::class_<Model>(scope, "Model")
       .def_static("from_path", [](const std::filesystem::path& path) { return Model::load(path); })
       .def_static(
           "from_bytes",
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
+      .def("save", &Model::save)
+      .def("tensors", &Model::tensors)
+      .def("signatures", &Model::signatures)
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs);
 }
 
 void bind_engine(nb::module_& scope) {
   nb::class_<Engine>(scope, "Engine")
-      .def("__init__",
-           [](Engine* self, const Model& model, const std::string& backend, int threads) {
-             const nb::gil_scoped_release released;
-             new (self) Engine(model, {.backend = backend, .threads = threads});
-           })
+      .def(
+          "__init__",
+          [](Engine* self, const Model& model, const std::string& backend, int threads, const std::string& signature,
+             const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling) {
+            const nb::gil_scoped_release released;
+            new (self) Engine(model, {.backend = backend,
+                                      .threads = threads,
+                                      .signature = signature,
+                                      .input_shapes = input_shapes,
+                                      .keep_all_tensors = keep_all_tensors,
+                                      .shares_variables_with = sibling});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def(
           "input",
           [](Engine& engine, std::size_t position) {
@@ -70,13 +89,51 @@ void bind_engine(nb::module_& scope) {
           },
           nb::rv_policy::reference_internal)
       .def(
-          "output",
-          [](const Engine& engine, std::size_t position) {
-            const std::span<const std::byte> buffer = engine.output(position);
+          "tensor",
+          [](const Engine& engine, std::int32_t index) {
+            const std::span<const std::byte> buffer = engine.tensor(index);
             return nb::ndarray<nb::numpy, const std::uint8_t>(buffer.data(), {buffer.size()});
           },
           nb::rv_policy::reference_internal)
-      .def("run", &Engine::run, nb::call_guard<nb::gil_scoped_release>());
+      .def("tensor_info", &Engine::tensor_info)
+      .def("run", &Engine::run, nb::call_guard<nb::gil_scoped_release>())
+      .def("reset", &Engine::reset);
+}
+
+DataType type_named(const std::string& name) {
+  for (const DataType type : {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
+    if (to_lower(type_name(type)) == name) return type;
+  }
+  throw nb::value_error(fmt::format("the type {} is not float32, int8 or uint8", quote(name)).c_str());
+}
+
+nb::tuple to_tuple(const Compiled& compiled) {
+  nb::list warnings;
+  for (const std::string& warning : compiled.warnings) warnings.append(decode(warning));
+  return nb::make_tuple(compiled.model, warnings);
+}
+
+void bind_compiler(nb::module_& scope) {
+  scope.def("optimize", [](const Model& model) { return to_tuple(optimize(model)); });
+  scope.def("quantize", [](const Model& model, const nb::callable& sample, const std::string& type,
+                           const std::string& input_type, const std::string& output_type) {
+    const auto fill = [&](std::int64_t number, std::span<const std::span<std::byte>> inputs) {
+      const nb::object values = sample(number);
+      for (std::size_t index = 0; !values.is_none() && index < inputs.size(); ++index) {
+        const auto bytes = nb::cast<nb::bytes>(values[index]);
+        require(bytes.size() == inputs[index].size(), "sample {} has the wrong size for input {}", number, index);
+        std::memcpy(inputs[index].data(), bytes.c_str(), bytes.size());
+      }
+      return !values.is_none();
+    };
+    const DataType inner = type_named(type);
+    return to_tuple(quantize(model, fill,
+                             {.type = inner,
+                              .granularity = inner == DataType::kUInt8 ? Granularity::kLayer : Granularity::kChannel,
+                              .input_type = type_named(input_type),
+                              .output_type = type_named(output_type),
+                              .threads = 0}));
+  });
 }
 
 }  // namespace
@@ -88,4 +145,5 @@ NB_MODULE(_native, scope) {  // NOLINT(performance-unnecessary-value-param): the
   hone::bind_tensor_info(scope);
   hone::bind_model(scope);
   hone::bind_engine(scope);
+  hone::bind_compiler(scope);
 }

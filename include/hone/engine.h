@@ -1,22 +1,45 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "hone/custom_operator.h"
 #include "hone/export.h"
 #include "hone/model.h"
 #include "hone/types.h"
 
 namespace hone {
 
+class Engine;
+
 struct EngineOptions {
   /// "cpu" for the tuned kernels, or "reference" for the plain ones that they are tested against.
   std::string backend = "cpu";
   /// 0 means one for each core that the process may use. The answers do not depend on the number.
   int threads = 1;
+  /// The key of the signature to run, whose names and order the inputs and outputs then have. If it is empty, the
+  /// model's first graph runs.
+  std::string signature;
+  /// One for each input; if there are none, the model's.
+  std::vector<Shape> input_shapes;
+  /// The names of inner tensors, which follow the model's own outputs.
+  std::vector<std::string> extra_outputs;
+  /// Makes every tensor readable through Engine::tensor(), at a cost in speed and memory.
+  bool keep_all_tensors = false;
+  std::vector<CustomOperator> custom_operators;
+  /// An engine of the same model, whose resource variables this one shares. The two must not run at once.
+  const Engine* shares_variables_with = nullptr;
+};
+
+/// What a run throws when Engine::cancel() has ended it.
+class HONE_API Cancelled : public Error {
+ public:
+  using Error::Error;
 };
 
 /// Runs a model. An engine serves one thread at a time; engines of one model share its packed weights.
@@ -29,15 +52,38 @@ class HONE_API Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
+  /// With the present shapes.
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  /// The position of the first input, or output, of that name.
+  std::size_t find_input(std::string_view name) const;
+  std::size_t find_output(std::string_view name) const;
 
-  /// The buffers of inputs()[position] and outputs()[position]. They are valid before the first run and stay at
-  /// their addresses. A run leaves the inputs as they were.
+  /// The buffers of inputs()[position] and outputs()[position]. They are valid before the first run, and stay at their
+  /// addresses until a resize or a bind, except for an output whose size depends on data. A run leaves the inputs as
+  /// they were.
   std::span<std::byte> input(std::size_t position);
   std::span<const std::byte> output(std::size_t position) const;
 
+  /// Makes the caller's memory the buffer, until a resize. It must have the tensor's size, be aligned for its type,
+  /// overlap no other buffer, and outlive the runs.
+  void bind_input(std::size_t position, std::span<std::byte> memory);
+  void bind_output(std::size_t position, std::span<std::byte> memory);
+
+  /// Any tensor of the graph that runs, by its index in the file, with its present shape.
+  TensorInfo tensor_info(std::int32_t index) const;
+  /// The bytes of an input, an output, a constant or a variable tensor; with keep_all_tensors, of any.
+  std::span<const std::byte> tensor(std::int32_t index) const;
+
+  /// Gives each input a new shape. All buffers are then new, and variable tensors zero. If the model does not take
+  /// the shapes, the engine stays as it was.
+  void resize(const std::vector<Shape>& input_shapes);
+
   void run();
+  /// Forgets the state that runs have left: variable tensors and resource variables.
+  void reset();
+  /// Ends the run that is under way, if there is one. Any thread may call it.
+  void cancel() noexcept;
 
  private:
   struct State;

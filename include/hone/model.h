@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "hone/error.h"
@@ -13,6 +14,14 @@
 namespace hone {
 
 enum class Format { kTflite, kCircle };
+
+/// An entry point of a model. Its inputs and outputs have the signature's names, not their tensors'.
+struct SignatureInfo {
+  std::string key;
+  std::int32_t graph = 0;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
 
 /// A network and its weights. A model never changes, so copies are cheap and threads may share one.
 class HONE_API Model {
@@ -26,8 +35,12 @@ class HONE_API Model {
   void save(const std::filesystem::path& path) const;
   std::vector<std::byte> serialize(Format format) const;
 
+  /// Of the first graph.
   std::vector<TensorInfo> inputs() const;
   std::vector<TensorInfo> outputs() const;
+  std::vector<SignatureInfo> signatures() const;
+  /// By their indices in the file.
+  std::vector<TensorInfo> tensors(std::int32_t graph = 0) const;
 
  private:
   friend struct ModelAccess;

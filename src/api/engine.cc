@@ -1,21 +1,142 @@
 #include "hone/engine.h"
 
+#include <algorithm>
+#include <map>
+
 #include "api/model_access.h"
 #include "backends/backends.h"
-#include "runtime/plan.h"
+#include "base/text.h"
+#include "graph/topology.h"
+#include "runtime/program.h"
 
 namespace hone {
+namespace {
+
+using Ports = std::vector<Signature::Port>;
+
+template <class Item, class NameOf>
+std::size_t find_by_name(const std::vector<Item>& items, std::string_view name, std::string_view kind, NameOf name_of) {
+  std::vector<std::string> names;
+  for (const Item& item : items) {
+    if (item.*name_of == name) return names.size();
+    names.push_back(quote(item.*name_of));
+  }
+  fail("there is no {} {}; the model has {}", kind, quote(name), names.empty() ? "none" : join(names, ", "));
+}
+
+/// The signature that the options choose, or one made of the first graph's tensors; then the extra outputs.
+Signature entry_point(const Module& module, const EngineOptions& options) {
+  Signature entry;
+  if (options.signature.empty()) {
+    for (const TensorId id : module.main().inputs) entry.inputs.push_back({module.main().tensors[id].name, id});
+    for (const TensorId id : module.main().outputs) entry.outputs.push_back({module.main().tensors[id].name, id});
+  } else {
+    entry = module.signatures[find_by_name(module.signatures, options.signature, "signature", &Signature::key)];
+  }
+  const Graph& graph = module.graphs[entry.graph];
+  for (const Signature::Port& port : entry.inputs) {
+    require(std::ranges::count(graph.inputs, port.tensor) > 0, "the signature's input {} is no input of its graph",
+            quote(port.name));
+  }
+  for (const std::string& name : options.extra_outputs) {
+    const auto found = std::ranges::find(graph.tensors, name, &Tensor::name);
+    require(found != graph.tensors.end(), "there is no tensor {} to make an output of", quote(name));
+    entry.outputs.push_back({name, static_cast<TensorId>(found - graph.tensors.begin())});
+  }
+  return entry;
+}
+
+std::vector<TensorId> kept_tensors(const Graph& graph, const Signature& entry, bool all) {
+  std::vector<TensorId> kept;
+  for (const Signature::Port& port : entry.outputs) kept.push_back(port.tensor);
+  for (const NodeId id : all ? execution_order(graph) : std::vector<NodeId>()) {
+    kept.insert(kept.end(), graph.nodes[id].outputs.begin(), graph.nodes[id].outputs.end());
+  }
+  return kept;
+}
+
+void check_position(std::size_t position, std::size_t count, std::string_view kind) {
+  require(position < count, "there is no {} {}: the model has {}", kind, position, count);
+}
+
+void check_memory(const TensorInfo& info, std::size_t size, std::span<const std::byte> memory) {
+  require(!info.size_depends_on_data, "{} cannot be bound: its size depends on data", quote(info.name));
+  require(memory.size() == size, "{} needs {} bytes, and is given {}", quote(info.name), size, memory.size());
+  const std::size_t alignment = std::clamp<std::size_t>(element_size(info.type), 1, 8);
+  require(reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0,
+          "the memory for {} must be aligned to {} bytes", quote(info.name), alignment);
+}
+
+}  // namespace
 
 struct Engine::State {
-  State(const Model& model, const EngineOptions& options)
-      : plan(ModelAccess::module(model), find_backend(options.backend),
-             {.threads = options.threads, .weights = ModelAccess::weights(model)}),
-        inputs(model.inputs()),
-        outputs(model.outputs()) {}
+  State(const Model& source, const EngineOptions& options)
+      : model(source),
+        session(Session::of(ModelAccess::module(model), find_backend(options.backend), options.threads)),
+        entry(in_module(*session.module, [&] { return entry_point(*session.module, options); })),
+        kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
+    session.weights = ModelAccess::weights(model);
+    session.custom_operators = options.custom_operators;
+    for (const CustomOperator& custom : options.custom_operators) {
+      require(static_cast<bool>(custom.run), "the custom operator {} has no run function", quote(custom.name));
+    }
+    if (options.shares_variables_with != nullptr)
+      session.memory = options.shares_variables_with->state_->session.memory;
+    prepare(options.input_shapes);
+  }
 
-  Plan plan;
+  /// The graph as the model states it.
+  const Graph& stated() const { return session.module->graphs[entry.graph]; }
+
+  void prepare(const Shapes& port_shapes) {
+    require(port_shapes.empty() || port_shapes.size() == entry.inputs.size(), "{} shapes are given for {} inputs",
+            port_shapes.size(), entry.inputs.size());
+    std::map<TensorId, Shape> given;
+    for (std::size_t position = 0; position < port_shapes.size(); ++position)
+      given[entry.inputs[position].tensor] = port_shapes[position];
+    Shapes shapes;
+    for (const TensorId id : stated().inputs)
+      shapes.push_back(given.try_emplace(id, stated().tensors[id].shape).first->second);
+    program = std::make_unique<Program>(session, ProgramOptions{entry.graph, shapes, kept});
+    inputs = describe(entry.inputs);
+    outputs = describe(entry.outputs);
+    copied_outputs.clear();
+    direct_outputs.clear();
+  }
+
+  TensorInfo describe(TensorId id) const {
+    TensorInfo info = tensor_infos(program->graph(), {id})[0];
+    if (const Value* value = program->find(id)) info.shape = value->shape();
+    if (!info.size_depends_on_data) info.signature = tensor_infos(stated(), {id})[0].signature;
+    return info;
+  }
+
+  std::vector<TensorInfo> describe(const Ports& ports) const {
+    std::vector<TensorInfo> infos;
+    for (const Signature::Port& port : ports) infos.emplace_back(describe(port.tensor)).name = port.name;
+    return infos;
+  }
+
+  Value& value(const TensorInfo& info) const { return *program->find(info.index); }
+
+  void follow_outputs() {
+    for (TensorInfo& output : outputs) {
+      if (output.size_depends_on_data) output.shape = value(output).shape();
+    }
+    for (const auto& [position, memory] : copied_outputs)
+      std::ranges::copy(value(outputs[position]).bytes(), memory.begin());
+  }
+
+  Model model;
+  Session session;
+  Signature entry;
+  std::vector<TensorId> kept;
+  std::unique_ptr<Program> program;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  /// Bound outputs. A node writes a direct one, given here by tensor and position; the others are filled after a run.
+  std::map<TensorId, std::size_t> direct_outputs;
+  std::map<std::size_t, std::span<std::byte>> copied_outputs;
 };
 
 Engine::Engine(const Model& model, const EngineOptions& options) : state_(std::make_unique<State>(model, options)) {}
@@ -26,16 +147,78 @@ Engine::~Engine() = default;
 const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
 
+std::size_t Engine::find_input(std::string_view name) const {
+  return find_by_name(inputs(), name, "input", &TensorInfo::name);
+}
+std::size_t Engine::find_output(std::string_view name) const {
+  return find_by_name(outputs(), name, "output", &TensorInfo::name);
+}
+
 std::span<std::byte> Engine::input(std::size_t position) {
-  require(position < inputs().size(), "there is no input {}: the model has {}", position, inputs().size());
-  return state_->plan.input(position);
+  check_position(position, inputs().size(), "input");
+  return state_->value(inputs()[position]).bytes();
 }
 
 std::span<const std::byte> Engine::output(std::size_t position) const {
-  require(position < outputs().size(), "there is no output {}: the model has {}", position, outputs().size());
-  return state_->plan.tensor(outputs()[position].index);
+  check_position(position, outputs().size(), "output");
+  const auto copied = state_->copied_outputs.find(position);
+  return copied != state_->copied_outputs.end() ? copied->second : state_->value(outputs()[position]).bytes();
 }
 
-void Engine::run() { state_->plan.run(); }
+void Engine::bind_input(std::size_t position, std::span<std::byte> memory) {
+  const std::size_t size = input(position).size();
+  check_memory(inputs()[position], size, memory);
+  state_->value(inputs()[position]).bind(memory.data());
+}
+
+void Engine::bind_output(std::size_t position, std::span<std::byte> memory) {
+  const std::size_t size = output(position).size();
+  const TensorInfo& info = outputs()[position];
+  check_memory(info, size, memory);
+  const Graph& graph = state_->program->graph();
+  const Tensor& tensor = graph.tensors[info.index];
+  const bool is_written =
+      !tensor.is_constant() && !tensor.is_variable && std::ranges::count(graph.inputs, info.index) == 0;
+  if (is_written && state_->direct_outputs.try_emplace(info.index, position).first->second == position) {
+    state_->value(info).bind(memory.data());
+  } else {
+    state_->copied_outputs[position] = memory;
+    std::ranges::copy(state_->value(info).bytes(), memory.begin());
+  }
+}
+
+TensorInfo Engine::tensor_info(std::int32_t index) const {
+  check_position(index, state_->stated().tensors.size(), "tensor");
+  return state_->describe(index);
+}
+
+std::span<const std::byte> Engine::tensor(std::int32_t index) const {
+  const Graph& graph = state_->stated();
+  check_position(index, graph.tensors.size(), "tensor");
+  if (const Value* value = state_->program->find(index)) return value->bytes();
+  const Tensor& tensor = graph.tensors[index];
+  if (!tensor.is_constant() || tensor.sparsity)
+    fail("{} is an inner tensor, whose memory is reused unless it is kept", describe_tensor(graph, index));
+  return tensor.data.view();
+}
+
+void Engine::resize(const std::vector<Shape>& input_shapes) { state_->prepare(input_shapes); }
+
+void Engine::run() {
+  *state_->session.cancelled = false;
+  try {
+    state_->program->run();
+  } catch (const Interruption&) {
+    throw Cancelled("the run was cancelled");
+  }
+  state_->follow_outputs();
+}
+
+void Engine::reset() {
+  state_->session.memory->reset();
+  state_->program->follow_reset();
+}
+
+void Engine::cancel() noexcept { *state_->session.cancelled = true; }
 
 }  // namespace hone

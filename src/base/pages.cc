@@ -2,11 +2,20 @@
 
 #include <sys/mman.h>
 
+#include <new>
+
 #include "base/check.h"
 
 namespace hone {
 
+/// A mapping costs a page at the least, and a process may have only so many.
+constexpr std::size_t kLeastMappedBytes = 64 << 10;
+
 std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
+  if (size < kLeastMappedBytes) {
+    constexpr std::align_val_t kAlignment{kBufferAlignment};
+    return {new (kAlignment) std::byte[size](), [](std::byte* start) { ::operator delete[](start, kAlignment); }};
+  }
   const bool huge = size >= kHugePageBytes;
   const std::size_t mapped = size + (huge ? kHugePageBytes : 1);
   void* mapping = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -9,7 +9,7 @@ namespace hone {
 inline constexpr std::size_t kBufferAlignment = 64;
 inline constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 
-/// Zeroed memory straight from the system, on huge pages where it spans whole ones.
+/// Zeroed, aligned memory. Large blocks cost nothing until they are touched, and lie on huge pages.
 std::shared_ptr<std::byte> allocate_pages(std::size_t size);
 
 }  // namespace hone

@@ -68,10 +68,10 @@ std::vector<NodeId> execution_order(const Graph& graph) {
     }
   };
   need(graph.outputs);
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (graph.nodes[*node].has_side_effects) needed[*node] = true;
-    if (needed[*node]) need(graph.nodes[*node].inputs);
-  }
+  std::for_each(order.rbegin(), order.rend(), [&](NodeId node) {
+    if (graph.nodes[node].has_side_effects) needed[node] = true;
+    if (needed[node]) need(graph.nodes[node].inputs);
+  });
   std::erase_if(order, [&](NodeId node) { return !needed[node]; });
   return order;
 }

@@ -11,6 +11,7 @@ namespace hone {
 #define HONE_FAMILY(name) std::vector<Operator> name##_operators();
 #include "ops/families/families.def"
 #undef HONE_FAMILY
+
 namespace {
 
 constexpr std::array kFamilies = {
@@ -113,7 +114,10 @@ Kernel prepare_reference(const NodeView& node) {
   });
 }
 
-std::vector<Bytes> evaluate(const NodeView& node, std::span<const void* const> inputs) {
+std::vector<Bytes> evaluate(const NodeView& node) {
+  std::vector<const void*> inputs;
+  for (const TensorId id : node.node().inputs)
+    inputs.push_back(id == kNoTensor ? nullptr : node.graph().tensors[id].data.data());
   const Kernel kernel = prepare_reference(node);
   std::vector<Bytes> results;
   std::vector<void*> outputs;

@@ -26,8 +26,8 @@ void require_supported(const Graph& graph, std::span<const NodeId> nodes);
 /// The reference kernel of a supported node whose shapes have been inferred. Errors name the node.
 Kernel prepare_reference(const NodeView& node);
 
-/// Runs the reference kernel once on the given inputs, and returns the outputs.
-std::vector<Bytes> evaluate(const NodeView& node, std::span<const void* const> inputs);
+/// Runs the reference kernel once on inputs that are constants, and returns the outputs.
+std::vector<Bytes> evaluate(const NodeView& node);
 
 /// 0 for operators that are no sums of products.
 std::int64_t multiply_adds(const NodeView& node);

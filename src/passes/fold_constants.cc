@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graph/topology.h"
-#include "ops/infer_shapes.h"
 #include "ops/registry.h"
 
 namespace hone {
@@ -36,6 +35,13 @@ bool would_grow_file(const NodeView& node, const Uses& uses) {
   return added > freed;
 }
 
+bool follows_from_shapes(const NodeView& node) {
+  const std::vector<TensorId>& inputs = node.node().inputs;
+  return find_operator(node.node())->reads_only_shapes || std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) {
+           return id != kNoTensor && node.graph().tensors[id].annotations.find<FoldedFromShapes>() != nullptr;
+         });
+}
+
 bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const Uses& uses) {
   if (!scope.covers(node.op())) return false;
   if (node.node().has_side_effects || find_variant(node) == nullptr || !has_known_inputs(node, purpose)) return false;
@@ -49,24 +55,21 @@ bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const U
 
 }  // namespace
 
-int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope) {
-  infer_shapes(graph);
+int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const HostedRule& hosted) {
+  infer_shapes(graph, hosted);
   const std::vector<NodeId> order = execution_order(graph);
   const Uses uses(graph, order);
   int folded = 0;
   for (const NodeId id : order) {
     const NodeView node(graph, id);
     if (!can_fold(node, purpose, scope, uses)) continue;
-    std::vector<const void*> inputs;
-    inputs.reserve(node.input_count());
-    for (int index = 0; index < node.input_count(); ++index) {
-      inputs.push_back(node.has_input(index) ? node.input(index).data.data() : nullptr);
-    }
-    const std::vector<Bytes> results = evaluate(node, inputs);
+    const bool from_shapes = follows_from_shapes(node);
+    const std::vector<Bytes> results = evaluate(node);
     for (int index = 0; index < node.output_count(); ++index) {
       Tensor& output = graph.tensors[node.output_id(index)];
       output.data = results[index];
       output.signature.clear();
+      if (from_shapes) output.annotations.set(FoldedFromShapes{});
     }
     graph.erase(id);
     ++folded;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "ops/infer_shapes.h"
 #include "passes/scope.h"
 
 namespace hone {
@@ -12,8 +13,12 @@ enum class FoldFor {
   kRun,
 };
 
+/// On a constant that another shape of the inputs would change, so that it must not be cached for the model.
+struct FoldedFromShapes {};
+
 /// Replaces each node whose result is known before the run with that result. Infers the shapes on the way.
 /// Returns the number of nodes that were folded.
-int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope = {.everywhere = true});
+int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope = {.everywhere = true},
+                   const HostedRule& hosted = {});
 
 }  // namespace hone

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "backends/backends.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 namespace hone {
 namespace {
@@ -47,16 +47,17 @@ class RangeRecorder {
 std::vector<Range> calibrate(const Module& module, const std::vector<TensorId>& measured, const SampleSource& samples,
                              const QuantizeOptions& options) {
   const Graph& graph = module.main();
-  Plan plan(module, find_backend("cpu"), {.threads = options.threads, .kept = measured});
+  Program program(Session::of(module, find_backend("cpu"), options.threads), {.kept = measured});
   std::vector<std::span<std::byte>> inputs(graph.inputs.size());
-  for (std::size_t position = 0; position < inputs.size(); ++position) inputs[position] = plan.input(position);
+  for (std::size_t position = 0; position < inputs.size(); ++position)
+    inputs[position] = program.input(position).bytes();
 
   std::vector<RangeRecorder> recorders(measured.size());
   std::int64_t number = 0;
   for (; samples(number, inputs); ++number) {
-    plan.run();
+    program.run();
     for (std::size_t index = 0; index < measured.size(); ++index) {
-      const std::optional<Range> extremes = find_extremes(Bytes(nullptr, plan.tensor(measured[index])).as<float>());
+      const std::optional<Range> extremes = find_extremes(program.find(measured[index])->as_constant().as<float>());
       if (!extremes) {
         in_module(module, [&] {
           fail("calibration sample {} gives NaN or infinity in {}", number, describe_tensor(graph, measured[index]));

@@ -13,7 +13,7 @@ namespace hone {
 struct Part {
   /// Its outputs include every tensor that the caller wants kept whole.
   const Graph& graph;
-  /// In execution order.
+  /// In execution order, each with its Origin.
   std::span<const NodeId> nodes;
   int threads;
   WeightCache& weights;

@@ -68,53 +68,43 @@ class GapAllocator {
 }  // namespace
 
 MemoryPlan plan_memory(const Graph& graph, std::span<const Step> steps) {
-  MemoryPlan plan{std::vector(graph.tensors.size(), MemoryPlan::kNotPlaced)};
+  MemoryPlan plan{std::vector<TensorId>(graph.tensors.size()),
+                  std::vector(graph.tensors.size(), MemoryPlan::kNotPlaced)};
+  std::iota(plan.owners.begin(), plan.owners.end(), 0);
+  std::vector<bool> is_outside(graph.tensors.size());
+  for (const auto* list : {&graph.inputs, &graph.outputs}) {
+    for (const TensorId id : *list) is_outside[id] = true;
+  }
+  const auto for_each_owner = [&](const Step& step, const auto& visit) {
+    for (const auto* list : {&step.inputs, &step.outputs}) {
+      for (const TensorId id : *list) {
+        if (id != kNoTensor && !graph.tensors[id].is_constant() && !is_outside[plan.owners[id]]) visit(plan.owners[id]);
+      }
+    }
+  };
+
+  std::vector<std::size_t> last_use(graph.tensors.size());
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    if (step.is_copy && !is_outside[step.outputs[0]]) {
+      const Tensor& source = graph.tensors[step.inputs[0]];
+      if (!source.is_constant() && !source.is_variable) plan.owners[step.outputs[0]] = plan.owners[step.inputs[0]];
+    }
+    for_each_owner(step, [&](TensorId id) { last_use[id] = index; });
+  }
+
   GapAllocator allocator;
   const auto room_for = [&](TensorId id) {
     return round_up(std::max<std::size_t>(graph.tensors[id].byte_size(), 1), kBufferAlignment);
   };
-  const auto place = [&](TensorId id) {
-    if (plan.offsets[id] == MemoryPlan::kNotPlaced) plan.offsets[id] = allocator.take(room_for(id));
-  };
-
-  // Placed first and never released, so that a caller may read them at any time.
-  std::vector<bool> pinned(graph.tensors.size());
-  for (const auto* list : {&graph.inputs, &graph.outputs}) {
-    for (const TensorId id : *list) {
-      pinned[id] = true;
-      if (!graph.tensors[id].is_constant()) place(id);
-    }
-  }
-
-  // A copy's output borrows the bytes of its input, whose life then lasts as long as either is needed.
-  std::vector<TensorId> owner(graph.tensors.size());
-  std::iota(owner.begin(), owner.end(), 0);
-  std::vector<std::size_t> last_use(graph.tensors.size());
-  const auto for_each_operand = [&](const Step& step, const auto& visit) {
-    for (const auto* list : {&step.inputs, &step.outputs}) {
-      for (const TensorId id : *list) {
-        if (id != kNoTensor && !graph.tensors[id].is_constant()) visit(id);
-      }
-    }
-  };
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[index];
-    if (step.is_copy && !pinned[step.outputs[0]] && !graph.tensors[step.inputs[0]].is_constant()) {
-      owner[step.outputs[0]] = owner[step.inputs[0]];
-    }
-    for_each_operand(step, [&](TensorId id) { last_use[owner[id]] = index; });
-  }
-
-  std::vector<bool> released = pinned;
-  for (std::size_t index = 0; index < steps.size(); ++index) {
-    for_each_operand(steps[index], [&](TensorId id) {
-      place(owner[id]);
-      plan.offsets[id] = plan.offsets[owner[id]];
+    for_each_owner(steps[index], [&](TensorId id) {
+      if (plan.offsets[id] == MemoryPlan::kNotPlaced) plan.offsets[id] = allocator.take(room_for(id));
     });
-    for_each_operand(steps[index], [&](TensorId id) {
-      if (last_use[owner[id]] != index || released[owner[id]]) return;
-      released[owner[id]] = true;
-      allocator.release(plan.offsets[id], room_for(owner[id]));
+    for_each_owner(steps[index], [&](TensorId id) {
+      if (last_use[id] != index) return;
+      last_use[id] = steps.size();  // A step may name it twice.
+      allocator.release(plan.offsets[id], room_for(id));
     });
   }
   plan.size = allocator.end();

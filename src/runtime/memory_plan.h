@@ -10,11 +10,13 @@
 
 namespace hone {
 
-/// Where each tensor lies in one arena. Tensors share bytes if no step needs both; inputs and outputs share with none.
+/// Where each tensor lies in one arena. Tensors share bytes if no step needs both.
 struct MemoryPlan {
   static constexpr std::size_t kNotPlaced = std::numeric_limits<std::size_t>::max();
 
-  /// By tensor. Constants, and tensors that no step touches, are not placed.
+  /// By tensor, the one whose bytes it has: itself, unless a copy's output borrows them from its input.
+  std::vector<TensorId> owners;
+  /// By owner. Inputs, outputs, constants, and tensors that no step touches are not placed.
   std::vector<std::size_t> offsets;
   std::size_t size = 0;
 };

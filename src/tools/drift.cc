@@ -54,8 +54,8 @@ Drift measure_drift(const Module& before, const Module& after, const SampleSourc
   Drift drift{.sqnr = kInfinity};
   for (; drift.samples < kMaxSamples && expected.load_sample(samples, drift.samples); ++drift.samples) {
     copy_inputs(expected, actual);
-    expected.plan().run();
-    actual.plan().run();
+    expected.program().run();
+    actual.program().run();
     for (std::size_t position = 0; position < deviations.size(); ++position) {
       deviations[position].add(real_values(expected.output(position), expected.output_data(position)),
                                real_values(actual.output(position), actual.output_data(position)));

@@ -77,14 +77,10 @@ Json totals_json(const Inspection& inspection) {
 }
 
 Json step_json(const StepProfile& row) {
-  return {{"operators", row.step.operators},
-          {"kernel", row.step.kernel},
-          {"output", row.output_name},
-          {"shape", row.output_shape},
-          {"multiply_adds", row.step.multiply_adds},
-          {"median_ms", row.median},
-          {"share_of_run", row.share_of_run},
-          {"share_of_peak", or_null(row.share_of_peak)}};
+  return {{"operators", row.step.operators},         {"kernel", row.step.kernel},
+          {"output", row.step.output_name},          {"shape", row.step.output_shape},
+          {"multiply_adds", row.step.multiply_adds}, {"median_ms", row.median},
+          {"share_of_run", row.share_of_run},        {"share_of_peak", or_null(row.share_of_peak)}};
 }
 
 }  // namespace

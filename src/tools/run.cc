@@ -25,7 +25,7 @@ void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
   std::vector<std::string> names;
   std::vector<std::vector<std::byte>> files;
   for (std::size_t position = 0; position < runner.output_count(); ++position) {
-    const Tensor& output = runner.output(position);
+    const Tensor output = runner.output(position);
     names.push_back(output.name);
     files.push_back(encode_npy(output.type, output.shape, runner.output_data(position)));
   }
@@ -79,7 +79,7 @@ void run_model(const RunRequest& request) {
     load_input(files[position], runner.input(position), request.scaling, runner.input_data(position));
   }
 
-  runner.plan().run();
+  runner.program().run();
 
   if (!request.output_folder.empty()) write_outputs(runner, request.output_folder);
   if (!labels.empty()) print_top_five(runner, labels, request.labels);

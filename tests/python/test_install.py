@@ -1,7 +1,11 @@
 """What `cmake --install` gives to a C++ project."""
 
+import re
 import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 PROJECT = """cmake_minimum_required(VERSION 3.25)
@@ -56,4 +60,16 @@ def test_the_installed_command_runs(prefix, example):
 def test_the_library_exports_only_the_public_interface(prefix):
     symbols = output_of("nm", "-DC", "--defined-only", next(prefix.glob("lib*/libhone.so"))).splitlines()
     assert any("hone::Engine::run()" in symbol for symbol in symbols)
-    assert [symbol for symbol in symbols if "hone::" not in symbol or "Plan" in symbol or "Graph&" in symbol] == []
+    assert [
+        symbol for symbol in symbols if not re.search("hone::| hone_", symbol) or "Plan" in symbol or "Graph&" in symbol
+    ] == []
+
+
+def test_the_examples_in_c_cpp_and_python_classify_a_picture(prefix, example, tmp_path):
+    sources, build = Path(__file__).parents[2] / "examples/run", tmp_path / "build"
+    strict = [f"-DCMAKE_{language}_FLAGS=-Wall -pedantic -Werror" for language in ("C", "CXX")]
+    output_of("cmake", "-G", "Ninja", "-S", sources, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}", *strict)
+    output_of("cmake", "--build", build)
+    np.load(example / "calibration.npy")[3].astype(np.float32).tofile(tmp_path / "picture.raw")
+    for command in ([build / "classify_c"], [build / "classify_cpp"], [sys.executable, sources / "classify.py"]):
+        assert output_of(*command, example / "shapes.tflite", tmp_path / "picture.raw") == "scores: 3\n"

@@ -80,7 +80,7 @@ def test_errors_name_the_tensor_and_both_shapes():
     interpreter.allocate_tensors()
     with pytest.raises(ValueError, match=r"'x' takes float32 \[2, 3\], not float32 \[3, 2\]"):
         interpreter.set_tensor(0, X.T)
-    with pytest.raises(ValueError, match="tensor 1 is not an input or an output"):
+    with pytest.raises(ValueError, match=r"tensor 1 .* is an inner tensor"):
         interpreter.get_tensor(1)
 
 

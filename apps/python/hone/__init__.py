@@ -1,7 +1,8 @@
-"""Runs TFLite and Circle models on Hone's kernels."""
+"""Compiles TFLite and Circle models, and runs them on Hone's kernels."""
 
 from hone import _native
+from hone.compiler import convert, quantize
 from hone.interpreter import Interpreter
 
-__all__ = ["Interpreter", "__version__"]
+__all__ = ["Interpreter", "__version__", "convert", "quantize"]
 __version__: str = _native.version

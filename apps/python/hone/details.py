@@ -7,6 +7,14 @@ from numpy.typing import NDArray
 
 from hone import _native
 
+_STAND_INS: dict[str, type[Any]] = {
+    "string": np.bytes_,
+    "resource": np.object_,
+    "variant": np.object_,
+    "int4": np.int8,
+    "bfloat16": np.uint16,
+}
+
 
 class QuantizationParameters(TypedDict):
     scales: NDArray[np.float32]
@@ -27,18 +35,23 @@ class TensorDetails(TypedDict):
 
 
 def numpy_type(tensor: _native.TensorInfo) -> type[Any]:
-    if tensor.type in {"string", "resource", "variant", "int4", "bfloat16"}:
+    if tensor.type in _STAND_INS:
         raise ValueError(f"tensor {tensor.index} {tensor.name!r} has type {tensor.type}, which is not supported")
     return np.dtype(tensor.type).type
 
 
-def describe(tensor: _native.TensorInfo) -> TensorDetails:
+def _listed_type(tensor: _native.TensorInfo) -> type[Any]:
+    """What LiteRT lists, also for the types that no array can have."""
+    return _STAND_INS[tensor.type] if tensor.type in _STAND_INS else numpy_type(tensor)
+
+
+def describe(tensor: _native.TensorInfo, shape: list[int]) -> TensorDetails:
     return {
         "name": tensor.name,
         "index": tensor.index,
-        "shape": np.array(tensor.shape, np.int32),
+        "shape": np.array(shape, np.int32),
         "shape_signature": np.array(tensor.signature, np.int32),
-        "dtype": numpy_type(tensor),
+        "dtype": _listed_type(tensor),
         "quantization": (tensor.scales[0], tensor.zero_points[0]) if len(tensor.scales) == 1 else (0.0, 0),
         "quantization_parameters": {
             "scales": np.array(tensor.scales, np.float32),

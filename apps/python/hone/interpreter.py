@@ -1,6 +1,6 @@
 """A model runner with the interface of LiteRT's Interpreter, its exception types included."""
 
-import threading
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -8,11 +8,39 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hone import _native
-from hone.details import TensorDetails, describe, numpy_type
+from hone.details import TensorDetails, describe
+from hone.graph_runner import GraphRunner, Shared
+from hone.model_source import load_model
 
 
-def _typed_view(buffer: NDArray[np.uint8], tensor: _native.TensorInfo) -> NDArray[Any]:
-    return np.ndarray(tensor.shape, numpy_type(tensor), buffer)
+def _details(runner: GraphRunner, index: int) -> TensorDetails:
+    return describe(runner.info(index), runner.shape(index))
+
+
+class SignatureRunner:
+    """Runs one signature: call it with an array for each input's name, of any shape that the model takes."""
+
+    def __init__(self, shared: Shared, signature: _native.SignatureInfo) -> None:
+        self._inputs = {port.name: port.index for port in signature.inputs}
+        self._outputs = {port.name: port.index for port in signature.outputs}
+        self._runner = GraphRunner(shared, signature.graph, [port.index for port in signature.inputs], signature.key)
+
+    def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
+        if inputs.keys() != self._inputs.keys():
+            raise ValueError(f"the signature takes the inputs {list(self._inputs)}, not {list(inputs)}")
+        for name, value in inputs.items():
+            self._runner.resize(self._inputs[name], np.shape(value), strict=False)
+        self._runner.allocate()
+        for name, value in inputs.items():
+            self._runner.set(self._inputs[name], value)
+        self._runner.run()
+        return {name: self._runner.view(index).copy() for name, index in sorted(self._outputs.items())}
+
+    def get_input_details(self) -> dict[str, TensorDetails]:
+        return {name: _details(self._runner, index) for name, index in sorted(self._inputs.items())}
+
+    def get_output_details(self) -> dict[str, TensorDetails]:
+        return {name: _details(self._runner, index) for name, index in sorted(self._outputs.items())}
 
 
 class Interpreter:
@@ -22,8 +50,10 @@ class Interpreter:
         self,
         model_path: str | PathLike[str] | None = None,
         model_content: bytes | bytearray | memoryview | None = None,
-        *,
+        experimental_delegates: Sequence[object] | None = None,
         num_threads: int | None = None,
+        *,
+        experimental_preserve_all_tensors: bool = False,
         backend: str = "cpu",
     ) -> None:
         """Loads the model from a path or from its bytes, and raises ValueError if that fails.
@@ -32,64 +62,80 @@ class Interpreter:
         """
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
-        try:
-            if model_path and not model_content:
-                self._model = _native.Model.from_path(model_path)
-            elif model_content and not model_path:
-                self._model = _native.Model.from_bytes(bytes(model_content))
-            else:
-                raise ValueError("give either `model_path` or `model_content`")
-        except RuntimeError as error:
-            raise ValueError(str(error)) from None
-        self._backend = backend
-        self._threads = num_threads or 1
-        self._engine: _native.Engine | None = None
-        self._inputs: dict[int, NDArray[Any]] = {}
-        self._outputs: dict[int, NDArray[Any]] = {}
-        # An engine serves one thread at a time, and a run does not hold the GIL.
-        self._running = threading.Lock()
+        if experimental_delegates:
+            raise ValueError("Hone takes no LiteRT delegates")
+        source = model_path or model_content
+        if not source or (model_path and model_content):
+            raise ValueError("give either `model_path` or `model_content`")
+        model = load_model(source)
+        self._shared = Shared(model, backend, num_threads or 1, experimental_preserve_all_tensors)
+        self._inputs = [tensor.index for tensor in model.inputs()]
+        self._outputs = [tensor.index for tensor in model.outputs()]
+        self._main = GraphRunner(self._shared, 0, self._inputs)
+        self._signatures = {signature.key: signature for signature in model.signatures()}
+        self._signature_runners: dict[str, SignatureRunner] = {}
 
     def allocate_tensors(self) -> None:
         """Prepares the model to run. Raises RuntimeError, naming every operator that Hone lacks, if it cannot."""
-        if self._engine is not None:
-            return
-        engine = _native.Engine(self._model, self._backend, self._threads)
-        self._inputs = {t.index: _typed_view(engine.input(i), t) for i, t in enumerate(self._model.inputs())}
-        self._outputs = {t.index: _typed_view(engine.output(i), t) for i, t in enumerate(self._model.outputs())}
-        self._engine = engine
+        self._main.allocate()
 
     def get_input_details(self) -> list[TensorDetails]:
-        return [describe(tensor) for tensor in self._model.inputs()]
+        return [_details(self._main, index) for index in self._inputs]
 
     def get_output_details(self) -> list[TensorDetails]:
-        return [describe(tensor) for tensor in self._model.outputs()]
+        return [_details(self._main, index) for index in self._outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
+        if subgraph_index == 0:
+            return [_details(self._main, index) for index in range(self._main.tensor_count)]
+        try:
+            return [describe(tensor, tensor.shape) for tensor in self._shared.model.tensors(subgraph_index)]
+        except RuntimeError as error:
+            raise ValueError(str(error)) from None
+
+    def resize_tensor_input(
+        self, input_index: int, tensor_size: Sequence[int] | NDArray[Any], strict: bool = False
+    ) -> None:
+        """Takes effect with allocate_tensors(). With `strict`, only the axes that the model leaves open may change."""
+        self._main.resize(input_index, tensor_size, strict)
 
     def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
         """Copies `value` into an input. Raises ValueError unless it has the input's type and shape."""
-        target = self._find(self._inputs, tensor_index, "an input")
-        array = np.asarray(value)
-        if array.dtype.name != target.dtype.name or array.shape != target.shape:
-            name = next(tensor.name for tensor in self._model.inputs() if tensor.index == tensor_index)
-            raise ValueError(
-                f"input {tensor_index} {name!r} takes {target.dtype} {list(target.shape)}, "
-                f"not {array.dtype} {list(array.shape)}"
-            )
-        np.copyto(target, array)
+        self._main.set(tensor_index, value)
 
     def invoke(self) -> None:
         """Runs the model, and lets other Python threads run meanwhile."""
-        if self._engine is None:
-            raise RuntimeError("the model is not ready: call allocate_tensors() first")
-        with self._running:
-            self._engine.run()
+        self._main.run()
 
     def get_tensor(self, tensor_index: int) -> NDArray[Any]:
-        """Returns a copy of an input or an output. Raises ValueError for an inner tensor, whose memory is reused."""
-        return self._find(self._inputs | self._outputs, tensor_index, "an input or an output").copy()
+        """Returns a copy. Raises ValueError for an inner tensor, whose memory is reused unless all are preserved."""
+        return self._main.view(tensor_index).copy()
 
-    def _find(self, buffers: dict[int, NDArray[Any]], tensor_index: int, role: str) -> NDArray[Any]:
-        if self._engine is None:
-            raise ValueError("the tensors have no memory yet: call allocate_tensors() first")
-        if tensor_index not in buffers:
-            raise ValueError(f"tensor {tensor_index} is not {role}; those are {list(buffers)}")
-        return buffers[tensor_index]
+    def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:
+        """Returns a function that gives a view of the tensor's present buffer; an input's can be written to."""
+        return lambda: self._main.view(tensor_index)
+
+    def reset_all_variables(self) -> None:
+        """Forgets the state that runs have left, in variable tensors and in resource variables."""
+        with self._shared.lock:
+            if self._shared.engine is not None:
+                self._shared.engine.reset()
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        return {
+            key: {
+                "inputs": sorted(port.name for port in signature.inputs),
+                "outputs": sorted(port.name for port in signature.outputs),
+            }
+            for key, signature in sorted(self._signatures.items())
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        """The key may be left out if the model has one signature."""
+        if signature_key is None and len(self._signatures) == 1:
+            (signature_key,) = self._signatures
+        if signature_key is None or signature_key not in self._signatures:
+            raise ValueError(f"the signature key is {signature_key!r}, and must be one of {list(self._signatures)}")
+        if signature_key not in self._signature_runners:
+            self._signature_runners[signature_key] = SignatureRunner(self._shared, self._signatures[signature_key])
+        return self._signature_runners[signature_key]

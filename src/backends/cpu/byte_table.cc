@@ -1,9 +1,9 @@
 #include "backends/cpu/byte_table.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
+#include "graph/extract.h"
 #include "ops/registry.h"
 
 namespace hone::cpu {
@@ -56,32 +56,17 @@ std::vector<NodeId> find_byte_function(const Graph& graph, const Uses& uses, std
 
 ByteTable tabulate(const Graph& graph, TensorId source, std::span<const NodeId> nodes) {
   // The same nodes in a graph of their own, where the source is a vector of all bytes.
-  Graph small;
-  std::map<TensorId, TensorId> copies;
-  const auto copy_of = [&](TensorId id) {
-    const auto [entry, is_new] = copies.try_emplace(id, small.tensor_count());
-    if (is_new) {
-      Tensor tensor = graph.tensors[id];
-      tensor.shape = {id != source && tensor.is_constant() ? 1 : 256};
-      small.add(std::move(tensor));
-    }
-    return entry->second;
-  };
+  Extract small = extract(graph, nodes);
   std::vector<std::uint8_t> every_byte(256);
   std::iota(every_byte.begin(), every_byte.end(), 0);
-  const TensorId start = copy_of(source);
-  small.tensors[start].data = Bytes(std::move(every_byte));
-
+  for (TensorId id = 0; id < small.graph.tensor_count(); ++id) {
+    Tensor& tensor = small.graph.tensors[id];
+    tensor.shape = {small.sources[id] != source && tensor.is_constant() ? 1 : 256};
+    if (small.sources[id] == source) tensor.data = Bytes(every_byte);
+  }
   Bytes result;
-  for (const NodeId id : nodes) {
-    Node node = graph.nodes[id];
-    std::vector<const void*> inputs;
-    for (TensorId& input : node.inputs) {
-      input = copy_of(input);
-      inputs.push_back(small.tensors[input].data.data());
-    }
-    const TensorId output = node.outputs[0] = copy_of(node.outputs[0]);
-    result = small.tensors[output].data = evaluate({small, small.add(std::move(node))}, inputs)[0];
+  for (NodeId id = 0; id < small.graph.node_count(); ++id) {
+    result = small.graph.tensors[small.graph.nodes[id].outputs[0]].data = evaluate({small.graph, id})[0];
   }
 
   ByteTable table{};

@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "backends/cpu/epilogue_builder.h"
@@ -9,6 +10,7 @@
 #include "backends/cpu/tasks.h"
 #include "backends/reference/reference_backend.h"
 #include "ops/registry.h"
+#include "passes/fold_constants.h"
 
 namespace hone {
 namespace cpu {
@@ -25,9 +27,13 @@ bool has_tuned_types(const NodeView& node) {
          node.output().elements() > 0;
 }
 
+bool is_packable(const Tensor& tensor) {
+  return tensor.is_constant() && !tensor.sparsity && tensor.annotations.find<FoldedFromShapes>() == nullptr;
+}
+
 bool has_packable_weights(const NodeView& node) {
-  return has_tuned_types(node) && node.input(1).is_constant() && node.input(1).type == node.output().type &&
-         (!node.has_input(2) || node.input(2).is_constant());
+  return has_tuned_types(node) && is_packable(node.input(1)) && node.input(1).type == node.output().type &&
+         (!node.has_input(2) || is_packable(node.input(2)));
 }
 
 bool is_tuned_convolution(const NodeView& node) {
@@ -179,6 +185,12 @@ std::vector<Step> CpuBackend::compile(const Part& part) const { return cpu::Comp
 const Backend& cpu_backend() {
   static const CpuBackend backend(cpu::best_kernels());
   return backend;
+}
+
+bool has_tuned_kernel(const Operator& declared) {
+  constexpr std::array kLayers = {Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED,
+                                  Op::MEAN,    Op::MAX_POOL_2D,       Op::AVERAGE_POOL_2D};
+  return declared.is_elementwise || std::ranges::count(kLayers, declared.code) > 0;
 }
 
 std::string_view cpu_instruction_set() { return cpu::best_kernels().name; }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/kernel_table.h"
+#include "ops/operator.h"
 #include "runtime/backend.h"
 
 namespace hone {
@@ -23,6 +24,9 @@ class CpuBackend final : public Backend {
 };
 
 const Backend& cpu_backend();
+
+/// Whether the operator's common forms have a tuned kernel.
+bool has_tuned_kernel(const Operator& declared);
 
 /// The instruction set that cpu_backend() uses: "portable", "avx2", "avx512" or "avx512_vnni".
 std::string_view cpu_instruction_set();

@@ -99,7 +99,8 @@ struct Toolkit {
 
   /// The cache's key for a node's weights in one of this instruction set's layouts.
   std::string key(const NodeView& node, std::string_view layout) const {
-    return fmt::format("{}/{}/{}", kernels.name, layout, node.id());
+    const Origin origin = *node.node().annotations.find<Origin>();
+    return fmt::format("{}/{}/{}/{}", kernels.name, layout, origin.graph, origin.node);
   }
 };
 

@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <array>
-#include <chrono>
+#include <limits>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/instruction_sets.h"
 #include "base/pages.h"
+#include "base/stopwatch.h"
 
 namespace hone {
 
 double measure_cpu_peak(DataType type) {
-  using Clock = std::chrono::steady_clock;
   constexpr int kPanelBytes = 24 << 10;
   constexpr int kPixels = 24;
   constexpr int kRounds = 200;
@@ -39,13 +39,13 @@ double measure_cpu_peak(DataType type) {
     gemm = kernels.gemm_bytes != nullptr ? kernels.gemm_bytes : kernels.gemm_int16;
     products_per_group = kernels.gemm_bytes != nullptr ? 4 : 2;
   }
-  std::chrono::duration<double> best = std::chrono::hours(1);
+  double best = std::numeric_limits<double>::infinity();
   for (int round = 0; round < kRounds; ++round) {
-    const Clock::time_point start = Clock::now();
+    const Stopwatch watch;
     for (int repeat = 0; repeat < kCallsPerRound; ++repeat) gemm(call);
-    best = std::min<std::chrono::duration<double>>(best, Clock::now() - start);
+    best = std::min(best, watch.elapsed() / 1000);
   }
-  return static_cast<double>(kCallsPerRound) * kPixels * channels * groups * products_per_group / best.count();
+  return static_cast<double>(kCallsPerRound) * kPixels * channels * groups * products_per_group / best;
 }
 
 }  // namespace hone

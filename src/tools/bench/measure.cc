@@ -1,34 +1,26 @@
 #include "tools/bench/measure.h"
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <map>
 
 #include "backends/cpu/cpu_backend.h"
+#include "base/stopwatch.h"
 #include "formats/model_file.h"
 #include "quantize/samples.h"
+#include "runtime/thread_pool.h"
 #include "tools/runner.h"
 
 namespace hone::tools {
 namespace {
 
-class Stopwatch {
- public:
-  double elapsed() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-double time_run(Plan& plan) {
+double time_run(Program& program) {
   const Stopwatch watch;
-  plan.run();
+  program.run();
   return watch.elapsed();
 }
 
-std::vector<double> time_runs(Plan& plan, std::size_t runs) {
+std::vector<double> time_runs(Program& program, std::size_t runs) {
   constexpr std::size_t kLeastRuns = 5;
   // The list of times must not show in the peak memory of a tiny model.
   constexpr std::size_t kMostRuns = 10'000;
@@ -39,7 +31,7 @@ std::vector<double> time_runs(Plan& plan, std::size_t runs) {
     if (runs > 0) return times.size() < runs;
     return times.size() < kLeastRuns || (times.size() < kMostRuns && watch.elapsed() < kDuration);
   };
-  while (wants_more()) times.push_back(time_run(plan));
+  while (wants_more()) times.push_back(time_run(program));
   return times;
 }
 
@@ -54,40 +46,28 @@ std::size_t peak_memory_bytes() {
 }
 
 /// Steps run in order, so that each finds the caches as a whole run leaves them.
-std::vector<double> median_step_times(Plan& plan, std::size_t runs) {
-  std::vector<std::vector<double>> times(plan.steps().size());
+std::vector<StepProfile> profile_steps(Program& program, std::size_t runs, int threads) {
+  const std::vector<StepInfo> steps = program.profile();
+  std::vector<std::vector<double>> times(steps.size());
   for (std::size_t run = 0; run < runs; ++run) {
-    for (std::size_t step = 0; step < times.size(); ++step) {
-      const Stopwatch watch;
-      plan.run_step(static_cast<int>(step));
-      times[step].push_back(watch.elapsed());
-    }
+    const std::vector<StepInfo> timed = program.profile();
+    require(timed.size() == steps.size(), "the model cannot be profiled: its steps change from run to run");
+    for (std::size_t step = 0; step < steps.size(); ++step) times[step].push_back(timed[step].milliseconds);
   }
-  std::vector<double> medians(times.size());
-  std::ranges::transform(times, medians.begin(), [](const auto& step) { return summarize_times(step).median; });
-  return medians;
-}
-
-std::vector<StepProfile> profile_steps(Plan& plan, std::size_t runs, int threads) {
-  const std::vector<double> medians = median_step_times(plan, runs);
-  double total = 0;
-  for (const double median : medians) total += median;
 
   std::map<DataType, double> peaks;
   std::vector<StepProfile> profile;
-  for (const StepInfo& step : plan.steps()) {
-    StepProfile row{.step = step, .median = medians[profile.size()]};
-    row.share_of_run = row.median / total;
-    if (!step.outputs.empty()) {
-      row.output_name = plan.graph().tensors[step.outputs[0]].name;
-      row.output_shape = plan.graph().tensors[step.outputs[0]].shape;
-    }
+  double total = 0;
+  for (const StepInfo& step : steps) {
+    StepProfile row{.step = step, .median = summarize_times(times[profile.size()]).median};
+    total += row.median;
     if (step.multiply_adds > 0 && (step.type == DataType::kFloat32 || is_8_bit(step.type))) {
       if (!peaks.contains(step.type)) peaks[step.type] = measure_cpu_peak(step.type);
       row.share_of_peak = static_cast<double>(step.multiply_adds) / (row.median / 1000) / (peaks[step.type] * threads);
     }
     profile.push_back(std::move(row));
   }
+  for (StepProfile& row : profile) row.share_of_run = row.median / total;
   return profile;
 }
 
@@ -116,11 +96,11 @@ Benchmark benchmark(const BenchRequest& request) {
   result.load = loading.elapsed();
 
   runner.load_sample(random_samples(module.main()), 0);
-  result.first_run = time_run(runner.plan());
-  result.run = summarize_times(time_runs(runner.plan(), request.runs));
-  result.arena_bytes = runner.plan().arena_bytes();
+  result.first_run = time_run(runner.program());
+  result.run = summarize_times(time_runs(runner.program(), request.runs));
+  result.arena_bytes = runner.program().arena_bytes();
   result.peak_memory_bytes = peak_memory_bytes();
-  if (request.profile) result.profile = profile_steps(runner.plan(), result.run.runs, result.threads);
+  if (request.profile) result.profile = profile_steps(runner.program(), result.run.runs, result.threads);
   return result;
 }
 

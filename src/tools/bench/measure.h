@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "hone/engine.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 namespace hone::tools {
 
@@ -31,9 +31,6 @@ struct Timing {
 
 struct StepProfile {
   StepInfo step;
-  /// Its first output.
-  std::string output_name;
-  Shape output_shape;
   double median = 0;
   double share_of_run = 0;
   /// Of the peak of all the threads' cores; nothing for a step without multiply-adds.

@@ -26,7 +26,7 @@ std::string format_profile(const std::vector<StepProfile>& profile) {
     const StepProfile& row = profile[index];
     text += line({std::to_string(index), fmt::format("{:.4f}", row.median), percent(row.share_of_run),
                   row.share_of_peak ? percent(*row.share_of_peak) : "-", std::to_string(row.step.multiply_adds),
-                  printable(row.step.operators), row.step.kernel, to_string(row.output_shape)});
+                  printable(row.step.operators), row.step.kernel, to_string(row.step.output_shape)});
   }
   return text;
 }

@@ -8,7 +8,7 @@
 #include "graph/topology.h"
 #include "ops/infer_shapes.h"
 #include "ops/registry.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 namespace hone::tools {
 namespace {
@@ -25,7 +25,7 @@ std::int64_t count_multiply_adds(const Module& module) {
 }
 
 std::int64_t plan_arena(const Module& module) {
-  return static_cast<std::int64_t>(Plan(module, cpu_backend()).arena_bytes());
+  return static_cast<std::int64_t>(Program(Session::of(module, cpu_backend())).arena_bytes());
 }
 
 Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {

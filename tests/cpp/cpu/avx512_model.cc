@@ -26,6 +26,7 @@ std::array<T, sizeof(Vector) / sizeof(T)> lanes(const Vector& vector) {
 template <class T, class Vector = __m512i, class Lane>
 __attribute__((noinline)) Vector from_lanes(const Lane& lane) {
   std::array<T, 64 / sizeof(T)> result{};
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): the lanes are numbers.
   for (std::size_t index = 0; index < result.size(); ++index) result[index] = static_cast<T>(lane(index));
   return as<Vector>(result);
 }

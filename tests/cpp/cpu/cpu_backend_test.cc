@@ -13,20 +13,22 @@
 #include "backends/reference/reference_backend.h"
 #include "cpu/avx512_model.h"
 #include "cpu/random_net.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 namespace hone {
 namespace {
 
 using Buffers = std::vector<std::vector<std::byte>>;
 
-Buffers run_twice(Plan& plan, const Buffers& inputs) {
+Buffers run_twice(Program& program, const Buffers& inputs) {
   for (std::size_t index = 0; index < inputs.size(); ++index)
-    std::copy(inputs[index].begin(), inputs[index].end(), plan.input(index).begin());
-  plan.run();
-  plan.run();  // Now on scratch memory that is no longer zero.
+    std::ranges::copy(inputs[index], program.input(index).bytes().begin());
+  program.run();
+  program.run();  // Now on scratch memory that is no longer zero.
   Buffers outputs;
-  for (const TensorId id : plan.graph().outputs) outputs.emplace_back(plan.tensor(id).begin(), plan.tensor(id).end());
+  for (std::size_t index = 0; index < program.graph().outputs.size(); ++index) {
+    outputs.emplace_back(program.output(index).bytes().begin(), program.output(index).bytes().end());
+  }
   return outputs;
 }
 
@@ -82,10 +84,10 @@ class TunedKernels : public testing::TestWithParam<InstructionSet> {
  private:
   void compare(const Module& module, const Buffers& inputs, DataType type) {
     const CpuBackend backend(GetParam().kernels);
-    Plan reference(module, reference_backend());
-    Plan alone(module, backend);
-    Plan shared(module, backend, {.threads = 3});
-    for (const StepInfo& step : alone.steps()) used_.insert({step.kernel, step.operators});
+    Program reference(Session::of(module, reference_backend()));
+    Program alone(Session::of(module, backend));
+    Program shared(Session::of(module, backend, 3));
+    for (const StepInfo& step : alone.profile()) used_.insert({step.kernel, step.operators});
     const Buffers want = run_twice(reference, inputs);
     const Buffers got = run_twice(alone, inputs);
     EXPECT_TRUE(run_twice(shared, inputs) == got) << "three threads give other bits than one";

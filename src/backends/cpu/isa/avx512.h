@@ -12,7 +12,7 @@ namespace hone::cpu {
 template <class Local>
 struct Avx512 : Vectors<64> {
   static constexpr int kPanelVectors = 4;
-  static constexpr int kTileRows[] = {8, 8, 8, 6};
+  static constexpr int kTileRows[kPanelVectors] = {8, 8, 8, 6};
   static constexpr bool kHasShuffles = true;
 
   template <class T>

@@ -1,0 +1,219 @@
+// Nodes that no plan can hold: calls, resource variables, an application's operators, and those whose shapes or
+// kernels depend on values.
+
+#include <algorithm>
+#include <functional>
+
+#include "base/stopwatch.h"
+#include "graph/extract.h"
+#include "ops/control_flow.h"
+#include "ops/registry.h"
+#include "runtime/program.h"
+#include "runtime/stage.h"
+
+namespace hone {
+namespace {
+
+/// Null for an input that is left out.
+using ValueList = std::vector<Value*>;
+using Action = std::function<void()>;
+
+/// One place from which a graph is called. Its program is made on the first call, and again for other shapes.
+class Callee {
+ public:
+  Callee(const Session& session, int graph) : session_(&session), graph_(graph) {}
+
+  const Program& operator()(std::span<Value* const> arguments) {
+    session_->check_cancelled();
+    bool fits = program_ != nullptr;
+    for (std::size_t index = 0; fits && index < arguments.size(); ++index) {
+      fits = arguments[index]->type() == DataType::kResource ||
+             program_->input(index).shape() == arguments[index]->shape();
+    }
+    if (!fits) {
+      Shapes shapes;
+      for (const Value* argument : arguments) shapes.push_back(argument->shape());
+      program_ = std::make_shared<Program>(*session_,
+                                           ProgramOptions{.graph = graph_, .input_shapes = shapes, .is_called = true});
+    }
+    for (std::size_t index = 0; index < arguments.size(); ++index) program_->input(index).assign(*arguments[index]);
+    program_->run();
+    return *program_;
+  }
+
+ private:
+  const Session* session_;
+  int graph_;
+  std::shared_ptr<Program> program_;
+};
+
+void take_results(const Program& program, const ValueList& targets) {
+  for (std::size_t index = 0; index < targets.size(); ++index) targets[index]->assign(program.output(index));
+}
+
+bool is_true(const Value& condition) {
+  if (condition.bytes().size() != 1)
+    fail("its condition has shape {}, and must be one value", to_string(condition.shape()));
+  return condition.bytes()[0] != std::byte{0};
+}
+
+Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out) {
+  const std::vector<int> graphs = called_graphs(node.node());
+  Callee first(session, graphs.front());
+  Callee second(session, graphs.back());
+  if (node.op() == Op::IF) {
+    return [=]() mutable { take_results((is_true(*in[0]) ? first : second)(std::span(in).subspan(1)), out); };
+  }
+  if (node.op() == Op::WHILE) {
+    return [=]() mutable {
+      for (std::size_t index = 0; index < in.size(); ++index) out[index]->assign(*in[index]);
+      while (is_true(first(out).output(0))) take_results(second(out), out);
+    };
+  }
+  if (node.op() == Op::CALL_ONCE) {
+    return [first, graph = graphs.front(), &memory = *session.memory]() mutable {
+      if (memory.initialized.contains(graph)) return;
+      first({});
+      memory.initialized.insert(graph);
+    };
+  }
+  return [=]() mutable { take_results(first(in), out); };
+}
+
+Value& variable_of(const Value& handle) {
+  require(handle.variable != nullptr, "its handle names no variable");
+  return *handle.variable;
+}
+
+Action variable_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out) {
+  if (node.op() == Op::VAR_HANDLE) {
+    const std::pair name(node.option(opt::container), node.option(opt::shared_name));
+    Value* variable = &session.memory->variables.try_emplace(name, Memory::unassigned()).first->second;
+    return [variable, handle = out[0]] { handle->variable = variable; };
+  }
+  if (node.op() == Op::ASSIGN_VARIABLE) return [in] { variable_of(*in[0]).assign(*in[1]); };
+  return [handle = in[0], result = out[0]] {
+    const Value& variable = variable_of(*handle);
+    require(variable.type() != DataType::kResource, "the variable is read before it is assigned");
+    require(variable.type() == result->type(), "the variable holds {}, not {}", type_name(variable.type()),
+            type_name(result->type()));
+    result->assign(variable);
+  };
+}
+
+Action custom_action(const CustomOperator& custom, const NodeView& node, const ValueList& in, const ValueList& out) {
+  return [&custom, call = custom_call(node), in, out]() mutable {
+    call.input_data.clear();
+    call.output_data.clear();
+    bool resized = false;
+    for (std::size_t index = 0; index < in.size(); ++index) {
+      if (in[index] == nullptr) continue;
+      call.inputs[index].shape = in[index]->shape();
+      resized = resized || call.inputs[index].size_depends_on_data;
+    }
+    const Shapes shapes = resized && custom.shapes ? custom.shapes(call) : Shapes();
+    for (std::size_t index = 0; index < out.size(); ++index) {
+      if (resized && custom.shapes) {
+        require(shapes.size() == out.size(), "has {} outputs, and was given {} shapes", out.size(), shapes.size());
+        for (const std::int32_t size : shapes[index]) to_size(size);
+        out[index]->reshape(shapes[index]);
+      }
+      call.outputs[index].shape = out[index]->shape();
+      call.output_data.push_back(out[index]->bytes());
+    }
+    for (const Value* input : in)
+      call.input_data.emplace_back(input != nullptr ? input->bytes() : std::span<std::byte>());
+    custom.run(call);
+  };
+}
+
+/// With all its inputs as constants, the node's rule knows every size and its kernel every parameter.
+Action prepared_action(const NodeView& node, const ValueList& in, const ValueList& out) {
+  const NodeId id = node.id();
+  Graph alone = extract(node.graph(), {&id, 1}).graph;
+  // Inference need not work out what the kernel is about to.
+  alone.nodes[0].has_side_effects = true;
+  return [graph = std::move(alone), in, out]() mutable {
+    std::vector<const void*> inputs(in.size());
+    for (std::size_t index = 0; index < in.size(); ++index) {
+      if (in[index] == nullptr) continue;
+      Tensor& tensor = graph.tensors[graph.nodes[0].inputs[index]];
+      tensor.shape = in[index]->shape();
+      tensor.signature.clear();
+      tensor.size_depends_on_data = false;
+      tensor.data = in[index]->as_constant();
+      inputs[index] = tensor.data.data();
+    }
+    infer_shapes(graph);
+    const NodeView ready(graph, 0);
+    const Kernel kernel = prepare_reference(ready);
+    ready.blame([&] {
+      std::vector<void*> outputs;
+      for (int index = 0; index < ready.output_count(); ++index) {
+        require(!ready.output(index).size_depends_on_data, "the size of its output is not known");
+        out[index]->reshape(ready.output(index).shape);
+        outputs.push_back(out[index]->bytes().data());
+      }
+      kernel({inputs, outputs});
+    });
+  };
+}
+
+class NodeStage final : public ProgramStage {
+ public:
+  NodeStage(const NodeView& node, std::string kernel, Action action)
+      : node_(node), kernel_(std::move(kernel)), action_(std::move(action)) {}
+
+  void run() override { action_(); }
+
+  void profile(std::vector<StepInfo>& steps) override {
+    const Stopwatch watch;
+    run();
+    const double milliseconds = watch.elapsed();
+    const NodeId id = node_.id();
+    steps.emplace_back(StepInfo::of(node_.graph(), {&id, 1}, kernel_)).milliseconds = milliseconds;
+  }
+
+ private:
+  NodeView node_;
+  std::string kernel_;
+  Action action_;
+};
+
+}  // namespace
+
+const CustomOperator* find_custom_operator(const Session& session, const Node& node) {
+  if (node.op != Op::CUSTOM || find_operator(node) != nullptr) return nullptr;
+  const auto& all = session.custom_operators;
+  const auto found = std::find_if(all.begin(), all.end(),
+                                  [&](const CustomOperator& custom) { return custom.name == node.custom_name; });
+  return found == all.end() ? nullptr : &*found;
+}
+
+CustomCall custom_call(const NodeView& node) {
+  CustomCall call{.options = node.node().custom_options.view(),
+                  .outputs = tensor_infos(node.graph(), node.node().outputs)};
+  for (const TensorId id : node.node().inputs) {
+    call.inputs.push_back(id == kNoTensor ? TensorInfo{.index = kNoTensor} : tensor_infos(node.graph(), {id})[0]);
+  }
+  return call;
+}
+
+std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView& node, Values& values) {
+  ValueList in;
+  ValueList out;
+  for (const TensorId id : node.node().inputs) in.push_back(id == kNoTensor ? nullptr : &values.get(id));
+  for (const TensorId id : node.node().outputs) out.push_back(&values.get(id));
+
+  const auto blamed = [&](std::string kernel, Action action) {
+    return std::make_unique<NodeStage>(node, std::move(kernel),
+                                       [node, action = std::move(action)] { node.blame(action); });
+  };
+  if (const CustomOperator* custom = find_custom_operator(session, node.node()))
+    return blamed("custom", custom_action(*custom, node, in, out));
+  if (!called_graphs(node.node()).empty()) return blamed("call", call_action(session, node, in, out));
+  if (find_operator(node.node())->is_hosted) return blamed("variable", variable_action(session, node, in, out));
+  return std::make_unique<NodeStage>(node, "reference", prepared_action(node, in, out));
+}
+
+}  // namespace hone

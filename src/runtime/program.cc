@@ -1,0 +1,194 @@
+#include "runtime/program.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/pages.h"
+#include "base/text.h"
+#include "graph/topology.h"
+#include "ops/control_flow.h"
+#include "ops/registry.h"
+#include "passes/fold_constants.h"
+#include "runtime/thread_pool.h"
+
+namespace hone {
+namespace {
+
+/// Names at once all that is missing from a graph and from those that it calls.
+void require_runnable(const Session& session, int first) {
+  const Module& module = *session.module;
+  std::vector<int> graphs = {first};
+  std::vector<bool> seen(module.graphs.size());
+  std::vector<std::string> failures;
+  for (std::size_t next = 0; next < graphs.size(); ++next) {
+    const int index = graphs[next];
+    if (seen[index]) continue;
+    seen[index] = true;
+    const Graph& graph = module.graphs[index];
+    std::vector<NodeId> nodes = execution_order(graph);
+    std::erase_if(nodes, [&](NodeId id) { return find_custom_operator(session, graph.nodes[id]) != nullptr; });
+    for (const NodeId id : nodes) {
+      for (const int callee : called_graphs(graph.nodes[id])) graphs.push_back(callee);
+    }
+    try {
+      in_graph(index, [&] { require_supported(graph, nodes); });
+    } catch (const Error& error) {
+      failures.emplace_back(error.what());
+    }
+  }
+  if (!failures.empty()) fail("{}", join(failures, "\n  "));
+}
+
+void check_input_shapes(const Graph& graph, const Shapes& shapes) {
+  require(shapes.size() == graph.inputs.size(), "{} shapes are given for {} inputs", shapes.size(),
+          graph.inputs.size());
+  for (std::size_t position = 0; position < shapes.size(); ++position) {
+    in_context([&] { return "input " + quote(graph.tensors[graph.inputs[position]].name); },
+               [&] {
+                 require(rank_of(shapes[position]) <= kMaxRank, "rank {} is past the limit of {}",
+                         shapes[position].size(), kMaxRank);
+                 for (const std::int32_t size : shapes[position]) to_size(size);
+                 element_count(shapes[position]);
+               });
+  }
+}
+
+bool stands_alone(const Node& node) {
+  const Operator* declared = find_operator(node);
+  return declared == nullptr || declared->is_hosted || node.annotations.find<PreparedInEachRun>() != nullptr;
+}
+
+}  // namespace
+
+template <class Body>
+void Program::locate_errors(const Body& body) const {
+  in_context([&] { return is_called_ ? std::string() : session_.module->source; }, [&] { in_graph(index_, body); });
+}
+
+Program::Program(Session session, const ProgramOptions& options)
+    : session_(std::move(session)),
+      index_(options.graph),
+      is_called_(options.is_called),
+      graph_(session_.module->graphs[index_]),
+      values_(graph_),
+      is_readable_(graph_.tensors.size()),
+      seen_resets_(session_.memory->resets - 1) {
+  require(session_.threads >= 0 && session_.threads <= kMaxThreads, "the number of threads must be 0 to {}, not {}",
+          kMaxThreads, session_.threads);
+  if (!is_called_) in_module(*session_.module, [&] { require_runnable(session_, index_); });
+  locate_errors([&] {
+    prepare(options);
+    make_stages();
+    follow_reset();
+  });
+}
+
+void Program::prepare(const ProgramOptions& options) {
+  graph_.outputs.insert(graph_.outputs.end(), options.kept.begin(), options.kept.end());
+  for (NodeId id = 0; id < graph_.node_count(); ++id) graph_.nodes[id].annotations.set(Origin{index_, id});
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    if (!graph_.tensors[id].is_variable) continue;
+    graph_.tensors[id].data = {};
+    variables_.push_back(id);
+  }
+
+  Shapes shapes = options.input_shapes;
+  if (shapes.empty()) {
+    for (const TensorId id : graph_.inputs) shapes.push_back(graph_.tensors[id].shape);
+  }
+  check_input_shapes(graph_, shapes);
+  fix_input_shapes(graph_, shapes);
+
+  CallShapes calls(*session_.module, [&](const ShapeContext& node) -> std::optional<Shapes> {
+    const CustomOperator* custom = find_custom_operator(session_, node.node());
+    if (custom == nullptr || !custom->shapes) return std::nullopt;
+    const CustomCall call = custom_call(node);
+    const bool is_open = std::any_of(call.inputs.begin(), call.inputs.end(),
+                                     [](const TensorInfo& input) { return input.size_depends_on_data; });
+    if (is_open) return Shapes();
+    Shapes results = custom->shapes(call);
+    require(results.size() == call.outputs.size() && std::all_of(results.begin(), results.end(), is_known),
+            "its operator must give {} whole shapes", call.outputs.size());
+    return results;
+  });
+  fold_constants(graph_, FoldFor::kRun, {.everywhere = true}, std::ref(calls));
+}
+
+void Program::make_stages() {
+  const std::vector<NodeId> order = execution_order(graph_);
+  // A stage ends with a node that updates state, so that no fusion moves a reader of it past that node.
+  std::vector<std::span<const NodeId>> runs;
+  bool ended = true;
+  for (const NodeId& id : order) {
+    const Node& node = graph_.nodes[id];
+    if (ended || stands_alone(node)) runs.emplace_back(&id, 0);
+    runs.back() = {runs.back().data(), runs.back().size() + 1};
+    ended = stands_alone(node) || node.has_side_effects;
+  }
+
+  for (const auto* list : {&graph_.inputs, &graph_.outputs, &variables_}) {
+    for (const TensorId id : *list) {
+      is_readable_[id] = true;
+      values_.get(id);
+    }
+  }
+  std::vector<bool> leaves = is_readable_;
+  std::vector<std::size_t> writers(graph_.tensors.size());
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    for (const NodeId id : runs[run]) {
+      for (const TensorId input : graph_.nodes[id].inputs) {
+        if (input != kNoTensor && writers[input] != run) leaves[input] = true;
+      }
+      for (const TensorId output : graph_.nodes[id].outputs) writers[output] = run;
+    }
+  }
+
+  for (const std::span<const NodeId> run : runs) {
+    stages_.push_back(stands_alone(graph_.nodes[run[0]]) ? node_stage(session_, {graph_, run[0]}, values_)
+                                                         : planned_stage(session_, graph_, run, leaves, values_));
+  }
+  // The stages hold the constants that they need.
+  for (Tensor& tensor : graph_.tensors) {
+    if (tensor.is_constant()) tensor.data = Bytes(std::vector<std::byte>());
+  }
+}
+
+std::size_t Program::arena_bytes() const {
+  std::size_t total = 0;
+  for (const auto& stage : stages_) total += stage->arena_bytes();
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    const Value* value = values_.find(id);
+    if (value != nullptr && !graph_.tensors[id].is_constant())
+      total += round_up(value->bytes().size(), kBufferAlignment);
+  }
+  return total;
+}
+
+Value* Program::find(TensorId id) { return is_readable_[id] ? &values_.get(id) : nullptr; }
+
+void Program::follow_reset() {
+  if (std::exchange(seen_resets_, session_.memory->resets) == session_.memory->resets) return;
+  for (const TensorId id : variables_) {
+    const Tensor& tensor = graph_.tensors[id];
+    const int zero = tensor.type == DataType::kInt8 && tensor.is_quantized() ? tensor.zero_point() : 0;
+    std::ranges::fill(values_.get(id).bytes(), static_cast<std::byte>(zero));
+  }
+}
+
+void Program::run() {
+  locate_errors([&] {
+    follow_reset();
+    for (const auto& stage : stages_) stage->run();
+  });
+}
+
+std::vector<StepInfo> Program::profile() {
+  std::vector<StepInfo> steps;
+  locate_errors([&] {
+    follow_reset();
+    for (const auto& stage : stages_) stage->profile(steps);
+  });
+  return steps;
+}
+
+}  // namespace hone

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/module.h"
+#include "hone/custom_operator.h"
+#include "runtime/backend.h"
+#include "runtime/value.h"
+
+namespace hone {
+
+/// What a model remembers between runs, and its signatures share.
+struct Memory {
+  /// By container and name. A variable holds a RESOURCE until it is first assigned.
+  std::map<std::pair<std::string, std::string>, Value> variables;
+  /// The graphs that CALL_ONCE has run.
+  std::set<int> initialized;
+  /// Each program clears its variable tensors when it sees a new count.
+  std::uint64_t resets = 0;
+
+  static Value unassigned() { return Value(Tensor{.type = DataType::kResource, .size_depends_on_data = true}); }
+
+  void reset() {
+    for (auto& entry : variables) entry.second = unassigned();
+    initialized.clear();
+    ++resets;
+  }
+};
+
+/// Thrown out of a run that was cancelled. It is no Error, so that nothing adds a node's name to it.
+struct Interruption : std::exception {};
+
+/// What a program shares with those that it calls.
+struct Session {
+  std::shared_ptr<const Module> module;
+  const Backend& backend;
+  /// 0 means one for each available core.
+  int threads = 1;
+  std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+  std::shared_ptr<Memory> memory = std::make_shared<Memory>();
+  std::vector<CustomOperator> custom_operators;
+  /// Any thread may set it, to end the run that is under way.
+  std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+
+  /// For a module that the caller keeps alive.
+  static Session of(const Module& module, const Backend& backend, int threads = 1) {
+    return {{std::shared_ptr<void>(), &module}, backend, threads};
+  }
+
+  void check_cancelled() const {
+    if (cancelled->load(std::memory_order_relaxed)) throw Interruption();
+  }
+};
+
+}  // namespace hone
