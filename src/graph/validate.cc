@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "graph/sparsity.h"
 #include "graph/topology.h"
 
 namespace hone {
@@ -39,7 +40,14 @@ void check_tensor(const Tensor& tensor) {
   require(tensor.signature.empty() || tensor.signature.size() == tensor.shape.size(),
           "has rank {}, but a shape signature of rank {}", tensor.shape.size(), tensor.signature.size());
   const std::size_t needed = tensor.byte_size();
-  if (tensor.is_constant() && bit_width(tensor.type) != 0 && tensor.data.size() != needed) {
+  if (tensor.sparsity) {
+    const std::size_t size = element_size(tensor.type);
+    require(size != 0 && !tensor.is_variable && !tensor.blocks, "only a constant of whole bytes can be sparse");
+    const std::int64_t stored = count_stored_elements(*tensor.sparsity, tensor.shape);
+    require(stored <= kMaxElements && tensor.data.size() == stored * size,
+            "holds {} bytes, but its sparsity lists {} elements of {}", tensor.data.size(), stored,
+            type_name(tensor.type));
+  } else if (tensor.is_constant() && bit_width(tensor.type) != 0 && tensor.data.size() != needed) {
     fail("holds {} bytes, but {} {} needs {}", tensor.data.size(), type_name(tensor.type), to_string(tensor.shape),
          needed);
   }
@@ -51,9 +59,32 @@ void check_index(const Graph& graph, TensorId id, std::string_view role) {
           graph.tensor_count());
 }
 
+void check_blocks(const Graph& graph, const Tensor& tensor) {
+  if (!tensor.blocks) return;
+  const std::int32_t size = tensor.blocks->block_size;
+  require(tensor.is_constant() && !tensor.shape.empty() && size > 0 && tensor.shape.back() % size == 0,
+          "has a scale for each {} elements, but is no constant whose rows divide into such blocks", size);
+  const auto check_part = [&](TensorId id, std::string_view role) {
+    check_index(graph, id, role);
+    const Tensor& part = graph.tensors[id];
+    require(part.is_constant() && !part.sparsity && !part.blocks && part.elements() == tensor.elements() / size,
+            "its {} tensor must be a dense constant of {} elements", role, tensor.elements() / size);
+  };
+  check_part(tensor.blocks->scales, "block scale");
+  if (tensor.blocks->zero_points != kNoTensor) check_part(tensor.blocks->zero_points, "block zero point");
+  const DataType type = graph.tensors[tensor.blocks->scales].type;
+  require(type == DataType::kFloat16 || type == DataType::kFloat32, "its block scales are {}, not floats",
+          type_name(type));
+}
+
+void check_output(const Graph& graph, TensorId id, std::string_view role) {
+  check_index(graph, id, role);
+  if (graph.tensors[id].sparsity) fail("{} is sparse, and so can be no output", describe_tensor(graph, id));
+}
+
 void check_indices(const Graph& graph) {
   for (const TensorId id : graph.inputs) check_index(graph, id, "graph input");
-  for (const TensorId id : graph.outputs) check_index(graph, id, "graph output");
+  for (const TensorId id : graph.outputs) check_output(graph, id, "graph output");
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     in_context([&] { return describe_node(graph, id); },
                [&] {
@@ -100,7 +131,7 @@ void check_signature(const Module& module, const Signature& signature) {
   require(signature.graph >= 0 && std::cmp_less(signature.graph, module.graphs.size()),
           "subgraph index {} is out of range: the model has {}", signature.graph, module.graphs.size());
   for (const auto& port : signature.inputs) check_index(module.graphs[signature.graph], port.tensor, "input");
-  for (const auto& port : signature.outputs) check_index(module.graphs[signature.graph], port.tensor, "output");
+  for (const auto& port : signature.outputs) check_output(module.graphs[signature.graph], port.tensor, "output");
 }
 
 }  // namespace
@@ -111,7 +142,11 @@ void validate(const Module& module) {
     in_graph(index, [&] {
       const Graph& graph = module.graphs[index];
       for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-        in_context([&] { return describe_tensor(graph, id); }, [&] { check_tensor(graph.tensors[id]); });
+        in_context([&] { return describe_tensor(graph, id); },
+                   [&] {
+                     check_tensor(graph.tensors[id]);
+                     check_blocks(graph, graph.tensors[id]);
+                   });
       }
       check_indices(graph);
       check_sources(graph);

@@ -6,6 +6,16 @@
 #include "ops/registry.h"
 
 namespace hone {
+namespace {
+
+/// Convolutions have no option for it. LiteRT is symmetric only in a CONV_2D of one group and one scale.
+bool has_asymmetric_input(const NodeView& node) {
+  const std::vector<float>& scales = node.input(1).quantization.scales;
+  return node.op() != Op::CONV_2D || node.input(0).shape[3] != node.input(1).shape[3] ||
+         std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to()) != scales.end();
+}
+
+}  // namespace
 
 LinearQuantization::LinearQuantization(const NodeView& node)
     : input_zero_point(node.input(linear_layout(node).data).zero_point()),
@@ -19,7 +29,7 @@ LinearQuantization::LinearQuantization(const NodeView& node)
           "its weights have scales along axis {}, but output channels are axis {}", stated.axis, layout.channel_axis);
   require(!per_channel || weights.type != DataType::kUInt8, "UINT8 weights can have only one scale");
   if (weights.type == DataType::kUInt8 || (node.op() == Op::FULLY_CONNECTED && !per_channel)) {
-    weight_zero_point = static_cast<std::int32_t>(stated.zero_points[0]);
+    weight_zero_point = static_cast<std::int16_t>(stated.zero_points[0]);
   } else {
     for (const std::int64_t zero : stated.zero_points)
       require(zero == 0, "its weights have zero point {}, not 0", zero);
@@ -39,7 +49,48 @@ LinearQuantization::LinearQuantization(const NodeView& node)
 
 std::int32_t LinearQuantization::requantize(std::int32_t sum, int channel) const {
   if (factors.empty()) return output.store(multipliers[channel].apply(sum));
-  return output.store(std::llround(std::clamp(sum * factors[channel], -0x1p40, 0x1p40)));
+  return requantize_wide(sum, channel);
+}
+
+std::int32_t LinearQuantization::requantize_wide(std::int64_t sum, int channel) const {
+  if (factors.empty()) return output.store(scale_wide_sum(sum, multipliers[channel]));
+  return output.store(std::llround(std::clamp(static_cast<double>(sum) * factors[channel], -0x1p40, 0x1p40)));
+}
+
+std::int64_t scale_wide_sum(std::int64_t sum, Multiplier multiplier) {
+  constexpr std::int64_t kLargestSum = std::int64_t{1} << 47;
+  const std::int64_t mantissa = std::min<std::int64_t>((std::int64_t{multiplier.mantissa} + (1 << 15)) >> 16, 0x7FFF);
+  const std::int64_t product = std::clamp(sum, -kLargestSum, kLargestSum) * mantissa;
+  const int shift = 15 - multiplier.exponent;
+  if (shift <= 0) return std::int64_t{saturate(product)} << -shift;
+  return (product + (std::int64_t{1} << (shift - 1))) >> shift;
+}
+
+bool has_wide_sums(const NodeView& node) {
+  const LinearLayout layout = linear_layout(node);
+  if (node.has_input(layout.bias)) return node.input(layout.bias).type == DataType::kInt64;
+  return node.input(layout.data).type == DataType::kInt16 && node.option(opt::quantized_bias_type) != DataType::kInt32;
+}
+
+UnpackedWeights::UnpackedWeights(const NodeView& node) {
+  const Tensor& weights = node.input(linear_layout(node).weights);
+  if (weights.type == DataType::kInt4) bytes_.resize(weights.elements());
+}
+
+const void* UnpackedWeights::operator()(const void* stored) {
+  unpack_int4(stored, 0, bytes_);
+  return bytes_.empty() ? stored : bytes_.data();
+}
+
+HybridLinear::HybridLinear(const NodeView& node)
+    : real_(node),
+      scales_(node.input(1), linear_layout(node).channel_axis),
+      asymmetric_(has_asymmetric_input(node)),
+      steps_(element_count(node.input(linear_layout(node).data).shape, 1, 4)) {}
+
+const HybridLinear::Input* HybridLinear::input(const Stored* image) {
+  step_ = quantize_input({image, steps_.size()}, asymmetric_, steps_.data());
+  return steps_.data();
 }
 
 void check_bias(const ShapeContext& context, int input, std::int32_t channels) {

@@ -25,7 +25,7 @@ bool has_known_inputs(const NodeView& node, FoldFor purpose) {
 /// Inputs that other nodes read stay in the file, so only the others pay for the result.
 bool would_grow_file(const NodeView& node, const Uses& uses) {
   // Kept even where it is tiny, so that the weights of a model all have one type.
-  if (node.op() == Op::DEQUANTIZE) return true;
+  if (node.op() == Op::DEQUANTIZE || node.op() == Op::DENSIFY) return true;
   std::size_t freed = kNegligibleBytes;
   std::size_t added = 0;
   for (int index = 0; index < node.input_count(); ++index) {

@@ -20,6 +20,7 @@ struct FileBuffer {
 std::optional<Format> identify_flat(const Bytes& file);
 
 /// The model as the file states it, validated, with the file's numbers and shapes. Constants point into `file`.
+/// A node that reads a sparse constant reads it through an added DENSIFY.
 Module read_flat(const Bytes& file);
 
 /// Writes the needed nodes in execution order, and the tensors that they use. Equal modules give equal bytes.

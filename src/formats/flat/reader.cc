@@ -5,6 +5,8 @@
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/table_reader.h"
+#include "graph/block_scales.h"
+#include "graph/sparsity.h"
 #include "graph/validate.h"
 #include "ops/registry.h"
 
@@ -37,8 +39,10 @@ OptionValue read_option(const Table& table, const OptionField& field) {
 
 Options read_options(const Table& node, const OptionTable& declared) {
   Options options;
-  const std::optional<Table> table = node.table(flat::op::kOptions);
-  const int tag = node.scalar<std::uint8_t>(flat::op::kOptionsTag);
+  const std::optional<Table> table =
+      node.table(declared.in_second_union ? flat::op::kSecondOptions : flat::op::kOptions);
+  const int tag =
+      node.scalar<std::uint8_t>(declared.in_second_union ? flat::op::kSecondOptionsTag : flat::op::kOptionsTag);
   if (!table || tag == 0 || declared.fields.empty()) return options;
   require(tag == declared.tag, "has the options of another operator (table {}, not {})", tag, declared.tag);
   for (const OptionField& field : declared.fields) {
@@ -49,7 +53,6 @@ Options read_options(const Table& node, const OptionTable& declared) {
 
 Quantization read_quantization(const Table& table, const Shape& shape) {
   namespace slot = flat::quantization;
-  require(table.scalar<std::uint8_t>(slot::kDetailsTag) == 0, "blockwise and custom quantisation are not supported");
   Quantization result{table.vector<float>(slot::kScales), table.vector<std::int64_t>(slot::kZeroPoints),
                       table.scalar<std::int32_t>(slot::kAxis)};
   if (result.scales.empty()) return {};
@@ -59,6 +62,52 @@ Quantization read_quantization(const Table& table, const Shape& shape) {
   // Old converters gave a depthwise bias the axis of its weights.
   if (shape.size() == 1) result.axis = 0;
   return result;
+}
+
+std::optional<BlockQuantization> read_blocks(const Table& quantization, Format format) {
+  namespace slot = flat::blocks;
+  const auto tag = quantization.scalar<std::uint8_t>(flat::quantization::kDetailsTag);
+  if (tag == 0) return std::nullopt;
+  const std::optional<Table> table = quantization.table(flat::quantization::kDetails);
+  require(tag == flat::blockwise_tag(format) && table, "quantisation details of kind {} are not supported", tag);
+  require(table->vector<std::int32_t>(slot::kShape).empty(), "blocks along several axes are not supported");
+  return BlockQuantization{table->scalar<TensorId>(slot::kScales), table->scalar<TensorId>(slot::kZeroPoints),
+                           table->scalar<std::int32_t>(slot::kSize)};
+}
+
+std::vector<std::int32_t> read_indices(const Table& axis, int tag_slot, int slot) {
+  namespace kind = flat::index_vector;
+  const std::optional<Table> table = axis.table(slot);
+  const int tag = axis.scalar<std::uint8_t>(tag_slot);
+  require(table && tag >= kind::kInt32 && tag <= kind::kUInt8, "its sparsity lacks the indices of a compressed axis");
+  const auto widen = [](const auto& values) { return std::vector<std::int32_t>(values.begin(), values.end()); };
+  if (tag == kind::kUInt8) return widen(table->vector<std::uint8_t>(kind::kValues));
+  if (tag == kind::kUInt16) return widen(table->vector<std::uint16_t>(kind::kValues));
+  return table->vector<std::int32_t>(kind::kValues);
+}
+
+Sparsity read_sparsity(const Table& table) {
+  namespace slot = flat::sparse_axis;
+  Sparsity sparsity{table.vector<std::int32_t>(flat::sparsity::kTraversalOrder),
+                    table.vector<std::int32_t>(flat::sparsity::kBlockMap)};
+  for (const Table& entry : table.tables(flat::sparsity::kAxes)) {
+    const auto format = entry.scalar<std::uint8_t>(slot::kFormat);
+    require(format <= 1, "its sparsity has an axis of the unknown format {}", format);
+    Sparsity::Axis& axis =
+        sparsity.axes.emplace_back(Sparsity::Axis{format == 1, entry.scalar<std::int32_t>(slot::kDenseSize)});
+    if (!axis.is_compressed) continue;
+    axis.segments = read_indices(entry, slot::kSegmentsTag, slot::kSegments);
+    axis.indices = read_indices(entry, slot::kIndicesTag, slot::kIndices);
+  }
+  return sparsity;
+}
+
+void attach_block_scales(Graph& graph) {
+  for (Tensor& tensor : graph.tensors) {
+    if (!tensor.blocks) continue;
+    const Tensor& scales = graph.tensors[tensor.blocks->scales];
+    tensor.annotations.set(BlockScales{scales.type, scales.data});
+  }
 }
 
 class Reader {
@@ -144,7 +193,6 @@ class Reader {
     namespace slot = flat::tensor;
     const std::int8_t type = table.scalar<std::int8_t>(slot::kType);
     require(type >= 0 && type < kDataTypeCount, "element type {} is not supported", type);
-    require(!table.has(slot::kSparsity), "sparse tensors are not supported");
     if (format_ == Format::kCircle) {
       require(table.scalar<std::int8_t>(slot::kStorage) == 0, "compressed weights are not supported");
     } else {
@@ -157,9 +205,14 @@ class Reader {
     tensor.is_variable = table.flag(slot::kIsVariable);
     if (const auto quantization = table.table(slot::kQuantization)) {
       tensor.quantization = read_quantization(*quantization, tensor.shape);
+      tensor.blocks = read_blocks(*quantization, format_);
     }
     const auto index = table.scalar<std::uint32_t>(slot::kBuffer);
     if (buffer(index).present()) tensor.data = read_data(tensor, index);
+    if (const auto sparsity = table.table(slot::kSparsity)) {
+      tensor.sparsity = std::make_shared<const Sparsity>(read_sparsity(*sparsity));
+      if (!tensor.is_constant()) tensor.data = Bytes(std::vector<std::byte>());
+    }
     tensor.annotations.set(FileBuffer{index});
   }
 
@@ -244,6 +297,10 @@ Module read_flat(const Bytes& file) {
   if (!format) fail("not a TFLite or Circle model: it lacks the identifier TFL3 or CIR0");
   Module module = Reader(file, *format).read();
   validate(module);
+  for (Graph& graph : module.graphs) {
+    attach_block_scales(graph);
+    densify_for_readers(graph);
+  }
   return module;
 }
 

@@ -11,6 +11,9 @@ inline constexpr std::uint32_t kSchemaVersion = 3;
 
 constexpr const char* identifier(Format format) { return format == Format::kTflite ? "TFL3" : "CIR0"; }
 
+/// The number of BlockwiseQuantization in the union of quantisation details.
+constexpr std::uint8_t blockwise_tag(Format format) { return format == Format::kTflite ? 2 : 3; }
+
 /// Where a slot stands in a table's vtable.
 constexpr flatbuffers::voffset_t field(int slot) { return static_cast<flatbuffers::voffset_t>(4 + 2 * slot); }
 
@@ -25,9 +28,14 @@ namespace tensor {
 enum { kShape, kType, kBuffer, kName, kQuantization, kIsVariable, kSparsity, kSignature, kHasRank, kVariants, kStorage };
 }
 namespace quantization { enum { kMin, kMax, kScales, kZeroPoints, kDetailsTag, kDetails, kAxis }; }
+namespace blocks { enum { kScales, kZeroPoints, kSize, kShape }; }
+namespace sparsity { enum { kTraversalOrder, kBlockMap, kAxes }; }
+namespace sparse_axis { enum { kFormat, kDenseSize, kSegmentsTag, kSegments, kIndicesTag, kIndices }; }
+// The tags of a union of tables, each of which has one vector.
+namespace index_vector { enum { kValues = 0, kInt32 = 1, kUInt16, kUInt8 }; }
 namespace op {
 enum { kCodeIndex, kInputs, kOutputs, kOptionsTag, kOptions, kCustomOptions, kCustomFormat, kMutatingInputs,
-       kIntermediates, kLargeCustomOffset, kLargeCustomSize };
+       kIntermediates, kLargeCustomOffset, kLargeCustomSize, kSecondOptionsTag, kSecondOptions };
 }
 namespace buffer { enum { kData, kOffset, kSize }; }
 namespace metadata { enum { kName, kBuffer }; }

@@ -49,6 +49,10 @@ struct Numbering {
       for (const auto& port : signature.inputs) use({port.tensor});
       for (const auto& port : signature.outputs) use({port.tensor});
     }
+    for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+      const auto& blocks = graph.tensors[id].blocks;
+      if (blocks && tensors[id] != kNoTensor) use({blocks->scales, blocks->zero_points});
+    }
     TensorId next = 0;
     for (TensorId& number : tensors) {
       if (number != kNoTensor) number = next++;
@@ -82,11 +86,12 @@ int version_to_write(const NodeView& node) {
 /// statements or braced lists, never as arguments of one call, whose order would depend on the compiler.
 class Writer {
  public:
-  explicit Writer(const Module& module) : module_(module), builder_(weight_bytes(module) + (1 << 16)) {
+  Writer(const Module& module, Format format)
+      : module_(module), format_(format), builder_(weight_bytes(module) + (1 << 16)) {
     add_buffer({});
   }
 
-  std::vector<std::byte> write(Format format) {
+  std::vector<std::byte> write() {
     std::vector<Numbering> numberings;
     std::vector<Ref> graphs;
     for (std::size_t index = 0; index < module_.graphs.size(); ++index) {
@@ -114,7 +119,7 @@ class Writer {
                             {slot::kMetadata, optional_vector(metadata)},
                             {slot::kSignatures, optional_vector(signatures)}},
                            [&] { add(slot::kVersion, flat::kSchemaVersion); });
-    builder_.Finish(root, flat::identifier(format));
+    builder_.Finish(root, flat::identifier(format_));
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     std::vector<std::byte> file;
     file.reserve(bytes.size() + module_.archive.size());
@@ -186,19 +191,68 @@ class Writer {
     return entry->second;
   }
 
-  Ref write_quantization(const Quantization& quantization) {
-    namespace slot = flat::quantization;
-    if (quantization.scales.empty()) return {};
-    return table({{slot::kScales, vector(quantization.scales)}, {slot::kZeroPoints, vector(quantization.zero_points)}},
-                 [&] { add(slot::kAxis, quantization.axis); });
+  Ref write_blocks(const BlockQuantization& blocks, const Numbering& numbering) {
+    const std::vector<TensorId> ids = numbering.renumber({blocks.scales, blocks.zero_points});
+    return table({}, [&] {
+      add(flat::blocks::kScales, ids[0]);
+      add(flat::blocks::kZeroPoints, ids[1]);
+      add(flat::blocks::kSize, blocks.block_size);
+    });
   }
 
-  Ref write_tensor(const Tensor& tensor) {
+  Ref write_quantization(const Tensor& tensor, const Numbering& numbering) {
+    namespace slot = flat::quantization;
+    const Quantization& quantization = tensor.quantization;
+    if (!tensor.is_quantized() && !tensor.blocks) return {};
+    return table({{slot::kScales, optional_vector(quantization.scales)},
+                  {slot::kZeroPoints, optional_vector(quantization.zero_points)},
+                  {slot::kDetails, tensor.blocks ? write_blocks(*tensor.blocks, numbering) : Ref()}},
+                 [&] {
+                   add(slot::kAxis, quantization.axis);
+                   if (tensor.blocks) add(slot::kDetailsTag, flat::blockwise_tag(format_));
+                 });
+  }
+
+  /// In the narrowest type that holds them. Returns its tag too.
+  std::pair<std::uint8_t, Ref> write_indices(const std::vector<std::int32_t>& indices) {
+    namespace kind = flat::index_vector;
+    const auto write_as = [&]<class T>(T) {
+      return table({{kind::kValues, vector(std::vector<T>(indices.begin(), indices.end()))}});
+    };
+    const std::int32_t largest = indices.empty() ? 0 : *std::max_element(indices.begin(), indices.end());
+    if (std::in_range<std::uint8_t>(largest)) return {kind::kUInt8, write_as(std::uint8_t{})};
+    if (std::in_range<std::uint16_t>(largest)) return {kind::kUInt16, write_as(std::uint16_t{})};
+    return {kind::kInt32, write_as(std::int32_t{})};
+  }
+
+  Ref write_sparse_axis(const Sparsity::Axis& axis) {
+    namespace slot = flat::sparse_axis;
+    const auto segments = axis.is_compressed ? write_indices(axis.segments) : std::pair<std::uint8_t, Ref>();
+    const auto indices = axis.is_compressed ? write_indices(axis.indices) : std::pair<std::uint8_t, Ref>();
+    return table({{slot::kSegments, segments.second}, {slot::kIndices, indices.second}}, [&] {
+      add(slot::kDenseSize, axis.dense_size);
+      add(slot::kFormat, axis.is_compressed);
+      add(slot::kSegmentsTag, segments.first);
+      add(slot::kIndicesTag, indices.first);
+    });
+  }
+
+  Ref write_sparsity(const Sparsity& sparsity) {
+    std::vector<Ref> axes;
+    axes.reserve(sparsity.axes.size());
+    for (const Sparsity::Axis& axis : sparsity.axes) axes.push_back(write_sparse_axis(axis));
+    return table({{flat::sparsity::kTraversalOrder, vector(sparsity.traversal_order)},
+                  {flat::sparsity::kBlockMap, optional_vector(sparsity.block_map)},
+                  {flat::sparsity::kAxes, vector(axes)}});
+  }
+
+  Ref write_tensor(const Tensor& tensor, const Numbering& numbering) {
     namespace slot = flat::tensor;
     const std::uint32_t buffer = buffer_for(tensor);
     return table({{slot::kShape, vector(tensor.shape)},
                   {slot::kName, string(tensor.name)},
-                  {slot::kQuantization, write_quantization(tensor.quantization)},
+                  {slot::kQuantization, write_quantization(tensor, numbering)},
+                  {slot::kSparsity, tensor.sparsity ? write_sparsity(*tensor.sparsity) : Ref()},
                   {slot::kSignature, optional_vector(tensor.signature)}},
                  [&] {
                    add(slot::kBuffer, buffer);
@@ -255,15 +309,21 @@ class Writer {
     const Node& node = view.node();
     const Operator* declared = find_operator(node);
     const int tag = declared != nullptr ? declared->options.tag : 0;
+    const bool is_second = declared != nullptr && declared->options.in_second_union;
+    if (format_ == Format::kTflite && static_cast<std::int32_t>(node.op) < 0) {
+      fail("{}: only Circle has this operator, so it cannot be written to a .tflite file",
+           describe_node(view.graph(), view.id()));
+    }
     const std::uint32_t code = code_index(view);
     return table({{slot::kInputs, vector(numbering.renumber(node.inputs))},
                   {slot::kOutputs, vector(numbering.renumber(node.outputs))},
-                  {slot::kOptions, tag != 0 ? write_options(node.options, declared->options) : Ref()},
+                  {is_second ? slot::kSecondOptions : slot::kOptions,
+                   tag != 0 ? write_options(node.options, declared->options) : Ref()},
                   {slot::kCustomOptions, bytes(node.custom_options)},
                   {slot::kIntermediates, optional_vector(numbering.renumber(node.intermediates))}},
                  [&] {
                    add(slot::kCodeIndex, code);
-                   add(slot::kOptionsTag, static_cast<std::uint8_t>(tag));
+                   add(is_second ? slot::kSecondOptionsTag : slot::kOptionsTag, static_cast<std::uint8_t>(tag));
                  });
   }
 
@@ -278,7 +338,7 @@ class Writer {
 
     std::vector<Ref> tensors;
     for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-      if (numbering.tensors[id] != kNoTensor) tensors.push_back(write_tensor(graph.tensors[id]));
+      if (numbering.tensors[id] != kNoTensor) tensors.push_back(write_tensor(graph.tensors[id], numbering));
     }
     std::vector<Ref> nodes;
     for (const NodeId id : numbering.nodes) nodes.push_back(write_node({graph, id}, numbering));
@@ -307,6 +367,7 @@ class Writer {
   }
 
   const Module& module_;
+  Format format_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Ref> buffers_;
   std::map<std::pair<const std::byte*, std::size_t>, std::uint32_t> constants_;
@@ -318,7 +379,7 @@ class Writer {
 
 Bytes write_flat(const Module& module, Format format) {
   std::vector<std::byte> file =
-      Writer(format == Format::kCircle ? flat::with_plain_operands(module) : module).write(format);
+      Writer(format == Format::kCircle ? flat::with_plain_operands(module) : module, format).write();
   flat::append_archive(file, module.archive);
   return Bytes(std::move(file));
 }

@@ -69,18 +69,20 @@ struct Grouping {
 
 template <class Linear>
 Kernel convolve(const NodeView& node, const Grouping& grouping) {
-  return [linear = Linear(node), window = Window::of(node), grouping, batches = node.input(0).shape[0],
-          in_channels = node.input(0).shape[3], out_channels = node.output().shape[3]](const Operands& io) {
-    using Value = typename Linear::Value;
-    const auto sum_window = [&](const Value* image, const Value* filter, int y, int x) {
+  return [linear = Linear(node), unpack = UnpackedWeights(node), window = Window::of(node), grouping,
+          batches = node.input(0).shape[0], in_channels = node.input(0).shape[3],
+          out_channels = node.output().shape[3]](const Operands& io) mutable {
+    const auto* weights = static_cast<const typename Linear::Weight*>(unpack(io.inputs[1]));
+    const auto sum_window = [&](const typename Linear::Input* image, const typename Linear::Weight* filter, int y,
+                                int x) {
       const Interval rows = window.y.valid_taps(y);
       const Interval columns = window.x.valid_taps(x);
       typename Linear::Sum sum = 0;
       for (int row = rows.begin; row < rows.end; ++row) {
         for (int column = columns.begin; column < columns.end; ++column) {
-          const Value* pixel =
+          const auto* pixel =
               &image[(window.y.source(y, row) * window.x.input + window.x.source(x, column)) * in_channels];
-          const Value* tap = &filter[(row * window.x.taps + column) * grouping.weight_tap_stride];
+          const auto* tap = &filter[(row * window.x.taps + column) * grouping.weight_tap_stride];
           for (int channel = 0; channel < grouping.depth; ++channel)
             sum += linear.product(pixel[channel], tap[channel]);
         }
@@ -88,15 +90,16 @@ Kernel convolve(const NodeView& node, const Grouping& grouping) {
       return sum;
     };
 
-    auto* output = io.out<Value>();
+    auto* output = io.out<typename Linear::Output>();
     for (int batch = 0; batch < batches; ++batch) {
-      const Value* image = &io.in<Value>(0)[batch * window.y.input * window.x.input * in_channels];
+      const auto* image =
+          linear.input(io.in<typename Linear::Stored>(0) + batch * window.y.input * window.x.input * in_channels);
       for (int y = 0; y < window.y.output; ++y) {
         for (int x = 0; x < window.x.output; ++x) {
           for (int channel = 0; channel < out_channels; ++channel) {
             const auto sum = sum_window(&image[channel / grouping.outputs_per_group * grouping.depth],
-                                        &io.in<Value>(1)[channel * grouping.weight_channel_stride], y, x);
-            *output++ = linear.finish(sum, io.in<typename Linear::Bias>(2), channel);
+                                        &weights[channel * grouping.weight_channel_stride], y, x);
+            *output++ = linear.finish(sum, io.in<void>(2), channel);
           }
         }
       }
@@ -127,30 +130,31 @@ int transposed_source(const WindowAxis& axis, int out, int tap, int input_size) 
 template <class Linear>
 Kernel transposed(const NodeView& node) {
   const Shape& filter = node.input(1).shape;
-  return [linear = Linear(node), window = Window::slide(node, node.output().shape, filter[1], filter[2]),
-          in = node.input(2).shape, out = node.output().shape](const Operands& io) {
-    using Value = typename Linear::Value;
-    const auto sum_taps = [&](int batch, int y, int x, int channel) {
+  return [linear = Linear(node), unpack = UnpackedWeights(node),
+          window = Window::slide(node, node.output().shape, filter[1], filter[2]), in = node.input(2).shape,
+          out = node.output().shape](const Operands& io) mutable {
+    const auto* weights = static_cast<const typename Linear::Weight*>(unpack(io.inputs[1]));
+    const auto sum_taps = [&](const typename Linear::Input* image, int y, int x, int channel) {
       typename Linear::Sum sum = 0;
       for (int row = window.y.taps - 1; row >= 0; --row) {
         const int from_y = transposed_source(window.y, y, row, in[1]);
         for (int column = window.x.taps - 1; from_y >= 0 && column >= 0; --column) {
           const int from_x = transposed_source(window.x, x, column, in[2]);
           if (from_x < 0) continue;
-          const Value* pixel = &io.in<Value>(2)[((batch * in[1] + from_y) * in[2] + from_x) * in[3]];
-          const Value* tap = &io.in<Value>(1)[((channel * window.y.taps + row) * window.x.taps + column) * in[3]];
+          const auto* pixel = &image[(from_y * in[2] + from_x) * in[3]];
+          const auto* tap = &weights[((channel * window.y.taps + row) * window.x.taps + column) * in[3]];
           for (int depth = 0; depth < in[3]; ++depth) sum += linear.product(pixel[depth], tap[depth]);
         }
       }
       return sum;
     };
 
-    auto* output = io.out<Value>();
-    for (int row = 0; row < out[0] * out[1]; ++row) {
-      for (int x = 0; x < out[2]; ++x) {
+    auto* output = io.out<typename Linear::Output>();
+    for (int batch = 0; batch < out[0]; ++batch) {
+      const auto* image = linear.input(io.in<typename Linear::Stored>(2) + batch * in[1] * in[2] * in[3]);
+      for (int pixel = 0; pixel < out[1] * out[2]; ++pixel) {
         for (int channel = 0; channel < out[3]; ++channel) {
-          *output++ =
-              linear.finish(sum_taps(row / out[1], row % out[1], x, channel), io.in<typename Linear::Bias>(3), channel);
+          *output++ = linear.finish(sum_taps(image, pixel / out[2], pixel % out[2], channel), io.in<void>(3), channel);
         }
       }
     }
@@ -164,11 +168,26 @@ std::int64_t pixels_times_weights(const Tensor& image, const Tensor& weights) {
 
 std::int64_t conv_multiply_adds(const NodeView& node) { return pixels_times_weights(node.output(), node.input(1)); }
 
+bool is_hybrid_by_channel(const NodeView& node) {
+  return node.output().type == DataType::kFloat32 && node.input(1).quantization.scales.size() > 1;
+}
+
+bool states_bias_type(const NodeView& node) {
+  return node.output().type == DataType::kInt16 && node.option(opt::quantized_bias_type) != DataType::kFloat32;
+}
+
+int conv_version(const NodeView& node) {
+  if (states_bias_type(node)) return 8;
+  if (node.input(0).shape[3] != node.input(1).shape[3]) return 6;
+  return is_hybrid_by_channel(node) ? 5 : 1;
+}
+
 }  // namespace
 
 std::vector<Operator> convolution_operators() {
   using Int8 = QuantizedLinear<std::int8_t>;
   using UInt8 = QuantizedLinear<std::uint8_t>;
+  using Int16 = QuantizedLinear<std::int16_t, std::int8_t>;
   return {
       {.code = Op::CONV_2D,
        .options = {1,
@@ -183,10 +202,14 @@ std::vector<Operator> convolution_operators() {
        .shape = conv_shape,
        .variants = {{{f32}, {f32}, 1, conv<FloatLinear>},
                     {{u8, u8, i32}, {u8}, 1, conv<UInt8>},
-                    {{i8, i8, i32}, {i8}, 3, conv<Int8>}},
+                    {{i8, i8, i32}, {i8}, 3, conv<Int8>},
+                    {{i8, i4, i32}, {i8}, 7, conv<Int8>},
+                    {{i16, i8, i32 | i64}, {i16}, 4, conv<Int16>},
+                    {{i16, i4, i32 | i64}, {i16}, 7, conv<Int16>},
+                    {{f32, i8 | u8 | i4, f32}, {f32}, 2, conv<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{},
-       .min_version = [](const NodeView& node) { return node.input(0).shape[3] != node.input(1).shape[3] ? 6 : 1; },
+       .min_version = conv_version,
        .multiply_adds = conv_multiply_adds},
       {.code = Op::DEPTHWISE_CONV_2D,
        .options = {2,
@@ -201,11 +224,15 @@ std::vector<Operator> convolution_operators() {
        .shape = depthwise_shape,
        .variants = {{{f32}, {f32}, 1, depthwise<FloatLinear>},
                     {{u8, u8, i32}, {u8}, 1, depthwise<UInt8>},
-                    {{i8, i8, i32}, {i8}, 3, depthwise<Int8>}},
+                    {{i8, i8, i32}, {i8}, 3, depthwise<Int8>},
+                    {{i8, i4, i32}, {i8}, 7, depthwise<Int8>},
+                    {{i16, i8, i64}, {i16}, 5, depthwise<Int16>},
+                    {{f32, i8 | i4, f32}, {f32}, 4, depthwise<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.channel_axis = 3},
        .min_version =
            [](const NodeView& node) {
+             if (is_hybrid_by_channel(node)) return 6;
              return node.option(opt::dilation_w) != 1 || node.option(opt::dilation_h) != 1 ? 2 : 1;
            },
        .multiply_adds = conv_multiply_adds},
@@ -220,11 +247,14 @@ std::vector<Operator> convolution_operators() {
        .shape = transposed_shape,
        .variants = {{{i32, f32}, {f32}, 1, transposed<FloatLinear>},
                     {{i32, u8, u8, i32}, {u8}, 1, transposed<UInt8>},
-                    {{i32, i8, i8, i32}, {i8}, 2, transposed<Int8>}},
+                    {{i32, i8, i8, i32}, {i8}, 2, transposed<Int8>},
+                    {{i32, i8, i16, i32 | i64}, {i16}, 2, transposed<Int16>},
+                    {{i32, i8, f32}, {f32}, 2, transposed<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.data = 2, .bias = 3},
        .min_version =
            [](const NodeView& node) {
+             if (states_bias_type(node)) return 5;
              if (node.option(opt::activation) != Activation::kNone) return 4;
              return node.has_input(3) ? 3 : 1;
            },

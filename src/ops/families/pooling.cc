@@ -1,5 +1,6 @@
-// AVERAGE_POOL_2D and MAX_POOL_2D. Padding takes no part: an average divides by the real cells only.
+// AVERAGE_POOL_2D, MAX_POOL_2D and L2_POOL_2D. Padding takes no part: an average divides by the real cells only.
 
+#include <cmath>
 #include <limits>
 
 #include "ops/activation.h"
@@ -44,6 +45,13 @@ struct Average {
   }
 };
 
+struct RootMeanSquare {
+  template <class Sum>
+  static constexpr Sum kStart = 0;
+  static float add(float sum, float value) { return sum + value * value; }
+  static float finish(float sum, std::int64_t cells) { return std::sqrt(Average::finish(sum, cells)); }
+};
+
 template <class Reduction, class T, class Sum>
 Kernel pool_as(const NodeView& node, Bounds<Sum> bounds) {
   return [window = Window::of(node), shape = node.output().shape, bounds](const Operands& io) {
@@ -79,6 +87,10 @@ Kernel pool(const NodeView& node) {
   });
 }
 
+Kernel l2_pool(const NodeView& node) {
+  return pool_as<RootMeanSquare, float>(node, float_bounds(node.option(opt::activation)));
+}
+
 Operator declare_pool(Op code, PrepareKernel reference) {
   return {.code = code,
           .options = {5,
@@ -96,7 +108,10 @@ Operator declare_pool(Op code, PrepareKernel reference) {
 }  // namespace
 
 std::vector<Operator> pooling_operators() {
-  return {declare_pool(Op::AVERAGE_POOL_2D, pool<Average>), declare_pool(Op::MAX_POOL_2D, pool<Maximum>)};
+  Operator l2 = declare_pool(Op::L2_POOL_2D, l2_pool);
+  l2.variants = {{{f32}, {f32}, 1, l2_pool}};
+  l2.quantization = {};
+  return {declare_pool(Op::AVERAGE_POOL_2D, pool<Average>), declare_pool(Op::MAX_POOL_2D, pool<Maximum>), l2};
 }
 
 }  // namespace hone

@@ -1,12 +1,12 @@
-// SOFTMAX over the last axis.
+// SOFTMAX and LOG_SOFTMAX over the last axis.
 
 #include <array>
 #include <bit>
 #include <cmath>
 
-#include "ops/fixed_point.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/transcendental.h"
 
 namespace hone {
 namespace {
@@ -18,11 +18,11 @@ Shapes softmax_shape(const ShapeContext& context) {
   return same_shape(context);
 }
 
-template <class T, class Row>
+template <class T, class Out = T, class Row>
 Kernel for_each_row(const NodeView& node, Row row) {
   return [count = node.output().elements(), depth = node.output().shape.back(), row](const Operands& io) {
     for (std::int64_t start = 0; start < count; start += depth) {
-      row(std::span(io.in<T>(0) + start, depth), io.out<T>() + start);
+      row(std::span(io.in<T>(0) + start, depth), io.out<Out>() + start);
     }
   };
 }
@@ -39,78 +39,135 @@ Kernel float_softmax(const NodeView& node) {
   });
 }
 
-// Below, Qm.n is a fixed-point number with m integer and n fraction bits.
-constexpr std::int32_t kOne = std::numeric_limits<std::int32_t>::max();
-
-std::int32_t to_fixed(double value, int fraction_bits) {
-  return static_cast<std::int32_t>(std::llround(std::ldexp(value, fraction_bits)));
+Kernel float_log_softmax(const NodeView& node) {
+  return for_each_row<float>(node, [](std::span<const float> input, float* output) {
+    const float largest = *std::max_element(input.begin(), input.end());
+    float sum = 0;
+    for (const float value : input) sum += std::exp(value - largest);
+    const float log_sum = std::log(sum);
+    for (const float value : input) *output++ = value - largest - log_sum;
+  });
 }
 
-/// e^x in Q0.31 for x <= 0 in Q5.26: a Taylor series about -1/8 for the part within a quarter, and a constant
-/// factor for each bit of the rest.
-std::int32_t fixed_exp(std::int32_t x) {
-  if (x == 0) return kOne;
-  constexpr std::int32_t kQuarter = 1 << 24;
-  const std::int32_t part = (x & (kQuarter - 1)) - kQuarter;
-  const std::int32_t t = part * 32 + (1 << 28);
-  const std::int32_t t2 = multiply_q31(t, t);
-  const std::int32_t t3_and_t4 = multiply_q31(t2, t) + shift_right_rounded(multiply_q31(t2, t2), 2);
-  const std::int32_t series = t + shift_right_rounded(multiply_q31(t3_and_t4, to_fixed(1.0 / 3, 31)) + t2, 1);
-  const std::int32_t centre = to_fixed(std::exp(-0.125), 31);
-  std::int32_t result = centre + multiply_q31(centre, series);
+void require_output(const NodeView& node, int steps, int zero_point) {
+  require(std::abs(node.output().scale() * static_cast<float>(steps) - 1) < 1e-3F &&
+              node.output().zero_point() == zero_point,
+          "its output must have scale 1/{} and zero point {}", steps, zero_point);
+}
 
-  const std::int64_t rest = std::int64_t{part} - x;
-  for (int power = -2; power <= 4; ++power) {
-    if (((rest >> (26 + power)) & 1) != 0)
-      result = multiply_q31(result, to_fixed(std::exp(-std::ldexp(1.0, power)), 31));
+/// What belongs to each distance of an 8-bit value below its row's largest.
+struct Distances {
+  explicit Distances(double scale) {
+    require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
+    int exponent = 0;
+    const std::int32_t mantissa =
+        saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
+    const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
+    logarithms.fill(std::numeric_limits<std::int32_t>::min());
+    for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
+      logarithms[distance] = multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa);
+      exponentials[distance] = exp_q31(logarithms[distance]);
+    }
   }
-  return result;
-}
 
-/// 1 / (1 + x) for x in 0..1, both Q0.31, by three Newton steps in Q2.29.
-std::int32_t fixed_reciprocal(std::int32_t x) {
-  const auto half_denominator = static_cast<std::int32_t>((std::int64_t{x} + kOne + 1) / 2);
-  std::int32_t estimate = to_fixed(48.0 / 17, 29) + multiply_q31(half_denominator, to_fixed(-32.0 / 17, 29));
-  for (int step = 0; step < 3; ++step) {
-    const std::int32_t error = (1 << 29) - multiply_q31(half_denominator, estimate);
-    estimate += saturate(std::int64_t{multiply_q31(estimate, error)} * 4);
+  /// In Q.19.
+  template <class T>
+  std::int64_t sum(std::span<const T> row, T largest) const {
+    std::int64_t total = 0;
+    for (const T value : row) total += shift_right_rounded(exponentials[largest - value], 12);
+    return total;
   }
-  return saturate(std::int64_t{estimate} * 2);
-}
 
-/// The exponential of each distance below a row's largest value.
-std::array<std::int32_t, 256> exponential_table(double scale) {
-  require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
-  int exponent = 0;
-  const std::int32_t mantissa =
-      saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
-  const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
-  std::array<std::int32_t, 256> table{};
-  for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
-    table[distance] = fixed_exp(multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa));
-  }
-  return table;
-}
+  /// In Q5.26 and Q0.31.
+  std::array<std::int32_t, 256> logarithms{};
+  std::array<std::int32_t, 256> exponentials{};
+};
 
-template <class T>
+template <class T, class Out = T>
 Kernel quantized_softmax(const NodeView& node) {
-  constexpr int kLowest = std::numeric_limits<T>::min();
-  require(std::abs(node.output().scale() * 256 - 1) < 1e-3F && node.output().zero_point() == kLowest,
-          "its output must have scale 1/256 and zero point {}", kLowest);
-  const auto table = exponential_table(double{node.option(opt::beta)} * node.input(0).scale());
-  return for_each_row<T>(node, [table](std::span<const T> input, T* output) {
+  constexpr int kBits = 8 * sizeof(Out);
+  constexpr int kLowest = std::numeric_limits<Out>::min();
+  require_output(node, 1 << kBits, kLowest);
+  const Distances table(double{node.option(opt::beta)} * node.input(0).scale());
+  return for_each_row<T, Out>(node, [table](std::span<const T> input, Out* output) {
     const T largest = *std::max_element(input.begin(), input.end());
-    std::int64_t sum = 0;  // Q.19
-    for (const T value : input) sum += shift_right_rounded(table[largest - value], 12);
+    const std::int64_t sum = table.sum(input, largest);
     // The sum is (1 + fraction) * 2^magnitude.
     const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
     const int magnitude = top_bit - 19;
     const std::int32_t reciprocal =
-        fixed_reciprocal(wrap(((sum - (std::int64_t{1} << top_bit)) << (62 - top_bit)) >> 31));
-    for (std::size_t index = 0; index < input.size(); ++index) {
+        reciprocal_q31(wrap(((sum - (std::int64_t{1} << top_bit)) << (62 - top_bit)) >> 31));
+    for (const T value : input) {
       const std::int32_t share =
-          shift_right_rounded(multiply_q31(reciprocal, table[largest - input[index]]), magnitude + 23);
-      output[index] = static_cast<T>(std::min(share, 255) + kLowest);
+          shift_right_rounded(multiply_q31(reciprocal, table.exponentials[largest - value]), magnitude + 31 - kBits);
+      *output++ = static_cast<Out>(std::min(share, (1 << kBits) - 1) + kLowest);
+    }
+  });
+}
+
+template <class T>
+Kernel quantized_log_softmax(const NodeView& node) {
+  constexpr int kHighest = std::numeric_limits<T>::max();
+  require_output(node, 16, kHighest);
+  return for_each_row<T>(node, [table = Distances(node.input(0).scale())](std::span<const T> input, T* output) {
+    const T largest = *std::max_element(input.begin(), input.end());
+    const std::int64_t log_sum = log_q26(saturate(table.sum(input, largest)));
+    for (const T value : input) {
+      const std::int32_t steps = shift_right_rounded(saturate(table.logarithms[largest - value] - log_sum), 22);
+      *output++ = static_cast<T>(std::max(steps, -255) + kHighest);
+    }
+  });
+}
+
+/// A function with values in 0..1, from all of INT16 to Q0.15, as 512 straight pieces.
+class PiecewiseLinear {
+ public:
+  PiecewiseLinear(float scale, int zero_point, float (*function)(float)) {
+    const float first = scale * static_cast<float>(-32768 - zero_point);
+    const float last = scale * static_cast<float>(32767 - zero_point);
+    const float step = (last - first) / kPieces;
+    const float steps_per_unit = 65536 / (2.0F / 65535 * 32767 + 2.0F / 65535 * 32768);
+    const auto at = [&](float x) { return function(x) * steps_per_unit; };
+    for (int piece = 0; piece < kPieces; ++piece) {
+      // A knot moves by half the error in the middle of its piece.
+      const float x = first + static_cast<float>(piece) * step;
+      const float knot = std::round(at(x));
+      const float next = at(first + static_cast<float>(piece + 1) * step);
+      const float error = std::round((next + knot) / 2) - std::round(at(x + step / 2));
+      knots_[piece] = static_cast<std::int16_t>(std::min(knot - std::round(error / 2), 32767.0F));
+    }
+    knots_[kPieces] = static_cast<std::int16_t>(std::min(std::round(at(last)), 32767.0F));
+  }
+
+  std::int16_t operator()(std::int64_t wide) const {
+    const auto x = static_cast<int>(std::clamp<std::int64_t>(wide, -32768, 32767));
+    const int piece = kPieces / 2 + (x >> 7);
+    return static_cast<std::int16_t>(knots_[piece] + (((knots_[piece + 1] - knots_[piece]) * (x & 127) + 64) >> 7));
+  }
+
+ private:
+  static constexpr int kPieces = 512;
+  std::array<std::int16_t, kPieces + 1> knots_{};
+};
+
+Kernel int16_softmax(const NodeView& node) {
+  require_output(node, 32768, 0);
+  // The exponential covers -10..0, and the reciprocal 0..1.
+  const PiecewiseLinear exponential(10.0F / 65535, 32767, [](float x) { return std::exp(x); });
+  const PiecewiseLinear reciprocal(1.0F / 65535, -32768, [](float x) { return 1 / (1 + x); });
+  const auto multiplier = Multiplier::from(node.input(0).scale() * node.option(opt::beta) / (10.0 / 65535));
+  return for_each_row<std::int16_t>(node, [=](std::span<const std::int16_t> input, std::int16_t* output) {
+    const std::int16_t largest = *std::max_element(input.begin(), input.end());
+    std::int64_t sum = 0;
+    for (std::size_t index = 0; index < input.size(); ++index) {
+      output[index] = exponential(std::int64_t{multiplier.apply(input[index] - largest)} + 32767);
+      sum += output[index];
+    }
+    const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
+    const std::int64_t inverse = reciprocal((((sum << 17 >> top_bit) + 1) >> 1) - (3 << 15));
+    for (std::int16_t& value : std::span(output, input.size())) {
+      const std::int64_t share = (value * inverse + (std::int64_t{1} << (top_bit - 1))) >> top_bit;
+      value = static_cast<std::int16_t>(std::clamp<std::int64_t>(share, 0, 32767));
     }
   });
 }
@@ -123,8 +180,18 @@ std::vector<Operator> softmax_operators() {
            .shape = softmax_shape,
            .variants = {{{f32}, {f32}, 1, float_softmax},
                         {{u8}, {u8}, 1, quantized_softmax<std::uint8_t>},
-                        {{i8}, {i8}, 2, quantized_softmax<std::int8_t>}},
-           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 256, -128}}};
+                        {{i8}, {i8}, 2, quantized_softmax<std::int8_t>},
+                        {{u8}, {i16}, 1, quantized_softmax<std::uint8_t, std::int16_t>},
+                        {{i8}, {i16}, 2, quantized_softmax<std::int8_t, std::int16_t>},
+                        {{i16}, {i16}, 3, int16_softmax}},
+           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 256, -128}},
+          {.code = Op::LOG_SOFTMAX,
+           .options = {36},
+           .shape = softmax_shape,
+           .variants = {{{f32}, {f32}, 1, float_log_softmax},
+                        {{u8}, {u8}, 1, quantized_log_softmax<std::uint8_t>},
+                        {{i8}, {i8}, 2, quantized_log_softmax<std::int8_t>}},
+           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 16, 127}}};
 }
 
 }  // namespace hone
