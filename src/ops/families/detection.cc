@@ -1,5 +1,7 @@
 // NON_MAX_SUPPRESSION_V4 and V5, and the custom operator that ends SSD detectors. Unused results are zeros.
 
+// No text is parsed as a number here, and the support for locales is not header-only.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
 #include <cmath>

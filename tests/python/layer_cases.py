@@ -1,0 +1,416 @@
+"""For each neural layer and form of weights, a function that draws one node. It returns the node's outputs."""
+
+from functools import partial
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
+
+from nets import NONE, RELU, RELU6, SAME, VALID, Scale, random_array
+from operator_cases import F16, F32, I8, I16, I32, I64, U8, Draw
+
+I4, TANH = "int4", 4
+# Weights of 8 or 4 bits with float activations.
+HYBRID, HYBRID4 = "hybrid", "hybrid4"
+
+
+class Layers(Draw):
+    def node(self, operator, inputs, forms, table=None, **options):
+        """Adds a node with a result for each of `forms`."""
+        self.op(operator, inputs, forms[0])
+        node = self.graph.operators[-1]
+        node.outputs += [self.tensor((), *form) for form in forms[1:]]
+        if table:
+            node.builtinOptionsType = getattr(schema.BuiltinOptions, table + "Options")
+            node.builtinOptions = getattr(schema, table + "OptionsT")(**options)
+        return node.outputs
+
+    def flag(self):
+        return self.pick(False, True)
+
+    def floats(self, shape, spread=0.5):
+        return self.constant(self.rng.normal(0, spread, shape))
+
+    def integers(self, values, dtype, scale):
+        if dtype != I4:
+            return self.constant(values, dtype, scale)
+        nibbles = np.append(np.ravel(values), [0] * (np.size(values) % 2)).astype(np.uint8) & 15
+        number = self.tensor(np.shape(values), I8, scale)
+        self.graph.tensors[number].type = schema.TensorType.INT4
+        self.graph.tensors[number].buffer = self.buffer((nibbles[::2] | nibbles[1::2] << 4).tobytes())
+        return number
+
+    def weights(self, shape, dtype, axis=None, spread=0.5):
+        """Floats, or symmetric integers with one scale, or perhaps one for each index of `axis`."""
+        dtype = {HYBRID: I8, HYBRID4: I4}.get(dtype, dtype)
+        if dtype == F32:
+            return self.floats(shape, spread)
+        most = 7 if dtype == I4 else np.iinfo(dtype).max
+        count = 1 if axis is None else self.pick(1, shape[axis])
+        scales = [self.scale(I8, spread / most).scale for _ in range(count)]
+        values = self.rng.integers(-most, most, shape, endpoint=True)
+        return self.integers(values, dtype, Scale(scales, 0, axis or 0))
+
+    def variable(self, shape, dtype=F32, scale=None):
+        number = self.tensor(shape, dtype, scale)
+        self.graph.tensors[number].isVariable = True
+        return number
+
+    def activations(self, shape, dtype):
+        return self.data(shape, dtype, self.scale(dtype, 2e-4) if dtype == I16 else None)
+
+    def linear(self, x, shape, axis, types, by_channel=False):
+        """The weights, bias and output form of a layer. `types` are those of its input, weights, bias and output."""
+        _, weight_type, bias_type, output_type = types
+        weights = self.weights(shape, weight_type, axis)
+        while by_channel and np.size(self.forms[weights][1].scale) != shape[axis]:
+            weights = self.weights(shape, weight_type, axis)
+        if output_type == F32:
+            return weights, self.floats([shape[axis]]), (F32, None)
+        product = np.float32(self.forms[weights][1].scale) * np.float32(self.forms[x][1].scale)
+        bias = self.constant(self.rng.integers(-9000, 9000, shape[axis]), bias_type, Scale(product))
+        spread = 8 * np.sqrt(np.prod(shape) / shape[axis]) / np.iinfo(output_type).max
+        return weights, bias, (output_type, self.scale(output_type, spread))
+
+    def sparse(self, shape, dtype, scale=None, block=None):
+        """A constant whose last axis is compressed, in blocks of `block` along that axis if given."""
+        cells = [*shape[:-1], shape[-1] // (block or 1)]
+        kept = self.rng.random(cells).reshape(-1, cells[-1]) < 0.5
+        kept[0, 0] = True
+        number = self.constant(random_array(self.rng, [kept.sum() * (block or 1)], dtype), dtype, scale)
+        kinds = ["Int32Vector", "Uint16Vector"] + ["Uint8Vector"] * int(kept.size < 256)
+
+        def vector(values):
+            kind = self.pick(*kinds)
+            return getattr(schema.SparseIndexVector, kind), getattr(schema, kind + "T")([int(v) for v in values])
+
+        axes = [schema.DimensionMetadataT(0, size) for size in shape[:-1]]
+        axes += [schema.DimensionMetadataT(1, 0, *vector([0, *np.cumsum(kept.sum(1))]), *vector(np.nonzero(kept)[1]))]
+        axes += [schema.DimensionMetadataT(0, block)] if block else []
+        tensor = self.graph.tensors[number]
+        tensor.shape = shape
+        tensor.sparsity = schema.SparsityParametersT(list(range(len(axes))), [len(shape) - 1] if block else None, axes)
+        return number
+
+
+def bias_option(types):
+    return {"quantizedBiasType": schema.TensorType.INT32} if types[0] == I16 and types[2] == I32 else {}
+
+
+def conv(draw, types):
+    image, window, options = draw.window()
+    depth = draw.channels()
+    x = draw.activations([*image, depth], types[0])
+    weights, bias, form = draw.linear(x, [draw.channels(), *window, depth], 0, types)
+    return draw.node("CONV_2D", [x, weights, bias], [form], "Conv2D", **options, **bias_option(types))
+
+
+def depthwise(draw, types):
+    image, window, options = draw.window()
+    depth, multiplier = draw.channels(), draw.pick(1, 1, 2)
+    x = draw.activations([*image, depth], types[0])
+    weights, bias, form = draw.linear(x, [1, *window, depth * multiplier], 3, types, types[0] == F32)
+    inputs = [x, weights, bias]
+    return draw.node("DEPTHWISE_CONV_2D", inputs, [form], "DepthwiseConv2D", depthMultiplier=multiplier, **options)
+
+
+def transposed_conv(draw, types):
+    size, stride, depth, channels = draw.between(1, 5), draw.between(1, 2), draw.channels(), draw.between(1, 9)
+    x = draw.activations([2, size, size, depth], types[0])
+    weights, bias, form = draw.linear(x, [channels, 3, 2, depth], 0, types, types[0] == F32)
+    inputs = [draw.ints([2, size * stride, size * stride, channels]), weights, x, bias]
+    options = {"strideH": stride, "strideW": stride, **bias_option(types)}
+    return draw.node("TRANSPOSE_CONV", inputs, [form], "TransposeConv", **options)
+
+
+def fully_connected(draw, types):
+    depth = 2 * draw.channels()
+    x = draw.activations([*draw.shape(1, 2), depth], types[0])
+    weights, bias, form = draw.linear(x, [draw.channels(), depth], 0, types)
+    options = {"fusedActivationFunction": draw.activation(), "asymmetricQuantizeInputs": draw.flag()}
+    inputs = [x, weights, draw.pick(bias, bias, -1)]
+    return draw.node("FULLY_CONNECTED", inputs, [form], "FullyConnected", **options, **bias_option(types))
+
+
+def sparse_fully_connected(draw, _):
+    depth, units = 4 * draw.between(1, 8), draw.channels()
+    inputs = [draw.data([3, depth], F32), draw.sparse([units, depth], F32, block=draw.pick(None, 4))]
+    return [draw.op("FULLY_CONNECTED", [*inputs, draw.floats([units])], fusedActivationFunction=NONE)]
+
+
+def densify(draw, dtype):
+    block = draw.pick(None, 2, 4)
+    shape = [*draw.shape(1, 3), 4 * draw.between(1, 4)]
+    dense = draw.op("DENSIFY", [draw.sparse(shape, dtype, Scale(0.5) if dtype == I8 else None, block)])
+    real = dense if dtype == F32 else draw.op("DEQUANTIZE", [dense], (F32, None))
+    return [draw.binary("ADD", draw.data(shape, F32), real)]
+
+
+def dequantize_int4(draw, _):
+    shape = draw.shape(2, 3)
+    real = draw.op("DEQUANTIZE", [draw.weights(shape, I4, 0)], (F32, None))
+    return [draw.binary("ADD", draw.data(shape, F32), real)]
+
+
+def requantize_int32(draw, dtype):
+    x = draw.input(draw.shape(), I32, Scale(draw.scale(I8, 1e-3).scale))
+    return [draw.op("QUANTIZE", [x], (dtype, draw.scale(dtype, 0.2)))]
+
+
+def batch_matmul(draw, types):
+    left_type, right_type, output_type = types
+    rows, columns, depth = draw.between(1, 9), draw.between(1, 9), draw.channels()
+    adjoint = {"adjX": draw.flag(), "adjY": draw.flag()}
+    batch = draw.shape(0, 3)
+    left, right = ([draw.pick(size, size, 1) for size in batch[draw.between(0, len(batch)) :]] for _ in range(2))
+    left += [depth, rows] if adjoint["adjX"] else [rows, depth]
+    right += [columns, depth] if adjoint["adjY"] else [depth, columns]
+    x = draw.activations(left, left_type)
+    y = draw.activations(right, right_type) if right_type == left_type else draw.weights(right[-2:], right_type)
+    scale = draw.scale(output_type, 50 * np.sqrt(depth) / np.iinfo(left_type).max) if left_type != F32 else None
+    form = (output_type, scale or (Scale(1.0) if output_type == I32 else None))
+    return draw.node("BATCH_MATMUL", [x, y], [form], "BatchMatMul", asymmetricQuantizeInputs=draw.flag(), **adjoint)
+
+
+def softmax(draw, types):
+    x = draw.activations([*draw.shape(0, 2), draw.channels()], types[0])
+    scale = Scale(2.0**-15) if types[0] == I16 else Scale(2.0**-16, -32768)
+    return [draw.op("SOFTMAX", [x], (I16, scale), beta=draw.pick(1.0, 0.7))]
+
+
+def log_softmax(draw, dtype):
+    scale = None if dtype == F32 else Scale(1 / 16, np.iinfo(dtype).max)
+    return [draw.op("LOG_SOFTMAX", [draw.data([*draw.shape(0, 3), draw.channels()], dtype)], (dtype, scale))]
+
+
+def l2_normalization(draw, dtype):
+    form = (dtype, None if dtype == F32 else Scale(1 / 128, 128 if dtype == U8 else 0))
+    return draw.node("L2_NORMALIZATION", [draw.data([*draw.shape(0, 3), draw.channels()], dtype)], [form], "L2Norm")
+
+
+def l2_pool(draw, dtype):
+    image, window, options = draw.window()
+    options = {key: value for key, value in options.items() if "dilation" not in key}
+    x = draw.data([*image, draw.channels()], dtype)
+    return draw.node("L2_POOL_2D", [x], [(F32, None)], "Pool2D", filterHeight=window[0], filterWidth=window[1], **options)
+
+
+def local_response(draw, dtype):
+    options = {"radius": draw.between(0, 7), "bias": draw.pick(1.0, 2.5), "alpha": 0.3, "beta": draw.pick(0.5, 0.75)}
+    return [draw.op("LOCAL_RESPONSE_NORMALIZATION", [draw.data(draw.shape(4, 4), dtype)], **options)]
+
+
+def conv_3d(name, draw, _):
+    taps, strides, dilations = ([draw.between(1, most) for _ in range(3)] for most in (3, 2, 2))
+    padding, depth, channels = draw.pick(SAME, VALID), draw.between(1, 5), draw.between(1, 5)
+    extents = [(count - 1) * step + 1 for count, step in zip(taps, dilations, strict=True)]
+    large = [extent + draw.between(0, 3) for extent in extents]
+    options = {"padding": padding, "fusedActivationFunction": draw.activation()}
+    for axis, stride, dilation in zip("DHW", strides, dilations, strict=True):
+        options |= {f"stride{axis}": stride, f"dilation{axis}Factor": dilation}
+    if name == "CONV_3D":
+        inputs = [draw.data([2, *large, depth], F32), draw.floats([*taps, depth, channels])]
+    else:
+        small = -(-(np.array(large) - (np.array(extents) - 1) * (padding == VALID)) // strides)
+        inputs = [draw.ints([2, *large, channels]), draw.floats([*taps, channels, depth])]
+        inputs += [draw.data([2, *small, depth], F32)]
+    return draw.node(name, inputs + [draw.floats([channels])] * draw.flag(), [(F32, None)], "Conv3D", **options)
+
+
+def embedding_lookup(draw, dtype):
+    shape = [draw.between(2, 9), *draw.shape(0, 1), 2 * draw.between(1, 9)]
+    table = draw.weights(shape, dtype, 0 if dtype in (HYBRID, HYBRID4) else None)
+    form = draw.forms[table] if dtype == I8 else (F32, None)
+    return [draw.op("EMBEDDING_LOOKUP", [draw.ints(draw.rng.integers(0, shape[0], 5)), table], form)]
+
+
+def sequence(draw, is_single_step=False):
+    """The sizes of a sequence but for its depth, its number of batches, and its layout as an option."""
+    batches, steps, time_major = draw.between(1, 3), draw.between(1, 4), draw.flag()
+    if is_single_step:
+        return [batches], batches, {}
+    return [steps, batches] if time_major else [batches, steps], batches, {"timeMajor": time_major}
+
+
+def recurrent_options(draw, dtype):
+    return {
+        "fusedActivationFunction": draw.pick(TANH, TANH, RELU6, NONE),
+        "asymmetricQuantizeInputs": dtype == HYBRID and draw.flag(),
+    }
+
+
+def rnn_cell(draw, dtype, batches, depth, units):
+    weights = [draw.weights([units, size], dtype, spread=0.2) for size in (depth, units)]
+    return [*weights, draw.floats([units]), draw.variable([batches, units])]
+
+
+def rnn(name, draw, dtype):
+    rows, batches, layout = sequence(draw, name == "RNN")
+    depth = draw.between(1, 40)
+    inputs = [draw.data([*rows, depth], F32), *rnn_cell(draw, dtype, batches, depth, draw.between(1, 12))]
+    table = "RNN" if name == "RNN" else "SequenceRNN"
+    return draw.node(name, inputs, [(F32, None)], table, **layout, **recurrent_options(draw, dtype))
+
+
+def bidirectional_rnn(draw, dtype):
+    rows, batches, layout = sequence(draw)
+    depth, units, merged = draw.between(1, 12), [draw.between(1, 9), draw.between(1, 9)], draw.flag()
+    inputs = [draw.data([*rows, depth], F32)]
+    for count in units:
+        inputs += rnn_cell(draw, dtype, batches, depth, count)
+    second = draw.pick("none", "weighted", "backward")
+    inputs += [-1 if second == "none" else draw.data([*rows, depth], F32)]
+    inputs += [draw.weights([count, depth], dtype) if second == "weighted" else -1 for count in units]
+    options = {"mergeOutputs": merged, **layout, **recurrent_options(draw, dtype)}
+    forms = [(F32, None)] * (2 - merged)
+    return draw.node("BIDIRECTIONAL_SEQUENCE_RNN", inputs, forms, "BidirectionalSequenceRNN", **options)
+
+
+class Cell:
+    """The operands of one direction of an LSTM."""
+
+    def __init__(self, draw, dtype, depth, cells, coupled):
+        self.coupled = coupled
+        projects, peeps, is_integer = draw.flag(), draw.flag(), dtype == I8
+        self.cells, self.results = cells, draw.between(1, 9) if projects else cells
+
+        def bias(size):
+            return draw.constant(draw.rng.integers(-3000, 3000, size), I32) if is_integer else draw.floats([size])
+
+        def peephole():
+            return draw.weights([cells], I16 if is_integer else dtype) if peeps else -1
+
+        self.operands = self.gates(lambda: draw.weights([cells, depth], dtype, spread=0.2))
+        self.operands += self.gates(lambda: draw.weights([cells, self.results], dtype, spread=0.3))
+        self.operands += self.gates(peephole)[:3] + self.gates(lambda: bias(cells))
+        self.operands += [draw.weights([self.results, cells], dtype) if projects else -1]
+        self.operands += [bias(self.results) if projects and draw.flag() else -1]
+
+    def gates(self, make):
+        return [-1 if self.coupled else make(), make(), make(), make()]
+
+
+def lstm_options(draw, dtype):
+    return {"cellClip": draw.pick(0.0, 0.8, 10.0), "projClip": draw.pick(0.0, 0.4), **recurrent_options(draw, dtype)}
+
+
+def lstm(name, draw, dtype):
+    rows, batches, layout = sequence(draw, name == "LSTM")
+    depth, is_normalized = draw.between(1, 40), draw.flag()
+    cell = Cell(draw, dtype, depth, draw.between(4, 12), draw.flag())
+    form, cell_form = (F32, None), (F32, None)
+    if dtype == I8:
+        form = (I8, Scale(draw.scale(I8, 0.008).scale, draw.between(-20, 20)))
+        cell_form = (I16, Scale(2.0 ** draw.between(-15, -9)))
+    inputs = [draw.data([*rows, depth], form[0], draw.scale(form[0], 0.02)), *cell.operands]
+    inputs += [draw.variable([batches, cell.results], *form), draw.variable([batches, cell.cells], *cell_form)]
+    inputs += cell.gates(lambda: draw.weights([cell.cells], cell_form[0], spread=1) if is_normalized else -1)
+    table = "LSTM" if name == "LSTM" else "UnidirectionalSequenceLSTM"
+    outputs = draw.node(name, inputs, [form], table, **layout, **lstm_options(draw, dtype))
+    if dtype == I8:
+        inner = [draw.tensor([0], I16, draw.scale(I16, 3e-4)) for _ in range(4)]
+        draw.graph.operators[-1].intermediates = [*inner, draw.tensor([0], I8, Scale(0.007, draw.between(-9, 9)))]
+    return outputs
+
+
+def bidirectional_lstm(draw, dtype):
+    rows, batches, layout = sequence(draw)
+    depth, count, coupled, merged = draw.between(1, 12), draw.between(2, 9), draw.flag(), draw.flag()
+    cells = [Cell(draw, dtype, depth, count, coupled) for _ in range(2)]
+    inputs = [draw.data([*rows, depth], F32), *cells[0].operands, *cells[1].operands]
+    inputs += [draw.variable([batches, size]) for cell in cells for size in (cell.results, cell.cells)]
+    second = draw.pick("none", "weighted", "backward")
+    inputs += [-1 if second == "none" else draw.data([*rows, depth], F32)]
+    for cell in cells:
+        inputs += cell.gates(lambda: draw.weights([count, depth], dtype) if second == "weighted" else -1)
+    options = {"mergeOutputs": merged, **layout, **lstm_options(draw, dtype)}
+    forms = [(F32, None)] * (2 - merged)
+    return draw.node("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, forms, "BidirectionalSequenceLSTM", **options)
+
+
+def svdf(draw, dtype):
+    batches, depth, units, rank, memory = (draw.between(1, most) for most in (3, 40, 9, 3, 5))
+    filters, options = units * rank, recurrent_options(draw, dtype)
+    x = draw.data([batches, depth], I8 if dtype == I8 else F32)
+    inputs = [x, draw.weights([filters, depth], dtype), draw.weights([filters, memory], I16 if dtype == I8 else dtype)]
+    if dtype == I8:
+        inputs += [draw.constant(draw.rng.integers(-9000, 9000, units), I32)]
+        inputs += [draw.variable([batches, filters * memory], I16, draw.scale(I16, 0.02))]
+        options["fusedActivationFunction"] = RELU
+    else:
+        inputs += [draw.pick(draw.floats([units]), -1), draw.variable([batches, filters * memory])]
+    form = (I8, draw.scale(I8, 0.3)) if dtype == I8 else (F32, None)
+    return draw.node("SVDF", inputs, [form], "SVDF", rank=rank, **options)
+
+
+def suppression(name, draw, _):
+    count, is_soft = draw.between(1, 40), name.endswith("5")
+    inputs = [draw.data([count, 4], F32), draw.data([count], F32), draw.ints(draw.between(1, 20))]
+    inputs += [draw.constant(draw.pick(0.1, 0.3, 0.6)), draw.constant(draw.pick(0.0, 0.5))]
+    inputs += [draw.constant(draw.pick(0.0, 0.5))] * is_soft
+    return draw.node(name, inputs, [(I32, None), *[(F32, None)] * is_soft, (I32, None)])
+
+
+def detector(draw, dtype, **changes):
+    """Has so many boxes that every result is used: LiteRT leaves the others unset."""
+    count, classes, is_regular = 300, draw.between(2, 4), draw.flag()
+    options = {
+        "max_detections": draw.between(1, 8),
+        "max_classes_per_detection": 1 if is_regular or dtype == U8 else draw.between(1, 2),
+        "detections_per_class": draw.between(4, 9),
+        "use_regular_nms": is_regular,
+        "num_classes": classes,
+        "nms_score_threshold": 0.25,
+        "nms_iou_threshold": draw.pick(0.2, 0.6),
+        **{"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0},
+        **changes,
+    }
+    anchors, is_float = draw.rng.integers(20, 255, [count, 4]), dtype == F32
+    inputs = [
+        draw.data([1, count, draw.pick(4, 6)], dtype, None if is_float else Scale(0.03, 117)),
+        draw.data([1, count, classes + draw.flag()], dtype, None if is_float else Scale(1 / 256)),
+        draw.constant(anchors / 255) if is_float else draw.constant(anchors, U8, Scale(1 / 255)),
+    ]
+    outputs = draw.node("CUSTOM", inputs, [(F32, None)] * 4)
+    draw.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"
+    draw.graph.operators[-1].customOptions = list(flexbuffers.Dumps(options))
+    return outputs
+
+
+# The types of the input, weights, bias and output.
+WIDE, NARROW, NIBBLES = (I16, I8, I64, I16), (I16, I8, I32, I16), (I8, I4, I32, I8)
+WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES = (I16, I4, I64, I16), (F32, HYBRID, F32, F32), (F32, HYBRID4, F32, F32)
+LAYERS = {
+    "CONV_2D": (conv, [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES]),
+    "DEPTHWISE_CONV_2D": (depthwise, [WIDE, NIBBLES, FLOAT_BYTES]),
+    "TRANSPOSE_CONV": (transposed_conv, [WIDE, NARROW, FLOAT_BYTES]),
+    "FULLY_CONNECTED": (
+        fully_connected,
+        [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES, (I8, I8, I32, I16), (I16, I16, I64, I16)],
+    ),
+    "sparse FULLY_CONNECTED": (sparse_fully_connected, [F32]),
+    "DENSIFY": (densify, [F32, F16, I8]),
+    "DEQUANTIZE": (dequantize_int4, [I4]),
+    "QUANTIZE": (requantize_int32, [I8, I16]),
+    "BATCH_MATMUL": (batch_matmul, [(F32,) * 3, (I8,) * 3, (I16,) * 3, (I8, I8, I32), (F32, HYBRID, F32)]),
+    "SOFTMAX": (softmax, [(I8, I16), (U8, I16), (I16, I16)]),
+    "LOG_SOFTMAX": (log_softmax, [F32, I8, U8]),
+    "L2_NORMALIZATION": (l2_normalization, [F32, I8, U8]),
+    "L2_POOL_2D": (l2_pool, [F32]),
+    "LOCAL_RESPONSE_NORMALIZATION": (local_response, [F32]),
+    **{name: (partial(conv_3d, name), [F32]) for name in ("CONV_3D", "CONV_3D_TRANSPOSE")},
+    "EMBEDDING_LOOKUP": (embedding_lookup, [F32, I8, HYBRID, HYBRID4]),
+    **{name: (partial(rnn, name), [F32, HYBRID]) for name in ("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")},
+    "BIDIRECTIONAL_SEQUENCE_RNN": (bidirectional_rnn, [F32, HYBRID]),
+    **{name: (partial(lstm, name), [F32, HYBRID, I8]) for name in ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")},
+    "BIDIRECTIONAL_SEQUENCE_LSTM": (bidirectional_lstm, [F32, HYBRID]),
+    "SVDF": (svdf, [F32, HYBRID, I8]),
+    **{name: (partial(suppression, name), [F32]) for name in ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")},
+    "TFLite_Detection_PostProcess": (detector, [F32, U8]),
+}
+LAYER_CASES = [(name, types) for name, (_, forms) in LAYERS.items() for types in forms]
+
+
+def draw_layer(name, types, rng):
+    draw = Layers(rng)
+    return draw.finish(*LAYERS[name][0](draw, types))
