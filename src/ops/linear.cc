@@ -39,7 +39,7 @@ LinearQuantization::LinearQuantization(const NodeView& node)
   const double output_scale = node.output().scale();
   for (int channel = 0; channel < weights.shape[layout.channel_axis]; ++channel) {
     const double factor = input_scale * stated.scales[per_channel ? channel : 0] / output_scale;
-    if (node.op() == Op::FULLY_CONNECTED) {
+    if (node.op() == Op::FULLY_CONNECTED && weights.type != DataType::kInt16) {
       factors.push_back(factor);
     } else {
       multipliers.push_back(Multiplier::from(factor));

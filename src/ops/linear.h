@@ -19,7 +19,7 @@ struct LinearQuantization {
   std::int32_t weight_zero_point = 0;
   OutputRange output;
   /// For each output channel. Convolutions have multipliers and round twice; FULLY_CONNECTED has factors and rounds
-  /// once. The other list is empty.
+  /// once, unless its weights are INT16. The other list is empty.
   std::vector<Multiplier> multipliers;
   std::vector<double> factors;
 
@@ -114,6 +114,8 @@ class QuantizedLinear {
       return static_cast<Output>(quantization_.requantize_wide(static_cast<std::int64_t>(sum), channel));
     }
     if (bias != nullptr) sum += static_cast<Sum>(static_cast<const std::int32_t*>(bias)[channel]);
+    if (sizeof(Weight) == 2)
+      return static_cast<Output>(quantization_.requantize_wide(static_cast<std::int64_t>(sum), channel));
     return static_cast<Output>(quantization_.requantize(static_cast<std::int32_t>(sum), channel));
   }
 

@@ -9,30 +9,13 @@ namespace hone {
 namespace {
 
 Kernel interpolate_int16(const NodeView& node, const std::function<float(float)>& function) {
-  constexpr int kSegments = 512;
   const auto real_range = [](const Tensor& tensor) {
     require(tensor.zero_point() == 0, "an INT16 zero point must be 0, not {}", tensor.zero_point());
     return Bounds<float>{tensor.scale() * -32768, tensor.scale() * 32767};
   };
   const Bounds<float> input = real_range(node.input(0));
   const Bounds<float> output = real_range(node.output());
-  const float step = (input.high - input.low) / kSegments;
-  const float to_steps = 65536 / (output.high - output.low);
-  const auto steps_at = [&](float x) { return std::clamp(function(x) * to_steps, -0x1p100F, 0x1p100F); };
-  const auto store = [](float steps) { return quantize_value(steps, 1, 0, integer_range(DataType::kInt16)); };
-
-  std::vector<std::int32_t> knots(kSegments + 1, store(steps_at(input.high)));
-  for (int index = 0; index < kSegments; ++index) {
-    const float x = input.low + static_cast<float>(index) * step;
-    const float start = std::round(steps_at(x));
-    const float chord = std::round((steps_at(input.low + static_cast<float>(index + 1) * step) + start) / 2);
-    // The knot takes half of the error at the middle of its segment.
-    knots[index] = store(start - std::round((chord - std::round(steps_at(x + step / 2))) / 2));
-  }
-  return map_integers(node, [knots](std::int64_t x) {
-    const std::int32_t* knot = &knots[kSegments / 2 + (x >> 7)];
-    return knot[0] + (((knot[1] - knot[0]) * (x & 127) + 64) >> 7);
-  });
+  return map_integers(node, Int16Table(input, output, function));
 }
 
 /// 2^16 / (1 + exp(-index / 24)). LiteRT's values are one higher than the nearest integer at the indices listed.
@@ -48,6 +31,22 @@ std::array<std::int32_t, 256> logistic_knots() {
 }
 
 }  // namespace
+
+Int16Table::Int16Table(Bounds<float> input, Bounds<float> output, const std::function<float(float)>& function) {
+  const float step = (input.high - input.low) / kSegments;
+  const float to_steps = 65536 / (output.high - output.low);
+  const auto steps_at = [&](float x) { return std::clamp(function(x) * to_steps, -0x1p100F, 0x1p100F); };
+  const auto store = [](float steps) { return quantize_value(steps, 1, 0, integer_range(DataType::kInt16)); };
+
+  knots_.assign(kSegments + 1, store(steps_at(input.high)));
+  for (int index = 0; index < kSegments; ++index) {
+    const float x = input.low + static_cast<float>(index) * step;
+    const float start = std::round(steps_at(x));
+    const float chord = std::round((steps_at(input.low + static_cast<float>(index + 1) * step) + start) / 2);
+    // The knot takes half of the error at the middle of its segment.
+    knots_[index] = store(start - std::round((chord - std::round(steps_at(x + step / 2))) / 2));
+  }
+}
 
 Kernel map_reals(const NodeView& node, const std::function<float(float)>& function) {
   if (node.output().type == DataType::kInt16) return interpolate_int16(node, function);

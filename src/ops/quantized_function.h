@@ -3,9 +3,25 @@
 
 #include <functional>
 
+#include "ops/activation.h"
 #include "ops/node_view.h"
 
 namespace hone {
+
+/// A function from INT16 to INT16, whose ends stand for the given reals, as straight segments.
+class Int16Table {
+ public:
+  Int16Table(Bounds<float> input, Bounds<float> output, const std::function<float(float)>& function);
+
+  std::int16_t operator()(std::int64_t x) const {
+    const std::int32_t* knot = &knots_[kSegments / 2 + (x >> 7)];
+    return static_cast<std::int16_t>(knot[0] + (((knot[1] - knot[0]) * (x & 127) + 64) >> 7));
+  }
+
+ private:
+  static constexpr int kSegments = 512;
+  std::vector<std::int32_t> knots_;
+};
 
 /// On 8 bits: dequantises, applies `function` and quantises. On 16 bits: interpolates between 513 such values.
 Kernel map_reals(const NodeView& node, const std::function<float(float)>& function);

@@ -19,11 +19,10 @@ class Layers(Draw):
         """Adds a node with a result for each of `forms`."""
         self.op(operator, inputs, forms[0])
         node = self.graph.operators[-1]
-        node.outputs += [self.tensor((), *form) for form in forms[1:]]
         if table:
             node.builtinOptionsType = getattr(schema.BuiltinOptions, table + "Options")
             node.builtinOptions = getattr(schema, table + "OptionsT")(**options)
-        return node.outputs
+        return self.more_results(*forms[1:])
 
     def flag(self):
         return self.pick(False, True)
@@ -267,12 +266,12 @@ def bidirectional_rnn(draw, dtype):
 
 
 class Cell:
-    """The operands of one direction of an LSTM."""
+    """The operands of one direction of an LSTM. It has a projection unless `results` is None."""
 
-    def __init__(self, draw, dtype, depth, cells, coupled):
+    def __init__(self, draw, dtype, depth, cells, coupled, results):
         self.coupled = coupled
-        projects, peeps, is_integer = draw.flag(), draw.flag(), dtype == I8
-        self.cells, self.results = cells, draw.between(1, 9) if projects else cells
+        projects, peeps, is_integer = results is not None, draw.flag(), dtype == I8
+        self.cells, self.results = cells, results or cells
 
         def bias(size):
             return draw.constant(draw.rng.integers(-3000, 3000, size), I32) if is_integer else draw.floats([size])
@@ -297,7 +296,7 @@ def lstm_options(draw, dtype):
 def lstm(name, draw, dtype):
     rows, batches, layout = sequence(draw, name == "LSTM")
     depth, is_normalized = draw.between(1, 40), draw.flag()
-    cell = Cell(draw, dtype, depth, draw.between(4, 12), draw.flag())
+    cell = Cell(draw, dtype, depth, draw.between(4, 12), draw.flag(), draw.pick(None, draw.between(1, 9)))
     form, cell_form = (F32, None), (F32, None)
     if dtype == I8:
         form = (I8, Scale(draw.scale(I8, 0.008).scale, draw.between(-20, 20)))
@@ -316,7 +315,8 @@ def lstm(name, draw, dtype):
 def bidirectional_lstm(draw, dtype):
     rows, batches, layout = sequence(draw)
     depth, count, coupled, merged = draw.between(1, 12), draw.between(2, 9), draw.flag(), draw.flag()
-    cells = [Cell(draw, dtype, depth, count, coupled) for _ in range(2)]
+    results = draw.pick(None, draw.between(1, 9))
+    cells = [Cell(draw, dtype, depth, count, coupled, results) for _ in range(2)]
     inputs = [draw.data([*rows, depth], F32), *cells[0].operands, *cells[1].operands]
     inputs += [draw.variable([batches, size]) for cell in cells for size in (cell.results, cell.cells)]
     second = draw.pick("none", "weighted", "backward")
@@ -386,7 +386,7 @@ LAYERS = {
     "TRANSPOSE_CONV": (transposed_conv, [WIDE, NARROW, FLOAT_BYTES]),
     "FULLY_CONNECTED": (
         fully_connected,
-        [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES, (I8, I8, I32, I16), (I16, I16, I64, I16)],
+        [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES, (I16, I16, I64, I16)],
     ),
     "sparse FULLY_CONNECTED": (sparse_fully_connected, [F32]),
     "DENSIFY": (densify, [F32, F16, I8]),

@@ -60,6 +60,6 @@ def test_a_foreign_file_is_refused():
 def test_types_with_no_kernel_never_fall_through_to_another():
     net = Net()
     inputs = [net.input([1, 2], np.int8, Scale(1.0)), net.constant([[1, 2]], np.int8, Scale(1.0))]
-    y = net.op("FULLY_CONNECTED", inputs, (np.int16, Scale(1.0)))
-    with pytest.raises(RuntimeError, match=r"FULLY_CONNECTED from \(INT8, INT8\) to \(INT16\) is not supported"):
+    y = net.op("FULLY_CONNECTED", inputs, (np.uint8, Scale(1.0)))
+    with pytest.raises(RuntimeError, match=r"FULLY_CONNECTED from \(INT8, INT8\) to \(UINT8\) is not supported"):
         load(net.finish(y))

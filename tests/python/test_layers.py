@@ -12,6 +12,11 @@ RUNS = 3
 HYBRID_TOLERANCE = 3e-2
 
 
+def oracle(name, model):
+    # The reference kernel's window lacks its last channel; the other kernel and TensorFlow agree.
+    return litert(model, "builtin" if name == "LOCAL_RESPONSE_NORMALIZATION" else "reference")
+
+
 def run_in_turn(interpreter, runs):
     interpreter.allocate_tensors()
     outputs = []
@@ -28,7 +33,7 @@ def draw_case(name, types, seed):
     model = draw_layer(name, types, rng)
     runs = [random_inputs(model, rng) for _ in range(RUNS)]
     tolerance = HYBRID_TOLERANCE if HYBRID in str(types) else OPERATOR_TOLERANCE
-    return model, runs, run_in_turn(litert(model), runs), tolerance
+    return model, runs, run_in_turn(oracle(name, model), runs), tolerance
 
 
 @pytest.mark.parametrize(("name", "types"), LAYER_CASES, ids=str)
@@ -45,5 +50,5 @@ def test_written_layer_means_the_same(name, types, convert):
     for seed in range(DRAWS // 4):
         model, runs, expected, tolerance = draw_case(name, types, seed)
         written = convert(model)
-        assert_agree(run_in_turn(litert(written), runs), expected, tolerance, f"seed {seed}, LiteRT")
+        assert_agree(run_in_turn(oracle(name, written), runs), expected, tolerance, f"seed {seed}, LiteRT")
         assert_agree(run_in_turn(hone.Interpreter(model_content=written), runs), expected, tolerance, f"seed {seed}")

@@ -6,6 +6,7 @@
 
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/quantized_function.h"
 #include "ops/transcendental.h"
 
 namespace hone {
@@ -119,52 +120,22 @@ Kernel quantized_log_softmax(const NodeView& node) {
   });
 }
 
-/// A function with values in 0..1, from all of INT16 to Q0.15, as 512 straight pieces.
-class PiecewiseLinear {
- public:
-  PiecewiseLinear(float scale, int zero_point, float (*function)(float)) {
-    const float first = scale * static_cast<float>(-32768 - zero_point);
-    const float last = scale * static_cast<float>(32767 - zero_point);
-    const float step = (last - first) / kPieces;
-    const float steps_per_unit = 65536 / (2.0F / 65535 * 32767 + 2.0F / 65535 * 32768);
-    const auto at = [&](float x) { return function(x) * steps_per_unit; };
-    for (int piece = 0; piece < kPieces; ++piece) {
-      // A knot moves by half the error in the middle of its piece.
-      const float x = first + static_cast<float>(piece) * step;
-      const float knot = std::round(at(x));
-      const float next = at(first + static_cast<float>(piece + 1) * step);
-      const float error = std::round((next + knot) / 2) - std::round(at(x + step / 2));
-      knots_[piece] = static_cast<std::int16_t>(std::min(knot - std::round(error / 2), 32767.0F));
-    }
-    knots_[kPieces] = static_cast<std::int16_t>(std::min(std::round(at(last)), 32767.0F));
-  }
-
-  std::int16_t operator()(std::int64_t wide) const {
-    const auto x = static_cast<int>(std::clamp<std::int64_t>(wide, -32768, 32767));
-    const int piece = kPieces / 2 + (x >> 7);
-    return static_cast<std::int16_t>(knots_[piece] + (((knots_[piece + 1] - knots_[piece]) * (x & 127) + 64) >> 7));
-  }
-
- private:
-  static constexpr int kPieces = 512;
-  std::array<std::int16_t, kPieces + 1> knots_{};
-};
-
 Kernel int16_softmax(const NodeView& node) {
   require_output(node, 32768, 0);
-  // The exponential covers -10..0, and the reciprocal 0..1.
-  const PiecewiseLinear exponential(10.0F / 65535, 32767, [](float x) { return std::exp(x); });
-  const PiecewiseLinear reciprocal(1.0F / 65535, -32768, [](float x) { return 1 / (1 + x); });
+  constexpr Bounds<float> kUnit{2.0F / 65535 * -32768, 2.0F / 65535 * 32767};
+  const Int16Table exponential({10.0F / 65535 * -65535, 0}, kUnit, [](float x) { return std::exp(x); });
+  const Int16Table reciprocal({0, 1.0F / 65535 * 65535}, kUnit, [](float x) { return 1 / (1 + x); });
   const auto multiplier = Multiplier::from(node.input(0).scale() * node.option(opt::beta) / (10.0 / 65535));
   return for_each_row<std::int16_t>(node, [=](std::span<const std::int16_t> input, std::int16_t* output) {
     const std::int16_t largest = *std::max_element(input.begin(), input.end());
     std::int64_t sum = 0;
     for (std::size_t index = 0; index < input.size(); ++index) {
-      output[index] = exponential(std::int64_t{multiplier.apply(input[index] - largest)} + 32767);
+      output[index] = exponential(std::max(multiplier.apply(input[index] - largest), -65535) + 32767);
       sum += output[index];
     }
     const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
-    const std::int64_t inverse = reciprocal((((sum << 17 >> top_bit) + 1) >> 1) - (3 << 15));
+    const std::int64_t inverse =
+        reciprocal(std::min<std::int64_t>((((sum << 17 >> top_bit) + 1) >> 1) - (3 << 15), 32767));
     for (std::int16_t& value : std::span(output, input.size())) {
       const std::int64_t share = (value * inverse + (std::int64_t{1} << (top_bit - 1))) >> top_bit;
       value = static_cast<std::int16_t>(std::clamp<std::int64_t>(share, 0, 32767));

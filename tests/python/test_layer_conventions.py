@@ -1,0 +1,174 @@
+"""Layers and weights for which LiteRT's reference is wrong or no oracle, and what is refused."""
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+import hone
+from layer_cases import HYBRID, I4, TANH, Layers, detector
+from nets import Scale, operators, parse
+from operator_cases import F16, F32, I8, I16, I32
+from oracles import assert_agree, run, run_hone
+
+REFUSAL = (ValueError, RuntimeError)
+
+
+@pytest.fixture
+def net():
+    return Layers(np.random.default_rng(0))
+
+
+def test_an_lstm_keeps_its_state_until_it_is_reset(net):
+    inputs = [net.input([1, 1, 1]), *(net.constant([[weight]]) for weight in [1] * 4 + [0] * 4), -1, -1, -1]
+    inputs += [*(net.constant([0]) for _ in range(4)), -1, -1, net.variable([1, 1]), net.variable([1, 1])]
+    table = "UnidirectionalSequenceLSTM"
+    outputs = net.node("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [(F32, None)], table, fusedActivationFunction=TANH)
+    interpreter = hone.Interpreter(model_content=net.finish(*outputs))
+
+    def step():
+        interpreter.set_tensor(0, np.ones([1, 1, 1], F32))
+        interpreter.invoke()
+        return interpreter.get_tensor(outputs[0]).item()
+
+    interpreter.allocate_tensors()
+    assert [step(), step()] == pytest.approx([0.370, 0.545], abs=1e-3)
+    interpreter.reset_all_variables()
+    assert step() == pytest.approx(0.370, abs=1e-3)
+
+
+def test_a_state_must_be_a_variable(net):
+    inputs = [net.input([1, 1]), net.floats([1, 1]), net.floats([1, 1]), net.floats([1]), net.floats([1, 1])]
+    with pytest.raises(REFUSAL, match="input 4 must be a variable"):
+        run_hone(net.finish(*net.node("RNN", inputs, [(F32, None)])), [[[1]]])
+
+
+def test_a_relu_after_an_rnn_stays_out_of_its_state(net, convert):
+    inputs = [net.input([1, 1]), net.constant([[1]]), net.constant([[1]]), net.constant([0]), net.variable([1, 1])]
+    (y,) = net.node("RNN", inputs, [(F32, None)], "RNN")
+    assert operators(convert(net.finish(net.op("RELU", [y])))) == ["RNN", "RELU"]
+
+
+def test_svdf_with_an_int8_state_counts_from_its_zero_point(net):
+    inputs = [net.input([1, 1], I8, Scale(1.0)), *(net.constant(w, I8, Scale(1.0)) for w in ([[2]], [[1, 3]]))]
+    inputs += [net.constant([1], I32), net.variable([1, 2], I8, Scale(1.0, -50))]
+    (y,) = net.node("SVDF", inputs, [(I8, Scale(1.0))], "SVDF", rank=1)
+    interpreter = hone.Interpreter(model_content=net.finish(y))
+    assert run(interpreter, [[[5]]])[0].item() == 3 * 10 + 1
+    interpreter.invoke()
+    assert interpreter.get_tensor(y).item() == 10 + 3 * 10 + 1
+
+
+def test_fully_connected_from_int8_to_int16(net):
+    inputs = [net.input([1, 2], I8, Scale(1.0, 1)), net.constant([[100, -2], [127, 127]], I8, Scale(1.0))]
+    model = net.finish(net.op("FULLY_CONNECTED", inputs, (I16, Scale(0.5))))
+    assert run_hone(model, [[[101, 51]]])[0].tolist() == [[19800, 32767]]
+
+
+def test_local_response_includes_both_ends_of_its_window(net):
+    y = net.op("LOCAL_RESPONSE_NORMALIZATION", [net.input([1, 1, 1, 2])], radius=1, bias=0.0, alpha=1.0, beta=0.5)
+    assert run_hone(net.finish(y), [[[[[3, 4]]]]])[0].ravel() == pytest.approx([0.6, 0.8])
+
+
+def test_a_shift_is_not_folded_into_integer_weights(net, convert):
+    y = net.op("FULLY_CONNECTED", [net.input([1, 8]), net.weights([4, 8], HYBRID)])
+    model = net.finish(net.binary("MUL", y, net.floats([4])))
+    inputs = [net.rng.normal(size=[1, 8])]
+    assert_agree(run_hone(convert(model), inputs), run_hone(model, inputs))
+
+
+def blockwise(net):
+    """Returns the result, the real weights and the table of their blocks. An unused tensor moves every number."""
+    net.floats([1])
+    values, scales = net.rng.integers(-8, 8, [5, 64]), net.rng.uniform(0.01, 1, [5, 2]).astype(F16)
+    x, weights = net.input([3, 64]), net.integers(values, I4, None)
+    blocks = schema.BlockwiseQuantizationT(net.constant(scales, F16), -1, 32)
+    kind = schema.QuantizationDetails.BlockwiseQuantization
+    net.graph.tensors[weights].quantization = schema.QuantizationParametersT(detailsType=kind, details=blocks)
+    y = net.op("FULLY_CONNECTED", [x, weights], asymmetricQuantizeInputs=True)
+    return y, values * np.repeat(scales.astype(F32), 32, 1), blocks
+
+
+def test_blockwise_weights_keep_their_scales(net, convert):
+    y, weights, _ = blockwise(net)
+    model, x = net.finish(y), net.rng.normal(size=[3, 64])
+    for content in (model, convert(model), convert(model, suffix=".circle")):
+        assert_agree(run_hone(content, [x]), [(x @ weights.T).astype(F32)], 3e-2)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("scales", 99, "block scale index 99 is out of range"),
+        ("scales", 0, "dense constant of 10 elements"),
+        ("blockSize", 0, "a scale for each 0 elements"),
+        ("blockSize", 48, "a scale for each 48 elements"),
+    ],
+)
+def test_damaged_blocks_are_refused(net, field, value, message):
+    y, _, blocks = blockwise(net)
+    setattr(blocks, field, value)
+    with pytest.raises(REFUSAL, match=message):
+        hone.Interpreter(model_content=net.finish(y))
+
+
+def test_sparse_weights_stay_sparse_in_a_file(net, convert):
+    y = net.op("FULLY_CONNECTED", [net.input([1, 4]), net.sparse([2, 4], F32)])
+    written = convert(net.finish(y))
+    assert operators(written) == ["DENSIFY", "FULLY_CONNECTED"]
+    assert sum(tensor.sparsity is not None for tensor in parse(written).subgraphs[0].tensors) == 1
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda s: s.dimMetadata[1].arrayIndices.values.__setitem__(0, 4), "index 4 on an axis of 4"),
+        (lambda s: s.dimMetadata[1].arraySegments.values.__setitem__(1, 200), "segments do not divide"),
+        (lambda s: s.dimMetadata[1].arraySegments.values.pop(), "segments do not divide"),
+        (lambda s: s.dimMetadata.pop(), "does not fit rank 2"),
+        (lambda s: s.traversalOrder.__setitem__(0, 1), "no permutation"),
+        (lambda s: s.blockMap.__setitem__(0, 2), "cuts axis 2"),
+        (lambda s: setattr(s.dimMetadata[2], "denseSize", 3), "blocks of 3"),
+        (lambda s: setattr(s.dimMetadata[2], "denseSize", 1), "its sparsity lists"),
+        (lambda s: setattr(s.dimMetadata[0], "denseSize", 9), "size 9 to an axis of 3"),
+        (lambda s: setattr(s.dimMetadata[1], "arrayIndices", None), "lacks the indices"),
+    ],
+)
+def test_damaged_sparsity_is_refused(net, damage, message):
+    sparse = net.sparse([3, 8], F32, block=2)
+    damage(net.graph.tensors[sparse].sparsity)
+    with pytest.raises(REFUSAL, match=message):
+        hone.Interpreter(model_content=net.finish(net.op("DENSIFY", [sparse])))
+
+
+def test_a_sparse_constant_is_no_output(net):
+    with pytest.raises(REFUSAL, match="is sparse"):
+        hone.Interpreter(model_content=net.finish(net.sparse([3, 8], F32)))
+
+
+@pytest.mark.parametrize("index", [-1, 3])
+def test_an_embedding_index_is_checked(net, index):
+    y = net.op("EMBEDDING_LOOKUP", [net.input([1], I32), net.floats([3, 2])], (F32, None))
+    with pytest.raises(RuntimeError, match=f"index {index} is out of range"):
+        run_hone(net.finish(y), [[index]])
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"num_classes": 9}, "but 9 classes"), ({"max_detections": -1}, "above 0"), ({"y_scale": "a"}, "y_scale")],
+)
+def test_a_detector_s_options_are_checked(net, changes, message):
+    with pytest.raises(REFUSAL, match=message):
+        hone.Interpreter(model_content=net.finish(*detector(net, F32, **changes))).allocate_tensors()
+
+
+def test_a_detector_s_damaged_options_are_refused(net):
+    outputs = detector(net, F32)
+    del net.graph.operators[0].customOptions[:100]
+    with pytest.raises(REFUSAL, match="options are damaged"):
+        hone.Interpreter(model_content=net.finish(*outputs)).allocate_tensors()
+
+
+def test_a_box_with_no_area_is_chosen_once(net):
+    inputs = [net.input([1, 4]), net.input([1]), net.ints(2), net.constant(0.5), net.constant(0.0)]
+    model = net.finish(*net.node("NON_MAX_SUPPRESSION_V4", inputs, [(I32, None)] * 2))
+    assert run_hone(model, [[[1, 1, 1, 1]], [0.9]])[1] == 1
