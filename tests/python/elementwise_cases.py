@@ -149,6 +149,10 @@ def add_n(draw, dtype):
     return draw.op("ADD_N", [draw.data(shape, dtype) for _ in range(draw.between(2, 4))])
 
 
+def complex_part(operator, draw, dtype):
+    return draw.op(operator, [draw.data(draw.shape(), dtype)], (F32 if dtype == C64 else F64, None))
+
+
 def each(function, types_by_operator, suffix=""):
     return {name + suffix: (partial(function, name), dtypes) for name, dtypes in types_by_operator.items()}
 
@@ -176,6 +180,8 @@ OPERATORS = {
     **each(compare_scales, dict.fromkeys([*ORDERINGS, "EQUAL", "NOT_EQUAL"], (I8, U8)), "_unlike_scales"),
     **each(select, dict.fromkeys(["SELECT", "SELECT_V2"], (*MOVED, BOOL, F16, U32))),
     "DIV_quantized": (quantized_divide, (I8, U8, I16)),
+    **each(complex_part, dict.fromkeys(["REAL", "IMAG", "COMPLEX_ABS"], (C64, "complex128"))),
+    "FAKE_QUANT": (partial(unary, "FAKE_QUANT", min=(-3.0, -0.7, 0.0), max=(0.9, 6.0), numBits=(4, 8, 16)), (F32,)),
     "POW": (power, (F32, I32)),
     "RIGHT_SHIFT": (shift, BITWISE),
     "CAST": (cast, CASTABLE),

@@ -68,7 +68,7 @@ class Draw(Net):
 
     def parameter(self, values, dtype=I32, scale=None):
         """Mostly a constant, and sometimes known only at run time."""
-        return self.pick(self.constant, self.constant, self.constant)(values, dtype, scale)
+        return self.pick(self.constant, self.constant, self.feed)(values, dtype, scale)
 
     def axis(self, shape):
         return self.between(-len(shape), len(shape) - 1)

@@ -2,8 +2,11 @@
 
 from functools import partial
 
+import numpy as np
+
+from movement_cases import coordinates
 from nets import Scale, schema
-from operator_cases import ARITHMETIC, BOOL, F32, F64, I8, I16, I32, I64, MOVED
+from operator_cases import ARITHMETIC, BOOL, C64, F32, F64, I8, I16, I32, I64, MOVED
 
 
 def type_number(dtype):
@@ -26,7 +29,7 @@ def product(draw, dtype):
 
 
 def with_ties(draw, shape, dtype):
-    return draw.parameter(draw.rng.integers(0 if dtype[0] in "ub" else -4, 5, shape), dtype, draw.scale(dtype))
+    return draw.feed(draw.rng.integers(0 if dtype[0] in "ub" else -4, 5, shape), dtype, draw.scale(dtype))
 
 
 def arg_extreme(operator, draw, dtype):
@@ -56,12 +59,52 @@ def bucketize(draw, dtype):
     return draw.op("BUCKETIZE", [with_ties(draw, draw.shape(), dtype)], (I32, None), boundaries=boundaries)
 
 
+def running_sum(draw, dtype):
+    shape = draw.shape()
+    options = {key: draw.pick(True, False) for key in ("exclusive", "reverse")}
+    return draw.op("CUMSUM", [draw.data(shape, dtype), draw.parameter(draw.axis(shape))], **options)
+
+
+def segment_sum(draw, dtype):
+    shape = draw.shape()
+    ids = np.cumsum([0, *draw.rng.integers(0, 2, shape[0] - 1)])
+    return draw.op("SEGMENT_SUM", [draw.data(shape, dtype), draw.parameter(ids)])
+
+
+def unsorted_segments(operator, draw, dtype):
+    shape, count = draw.shape(), draw.between(1, 4)
+    ids = draw.parameter(draw.rng.integers(-1, count, shape[: draw.between(1, min(2, len(shape)))]))
+    return draw.op(operator, [draw.feed(draw.rng.uniform(-2.5, 2.5, shape), dtype), ids, draw.parameter(count)])
+
+
+def scatter(draw, dtype):
+    shape, rows = draw.shape(), draw.shape(1, 2)
+    depth = draw.between(1, len(shape))
+    indices = draw.feed(coordinates(draw, shape[:depth], rows), I32)
+    return draw.op(
+        "SCATTER_ND", [indices, draw.input(rows + shape[depth:], dtype), draw.parameter(shape)], (dtype, None)
+    )
+
+
+def fourier(draw, dtype):
+    x = draw.data([*draw.shape(1, 3), draw.channels()], dtype)
+    return draw.op("RFFT2D", [x, draw.parameter([2 ** draw.between(0, 3), 2 ** draw.between(1, 6)])], (C64, None))
+
+
 OPERATORS = {
     "SUM": (partial(reduce, "SUM"), MOVED),
     **{name: (partial(reduce, name), (*MOVED, BOOL)) for name in ("REDUCE_MAX", "REDUCE_MIN")},
     **{name: (partial(reduce, name), (BOOL,)) for name in ("REDUCE_ANY", "REDUCE_ALL")},
     "REDUCE_PROD": (product, (F32, I8, I16, I32, I64)),
     **{name: (partial(arg_extreme, name), (*ARITHMETIC, I32, BOOL)) for name in ("ARG_MAX", "ARG_MIN")},
+    "CUMSUM": (running_sum, (F32, I32, I64)),
+    "SEGMENT_SUM": (segment_sum, (F32, I32)),
+    **{
+        name: (partial(unsorted_segments, name), (F32, I32))
+        for name in (f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MAX", "MIN"))
+    },
+    "SCATTER_ND": (scatter, (*ARITHMETIC, I32, I64, BOOL)),
+    "RFFT2D": (fourier, (F32,)),
     "TOPK_V2": (top, MOVED),
     "WHERE": (where, (*ARITHMETIC, I32, I64, BOOL)),
     "UNIQUE": (unique, MOVED),
