@@ -32,21 +32,27 @@ std::array<std::int32_t, 256> logistic_knots() {
 
 }  // namespace
 
-Int16Table::Int16Table(Bounds<float> input, Bounds<float> output, const std::function<float(float)>& function) {
-  const float step = (input.high - input.low) / kSegments;
-  const float to_steps = 65536 / (output.high - output.low);
-  const auto steps_at = [&](float x) { return std::clamp(function(x) * to_steps, -0x1p100F, 0x1p100F); };
-  const auto store = [](float steps) { return quantize_value(steps, 1, 0, integer_range(DataType::kInt16)); };
+template <class Real>
+Int16Table::Int16Table(Bounds<Real> input, Bounds<Real> output,
+                       const std::type_identity_t<std::function<Real(Real)>>& function) {
+  const Real step = (input.high - input.low) / kSegments;
+  const Real to_steps = 65536 / (output.high - output.low);
+  const auto steps_at = [&](Real x) { return std::clamp<Real>(function(x) * to_steps, -0x1p100F, 0x1p100F); };
+  const auto store = [](Real steps) {
+    return quantize_value(static_cast<float>(steps), 1, 0, integer_range(DataType::kInt16));
+  };
 
   knots_.assign(kSegments + 1, store(steps_at(input.high)));
   for (int index = 0; index < kSegments; ++index) {
-    const float x = input.low + static_cast<float>(index) * step;
-    const float start = std::round(steps_at(x));
-    const float chord = std::round((steps_at(input.low + static_cast<float>(index + 1) * step) + start) / 2);
+    const Real x = input.low + static_cast<Real>(index) * step;
+    const Real start = std::round(steps_at(x));
+    const Real chord = std::round((steps_at(input.low + static_cast<Real>(index + 1) * step) + start) / 2);
     // The knot takes half of the error at the middle of its segment.
     knots_[index] = store(start - std::round((chord - std::round(steps_at(x + step / 2))) / 2));
   }
 }
+
+template Int16Table::Int16Table(Bounds<double>, Bounds<double>, const std::function<double(double)>&);
 
 Kernel map_reals(const NodeView& node, const std::function<float(float)>& function) {
   if (node.output().type == DataType::kInt16) return interpolate_int16(node, function);

@@ -11,7 +11,9 @@ namespace hone {
 /// A function from INT16 to INT16, whose ends stand for the given reals, as straight segments.
 class Int16Table {
  public:
-  Int16Table(Bounds<float> input, Bounds<float> output, const std::function<float(float)>& function);
+  /// `Real` is float or double, which differ in a few knots.
+  template <class Real>
+  Int16Table(Bounds<Real> input, Bounds<Real> output, const std::type_identity_t<std::function<Real(Real)>>& function);
 
   std::int16_t operator()(std::int64_t x) const {
     const std::int32_t* knot = &knots_[kSegments / 2 + (x >> 7)];

@@ -160,7 +160,8 @@ def batch_matmul(draw, types):
     left_type, right_type, output_type = types
     rows, columns, depth = draw.between(1, 9), draw.between(1, 9), draw.channels()
     adjoint = {"adjX": draw.flag(), "adjY": draw.flag()}
-    batch = draw.shape(0, 3)
+    # LiteRT scales the wrong rows where a hybrid product has several batch axes.
+    batch = draw.shape(0, 1 if right_type == HYBRID else 3)
     left, right = ([draw.pick(size, size, 1) for size in batch[draw.between(0, len(batch)) :]] for _ in range(2))
     left += [depth, rows] if adjoint["adjX"] else [rows, depth]
     right += [columns, depth] if adjoint["adjY"] else [depth, columns]
@@ -257,7 +258,8 @@ def bidirectional_rnn(draw, dtype):
     inputs = [draw.data([*rows, depth], F32)]
     for count in units:
         inputs += rnn_cell(draw, dtype, batches, depth, count)
-    second = draw.pick("none", "weighted", "backward")
+    # Unless time comes first, LiteRT's backward direction reads the wrong sequence.
+    second = draw.pick("none", "weighted", "backward" if layout["timeMajor"] else "none")
     inputs += [-1 if second == "none" else draw.data([*rows, depth], F32)]
     inputs += [draw.weights([count, depth], dtype) if second == "weighted" else -1 for count in units]
     options = {"mergeOutputs": merged, **layout, **recurrent_options(draw, dtype)}
@@ -271,7 +273,8 @@ class Cell:
     def __init__(self, draw, dtype, depth, cells, coupled, results):
         self.coupled = coupled
         projects, peeps, is_integer = results is not None, draw.flag(), dtype == I8
-        self.cells, self.results = cells, results or cells
+        # LiteRT gives an integer peephole the size of the results, not that of the cells.
+        self.cells, self.results = cells, cells if is_integer and peeps else results or cells
 
         def bias(size):
             return draw.constant(draw.rng.integers(-3000, 3000, size), I32) if is_integer else draw.floats([size])
@@ -290,7 +293,9 @@ class Cell:
 
 
 def lstm_options(draw, dtype):
-    return {"cellClip": draw.pick(0.0, 0.8, 10.0), "projClip": draw.pick(0.0, 0.4), **recurrent_options(draw, dtype)}
+    # With no activation, LiteRT reads a buffer that it has not written.
+    options = recurrent_options(draw, dtype) | {"fusedActivationFunction": draw.pick(TANH, TANH, RELU6)}
+    return {"cellClip": draw.pick(0.0, 0.8, 10.0), "projClip": draw.pick(0.0, 0.4), **options}
 
 
 def lstm(name, draw, dtype):

@@ -36,6 +36,43 @@ def test_an_lstm_keeps_its_state_until_it_is_reset(net):
     assert step() == pytest.approx(0.370, abs=1e-3)
 
 
+def test_an_lstm_without_an_activation_passes_its_cell_on(net):
+    inputs = [net.input([1, 1]), *(net.constant([[weight]]) for weight in [0, 0, 3, 0] + [0] * 4), -1, -1, -1]
+    inputs += [*(net.constant([0]) for _ in range(4)), -1, -1, net.variable([1, 1]), net.variable([1, 1])]
+    assert run_hone(net.finish(*net.node("LSTM", inputs, [(F32, None)], "LSTM")), [[[1]]])[0].item() == 0.75
+
+
+def test_every_cell_has_its_integer_peephole_under_a_projection(net):
+    """The one result is the second cell's, whose output gate only its peephole shuts."""
+
+    def matrix(values):
+        return net.constant(values, I8, Scale(1.0))
+
+    form = (I8, Scale(1 / 128))
+    inputs = [net.input([1, 1], I8, Scale(1.0)), *(matrix([[w], [w]]) for w in [7, 0, 7, 0] + [0] * 4)]
+    inputs += [net.constant([0, w], I16, Scale(1.0)) for w in (0, 0, -7)]
+    inputs += [*(net.constant([0, 0], I32) for _ in range(4)), matrix([[0, 1]]), -1]
+    inputs += [net.variable([1, 1], *form), net.variable([1, 2], I16, Scale(2.0**-11))]
+    outputs = net.node("LSTM", inputs, [form], "LSTM", fusedActivationFunction=TANH)
+    net.graph.operators[-1].intermediates = [net.tensor([0], *form) for _ in range(5)]
+    assert run_hone(net.finish(*outputs), [[[1]]])[0].item() == 0
+
+
+def test_a_second_sequence_without_weights_feeds_the_backward_rnn(net):
+    inputs = [net.input([1, 2, 1])]
+    for _ in range(2):
+        inputs += [net.constant([[1]]), net.constant([[1]]), net.constant([0]), net.variable([1, 1])]
+    inputs += [net.input([1, 2, 1]), -1, -1]
+    y = net.node("BIDIRECTIONAL_SEQUENCE_RNN", inputs, [(F32, None)], "BidirectionalSequenceRNN", mergeOutputs=True)
+    assert run_hone(net.finish(*y), [[[[1], [2]]], [[[10], [20]]]])[0].tolist() == [[[1, 30], [3, 20]]]
+
+
+def test_a_hybrid_product_scales_each_row_of_every_batch(net):
+    x, weights = net.rng.normal(size=[3, 1, 6, 7, 4]), net.rng.integers(-127, 127, [4, 5])
+    y = net.op("BATCH_MATMUL", [net.input(x.shape), net.constant(weights, I8, Scale(0.5))])
+    assert_agree(run_hone(net.finish(y), [x]), [(x @ weights / 2).astype(F32)], 3e-2)
+
+
 def test_a_state_must_be_a_variable(net):
     inputs = [net.input([1, 1]), net.floats([1, 1]), net.floats([1, 1]), net.floats([1]), net.floats([1, 1])]
     with pytest.raises(REFUSAL, match="input 4 must be a variable"):
