@@ -75,6 +75,16 @@ constexpr std::int64_t wrapping(std::int64_t left, std::int64_t right) {
   return static_cast<std::int64_t>(Operation()(static_cast<std::uint64_t>(left), static_cast<std::uint64_t>(right)));
 }
 
+/// The same for any type of number.
+template <class Operation, class T>
+T combine(T left, T right) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(wrapping<Operation>(left, right));
+  } else {
+    return Operation()(left, right);
+  }
+}
+
 /// The node's fused activation on integers that are not quantised.
 Bounds<std::int64_t> integer_bounds(const NodeView& node);
 

@@ -67,7 +67,8 @@ def shifted_sum(operator, draw, dtype):
 
 def same_scale(operator, draw, dtype):
     scale = draw.scale(dtype)
-    return draw.op(operator, [draw.input(shape, dtype, scale) for shape in draw.broadcast_pair()])
+    left, right = draw.broadcast_pair()
+    return draw.op(operator, [draw.input(left, dtype, scale), draw.operand(right, dtype, scale)])
 
 
 def plain(operator, draw, dtype):

@@ -192,7 +192,9 @@ def l2_pool(draw, dtype):
     image, window, options = draw.window()
     options = {key: value for key, value in options.items() if "dilation" not in key}
     x = draw.data([*image, draw.channels()], dtype)
-    return draw.node("L2_POOL_2D", [x], [(F32, None)], "Pool2D", filterHeight=window[0], filterWidth=window[1], **options)
+    return draw.node(
+        "L2_POOL_2D", [x], [(F32, None)], "Pool2D", filterHeight=window[0], filterWidth=window[1], **options
+    )
 
 
 def local_response(draw, dtype):

@@ -86,6 +86,16 @@ def scatter(draw, dtype):
     )
 
 
+def reduce_window(draw, dtype):
+    shape = draw.shape(1, 3)
+    window = [draw.constant(draw.rng.integers(1, 3, len(shape)), I64) for _ in ("sizes", "strides", "dilations")]
+    y = draw.op("REDUCE_WINDOW", [draw.input(np.add(shape, 1), dtype), draw.input([], dtype), *window])
+    node = draw.graph.operators[-1]
+    node.builtinOptions2Type = schema.BuiltinOptions2.ReduceWindowOptions
+    node.builtinOptions2 = schema.ReduceWindowOptionsT(draw.between(3 if dtype == BOOL else 1, 6))
+    return y
+
+
 def fourier(draw, dtype):
     x = draw.data([*draw.shape(1, 3), draw.channels()], dtype)
     return draw.op("RFFT2D", [x, draw.parameter([2 ** draw.between(0, 3), 2 ** draw.between(1, 6)])], (C64, None))
@@ -104,6 +114,7 @@ OPERATORS = {
         for name in (f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MAX", "MIN"))
     },
     "SCATTER_ND": (scatter, (*ARITHMETIC, I32, I64, BOOL)),
+    "REDUCE_WINDOW": (reduce_window, (*MOVED, F64, BOOL)),
     "RFFT2D": (fourier, (F32,)),
     "TOPK_V2": (top, MOVED),
     "WHERE": (where, (*ARITHMETIC, I32, I64, BOOL)),

@@ -7,7 +7,8 @@ import elementwise_cases
 import movement_cases
 import operator_cases
 import reduction_cases
-from oracles import BACKENDS, DRAWS, assert_agree, litert, run, run_hone, run_onert
+from nets import operators
+from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_onert, run_real
 
 OPERATORS = (
     operator_cases.OPERATORS | elementwise_cases.OPERATORS | movement_cases.OPERATORS | reduction_cases.OPERATORS
@@ -44,3 +45,24 @@ def test_written_circle_means_the_same_in_onert(name, convert, tmp_path):
         # Its PAD ends at rank 4.
         if name != "PAD" or expected[0].ndim <= 4:
             assert_agree(run_onert(convert(model, "--no-optimize", suffix=".circle"), inputs, tmp_path), expected)
+
+
+QUANTIZABLE = """
+    ABS BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE ELU EXP GATHER GATHER_ND GELU LEAKY_RELU
+    MAXIMUM MINIMUM MIRROR_PAD PRELU REDUCE_MAX REDUCE_MIN RELU_0_TO_1 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR
+    REVERSE_V2 SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUARED_DIFFERENCE SUM TILE UNPACK
+"""
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("name", QUANTIZABLE.split())
+def test_quantised_operator_stays_close_and_runs_alike_in_litert(name, dtype, quantize):
+    cases = (draw_case(name, "float32", seed) for seed in range(100))
+    model, inputs, expected = next(case for case in cases if len(case[1]) == 1 and case[1][0].size > 20)
+    quantised = quantize(model, inputs[0][None], "--type", dtype)
+    if dtype == "int8":
+        assert "DEQUANTIZE" not in operators(quantised)
+    for actual, wanted in zip(run_real(litert(quantised), inputs), expected, strict=True):
+        assert np.abs(actual - wanted).mean() <= 0.03 * np.abs(wanted).max()
+    integers = random_inputs(quantised, np.random.default_rng(0))
+    assert_agree(run_hone(quantised, integers), run(litert(quantised), integers))

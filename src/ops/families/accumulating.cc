@@ -15,16 +15,6 @@ using namespace types;
 constexpr OptionKey<bool> kExclusive{"exclusive"};
 constexpr OptionKey<bool> kReverse{"reverse"};
 
-/// Integers wrap.
-template <class Operation, class T>
-T combine(T left, T right) {
-  if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(wrapping<Operation>(left, right));
-  } else {
-    return Operation()(left, right);
-  }
-}
-
 Shapes running_sum_shape(const ShapeContext& context) {
   if (const auto axis = single_int(context, 1)) resolve_axis(*axis, rank_of(context.shape(0)));
   return same_shape(context);

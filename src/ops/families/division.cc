@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/transcendental.h"
 
 namespace hone {
 namespace {
@@ -54,14 +55,10 @@ Kernel int32_divide(const NodeView& node) {
   });
 }
 
-/// 1 / value by three of Newton's steps, with 2 integer bits. `value` is above 0.
+/// 1 / value, for a value above 0.
 Multiplier fixed_reciprocal(std::int32_t value) {
   const int zeros = std::countl_zero(static_cast<std::uint32_t>(value));
-  const std::int32_t half = value << (zeros - 1);
-  // The best straight line to start from is 48/17 - 32/17 * half.
-  std::int32_t x = 1515870810 + multiply_q31(half, -1010580540);
-  for (int step = 0; step < 3; ++step) x += multiply_q31(x, (1 << 29) - multiply_q31(half, x)) * 4;
-  return {saturate(std::int64_t{x} * 2), zeros - 31};
+  return {reciprocal_q31((value << zeros) & 0x7FFFFFFF), zeros - 31};
 }
 
 /// A division by zero saturates, as the infinity of the float form would.

@@ -1,11 +1,11 @@
 // Mathematical functions of one element.
 
-#include <bit>
 #include <cmath>
 
 #include "ops/elementwise.h"
 #include "ops/operator.h"
 #include "ops/quantized_function.h"
+#include "ops/transcendental.h"
 
 namespace hone {
 namespace {
@@ -63,20 +63,6 @@ Kernel quantized_root(const NodeView& node) {
       });
 }
 
-/// 1 / sqrt(value) by five of Newton's steps, with 3 integer bits. `value` is above 0 and below 2^27.
-Multiplier fixed_inverse_root(std::int32_t value) {
-  if (value == 1) return {std::numeric_limits<std::int32_t>::max(), 0};
-  const int pairs = (std::countl_zero(static_cast<std::uint32_t>(value)) - 1) / 2 - 1;
-  const std::int32_t half = shift_right_rounded((value << (2 * pairs)) >> 1, 1);
-  std::int32_t x = 1 << 28;
-  for (int step = 0; step < 5; ++step) {
-    const std::int32_t cube = saturate(std::int64_t{multiply_q31(multiply_q31(x, x), x)} << 6);
-    x = saturate((std::int64_t{multiply_q31(3 << 27, x)} - multiply_q31(half, cube)) << 3);
-  }
-  constexpr std::int32_t kRootOfHalf = 1518500250;
-  return {multiply_q31(x, kRootOfHalf) << std::max(pairs - 11, 0), std::min(pairs - 11, 0)};
-}
-
 Kernel int8_inverse_root(const NodeView& node) {
   constexpr int kFractionBits = 20;
   const double factor = 1 / (double{std::sqrt(node.input(0).scale())} * node.output().scale());
@@ -84,7 +70,7 @@ Kernel int8_inverse_root(const NodeView& node) {
                       [zero = node.input(0).zero_point(), multiplier = Multiplier::from(factor / (1 << kFractionBits)),
                        range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
                         if (x <= zero) return range.bounds.high;
-                        Multiplier inverse = fixed_inverse_root(wrap(x - zero));
+                        Multiplier inverse = inverse_root_multiplier(wrap(x - zero));
                         inverse.exponent += kFractionBits;
                         return range.store(multiplier.apply(inverse.apply(1)));
                       });
