@@ -16,6 +16,9 @@ struct FileBuffer {
   std::uint32_t index;
 };
 
+/// Leaves room for the tables within FlatBuffers' 2 GiB.
+inline constexpr std::size_t kMostInnerBytes = std::size_t{1900} << 20;
+
 /// By the identifier in the file; nothing if it is neither format.
 std::optional<Format> identify_flat(const Bytes& file);
 
@@ -25,6 +28,7 @@ Module read_flat(const Bytes& file);
 
 /// Writes the needed nodes in execution order, and the tensors that they use. Equal modules give equal bytes.
 /// If that changes any number, metadata that refers by number is left out.
-Bytes write_flat(const Module& module, Format format);
+/// Weights of more than `most_inner_bytes` in all are stored after the flatbuffer.
+Bytes write_flat(const Module& module, Format format, std::size_t most_inner_bytes = kMostInnerBytes);
 
 }  // namespace hone

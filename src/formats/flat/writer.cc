@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "base/arithmetic.h"
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/plain_operands.h"
@@ -21,8 +22,6 @@ using Ref = flatbuffers::Offset<void>;
 
 /// What vector units and microcontrollers need of weights that they read in place.
 constexpr std::size_t kDataAlignment = 16;
-/// Leaves room for the tables within FlatBuffers' 2 GiB.
-constexpr std::size_t kMaxWeightBytes = std::size_t{2000} << 20;
 
 /// The nodes of a graph that are written, and the file's number for each tensor, or kNoTensor.
 struct Numbering {
@@ -82,16 +81,32 @@ int version_to_write(const NodeView& node) {
   return std::max({node.node().version, variant->version, min_version != nullptr ? min_version(node) : 1});
 }
 
+std::size_t weight_bytes(const Module& module) {
+  constexpr std::size_t kTableAllowance = 256;
+  std::map<const std::byte*, std::size_t> sizes;
+  for (const Graph& graph : module.graphs) {
+    for (const Tensor& tensor : graph.tensors) sizes[tensor.data.data()] = tensor.data.size();
+  }
+  std::size_t total = 0;
+  for (const auto& entry : sizes) total += entry.second + kTableAllowance;
+  return total;
+}
+
 /// A table's strings, vectors and subtables must be written before the table is started. They are made in separate
 /// statements or braced lists, never as arguments of one call, whose order would depend on the compiler.
 class Writer {
  public:
-  Writer(const Module& module, Format format)
-      : module_(module), format_(format), builder_(weight_bytes(module) + (1 << 16)) {
+  /// Weights lie in the flatbuffer, unless they are to start at `outer_start` in the file.
+  Writer(const Module& module, Format format, std::optional<std::size_t> outer_start = std::nullopt)
+      : module_(module),
+        format_(format),
+        outer_end_(outer_start),
+        builder_((outer_start ? 0 : weight_bytes(module)) + (1 << 16)) {
     add_buffer({});
   }
 
-  std::vector<std::byte> write() {
+  /// Returns the size of the flatbuffer.
+  std::size_t write_tables() {
     std::vector<Numbering> numberings;
     std::vector<Ref> graphs;
     for (std::size_t index = 0; index < module_.graphs.size(); ++index) {
@@ -120,25 +135,23 @@ class Writer {
                             {slot::kSignatures, optional_vector(signatures)}},
                            [&] { add(slot::kVersion, flat::kSchemaVersion); });
     builder_.Finish(root, flat::identifier(format_));
+    return builder_.GetSize();
+  }
+
+  std::vector<std::byte> file() const {
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     std::vector<std::byte> file;
-    file.reserve(bytes.size() + module_.archive.size());
+    file.reserve(outer_end_.value_or(bytes.size()) + module_.archive.size());
     file.assign(bytes.begin(), bytes.end());
+    for (const auto& [offset, data] : outer_weights_) {
+      file.resize(offset);
+      file.insert(file.end(), data.view().begin(), data.view().end());
+    }
     return file;
   }
 
  private:
   using Children = std::vector<std::pair<int, Ref>>;
-
-  static std::size_t weight_bytes(const Module& module) {
-    std::map<const std::byte*, std::size_t> sizes;
-    for (const Graph& graph : module.graphs) {
-      for (const Tensor& tensor : graph.tensors) sizes[tensor.data.data()] = tensor.data.size();
-    }
-    std::size_t total = 0;
-    for (const auto& entry : sizes) total += entry.second + 256;
-    return std::min(total, kMaxWeightBytes);
-  }
 
   template <class AddScalars>
   Ref table(const Children& children, const AddScalars& add_scalars) {
@@ -171,8 +184,8 @@ class Writer {
 
   Ref bytes(const Bytes& data) {
     if (data.size() == 0) return {};
-    require(builder_.GetSize() + data.size() <= kMaxWeightBytes, "models over {} MiB cannot be written",
-            kMaxWeightBytes >> 20);
+    require(builder_.GetSize() + data.size() <= kMostInnerBytes + (64 << 20),
+            "its tables and metadata pass the 2 GiB of a flatbuffer");
     builder_.ForceVectorAlignment(data.size(), 1, kDataAlignment);
     return builder_.CreateVector(data.as<std::uint8_t>().data(), data.size()).Union();
   }
@@ -182,12 +195,23 @@ class Writer {
     return static_cast<std::uint32_t>(buffers_.size() - 1);
   }
 
+  std::uint32_t add_outer_buffer(const Bytes& data) {
+    const std::uint64_t offset = round_up(*outer_end_, kDataAlignment);
+    outer_weights_.emplace_back(offset, data);
+    outer_end_ = offset + data.size();
+    buffers_.push_back(table({}, [&] {
+      add(flat::buffer::kOffset, offset);
+      add<std::uint64_t>(flat::buffer::kSize, data.size());
+    }));
+    return static_cast<std::uint32_t>(buffers_.size() - 1);
+  }
+
   /// Buffer 0 is for tensors whose size depends on data. Constants that share their data share a buffer, and every
   /// other tensor has an empty one of its own.
   std::uint32_t buffer_for(const Tensor& tensor) {
     if (tensor.data.size() == 0) return tensor.size_depends_on_data ? 0 : add_buffer({});
     const auto [entry, is_new] = constants_.try_emplace({tensor.data.data(), tensor.data.size()});
-    if (is_new) entry->second = add_buffer(tensor.data);
+    if (is_new) entry->second = outer_end_ ? add_outer_buffer(tensor.data) : add_buffer(tensor.data);
     return entry->second;
   }
 
@@ -368,6 +392,8 @@ class Writer {
 
   const Module& module_;
   Format format_;
+  std::optional<std::size_t> outer_end_;
+  std::vector<std::pair<std::size_t, Bytes>> outer_weights_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<Ref> buffers_;
   std::map<std::pair<const std::byte*, std::size_t>, std::uint32_t> constants_;
@@ -377,9 +403,14 @@ class Writer {
 
 }  // namespace
 
-Bytes write_flat(const Module& module, Format format) {
-  std::vector<std::byte> file =
-      Writer(format == Format::kCircle ? flat::with_plain_operands(module) : module, format).write();
+Bytes write_flat(const Module& module, Format format, std::size_t most_inner_bytes) {
+  const Module plain = format == Format::kCircle ? flat::with_plain_operands(module) : module;
+  std::optional<std::size_t> outer_start;
+  // The size of the tables does not depend on the offsets in them, so a trial with any start finds the real one.
+  if (weight_bytes(plain) > most_inner_bytes) outer_start = Writer(plain, format, kDataAlignment).write_tables();
+  Writer writer(plain, format, outer_start);
+  writer.write_tables();
+  std::vector<std::byte> file = writer.file();
   flat::append_archive(file, module.archive);
   return Bytes(std::move(file));
 }
