@@ -1,4 +1,4 @@
-// Gates are summed in Q3.12 and open in Q0.15. The cell's scale is a power of two. Factors are worked out in float.
+// Gates are summed in Q3.12 and open in Q0.15. The cell's scale is a power of two.
 
 #include <array>
 #include <cmath>
@@ -65,7 +65,7 @@ class IntegerCell {
       Gate& gate = gates_[index];
       const bool is_normalized = node.has_input(kAt.norm(index));
       const float sum_scale = is_normalized ? node.graph().tensors[inner[index]].scale() : 0x1p-12F;
-      const auto factor = [&](int weights, float scale) {
+      const auto factor = [&](int weights, double scale) {
         return node.has_input(weights) ? Multiplier::from(node.input(weights).scale() * scale / sum_scale)
                                        : Multiplier();
       };
@@ -80,10 +80,11 @@ class IntegerCell {
     }
     const Tensor& hidden = node.graph().tensors[inner.back()];
     require(hidden.zero_point() >= -128 && hidden.zero_point() <= 127, "its hidden zero point does not fit INT8");
-    hidden_zero_ = hidden.zero_point();
-    hidden_factor_ = Multiplier::from(static_cast<float>(0x1p-30 / hidden.scale()));
+    // Before a projection LiteRT negates it, which shows only where a value saturates.
+    hidden_zero_ = node.has_input(kAt.projection()) ? -hidden.zero_point() : hidden.zero_point();
+    hidden_factor_ = Multiplier::from(0x1p-30 / hidden.scale());
     if (node.has_input(kAt.projection())) {
-      projection_ = Multiplier::from(node.input(kAt.projection()).scale() * hidden.scale() / state_scale);
+      projection_ = Multiplier::from(double{node.input(kAt.projection()).scale()} * hidden.scale() / state_scale);
     }
   }
 

@@ -226,9 +226,31 @@ def embedding_lookup(draw, dtype):
     return [draw.op("EMBEDDING_LOOKUP", [draw.ints(draw.rng.integers(0, shape[0], 5)), table], form)]
 
 
-def sequence(draw, is_single_step=False):
+def sparse_lookup(draw, _):
+    rows, count = draw.between(1, 5), draw.between(1, 9)
+    places = np.stack([np.sort(draw.rng.integers(0, rows, count)), np.arange(count)], 1)
+    inputs = [draw.ints(draw.rng.integers(0, 7, count)), draw.ints(places), draw.ints([rows, count])]
+    inputs += [draw.constant(draw.rng.uniform(0.1, 2, count)), draw.data([7, *draw.shape(1, 2)], F32)]
+    return [draw.op("EMBEDDING_LOOKUP_SPARSE", inputs, (F32, None), combiner=draw.between(0, 2))]
+
+
+def hashtable_lookup(draw, dtype):
+    keys = np.sort(draw.rng.choice(12, 6, replace=False)) - 3
+    inputs = [draw.ints(draw.rng.integers(-4, 10, 9)), draw.ints(keys), draw.input([6, *draw.shape(0, 2)], dtype)]
+    return draw.node("HASHTABLE_LOOKUP", inputs, [(dtype, None), (U8, None)])
+
+
+def random(name, draw, dtype):
+    inputs = [draw.ints(draw.shape())]
+    if name == "MULTINOMIAL":
+        inputs = [draw.data(draw.shape(2, 2), F32), draw.ints(draw.between(1, 9))]
+    seeds = {"seed": draw.between(1, 2**40), "seed2": draw.between(-(2**40), 2**40)}
+    return draw.node(name, inputs, [(dtype, None)], "Random", **seeds)
+
+
+def sequence(draw, is_single_step=False, may_be_time_major=True):
     """The sizes of a sequence but for its depth, its number of batches, and its layout as an option."""
-    batches, steps, time_major = draw.between(1, 3), draw.between(1, 4), draw.flag()
+    batches, steps, time_major = draw.between(1, 3), draw.between(1, 4), draw.flag() and may_be_time_major
     if is_single_step:
         return [batches], batches, {}
     return [steps, batches] if time_major else [batches, steps], batches, {"timeMajor": time_major}
@@ -255,7 +277,8 @@ def rnn(name, draw, dtype):
 
 
 def bidirectional_rnn(draw, dtype):
-    rows, batches, layout = sequence(draw)
+    # LiteRT's hybrid kernel goes wrong where time comes first.
+    rows, batches, layout = sequence(draw, may_be_time_major=dtype == F32)
     depth, units, merged = draw.between(1, 12), [draw.between(1, 9), draw.between(1, 9)], draw.flag()
     inputs = [draw.data([*rows, depth], F32)]
     for count in units:
@@ -321,7 +344,9 @@ def lstm(name, draw, dtype):
 
 def bidirectional_lstm(draw, dtype):
     rows, batches, layout = sequence(draw)
-    depth, count, coupled, merged = draw.between(1, 12), draw.between(2, 9), draw.flag(), draw.flag()
+    depth, count, coupled = draw.between(1, 12), draw.between(2, 9), draw.flag()
+    # Unless time comes first, LiteRT steps through the states by the size of a merged result.
+    merged = draw.flag() and (layout["timeMajor"] or batches == 1)
     results = draw.pick(None, draw.between(1, 9))
     cells = [Cell(draw, dtype, depth, count, coupled, results) for _ in range(2)]
     inputs = [draw.data([*rows, depth], F32), *cells[0].operands, *cells[1].operands]
@@ -411,6 +436,10 @@ LAYERS = {
     "BIDIRECTIONAL_SEQUENCE_RNN": (bidirectional_rnn, [F32, HYBRID]),
     **{name: (partial(lstm, name), [F32, HYBRID, I8]) for name in ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")},
     "BIDIRECTIONAL_SEQUENCE_LSTM": (bidirectional_lstm, [F32, HYBRID]),
+    "EMBEDDING_LOOKUP_SPARSE": (sparse_lookup, [F32]),
+    "HASHTABLE_LOOKUP": (hashtable_lookup, [F32, I32]),
+    **{name: (partial(random, name), [F32]) for name in ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")},
+    "MULTINOMIAL": (partial(random, "MULTINOMIAL"), [I32, I64]),
     "SVDF": (svdf, [F32, HYBRID, I8]),
     **{name: (partial(suppression, name), [F32]) for name in ("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")},
     "TFLite_Detection_PostProcess": (detector, [F32, U8]),

@@ -5,10 +5,10 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import hone
-from layer_cases import HYBRID, I4, TANH, Layers, detector
+from layer_cases import HYBRID, I4, TANH, Layers, bidirectional_lstm, bidirectional_rnn, detector
 from nets import Scale, operators, parse
 from operator_cases import F16, F32, I8, I16, I32
-from oracles import assert_agree, run, run_hone
+from oracles import DRAWS, assert_agree, litert, random_inputs, run, run_hone
 
 REFUSAL = (ValueError, RuntimeError)
 
@@ -65,6 +65,21 @@ def test_a_second_sequence_without_weights_feeds_the_backward_rnn(net):
     inputs += [net.input([1, 2, 1]), -1, -1]
     y = net.node("BIDIRECTIONAL_SEQUENCE_RNN", inputs, [(F32, None)], "BidirectionalSequenceRNN", mergeOutputs=True)
     assert run_hone(net.finish(*y), [[[[1], [2]]], [[[10], [20]]]])[0].tolist() == [[[1, 30], [3, 20]]]
+
+
+@pytest.mark.parametrize(("draw_node", "dtype"), [(bidirectional_rnn, HYBRID), (bidirectional_lstm, F32)])
+def test_a_bidirectional_layer_is_the_same_in_either_layout(draw_node, dtype):
+    for seed in range(DRAWS):
+        net = Layers(np.random.default_rng(seed))
+        outputs = draw_node(net, dtype)
+        model = net.finish(*outputs)
+        inputs = random_inputs(model, net.rng)
+        expected = [y.swapaxes(0, 1) for y in run(litert(model), inputs)]
+        net.graph.operators[0].builtinOptions.timeMajor ^= True
+        swapped = [np.ascontiguousarray(x.swapaxes(0, 1)) for x in inputs]
+        for number, x in zip(net.graph.inputs, swapped, strict=True):
+            net.graph.tensors[number].shape = list(x.shape)
+        assert_agree(run_hone(net.finish(*outputs), swapped), expected, 3e-2, f"seed {seed}")
 
 
 def test_a_hybrid_product_scales_each_row_of_every_batch(net):

@@ -1,4 +1,6 @@
-// EMBEDDING_LOOKUP, and Circle's rotary position embedding, ROPE.
+// Looking up the rows of a table, and Circle's rotary position embedding, ROPE.
+
+#include <cmath>
 
 #include "ops/hybrid.h"
 #include "ops/operator.h"
@@ -16,12 +18,16 @@ Shapes lookup_shape(const ShapeContext& context) {
   return {shape};
 }
 
+void check_row(std::int32_t row, std::int32_t rows) {
+  require(row >= 0 && row < rows, "index {} is out of range: its table has {} rows", row, rows);
+}
+
 template <class CopyRow>
 Kernel look_up(const NodeView& node, CopyRow copy_row) {
   return [count = node.input(0).shape[0], rows = node.input(1).shape[0], copy_row](const Operands& io) mutable {
     for (std::int64_t place = 0; place < count; ++place) {
       const std::int32_t row = io.in<std::int32_t>(0)[place];
-      require(row >= 0 && row < rows, "index {} is out of range: its table has {} rows", row, rows);
+      check_row(row, rows);
       copy_row(io, row, place);
     }
   };
@@ -51,6 +57,86 @@ Kernel dequantize_rows(const NodeView& node) {
       io.out<float>()[place * size + index] = static_cast<float>(values[index]) * scale;
     }
   });
+}
+
+constexpr std::array<std::string_view, 3> kCombinerNames = {"SUM", "MEAN", "SQRTN"};
+enum class Combiner : std::int8_t { kSum, kMean, kRootOfSquares };
+constexpr OptionKey<Combiner> kCombiner{"combiner", Combiner::kSum, kCombinerNames};
+/// A sparse tensor of row numbers and their weights. Those that differ only along its last axis are combined.
+enum SparseInput : int { kRows, kPlaces, kDenseShape, kWeights, kTable };
+
+Shapes sparse_lookup_shape(const ShapeContext& context) {
+  const Shape& places = context.shape(kPlaces, 2);
+  const Shape& table = context.shape(kTable);
+  unify_sizes(context.shape(kRows, 1)[0], places[0], "the numbers of ids and of indices");
+  unify_sizes(context.shape(kWeights, 1)[0], places[0], "the numbers of weights and of indices");
+  const std::int32_t rank =
+      unify_sizes(context.shape(kDenseShape, 1)[0], places[1], "the ranks of the indices and of the dense shape");
+  require(rank_of(table) >= 2, "its table has rank {}, and needs 2 or more", table.size());
+  if (rank == kUnknownSize) return {};
+  require(rank >= 1 && rank <= kMaxRank, "its indices have rank {}", rank);
+  Shape shape(rank - 1, kUnknownSize);
+  if (const auto sizes = context.ints(kDenseShape))
+    std::transform(sizes->begin(), sizes->end() - 1, shape.begin(), to_size);
+  shape.insert(shape.end(), table.begin() + 1, table.end());
+  return {shape};
+}
+
+Kernel sparse_lookup(const NodeView& node) {
+  const int rank = node.input(kPlaces).shape[1];
+  return [rank, shape = node.output().shape, count = node.input(kRows).shape[0], rows = node.input(kTable).shape[0],
+          size = row_size(node.input(kTable)), combiner = node.option(kCombiner),
+          totals = std::vector<float>(element_count(node.output().shape, 0, rank - 1))](const Operands& io) mutable {
+    auto* output = io.out<float>();
+    std::fill_n(output, totals.size() * size, 0.0F);
+    std::fill(totals.begin(), totals.end(), 0.0F);
+    for (int entry = 0; entry < count; ++entry) {
+      const std::int32_t row = io.in<std::int32_t>(kRows)[entry];
+      check_row(row, rows);
+      std::int64_t target = 0;
+      for (int axis = 0; axis < rank - 1; ++axis) {
+        const std::int32_t at = io.in<std::int32_t>(kPlaces)[entry * rank + axis];
+        require(at >= 0 && at < shape[axis], "index {} is out of range on an axis of {}", at, shape[axis]);
+        target = target * shape[axis] + at;
+      }
+      const float weight = io.in<float>(kWeights)[entry];
+      totals[target] += combiner == Combiner::kMean ? weight : weight * weight;
+      for (int index = 0; index < size; ++index)
+        output[target * size + index] += weight * io.in<float>(kTable)[row * size + index];
+    }
+    if (combiner == Combiner::kSum) return;
+    for (const float total : totals) {
+      const float divisor = combiner == Combiner::kMean ? total : std::sqrt(total);
+      for (int index = 0; index < size && total != 0; ++index) output[index] /= divisor;
+      output += size;
+    }
+  };
+}
+
+Shapes keyed_lookup_shape(const ShapeContext& context) {
+  Shape shape = context.shape(2);
+  require(!shape.empty(), "its values are a scalar");
+  unify_sizes(context.shape(1, 1)[0], shape[0], "the numbers of keys and of values");
+  shape[0] = context.shape(0, 1)[0];
+  return {shape, {shape[0]}};
+}
+
+/// A key that is not there gives zeros, and a 0 in the second output.
+Kernel keyed_lookup(const NodeView& node) {
+  return [count = node.input(0).shape[0], rows = node.input(1).shape[0],
+          bytes = row_size(node.input(2)) * element_size(node.output().type)](const Operands& io) {
+    const std::span keys(io.in<std::int32_t>(1), rows);
+    require(std::is_sorted(keys.begin(), keys.end()), "its keys are not in ascending order");
+    std::fill_n(io.out<std::byte>(), count * bytes, std::byte{});
+    for (int place = 0; place < count; ++place) {
+      const std::int32_t key = io.in<std::int32_t>(0)[place];
+      const auto found = std::lower_bound(keys.begin(), keys.end(), key);
+      const bool is_hit = found != keys.end() && *found == key;
+      io.out<std::uint8_t>(1)[place] = is_hit ? 1 : 0;
+      if (is_hit)
+        std::copy_n(io.in<std::byte>(2) + (found - keys.begin()) * bytes, bytes, io.out<std::byte>() + place * bytes);
+    }
+  };
 }
 
 /// 0 turns each element of a row's first half with its like in the second (GPT-NeoX); 1 turns neighbours (GPT-J).
@@ -98,7 +184,8 @@ Kernel rope(const NodeView& node) {
 }  // namespace
 
 std::vector<Operator> embedding_operators() {
-  std::vector<Variant> lookups = for_each_type({{f32 | i8 | u8 | i16 | i32 | i64, 1}}, {i32, same}, {same}, copy_rows);
+  constexpr TypeSet kRowTypes = f32 | i8 | u8 | i16 | i32 | i64;
+  std::vector<Variant> lookups = for_each_type({{kRowTypes, 1}}, {i32, same}, {same}, copy_rows);
   lookups.push_back({{i32, i8 | u8}, {f32}, 1, dequantize_rows});
   lookups.push_back({{i32, i4}, {f32}, 4, dequantize_rows});
   return {
@@ -107,6 +194,15 @@ std::vector<Operator> embedding_operators() {
        .shape = lookup_shape,
        .variants = lookups,
        .min_version = [](const NodeView& node) { return node.input(1).quantization.scales.size() > 1 ? 4 : 1; }},
+      {.code = Op::EMBEDDING_LOOKUP_SPARSE,
+       .options = {20, {{0, kCombiner}}},
+       .inputs = {5},
+       .shape = sparse_lookup_shape,
+       .variants = {{{i32, i32, i32, f32}, {f32}, 1, sparse_lookup}}},
+      {.code = Op::HASHTABLE_LOOKUP,
+       .inputs = {3},
+       .shape = keyed_lookup_shape,
+       .variants = for_each_type({{kRowTypes, 1}}, {i32, i32, same}, {same, u8}, keyed_lookup)},
       {.code = Op::ROPE,
        .options = {249, {{0, kMode}}},
        .inputs = {3},

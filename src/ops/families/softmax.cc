@@ -125,7 +125,7 @@ Kernel int16_softmax(const NodeView& node) {
   constexpr Bounds<double> kUnit{2.0 / 65535 * -32768, 2.0 / 65535 * 32767};
   const Int16Table exponential({-10, 0}, kUnit, [](double x) { return std::exp(x); });
   const Int16Table reciprocal({0, 1}, kUnit, [](double x) { return 1 / (1 + x); });
-  const auto multiplier = Multiplier::from(node.input(0).scale() * node.option(opt::beta) / (10.0 / 65535));
+  const auto multiplier = Multiplier::from(double{node.input(0).scale()} * node.option(opt::beta) / (10.0 / 65535));
   return for_each_row<std::int16_t>(node, [=](std::span<const std::int16_t> input, std::int16_t* output) {
     const std::int16_t largest = *std::max_element(input.begin(), input.end());
     std::int64_t sum = 0;

@@ -1,0 +1,134 @@
+// RANDOM_UNIFORM, RANDOM_STANDARD_NORMAL and MULTINOMIAL. With a seed they draw LiteRT's numbers; a stream starts
+// when its node is prepared, and goes on from run to run.
+
+#include <array>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "base/arithmetic.h"
+#include "ops/fixed_point.h"
+#include "ops/operator.h"
+
+namespace hone {
+namespace {
+
+using namespace types;
+
+constexpr OptionKey<std::int64_t> kSeed{"seed"};
+constexpr OptionKey<std::int64_t> kSecondSeed{"seed2"};
+
+constexpr std::uint32_t low(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+constexpr std::uint32_t high(std::uint64_t value) { return low(value >> 32); }
+
+/// Philox 4x32-10, which gives any block of four words of its stream directly.
+class Philox {
+ public:
+  /// Two seeds of 0 ask for a stream that differs every time. LiteRT keeps 32 bits of each.
+  explicit Philox(const NodeView& node) : key_(wrap(node.option(kSeed))), stream_(wrap(node.option(kSecondSeed))) {
+    if (key_ != 0 || stream_ != 0) return;
+    std::random_device device;
+    key_ = device();
+    stream_ = device();
+  }
+
+  std::array<std::uint32_t, 4> block(std::uint64_t number) const {
+    std::array words = {low(number), high(number), low(stream_), high(stream_)};
+    for (std::uint32_t round = 0; round < 10; ++round) {
+      const std::uint64_t first = std::uint64_t{0xD2511F53} * words[0];
+      const std::uint64_t second = std::uint64_t{0xCD9E8D57} * words[2];
+      words = {high(second) ^ words[1] ^ (low(key_) + round * 0x9E3779B9U), low(second),
+               high(first) ^ words[3] ^ (high(key_) + round * 0xBB67AE85U), low(first)};
+    }
+    return words;
+  }
+
+ private:
+  std::uint64_t key_;
+  std::uint64_t stream_;
+};
+
+float unit_float(std::uint32_t word) { return static_cast<float>(word & 0x7FFFFFU) * 0x1p-23F; }
+
+Shapes stated_shape(const ShapeContext& context) {
+  const std::int32_t rank = context.shape(0, 1)[0];
+  require(rank <= kMaxRank, "its output has rank {}; the limit is {}", rank, kMaxRank);
+  if (rank == kUnknownSize) return {};
+  Shape shape(rank, kUnknownSize);
+  if (const auto sizes = context.ints(0)) std::transform(sizes->begin(), sizes->end(), shape.begin(), to_size);
+  return {shape};
+}
+
+Kernel draw_floats(const NodeView& node) {
+  return [philox = Philox(node), next = std::uint64_t{0}, count = node.output().elements(),
+          is_normal = node.op() == Op::RANDOM_STANDARD_NORMAL](const Operands& io) mutable {
+    for (std::int64_t start = 0; start < count; start += 4) {
+      const auto words = philox.block(next++);
+      std::array<float, 4> values{};
+      std::transform(words.begin(), words.end(), values.begin(), unit_float);
+      for (int pair = 0; is_normal && pair < 4; pair += 2) {
+        // Box and Muller's transform.
+        const float radius = std::sqrt(-2 * std::log(std::max(values[pair], 1e-7F)));
+        const auto angle = static_cast<float>(2 * std::numbers::pi * values[pair + 1]);
+        values[pair] = radius * std::sin(angle);
+        values[pair + 1] = radius * std::cos(angle);
+      }
+      std::copy_n(values.begin(), std::min<std::int64_t>(4, count - start), io.out<float>() + start);
+    }
+  };
+}
+
+Shapes multinomial_shape(const ShapeContext& context) {
+  const Shape& logits = context.shape(0, 2);
+  require(logits[1] != 0, "it has no class to draw");
+  const auto samples = context.ints(1);
+  require(!samples || samples->size() == 1, "its number of samples must be one value");
+  return {{logits[0], samples ? to_size(samples->front()) : kUnknownSize}};
+}
+
+template <class T>
+Kernel multinomial(const NodeView& node) {
+  return [philox = Philox(node), next = std::uint64_t{0}, batches = node.output().shape[0],
+          samples = std::int64_t{node.output().shape[1]},
+          totals = std::vector<double>(node.input(0).shape[1])](const Operands& io) mutable {
+    for (int batch = 0; batch < batches; ++batch) {
+      const std::span logits(io.in<float>(0) + batch * totals.size(), totals.size());
+      double largest = -HUGE_VAL;
+      for (const float logit : logits) largest = std::isfinite(logit) ? std::max<double>(largest, logit) : largest;
+      double total = 0;
+      for (std::size_t index = 0; index < logits.size(); ++index) {
+        totals[index] = total += std::isfinite(logits[index]) ? std::exp(logits[index] - largest) : 0;
+      }
+      require(total > 0, "no logit of batch {} is finite", batch);
+      for (std::int64_t at = batch * samples; at < (batch + 1) * samples; ++at) {
+        const auto words = philox.block(next + at / 2);
+        const std::uint64_t bits = (std::uint64_t{words[at % 2 * 2] & 0xFFFFFU} << 32) | words[at % 2 * 2 + 1];
+        const double point = static_cast<double>(bits) * 0x1p-52 * total;
+        io.out<T>()[at] = static_cast<T>(std::upper_bound(totals.begin(), totals.end() - 1, point) - totals.begin());
+      }
+    }
+    // TensorFlow sets this many blocks aside for each run.
+    next += batches * round_up(samples, 4) * 512;
+  };
+}
+
+Operator declare_random(Op code, Arity inputs, ShapeRule shape, std::vector<Variant> variants) {
+  return {.code = code,
+          .options = {114, {{0, kSeed}, {1, kSecondSeed}}},
+          .inputs = inputs,
+          .shape = shape,
+          .variants = std::move(variants),
+          .has_side_effects = true};
+}
+
+}  // namespace
+
+std::vector<Operator> random_operators() {
+  return {declare_random(Op::RANDOM_UNIFORM, {1}, stated_shape, {{{any_index}, {f32}, 1, draw_floats}}),
+          declare_random(Op::RANDOM_STANDARD_NORMAL, {1}, stated_shape, {{{any_index}, {f32}, 1, draw_floats}}),
+          declare_random(
+              Op::MULTINOMIAL, {2}, multinomial_shape,
+              {{{f32, i32}, {i32}, 1, multinomial<std::int32_t>}, {{f32, i32}, {i64}, 1, multinomial<std::int64_t>}})};
+}
+
+}  // namespace hone
