@@ -110,7 +110,7 @@ Kernel add_all(const NodeView& node) {
 }
 
 template <class Operation, class Quantized>
-Operator declare(Op code, OptionTable options, int int16_version, int int64_version,
+Operator declare(Op code, const OptionTable& options, int int16_version, int int64_version,
                  const std::vector<Variant>& others = {}) {
   std::vector<Variant> variants = {{{f32}, {f32}, 1, float_arithmetic<Operation>},
                                    {{i32}, {i32}, 1, integer_arithmetic<Operation, std::int32_t>},
@@ -120,7 +120,7 @@ Operator declare(Op code, OptionTable options, int int16_version, int int64_vers
                                    {{i16}, {i16}, int16_version, int16_arithmetic<Operation, Quantized>}};
   variants.insert(variants.end(), others.begin(), others.end());
   return {.code = code,
-          .options = std::move(options),
+          .options = options,
           .inputs = {2},
           .shape = broadcast_shape,
           .variants = std::move(variants),
