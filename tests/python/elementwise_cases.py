@@ -22,7 +22,8 @@ def unary(operator, draw, dtype, **options):
 
 
 def squash_int16(operator, draw, dtype):
-    return draw.op(operator, [draw.input([2000], dtype, scale_near(draw, dtype))], (dtype, Scale(1 / 32768)))
+    scale = draw.pick(scale_near(draw, dtype), Scale(2 ** (draw.between(-13, -10) + draw.pick(0, 5e-4, -5e-4))))
+    return draw.op(operator, [draw.input([2000], dtype, scale)], (dtype, Scale(1 / 32768)))
 
 
 def of_positives(operator, draw, dtype):
@@ -128,7 +129,10 @@ def select(operator, draw, dtype):
     else:
         condition = draw.pick(shape, other, [])
     inputs = [draw.data(condition, BOOL), draw.data(shape, dtype, scale), draw.operand(other, dtype, scale)]
-    return draw.op(operator, inputs, (dtype, scale))
+    y = draw.op(operator, inputs, (dtype, scale))
+    # Where all inputs have one element, LiteRT keeps the shape that the file states.
+    draw.graph.tensors[y].shape = list(np.broadcast_shapes(shape, other))
+    return y
 
 
 def cast(draw, dtype):

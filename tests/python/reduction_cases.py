@@ -45,7 +45,10 @@ def top(draw, dtype):
 
 
 def where(draw, dtype):
-    return draw.op("WHERE", [with_ties(draw, draw.shape(), dtype)], (I64, None))
+    x = with_ties(draw, draw.shape(), dtype)
+    # LiteRT's Python interface cannot return an empty result.
+    draw.fed[x].flat[-1] = 1
+    return draw.op("WHERE", [x], (I64, None))
 
 
 def unique(draw, dtype):

@@ -84,6 +84,10 @@ def test_a_cast_to_float16_rounds_to_even():
     assert_hone_gives(*node("CAST", values, form=(np.float16, None)), expected)
 
 
+def test_where_may_find_nothing():
+    assert run_hone(*node("WHERE", np.float32([[0, -0.0]]), form=(np.int64, None)))[0].shape == (0, 2)
+
+
 EMPTY = np.zeros((2, 0, 3), np.float32)
 
 
