@@ -1,4 +1,4 @@
-// The operands of an LSTM cell, and its two kinds of arithmetic.
+// The operands of an LSTM cell, and its kernels.
 #pragma once
 
 #include "ops/sequence.h"
@@ -47,5 +47,9 @@ Kernel float_lstm(const NodeView& node, const LstmOperands& at, const Sequence& 
 
 /// INT8 activations and weights, with INT16 gates and cells.
 Kernel integer_lstm(const NodeView& node, const Sequence& sequence);
+
+/// The older form of LSTM, which has five inputs and four outputs of its own.
+Shapes basic_lstm_shapes(const ShapeContext& context);
+Kernel basic_lstm(const NodeView& node);
 
 }  // namespace hone

@@ -131,6 +131,13 @@ def fully_connected(draw, types):
     return draw.node("FULLY_CONNECTED", inputs, [form], "FullyConnected", **options, **bias_option(types))
 
 
+def unsigned_fully_connected(draw, dtype):
+    depth = draw.channels()
+    x = draw.data([3, depth], U8)
+    weights, bias, (_, scale) = draw.layer(x, [draw.channels(), depth], 0, needs_bias=True)
+    return [draw.op("FULLY_CONNECTED", [x, weights, bias], (dtype, Scale(scale.scale / 256)))]
+
+
 def sparse_fully_connected(draw, _):
     depth, units = 4 * draw.between(1, 8), draw.channels()
     inputs = [draw.data([3, depth], F32), draw.sparse([units, depth], F32, block=draw.pick(None, 4))]
@@ -342,6 +349,32 @@ def lstm(name, draw, dtype):
     return outputs
 
 
+def basic_lstm(draw, dtype):
+    batches, depth, cells = draw.between(1, 3), draw.between(1, 20), draw.between(1, 9)
+    shape = [4 * cells, depth + cells]
+    if dtype == F32:
+        value = inner = (F32, None)
+        weights = [draw.floats(shape), draw.floats(shape[:1])]
+    else:
+        value, inner, scale = (U8, Scale(1 / 128, 128)), (I16, Scale(2.0**-11)), draw.scale(U8, 0.01)
+        weights = [draw.constant(random_array(draw.rng, shape, U8), U8, scale)]
+        weights += [draw.constant(draw.rng.integers(-9000, 9000, shape[:1]), I32, Scale(scale.scale / 128))]
+    state = draw.pick(draw.variable, draw.input)
+    inputs = [draw.input([batches, depth], *value), draw.input([batches, cells], *value), *weights]
+    inputs += [state([batches, cells], *inner)]
+    return draw.node("LSTM", inputs, [value, inner] * 2, "LSTM", fusedActivationFunction=TANH, kernelType=1)[:2]
+
+
+def diagonal_lstm(draw, dtype):
+    rows, batches, layout = sequence(draw)
+    depth = draw.between(1, 12)
+    cell = Cell(draw, dtype, depth, draw.between(2, 9), draw.flag(), None)
+    cell.operands[4:8] = cell.gates(lambda: draw.floats([cell.cells]))
+    inputs = [draw.data([*rows, depth], F32), *cell.operands, *(draw.variable([batches, cell.cells]) for _ in range(2))]
+    options = {"diagonalRecurrentTensors": True, **layout, **lstm_options(draw, dtype)}
+    return draw.node("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [(F32, None)], "UnidirectionalSequenceLSTM", **options)
+
+
 def bidirectional_lstm(draw, dtype):
     rows, batches, layout = sequence(draw)
     depth, count, coupled = draw.between(1, 12), draw.between(2, 9), draw.flag()
@@ -420,6 +453,9 @@ LAYERS = {
         fully_connected,
         [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES, (I16, I16, I64, I16)],
     ),
+    "UINT8 FULLY_CONNECTED": (unsigned_fully_connected, [I16]),
+    "basic LSTM": (basic_lstm, [F32, U8]),
+    "diagonal LSTM": (diagonal_lstm, [F32, HYBRID]),
     "sparse FULLY_CONNECTED": (sparse_fully_connected, [F32]),
     "DENSIFY": (densify, [F32, F16, I8]),
     "DEQUANTIZE": (dequantize_int4, [I4]),

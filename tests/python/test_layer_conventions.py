@@ -8,7 +8,7 @@ import hone
 from layer_cases import HYBRID, I4, TANH, Layers, bidirectional_lstm, bidirectional_rnn, detector
 from nets import Scale, operators, parse
 from operator_cases import F16, F32, I8, I16, I32
-from oracles import DRAWS, assert_agree, litert, random_inputs, run, run_hone
+from oracles import DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_real
 
 REFUSAL = (ValueError, RuntimeError)
 
@@ -128,6 +128,20 @@ def test_a_shift_is_not_folded_into_integer_weights(net, convert):
     assert_agree(run_hone(convert(model), inputs), run_hone(model, inputs))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("name", ["BATCH_MATMUL", "L2_NORMALIZATION", "LOG_SOFTMAX", "FULLY_CONNECTED"])
+def test_a_quantised_layer_stays_near_the_float_one(net, quantize, name, dtype):
+    inputs = [net.input([2, 8])]
+    inputs += {"BATCH_MATMUL": [net.floats([8, 4])], "FULLY_CONNECTED": [net.sparse([4, 8], F32)]}.get(name, [])
+    options = ["L2Norm"] if name == "L2_NORMALIZATION" else []
+    model = net.finish(*net.node(name, inputs, [(F32, None)], *options))
+    samples = net.rng.uniform(-1, 1, [50, 2, 8]).astype(F32)
+    quantised = quantize(model, samples, "--type", dtype)
+    expected = run_real(litert(quantised), samples[:1])
+    assert_agree(run_real(hone.Interpreter(model_content=quantised), samples[:1]), expected)
+    assert_agree(expected, run_hone(model, samples[:1]), 5e-2)
+
+
 def blockwise(net):
     """Returns the result, the real weights and the table of their blocks. An unused tensor moves every number."""
     net.floats([1])
@@ -218,6 +232,11 @@ def test_a_detector_s_damaged_options_are_refused(net):
     del net.graph.operators[0].customOptions[:100]
     with pytest.raises(REFUSAL, match="options are damaged"):
         hone.Interpreter(model_content=net.finish(*outputs)).allocate_tensors()
+
+
+def test_unseeded_numbers_differ_between_interpreters(net):
+    model = net.finish(net.op("RANDOM_UNIFORM", [net.ints([64])], (F32, None)))
+    assert run_hone(model, [])[0].tolist() != run_hone(model, [])[0].tolist()
 
 
 def test_a_box_with_no_area_is_chosen_once(net):

@@ -16,7 +16,7 @@ namespace {
 using flat::Table;
 
 OptionValue read_option(const Table& table, const OptionField& field) {
-  const OptionValue value = std::visit(
+  OptionValue value = std::visit(
       [&]<class T>(const T& absent) -> OptionValue {
         if constexpr (std::is_same_v<T, bool>) {
           return table.flag(field.slot, absent);
@@ -171,9 +171,10 @@ class Reader {
   static Node read_code(const Table& table) {
     namespace slot = flat::operator_code;
     // Old files fill only the byte; large codes fit only the word; Circle's own are negative in either.
-    const std::int32_t byte = table.scalar<std::int8_t>(slot::kByteCode);
+    const auto byte = table.scalar<std::int8_t>(slot::kByteCode);
     const auto word = table.scalar<std::int32_t>(slot::kCode);
-    Node node{.op = static_cast<Op>(word < 0 || byte < 0 ? std::min(byte, word) : std::max(byte, word)),
+    Node node{.op = static_cast<Op>(word < 0 || byte < 0 ? std::min<std::int32_t>(byte, word)
+                                                         : std::max<std::int32_t>(byte, word)),
               .version = table.scalar<std::int32_t>(slot::kVersion, 1)};
     if (node.op == Op::CUSTOM) node.custom_name = table.string(slot::kCustomName);
     return node;
@@ -191,7 +192,7 @@ class Reader {
 
   void read_tensor(const Table& table, Tensor& tensor) {
     namespace slot = flat::tensor;
-    const std::int8_t type = table.scalar<std::int8_t>(slot::kType);
+    const auto type = table.scalar<std::int8_t>(slot::kType);
     require(type >= 0 && type < kDataTypeCount, "element type {} is not supported", type);
     if (format_ == Format::kCircle) {
       require(table.scalar<std::int8_t>(slot::kStorage) == 0, "compressed weights are not supported");

@@ -237,16 +237,18 @@ class Writer {
                  });
   }
 
+  template <class T>
+  Ref write_index_table(const std::vector<std::int32_t>& indices) {
+    return table({{flat::index_vector::kValues, vector(std::vector<T>(indices.begin(), indices.end()))}});
+  }
+
   /// In the narrowest type that holds them. Returns its tag too.
   std::pair<std::uint8_t, Ref> write_indices(const std::vector<std::int32_t>& indices) {
     namespace kind = flat::index_vector;
-    const auto write_as = [&]<class T>(T) {
-      return table({{kind::kValues, vector(std::vector<T>(indices.begin(), indices.end()))}});
-    };
     const std::int32_t largest = indices.empty() ? 0 : *std::max_element(indices.begin(), indices.end());
-    if (std::in_range<std::uint8_t>(largest)) return {kind::kUInt8, write_as(std::uint8_t{})};
-    if (std::in_range<std::uint16_t>(largest)) return {kind::kUInt16, write_as(std::uint16_t{})};
-    return {kind::kInt32, write_as(std::int32_t{})};
+    if (std::in_range<std::uint8_t>(largest)) return {kind::kUInt8, write_index_table<std::uint8_t>(indices)};
+    if (std::in_range<std::uint16_t>(largest)) return {kind::kUInt16, write_index_table<std::uint16_t>(indices)};
+    return {kind::kInt32, write_index_table<std::int32_t>(indices)};
   }
 
   Ref write_sparse_axis(const Sparsity::Axis& axis) {
@@ -365,6 +367,7 @@ class Writer {
       if (numbering.tensors[id] != kNoTensor) tensors.push_back(write_tensor(graph.tensors[id], numbering));
     }
     std::vector<Ref> nodes;
+    nodes.reserve(numbering.nodes.size());
     for (const NodeId id : numbering.nodes) nodes.push_back(write_node({graph, id}, numbering));
     return table({{slot::kTensors, vector(tensors)},
                   {slot::kInputs, vector(numbering.renumber(graph.inputs))},
@@ -375,6 +378,7 @@ class Writer {
 
   Ref write_ports(const std::vector<Signature::Port>& ports, const Numbering& numbering) {
     std::vector<Ref> tables;
+    tables.reserve(ports.size());
     for (const Signature::Port& port : ports) {
       tables.push_back(table({{flat::port::kName, string(port.name)}},
                              [&] { add(flat::port::kTensor, numbering.tensors[port.tensor]); }));

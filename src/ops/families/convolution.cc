@@ -227,7 +227,7 @@ std::vector<Operator> convolution_operators() {
                     {{i8, i8, i32}, {i8}, 3, depthwise<Int8>},
                     {{i8, i4, i32}, {i8}, 7, depthwise<Int8>},
                     {{i16, i8, i64}, {i16}, 5, depthwise<Int16>},
-                    {{f32, i8 | i4, f32}, {f32}, 4, depthwise<HybridLinear>}},
+                    {{f32, i8, f32}, {f32}, 4, depthwise<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.channel_axis = 3},
        .min_version =

@@ -10,10 +10,14 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int8_t> kKernelType{"kernel_type"};
+enum class KernelType : std::int8_t { kFull, kBasic };
+constexpr std::array<std::string_view, 2> kKernelTypeNames = {"FULL", "BASIC"};
+constexpr OptionKey<KernelType> kKernelType{"kernel_type", KernelType::kFull, kKernelTypeNames};
 constexpr OptionKey<bool> kDiagonal{"diagonal_recurrent_tensors"};
 constexpr OptionKey<bool> kTimeMajorByDefault{"time_major", true};
 constexpr int kSecondSequence = 39;
+
+bool is_basic(const NodeView& node) { return node.option(kKernelType) == KernelType::kBasic; }
 
 /// Returns the size of a result.
 std::int32_t check_cell(const ShapeContext& context, const LstmOperands& at, std::int32_t batches) {
@@ -48,7 +52,7 @@ Sequence sequence_of(const NodeView& node, const Shape& shape) {
 }
 
 Shapes one_way_shape(const ShapeContext& context) {
-  require(context.option(kKernelType) == 0, "the BASIC kernel is not supported");
+  if (is_basic(context)) return basic_lstm_shapes(context);
   const Shape& data = context.shape(0, context.op() == Op::LSTM ? 2 : 3);
   return sequence_shape(context, check_cell(context, {}, sequence_of(context, data).batches));
 }
@@ -72,6 +76,8 @@ Shapes two_way_shape(const ShapeContext& context) {
 }
 
 Kernel one_way(const NodeView& node) {
+  if (is_basic(node)) return basic_lstm(node);
+  require(node.input(0).type != DataType::kUInt8, "only its BASIC kernel takes UINT8");
   const Sequence sequence = sequence_of(node, node.input(0).shape);
   return node.input(0).type == DataType::kInt8 ? integer_lstm(node, sequence) : float_lstm(node, {}, sequence, false);
 }
@@ -113,6 +119,8 @@ std::vector<Operator> lstm_operators() {
                                     {1, kWeight},
                                     {6, f32},
                                     {1, kWeight}});
+  std::vector<Variant> single_step = one_way_variants(3);
+  single_step.push_back({{u8, u8, u8, i32, i16}, {u8, i16, u8, i16}, 2, one_way});
   return {
       {.code = Op::LSTM,
        .options = {14,
@@ -123,9 +131,13 @@ std::vector<Operator> lstm_operators() {
                     {4, opt::asymmetric_inputs}}},
        .inputs = {1, 24},
        .shape = one_way_shape,
-       .variants = one_way_variants(3),
+       .variants = single_step,
        .has_side_effects = true,
-       .min_version = [](const NodeView& node) { return node.option(opt::asymmetric_inputs) ? 4 : 1; },
+       .min_version =
+           [](const NodeView& node) {
+             if (is_basic(node)) return 2;
+             return node.option(opt::asymmetric_inputs) ? 4 : 1;
+           },
        .multiply_adds = recurrent_multiply_adds},
       {.code = Op::UNIDIRECTIONAL_SEQUENCE_LSTM,
        .options = {71,
