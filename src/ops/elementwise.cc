@@ -1,5 +1,6 @@
 #include "ops/elementwise.h"
 
+#include <cmath>
 #include <limits>
 
 #include "base/float16.h"
@@ -15,6 +16,12 @@ template <class Visitor>
 Kernel visit_integer_type(DataType type, const Visitor& visitor) {
   return visit_type<std::int8_t, std::uint8_t, std::int16_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t>(
       type == DataType::kBool ? DataType::kUInt8 : type, visitor);
+}
+
+/// Trained models can give a dead output a scale near 0. Any factor past the output's range saturates alike.
+double product_factor(const NodeView& node) {
+  const double factor = double{node.input(0).scale()} * node.input(1).scale() / node.output().scale();
+  return node.output().scale() > 0 ? std::min(factor, std::ldexp(1.0, bit_width(node.output().type))) : factor;
 }
 
 }  // namespace
@@ -108,6 +115,6 @@ QuantizedProduct::QuantizedProduct(const NodeView& node)
     : left_zero_point(node.input(0).zero_point()),
       right_zero_point(node.input(1).zero_point()),
       output(node.output(), node.option(opt::activation)),
-      multiplier(Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale())) {}
+      multiplier(Multiplier::from(product_factor(node))) {}
 
 }  // namespace hone

@@ -234,6 +234,12 @@ def test_a_detector_s_damaged_options_are_refused(net):
         hone.Interpreter(model_content=net.finish(*outputs)).allocate_tensors()
 
 
+def test_a_product_with_a_tiny_output_scale_saturates(net):
+    x, y = (net.input([2], np.uint8, Scale(0.02)) for _ in range(2))
+    model = net.finish(net.binary("MUL", x, y, (np.uint8, Scale(3e-35))))
+    assert run_hone(model, [[0, 1], [255, 1]])[0].tolist() == [0, 255]
+
+
 def test_unseeded_numbers_differ_between_interpreters(net):
     model = net.finish(net.op("RANDOM_UNIFORM", [net.ints([64])], (F32, None)))
     assert run_hone(model, [])[0].tolist() != run_hone(model, [])[0].tolist()
