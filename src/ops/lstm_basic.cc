@@ -53,7 +53,10 @@ struct IntegerArithmetic {
     const Value* weights = io.in<Value>(kWeights) + row * depth;
     std::int64_t total = io.in<std::int32_t>(kBias)[row];
     for (int index = 0; index < depth; ++index) total += (joined[index] - 128) * (weights[index] - weight_zero);
-    return narrow(multiplier.apply(wrap(total)));
+    // LiteRT has only its fast kernel for this, whose shift rounds halves up.
+    const std::int64_t scaled = Multiplier{multiplier.mantissa, std::max(multiplier.exponent, 0)}.apply(wrap(total));
+    const int shift = std::max(-multiplier.exponent, 0);
+    return narrow(wrap((scaled + ((std::int64_t{1} << shift) >> 1)) >> shift));
   }
   static std::pair<Value, Inner> result_and_cell(const Gates<Inner>& sums, Inner last_cell) {
     const std::int32_t fresh = shift_right_rounded(times(logistic_q15(sums.admit), tanh_q15(sums.candidate, 3)), 4);

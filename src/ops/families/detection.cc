@@ -184,8 +184,8 @@ class Detector {
     io.out<float>(2)[place] = score;
   }
 
-  void rank_best(int best, int count) {
-    std::partial_sort(ranking_.begin(), ranking_.begin() + best, ranking_.begin() + count,
+  void rank_best(int best, int candidates) {
+    std::partial_sort(ranking_.begin(), ranking_.begin() + best, ranking_.begin() + candidates,
                       [](const ScoredBox& a, const ScoredBox& b) { return b < a; });
   }
 

@@ -67,14 +67,13 @@ Kernel run_direction(const NodeView& node, bool backwards) {
           activation = node.option(opt::inner_activation)](const Operands& io) mutable {
     sequence.for_each(backwards, [&](int batch, int row) {
       float* state = io.state<float>(at.state) + batch * units;
-      auto* results = columns.row<float>(io, row);
-      start_from_bias(io.in<float>(at.bias), units, results);
-      first.add(io.inputs[at.weights], io.in<float>(at.data) + row * depth, results);
-      if (second)
-        second->add(io.inputs[at.second_weights], io.in<float>(kSecondSequence) + row * second_depth, results);
-      recurrent.add(io.inputs[at.recurrent], state, results);
-      activate(activation, std::span(results, units));
-      std::copy_n(results, units, state);
+      auto* fresh = columns.row<float>(io, row);
+      start_from_bias(io.in<float>(at.bias), units, fresh);
+      first.add(io.inputs[at.weights], io.in<float>(at.data) + row * depth, fresh);
+      if (second) second->add(io.inputs[at.second_weights], io.in<float>(kSecondSequence) + row * second_depth, fresh);
+      recurrent.add(io.inputs[at.recurrent], state, fresh);
+      activate(activation, std::span(fresh, units));
+      std::copy_n(fresh, units, state);
     });
   };
 }

@@ -87,7 +87,7 @@ struct Distances {
 template <class T, class Out = T>
 Kernel quantized_softmax(const NodeView& node) {
   constexpr int kBits = 8 * sizeof(Out);
-  constexpr int kLowest = std::numeric_limits<Out>::min();
+  constexpr int kLowest = std::is_signed_v<Out> ? -(1 << (kBits - 1)) : 0;
   require_output(node, 1 << kBits, kLowest);
   const Distances table(double{node.option(opt::beta)} * node.input(0).scale());
   return for_each_row<T, Out>(node, [table](std::span<const T> input, Out* output) {
