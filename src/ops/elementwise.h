@@ -11,6 +11,10 @@
 
 namespace hone {
 
+namespace opt {
+inline constexpr OptionKey<bool> approximate{"approximate"};
+}  // namespace opt
+
 template <class In, class Out = In, class Function>
 Kernel map_elements(const NodeView& node, Function function) {
   return [elements = node.output().elements(), function](const Operands& io) {

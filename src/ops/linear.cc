@@ -6,16 +6,7 @@
 #include "ops/registry.h"
 
 namespace hone {
-namespace {
-
-/// Convolutions have no option for it. LiteRT is symmetric only in a CONV_2D of one group and one scale.
-bool has_asymmetric_input(const NodeView& node) {
-  const std::vector<float>& scales = node.input(1).quantization.scales;
-  return node.op() != Op::CONV_2D || node.input(0).shape[3] != node.input(1).shape[3] ||
-         std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to()) != scales.end();
-}
-
-}  // namespace
+namespace {}  // namespace
 
 LinearQuantization::LinearQuantization(const NodeView& node)
     : input_zero_point(node.input(linear_layout(node).data).zero_point()),
@@ -80,6 +71,12 @@ UnpackedWeights::UnpackedWeights(const NodeView& node) {
 const void* UnpackedWeights::operator()(const void* stored) {
   unpack_int4(stored, 0, bytes_);
   return bytes_.empty() ? stored : bytes_.data();
+}
+
+bool has_asymmetric_input(const NodeView& node) {
+  const std::vector<float>& scales = node.input(1).quantization.scales;
+  return node.op() != Op::CONV_2D || node.input(0).shape[3] != node.input(1).shape[3] ||
+         std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to()) != scales.end();
 }
 
 HybridLinear::HybridLinear(const NodeView& node)

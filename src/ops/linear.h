@@ -65,6 +65,9 @@ class FloatLinear {
   Bounds<float> bounds_;
 };
 
+/// Convolutions have no option for it. LiteRT is symmetric only in a CONV_2D of one group and one scale.
+bool has_asymmetric_input(const NodeView& node);
+
 /// A convolution with integer weights, which quantises each float image.
 class HybridLinear {
  public:

@@ -11,7 +11,9 @@ namespace hone {
 
 namespace opt {
 inline constexpr OptionKey<bool> asymmetric_inputs{"asymmetric_quantize_inputs"};
-}
+inline constexpr OptionKey<bool> adjoint_left{"adj_x"};
+inline constexpr OptionKey<bool> adjoint_right{"adj_y"};
+}  // namespace opt
 
 /// A float vector times a matrix of float or integer weights, which has a row for each result.
 class MatrixProduct {

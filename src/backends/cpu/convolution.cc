@@ -10,6 +10,7 @@
 #include "backends/cpu/byte_coding.h"
 #include "backends/cpu/layers.h"
 #include "backends/cpu/panels.h"
+#include "ops/linear.h"
 #include "ops/option_keys.h"
 
 namespace hone::cpu {
@@ -21,6 +22,9 @@ constexpr std::int64_t kChunkBytes = 128 << 10;
 constexpr int kLeastChunkPixels = 96;
 /// The 32-bit sums of one panel, which should be in the first cache when they are requantised.
 constexpr int kSumBytes = 12 << 10;
+
+/// Up to this many pixels, fetching half as many bytes of weights gains more than widening them costs.
+constexpr int kMostWideningPixels = 12;
 
 class Convolution {
  public:
@@ -34,7 +38,10 @@ class Convolution {
         // Neighbouring taps are one run if they lie side by side.
         taps_per_run_(window.x.dilation == 1 && depth == input.channels ? window.x.taps : 1),
         quantization_(is_8_bit(node.output().type) ? std::optional(LinearQuantization(node)) : std::nullopt),
-        panels_(node, weight_matrix(channels_innermost), quantization_, toolkit) {
+        panels_(weight_matrix(node, channels_innermost), choose_operand(node), kernels_) {
+    packed_ = toolkit.weights.get(
+        toolkit.key(node, fmt::format("panels{}", static_cast<int>(panels_.operand))), panels_.bytes,
+        [&](std::byte* target) { panels_.pack(weight_matrix(node, channels_innermost), target); });
     if (quantization_) {
       requantizer_.emplace(*quantization_, node.output().type, kernels_);
       bytes_ = byte_input(node.output().type, quantization_->input_zero_point);
@@ -64,32 +71,46 @@ class Convolution {
  private:
   int panel_lanes() const { return kernels_.lanes * kernels_.panel_vectors; }
 
-  WeightMatrix weight_matrix(bool channels_innermost) const {
+  /// Bytes as weights need values that fit INT8 once their zero point is taken off.
+  Operand choose_operand(const NodeView& node) const {
+    if (!quantization_) return Operand::kFloat;
+    if (byte_input(node.input(1).type, quantization_->weight_zero_point).zero != 0) return Operand::kInt16;
+    if (kernels_.gemm_bytes != nullptr) return Operand::kBytes;
+    return std::int64_t{output_.height} * output_.width <= kMostWideningPixels ? Operand::kInt16ByInt8
+                                                                               : Operand::kInt16;
+  }
+
+  WeightMatrix weight_matrix(const NodeView& node, bool channels_innermost) const {
+    const DataType type = node.input(1).type;
     const int taps = window_.y.taps * window_.x.taps;
     return {.channels = output_.channels,
             .groups = input_.channels / depth_,
             .runs = taps / taps_per_run_,
             .run_length = taps_per_run_ * depth_,
             .channel_stride = channels_innermost ? 1 : taps * depth_,
-            .value_stride = channels_innermost ? output_.channels : 1};
+            .value_stride = channels_innermost ? output_.channels : 1,
+            .type = type,
+            .values = node.input(1).data.data(),
+            .zero_point = quantization_ ? quantization_->weight_zero_point : 0,
+            .bias = node.has_input(2) ? node.input(2).data.data() : nullptr,
+            .pixel_zero_point = quantization_ ? byte_input(type, quantization_->input_zero_point).zero + 128 : 0};
   }
 
   void plan_staging() {
     const WindowAxis& x = window_.x;
     const bool padded = x.padding + x.padding_after() + window_.y.padding + window_.y.padding_after() > 0;
     stages_ = quantization_ || padded || window_.y.taps > 1 || x.taps > 1;
-    staged_pixel_bytes_ = std::ptrdiff_t{input_.channels} * operand_bytes(panels_.operand);
+    staged_pixel_bytes_ = std::ptrdiff_t{input_.channels} * pixel_element_bytes(panels_.operand);
     staged_row_bytes_ = staged_pixel_bytes_ * (x.padding + x.input + x.padding_after());
     for (int group = 0; group < input_.channels / depth_; ++group) {
       for (int row = 0; row < window_.y.taps; ++row) {
         for (int column = 0; column < x.taps; column += taps_per_run_) {
           run_offsets_.push_back(row * staged_row_bytes_ * window_.y.dilation +
                                  column * staged_pixel_bytes_ * x.dilation +
-                                 std::ptrdiff_t{group} * depth_ * operand_bytes(panels_.operand));
+                                 std::ptrdiff_t{group} * depth_ * pixel_element_bytes(panels_.operand));
         }
       }
     }
-    run_count_ = window_.y.taps * window_.x.taps / taps_per_run_;
   }
 
   void plan_chunks() {
@@ -111,12 +132,9 @@ class Convolution {
       auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
       if (stages_) stage(band, rows);
       locate_windows(band, rows, pixels);
-      const auto first = std::partition_point(panels_.list.begin(), panels_.list.end(), [&](const Panel& panel) {
-        return panel.channels.begin < band.channels.begin;
-      });
-      for (auto panel = first; panel != panels_.list.end() && panel->channels.begin < band.channels.end; ++panel) {
-        const Panel& next = panel->channels.end < band.channels.end ? panel[1] : *first;
-        multiply(band, rows, pixels, *panel, next);
+      const std::span<const Panel> panels = panels_.within(band.channels);
+      for (std::size_t index = 0; index < panels.size(); ++index) {
+        multiply(band, rows, pixels, panels[index], panels[index + 1 < panels.size() ? index + 1 : 0]);
       }
       band.finish(output_, rows);
     }
@@ -143,8 +161,8 @@ class Convolution {
   }
 
   void convert(Source source, Target target, Extent extent) const {
-    if (panels_.operand == Operand::kInt16) return kernels_.bytes_to_int16(source, target, extent, bytes_);
     if (panels_.operand == Operand::kBytes) return kernels_.bytes_to_unsigned(source, target, extent, bytes_);
+    if (panels_.operand != Operand::kFloat) return kernels_.bytes_to_int16(source, target, extent, bytes_);
     for (int line = 0; line < extent.lines; ++line) {
       std::memcpy(target.data + line * target.stride, source.data + line * source.stride, extent.width * sizeof(float));
     }
@@ -164,17 +182,12 @@ class Convolution {
                 const Panel& next) const {
     const int count = rows.size() * output_.width;
     const Target output = band.target(output_, rows.begin, panel.channels.begin);
-    GemmCall call{.pixels = pixels,
-                  .pixel_count = count,
-                  .run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * run_count_],
-                  .run_count = run_count_,
-                  .run_groups = panels_.run_groups,
-                  .panel = panel.data,
-                  .channels = panel.channels.size(),
-                  .output = output,
-                  .clamp = clamp_,
-                  .upcoming = next.data,
-                  .upcoming_bytes = next.bytes};
+    GemmCall call = panels_.call(packed_, panel, next);
+    call.pixels = pixels;
+    call.pixel_count = count;
+    call.run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * panels_.runs];
+    call.output = output;
+    call.clamp = clamp_;
     if (!requantizer_) return kernels_.gemm_float(call);
 
     call.output = {band.scratch + sums_at_, std::ptrdiff_t{panel_lanes()} * 4};
@@ -184,7 +197,7 @@ class Convolution {
       const Interval piece = share({0, count}, index, pieces);
       call.pixels = pixels + piece.begin;
       call.pixel_count = piece.size();
-      (panels_.operand == Operand::kBytes ? kernels_.gemm_bytes : kernels_.gemm_int16)(call);
+      gemm_for(panels_.operand, kernels_)(call);
       requantizer_->run({call.output.data, call.output.stride}, {piece.size(), call.channels}, panel.channels.begin,
                         nullptr, {output.data + piece.begin * output.stride, output.stride});
     }
@@ -199,6 +212,7 @@ class Convolution {
   int taps_per_run_;
   std::optional<LinearQuantization> quantization_;
   Panels panels_;
+  const std::byte* packed_ = nullptr;
   std::optional<Requantizer> requantizer_;
   ByteInput bytes_{};
   FloatClamp clamp_{};
@@ -206,9 +220,8 @@ class Convolution {
   bool stages_ = false;
   std::ptrdiff_t staged_pixel_bytes_ = 0;
   std::ptrdiff_t staged_row_bytes_ = 0;
-  /// `run_count_` for each group of channels.
+  /// The runs of a window, for each group of channels.
   std::vector<std::ptrdiff_t> run_offsets_;
-  int run_count_ = 0;
 
   int chunk_rows_ = 1;
   ScratchLayout scratch_;

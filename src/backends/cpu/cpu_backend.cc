@@ -20,10 +20,13 @@ namespace {
 /// cache.
 constexpr std::int64_t kElementwiseChunkBytes = 16 << 10;
 
+LinearLayout operands_of(const NodeView& node) { return find_operator(node.node())->linear.value_or(LinearLayout()); }
+
 bool has_tuned_types(const NodeView& node) {
-  if (node.input_count() == 0 || node.output_count() != 1) return false;
+  if (!node.has_input(0) || node.output_count() != 1) return false;
   const DataType type = node.output().type;
-  return (type == DataType::kFloat32 || is_8_bit(type)) && node.input(0).type == type && node.input(0).elements() > 0 &&
+  const Tensor& data = node.input(operands_of(node).data);
+  return (type == DataType::kFloat32 || is_8_bit(type)) && data.type == type && data.elements() > 0 &&
          node.output().elements() > 0;
 }
 
@@ -31,13 +34,23 @@ bool is_packable(const Tensor& tensor) {
   return tensor.is_constant() && !tensor.sparsity && tensor.annotations.find<FoldedFromShapes>() == nullptr;
 }
 
-bool has_packable_weights(const NodeView& node) {
-  return has_tuned_types(node) && is_packable(node.input(1)) && node.input(1).type == node.output().type &&
-         (!node.has_input(2) || is_packable(node.input(2)));
+bool has_constant_weights(const NodeView& node) {
+  const int bias = operands_of(node).bias;
+  return has_tuned_types(node) && is_packable(node.input(1)) &&
+         (!node.has_input(bias) || is_packable(node.input(bias)));
+}
+
+bool is_constant_convolution(const NodeView& node) {
+  return (node.op() == Op::CONV_2D || node.op() == Op::DEPTHWISE_CONV_2D) && has_constant_weights(node);
 }
 
 bool is_tuned_convolution(const NodeView& node) {
-  return (node.op() == Op::CONV_2D || node.op() == Op::DEPTHWISE_CONV_2D) && has_packable_weights(node);
+  return is_constant_convolution(node) && node.input(1).type == node.output().type;
+}
+
+bool is_hybrid_convolution(const NodeView& node) {
+  return is_constant_convolution(node) && node.output().type == DataType::kFloat32 &&
+         (node.input(1).type == DataType::kInt8 || node.input(1).type == DataType::kInt4);
 }
 
 /// Passes its input on, for elementwise nodes that follow no layer.
@@ -105,9 +118,24 @@ class Compiler {
   }
 
   std::optional<Layer> make_layer(const NodeView& node, Step& step) const {
-    if (node.op() == Op::FULLY_CONNECTED && has_packable_weights(node)) return fully_connected_layer(node, toolkit_);
-    if (node.op() == Op::MEAN) return mean_layer(node, toolkit_);
+    if (node.op() == Op::FULLY_CONNECTED && has_constant_weights(node)) {
+      if (node.input(1).type == node.output().type) return fully_connected_layer(node, toolkit_);
+      return node.output().type == DataType::kFloat32 ? hybrid_layer(node, toolkit_) : std::nullopt;
+    }
+    if (node.op() == Op::TRANSPOSE_CONV && has_constant_weights(node) && node.input(1).type == node.output().type) {
+      return transposed_convolution_layer(node, toolkit_);
+    }
+    if (node.op() == Op::BATCH_MATMUL) {
+      step.inputs.push_back(node.input_id(1));
+      return matmul_layer(node, toolkit_);
+    }
+    if (node.op() == Op::SOFTMAX) return softmax_layer(node, toolkit_);
+    if (node.op() == Op::MEAN) {
+      const std::optional<Layer> layer = line_mean_layer(node, toolkit_);
+      return layer ? layer : mean_layer(node, toolkit_);
+    }
     if (node.op() == Op::MAX_POOL_2D || node.op() == Op::AVERAGE_POOL_2D) return pool_layer(node, toolkit_);
+    if (is_hybrid_convolution(node)) return hybrid_convolution_layer(node, toolkit_);
     if (!is_tuned_convolution(node)) return std::nullopt;
 
     Window window = Window::of(node);
@@ -128,7 +156,7 @@ class Compiler {
 
   std::optional<Step> layer_step(const NodeView& node) const {
     if (!has_tuned_types(node)) return std::nullopt;
-    Step step{.nodes = {node.id()}, .inputs = {node.input_id(0)}, .outputs = {node.output_id()}};
+    Step step{.nodes = {node.id()}, .inputs = {node.input_id(operands_of(node).data)}, .outputs = {node.output_id()}};
     std::optional<Layer> layer = node.blame([&] { return make_layer(node, step); });
     if (!layer) return std::nullopt;
     return with_epilogue(std::move(step), std::move(*layer), std::nullopt);
@@ -188,8 +216,9 @@ const Backend& cpu_backend() {
 }
 
 bool has_tuned_kernel(const Operator& declared) {
-  constexpr std::array kLayers = {Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED,
-                                  Op::MEAN,    Op::MAX_POOL_2D,       Op::AVERAGE_POOL_2D};
+  constexpr std::array kLayers = {Op::CONV_2D,        Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED,
+                                  Op::TRANSPOSE_CONV, Op::BATCH_MATMUL,      Op::SOFTMAX,
+                                  Op::MEAN,           Op::MAX_POOL_2D,       Op::AVERAGE_POOL_2D};
   return declared.is_elementwise || std::ranges::count(kLayers, declared.code) > 0;
 }
 

@@ -20,7 +20,7 @@ struct Block {
 };
 
 /// How the second operand of a step lies against the output.
-enum class Spread { kNone, kScalar, kByChannel, kByImageAndChannel, kWhole };
+enum class Spread { kNone, kScalar, kByPixel, kByChannel, kByImageAndChannel, kWhole };
 
 struct EpilogueStep {
   std::function<void(const MapCall&)> kernel;

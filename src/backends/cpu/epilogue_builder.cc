@@ -1,6 +1,7 @@
 #include "backends/cpu/epilogue_builder.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/byte_coding.h"
 #include "backends/cpu/byte_table.h"
@@ -12,11 +13,48 @@ namespace {
 
 using MapKernel = std::function<void(const MapCall&)>;
 
+struct FloatForm {
+  Op op;
+  FloatFunction function;
+  /// Of two operands: the function where the tensor that flows through the epilogue is the node's second input.
+  std::optional<FloatFunction> swapped;
+};
+
+using F = FloatFunction;
+constexpr std::array kFloatForms = {
+    FloatForm{Op::ADD, F::kAdd, F::kAdd},
+    FloatForm{Op::SUB, F::kSubtract, F::kSubtractFrom},
+    FloatForm{Op::MUL, F::kMultiply, F::kMultiply},
+    FloatForm{Op::DIV, F::kDivide, F::kDivideInto},
+    FloatForm{Op::MAXIMUM, F::kMaximum, F::kMaximum},
+    FloatForm{Op::MINIMUM, F::kMinimum, F::kMinimum},
+    FloatForm{Op::SQUARED_DIFFERENCE, F::kSquaredDifference, F::kSquaredDifference},
+    FloatForm{Op::PRELU, F::kParametricRelu},
+    FloatForm{Op::RELU, F::kClamp},
+    FloatForm{Op::RELU6, F::kClamp},
+    FloatForm{Op::RELU_N1_TO_1, F::kClamp},
+    FloatForm{Op::NEG, F::kNegate},
+    FloatForm{Op::SQUARE, F::kSquare},
+    FloatForm{Op::HARD_SWISH, F::kHardSwish},
+    FloatForm{Op::LOGISTIC, F::kLogistic},
+    FloatForm{Op::TANH, F::kTanh},
+    FloatForm{Op::GELU, F::kGelu},
+};
+
+std::optional<FloatFunction> float_function(const NodeView& node, bool swapped) {
+  const auto* form = std::ranges::find(kFloatForms, node.op(), &FloatForm::op);
+  if (form == kFloatForms.end() || node.output().type != DataType::kFloat32) return std::nullopt;
+  if (node.option(opt::approximate)) return F::kApproximateGelu;
+  return swapped ? form->swapped : form->function;
+}
+
 std::optional<Spread> spread_of(const Tensor& operand, const Tensor& output, const Frame& frame) {
   const std::int64_t count = operand.elements();
   if (count == output.elements()) return Spread::kWhole;
   if (count == 1) return Spread::kScalar;
-  if (operand.shape.back() != frame.channels || output.shape.back() != frame.channels) return std::nullopt;
+  if (output.shape.back() != frame.channels) return std::nullopt;
+  if (operand.shape.back() == 1)
+    return count * frame.channels == output.elements() ? std::optional(Spread::kByPixel) : std::nullopt;
   if (count == frame.channels) return Spread::kByChannel;
   const bool has_images = operand.shape.size() == output.shape.size() && operand.shape[0] == frame.images;
   if (has_images && count == std::int64_t{frame.images} * frame.channels) return Spread::kByImageAndChannel;
@@ -89,37 +127,32 @@ std::optional<Link> EpilogueBuilder::link_replacing(TensorId source, const Frame
 }
 
 std::optional<Link> EpilogueBuilder::unary_float_link(TensorId source, const NodeView& node) const {
-  if (node.output().type != DataType::kFloat32) return std::nullopt;
-  const auto make = [&](std::vector<NodeId> nodes, FloatFunction function) {
-    return Link{std::move(nodes), {float_kernel(kernels_, function, activation_of(node.op()))}};
-  };
-  if (activation_of(node.op()) != Activation::kNone) return make({node.id()}, FloatFunction::kClamp);
-  if (node.op() == Op::HARD_SWISH) return make({node.id()}, FloatFunction::kHardSwish);
-  if (node.op() != Op::LOGISTIC) return std::nullopt;
-
-  if (const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id())) {
+  const std::optional<FloatFunction> function = float_function(node, false);
+  if (!function) return std::nullopt;
+  const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id());
+  if (function == F::kLogistic && reader) {
     const NodeView gate(graph_, *reader);
     if (gate.op() == Op::MUL && gate.option(opt::activation) == Activation::kNone &&
         (gate.input_id(0) == source || gate.input_id(1) == source)) {
-      return make({node.id(), *reader}, FloatFunction::kSwish);
+      return Link{{node.id(), *reader}, {float_kernel(kernels_, F::kSwish, Activation::kNone)}};
     }
   }
-  return make({node.id()}, FloatFunction::kLogistic);
+  return Link{{node.id()}, {float_kernel(kernels_, *function, activation_of(node.op()))}};
 }
 
 std::optional<Link> EpilogueBuilder::binary_link(TensorId source, const NodeView& node, const Frame& frame) const {
-  const DataType type = node.output().type;
-  if (node.op() != Op::ADD && node.op() != Op::SUB && node.op() != Op::MUL) return std::nullopt;
-  if (type != DataType::kFloat32 && !is_8_bit(type)) return std::nullopt;
+  if (node.input_count() != 2) return std::nullopt;
   const bool swapped = node.input_id(0) != source;
+  const std::optional<FloatFunction> function = float_function(node, swapped);
+  const bool on_bytes =
+      is_8_bit(node.output().type) && (node.op() == Op::ADD || node.op() == Op::SUB || node.op() == Op::MUL);
+  if (!function && !on_bytes) return std::nullopt;
   const TensorId operand = node.input_id(swapped ? 0 : 1);
   const std::optional<Spread> spread = spread_of(graph_.tensors[operand], node.output(), frame);
   if (!spread) return std::nullopt;
-  if (is_8_bit(type)) return Link{{node.id()}, {byte_kernel(kernels_, node, swapped), *spread}, operand};
-
-  FloatFunction function = node.op() == Op::ADD ? FloatFunction::kAdd : FloatFunction::kMultiply;
-  if (node.op() == Op::SUB) function = swapped ? FloatFunction::kSubtractFrom : FloatFunction::kSubtract;
-  return Link{{node.id()}, {float_kernel(kernels_, function, node.option(opt::activation)), *spread}, operand};
+  const MapKernel kernel =
+      function ? float_kernel(kernels_, *function, node.option(opt::activation)) : byte_kernel(kernels_, node, swapped);
+  return Link{{node.id()}, {kernel, *spread}, operand};
 }
 
 }  // namespace hone::cpu

@@ -44,7 +44,7 @@ struct ByteOutput {
 /// A panel of output channels for a list of pixels.
 ///
 /// Operands come in 4-byte groups: one float, two int16, or four bytes. The window of a pixel is `run_count` runs of
-/// `run_groups` groups each. The panel holds a row of starting sums, then a row for each group of the window; a row
+/// `run_groups` groups each. There is a row of starting sums, and a row of weights for each group of the window; a row
 /// is whole vectors, with one group for each channel.
 struct GemmCall {
   const std::byte* const* pixels;
@@ -52,7 +52,8 @@ struct GemmCall {
   const std::ptrdiff_t* run_offsets;  ///< In bytes from the pixel.
   int run_count;
   int run_groups;
-  const std::byte* panel;
+  const std::byte* starts;
+  const std::byte* weights;
   int channels;
   /// Floats are clamped and written for `channels`; 32-bit sums are written for whole vectors.
   Target output;
@@ -122,16 +123,50 @@ struct RequantizeCall {
   ByteOutput bytes;
 };
 
+/// From 32-bit sums to floats: addend + sum * line's scale * channel's scale, clamped. The addend may be the output.
+struct RescaleCall {
+  Source sums;
+  Extent extent;
+  const float* line_scales;
+  const float* channel_scales;
+  Source addend;
+  Target output;
+  FloatClamp clamp;
+};
+
 /// The operands of a function of one or two elements. The output may be the left input.
 struct MapCall {
   Source left;
   Source right;
+  /// The right operand has one element for each line.
   bool right_is_scalar;
   Target output;
   Extent extent;
 };
 
-enum class FloatFunction { kAdd, kSubtract, kSubtractFrom, kMultiply, kClamp, kHardSwish, kLogistic, kSwish };
+enum class FloatFunction {
+  // Of the left and the right operand, and then clamped.
+  kAdd,
+  kSubtract,
+  kSubtractFrom,
+  kMultiply,
+  kDivide,
+  kDivideInto,
+  kMaximum,
+  kMinimum,
+  kSquaredDifference,
+  kParametricRelu,
+  // Of the left alone.
+  kClamp,
+  kNegate,
+  kSquare,
+  kHardSwish,
+  kLogistic,
+  kSwish,
+  kTanh,
+  kGelu,
+  kApproximateGelu,
+};
 
 struct ScalarMultiplier {
   std::int32_t mantissa;
@@ -167,10 +202,14 @@ struct KernelTable {
 
   void (*gemm_float)(const GemmCall&);
   void (*gemm_int16)(const GemmCall&);
+  /// int16 pixels times weights that are stored as int8, so that a vector's row is half as long. For a few pixels,
+  /// where fetching the weights takes longer than widening them.
+  void (*gemm_int16_by_int8)(const GemmCall&);
   /// Unsigned pixels times signed weights; null without an exact instruction for it.
   void (*gemm_bytes)(const GemmCall&);
   void (*depthwise)(const DepthwiseCall&);
   void (*requantize)(const RequantizeCall&);
+  void (*rescale)(const RescaleCall&);
 
   /// These take the zero point off. The floats are written in whole vectors.
   void (*bytes_to_int16)(Source, Target, Extent, ByteInput);
@@ -185,6 +224,10 @@ struct KernelTable {
   /// Add all lines to `sums`, which has room for whole vectors. Bytes count with their signed value.
   void (*sum_float_lines)(Source, Extent, float* sums);
   void (*sum_byte_lines)(Source, Extent, std::int8_t flip, std::int32_t* sums);
+
+  /// Along each line: to one float, and to a line of the same length.
+  void (*average_each_line)(Source, Target, Extent);
+  void (*softmax_each_line)(Source, Target, Extent, float beta);
 
   void (*map_floats)(const MapCall&, FloatFunction, FloatClamp);
   void (*add_bytes)(const MapCall&, const ByteArithmetic&);

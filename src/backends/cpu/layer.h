@@ -96,11 +96,13 @@ struct Layer {
 struct Toolkit {
   const KernelTable& kernels;
   WeightCache& weights;
+  /// Tells apart the layers that are made of one node.
+  std::string part;
 
   /// The cache's key for a node's weights in one of this instruction set's layouts.
   std::string key(const NodeView& node, std::string_view layout) const {
     const Origin origin = *node.node().annotations.find<Origin>();
-    return fmt::format("{}/{}/{}/{}", kernels.name, layout, origin.graph, origin.node);
+    return fmt::format("{}/{}/{}/{}/{}", kernels.name, layout, origin.graph, origin.node, part);
   }
 };
 

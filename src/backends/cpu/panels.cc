@@ -1,25 +1,15 @@
 #include "backends/cpu/panels.h"
 
 #include <algorithm>
-#include <cstring>
-
-#include "backends/cpu/byte_coding.h"
+#include <limits>
 
 namespace hone::cpu {
 namespace {
 
-Operand choose_operand(const Tensor& weights, const std::optional<LinearQuantization>& quantization,
-                       const KernelTable& kernels) {
-  if (!quantization) return Operand::kFloat;
-  const bool fits = byte_input(weights.type, quantization->weight_zero_point).zero == 0;
-  return kernels.gemm_bytes != nullptr && fits ? Operand::kBytes : Operand::kInt16;
-}
-
 /// Writes the rows of a panel that follow its starting sums, one channel's run at a time.
-template <class Stored, class Packed>
+template <int kGroup, class Stored, class Packed>
 void pack_weights(const Stored* weights, Packed zero_point, const WeightMatrix& matrix, Interval channels,
                   int row_lanes, Packed* rows) {
-  constexpr int kGroup = 4 / sizeof(Packed);
   // Short pieces of each channel in turn keep the rows that are being written in the first cache.
   constexpr int kPiece = 64 * kGroup;
   const std::ptrdiff_t row_size = std::ptrdiff_t{row_lanes} * kGroup;
@@ -55,46 +45,73 @@ void subtract_zero_point_share(std::uint32_t zero, int row_lanes, std::size_t ro
 
 }  // namespace
 
-Panels::Panels(const NodeView& node, const WeightMatrix& matrix, const std::optional<LinearQuantization>& quantization,
-               const Toolkit& toolkit)
-    : operand(choose_operand(node.input(1), quantization, toolkit.kernels)),
-      run_groups(divide_up(matrix.run_length, 4 / operand_bytes(operand))) {
-  const int lanes = toolkit.kernels.lanes;
-  const int width = lanes * toolkit.kernels.panel_vectors;
+Gemm gemm_for(Operand operand, const KernelTable& kernels) {
+  if (operand == Operand::kFloat) return kernels.gemm_float;
+  if (operand == Operand::kBytes) return kernels.gemm_bytes;
+  return operand == Operand::kInt16 ? kernels.gemm_int16 : kernels.gemm_int16_by_int8;
+}
+
+Panels::Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels)
+    : operand(packed_for),
+      lanes(kernels.lanes),
+      runs(matrix.runs),
+      run_groups(divide_up(matrix.run_length, 4 / pixel_element_bytes(operand))) {
+  const int width = lanes * kernels.panel_vectors;
   const int per_group = matrix.channels / matrix.groups;
-  const std::size_t rows = static_cast<std::size_t>(matrix.runs) * run_groups;
   for (int group = 0; group < matrix.groups; ++group) {
     for (int first = 0; first < per_group; first += width) {
       const Interval channels{group * per_group + first, group * per_group + std::min(first + width, per_group)};
-      list.push_back({channels, group, nullptr, (rows + 1) * round_up(channels.size(), lanes) * 4});
+      const std::size_t row_bytes = round_up(channels.size(), lanes) * std::size_t{4};
+      const std::size_t run_bytes = run_groups * (operand == Operand::kInt16ByInt8 ? row_bytes / 2 : row_bytes);
+      list.push_back({channels, group, bytes, bytes + row_bytes, run_bytes, row_bytes + runs * run_bytes});
       bytes += list.back().bytes;
     }
   }
+}
 
-  const Tensor& weights = node.input(1);
-  const auto pack = [&](const Panel& panel, std::byte* target) {
+void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
+  for (const Panel& panel : list) {
     const int row_lanes = round_up(panel.channels.size(), lanes);
-    if (node.has_input(2)) {
-      std::copy_n(node.input(2).data.data() + std::ptrdiff_t{panel.channels.begin} * 4, panel.channels.size() * 4,
-                  target);
-    }
-    const auto pack_as = [&]<class Stored, class Packed>(Stored, Packed zero_point) {
-      pack_weights(weights.data.as<Stored>().data(), zero_point, matrix, panel.channels, row_lanes,
-                   reinterpret_cast<Packed*>(target + std::ptrdiff_t{row_lanes} * 4));
+    if (matrix.bias != nullptr)
+      std::copy_n(matrix.bias + std::ptrdiff_t{panel.channels.begin} * 4, panel.channels.size() * 4,
+                  target + panel.start);
+    const auto pack_as = [&]<class Stored, class Packed, class Pixel>(Stored, Packed, Pixel) {
+      pack_weights<4 / sizeof(Pixel)>(static_cast<const Stored*>(matrix.values), static_cast<Packed>(matrix.zero_point),
+                                      matrix, panel.channels, row_lanes,
+                                      reinterpret_cast<Packed*>(target + panel.weights));
     };
-    if (!quantization) return pack_as(0.0F, 0.0F);
-    visit_type<std::int8_t, std::uint8_t>(weights.type, [&](auto stored) {
-      if (operand == Operand::kInt16)
-        return pack_as(stored, static_cast<std::int16_t>(quantization->weight_zero_point));
-      pack_as(stored, static_cast<std::int8_t>(quantization->weight_zero_point));
-      subtract_zero_point_share(byte_input(weights.type, quantization->input_zero_point).zero + 128, row_lanes, rows,
-                                target);
+    if (operand == Operand::kFloat) {
+      pack_as(0.0F, 0.0F, 0.0F);
+      continue;
+    }
+    visit_type<std::int8_t, std::uint8_t>(matrix.type, [&](auto stored) {
+      if (operand == Operand::kInt16) return pack_as(stored, std::int16_t{}, std::int16_t{});
+      if (operand == Operand::kInt16ByInt8) return pack_as(stored, std::int8_t{}, std::int16_t{});
+      pack_as(stored, std::int8_t{}, std::uint8_t{});
+      subtract_zero_point_share(matrix.pixel_zero_point, row_lanes, static_cast<std::size_t>(runs) * run_groups,
+                                target + panel.start);
     });
+  }
+}
+
+std::span<const Panel> Panels::within(Interval channels) const {
+  const auto from = [&](int channel) {
+    return std::partition_point(list.begin(), list.end(),
+                                [&](const Panel& panel) { return panel.channels.begin < channel; });
   };
-  const std::byte* data = toolkit.weights.get(toolkit.key(node, "panels"), bytes, [&](std::byte* target) {
-    for (const Panel& panel : list) pack(panel, std::exchange(target, target + panel.bytes));
-  });
-  for (Panel& panel : list) panel.data = std::exchange(data, data + panel.bytes);
+  return {from(channels.begin), from(channels.end)};
+}
+
+GemmCall Panels::call(const std::byte* packed, const Panel& panel, const Panel& next) const {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  return {.run_count = runs,
+          .run_groups = run_groups,
+          .starts = packed + panel.start,
+          .weights = packed + panel.weights,
+          .channels = panel.channels.size(),
+          .clamp = {-kInfinity, kInfinity},
+          .upcoming = packed + next.start,
+          .upcoming_bytes = next.bytes};
 }
 
 }  // namespace hone::cpu

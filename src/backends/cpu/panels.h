@@ -3,21 +3,22 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "backends/cpu/layer.h"
-#include "ops/linear.h"
 
 namespace hone::cpu {
 
-/// What the matrix kernel multiplies. Bytes need an instruction for them, and weights that fit INT8 once their
-/// zero point is taken off; otherwise 8-bit layers are widened.
-enum class Operand { kFloat, kInt16, kBytes };
+/// What the matrix kernel multiplies: pixels of one type by weights of the same, or of the second.
+enum class Operand { kFloat, kInt16, kInt16ByInt8, kBytes };
 
-constexpr int operand_bytes(Operand operand) {
-  return operand == Operand::kFloat ? 4 : operand == Operand::kInt16 ? 2 : 1;
+constexpr int pixel_element_bytes(Operand operand) {
+  return operand == Operand::kFloat ? 4 : operand == Operand::kBytes ? 1 : 2;
 }
+
+using Gemm = void (*)(const GemmCall&);
+Gemm gemm_for(Operand operand, const KernelTable& kernels);
 
 /// The weights as a matrix: for each output channel, `runs` runs of `run_length` values.
 struct WeightMatrix {
@@ -26,25 +27,45 @@ struct WeightMatrix {
   int groups;
   int runs;
   int run_length;
-  /// In elements of the stored tensor, from one channel to the next, and along a channel's values.
+  /// In elements of `values`, from one channel to the next, and along a channel's values.
   int channel_stride;
   int value_stride;
+
+  DataType type = DataType::kFloat32;
+  const void* values = nullptr;
+  std::int32_t zero_point = 0;
+  /// Four bytes for each channel, from which its sum starts; may be null.
+  const std::byte* bias = nullptr;
+  /// For Operand::kBytes: the zero point that the unsigned pixels keep.
+  std::int32_t pixel_zero_point = 0;
 };
 
 struct Panel {
   Interval channels;
   int group;
-  const std::byte* data;
+  /// From the start of all panels: the row of starting sums, and the weights after it.
+  std::size_t start;
+  std::size_t weights;
+  /// Of one run's weights, and of the whole panel.
+  std::size_t run_bytes;
   std::size_t bytes;
 };
 
+/// Where each panel lies in the packed weights.
 struct Panels {
-  /// The node's weights and bias must be constants.
-  Panels(const NodeView& node, const WeightMatrix& matrix, const std::optional<LinearQuantization>& quantization,
-         const Toolkit& toolkit);
+  Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels);
+
+  /// `target` is zeroed, or was filled by an earlier call.
+  void pack(const WeightMatrix& matrix, std::byte* target) const;
+  /// Those that start within `channels`.
+  std::span<const Panel> within(Interval channels) const;
+  /// A call for all runs of a panel, without its pixels, run offsets and output.
+  GemmCall call(const std::byte* packed, const Panel& panel, const Panel& next) const;
 
   Operand operand;
-  /// 4-byte groups in a run. The last is filled up with zero weights.
+  int lanes;
+  int runs;
+  /// 4-byte groups of pixels in a run. The last is filled up with zero weights.
   int run_groups;
   std::vector<Panel> list;
   std::size_t bytes = 0;

@@ -28,7 +28,8 @@ double measure_cpu_peak(DataType type) {
                            .run_offsets = &offset,
                            .run_count = 1,
                            .run_groups = groups,
-                           .panel = memory.get(),
+                           .starts = memory.get(),
+                           .weights = memory.get(),
                            .channels = channels,
                            .output = {memory.get() + kPanelBytes, 0},
                            .upcoming = memory.get()};

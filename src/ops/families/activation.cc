@@ -14,7 +14,6 @@ using namespace types;
 using Kind = QuantizationRule::Kind;
 
 constexpr OptionKey<float> kAlpha{"alpha"};
-constexpr OptionKey<bool> kApproximate{"approximate"};
 
 Bounds<float> relu_bounds(const NodeView& node) {
   return node.op() == Op::RELU_0_TO_1 ? Bounds<float>{0, 1} : float_bounds(activation_of(node.op()));
@@ -86,7 +85,7 @@ float approximate_gelu(float x) {
 }
 
 Kernel gelu(const NodeView& node) {
-  const auto function = node.option(kApproximate) ? approximate_gelu : exact_gelu;
+  const auto function = node.option(opt::approximate) ? approximate_gelu : exact_gelu;
   return node.output().type == DataType::kFloat32 ? map_elements<float>(node, function) : map_reals(node, function);
 }
 
@@ -173,7 +172,7 @@ std::vector<Operator> activation_operators() {
                {{u8}, {u8}, 1, quantized_hard_swish},
                {{i8}, {i8}, 1, quantized_hard_swish}}),
       declare(Op::ELU, {}, {{{f32}, {f32}, 1, float_function<elu>}, {{i8}, {i8}, 1, quantized_function<elu>}}),
-      declare(Op::GELU, {116, {{0, kApproximate}}},
+      declare(Op::GELU, {116, {{0, opt::approximate}}},
               {{{f32}, {f32}, 1, gelu},
                {{f16}, {f16}, 3, via_float32},
                {{u8}, {u8}, 2, gelu},

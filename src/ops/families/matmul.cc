@@ -11,9 +11,6 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<bool> kAdjointLeft{"adj_x"};
-constexpr OptionKey<bool> kAdjointRight{"adj_y"};
-
 /// One side of a product: a matrix of lines, each as long as the axis that is summed.
 struct Factor {
   Factor(const Shape& shape, bool across)
@@ -46,8 +43,8 @@ struct Factor {
 
 Shapes matmul_shape(const ShapeContext& context) {
   require(rank_of(context.shape(0)) >= 2 && rank_of(context.shape(1)) >= 2, "its inputs must have rank 2 or more");
-  Factor left(context.shape(0), context.option(kAdjointLeft));
-  Factor right(context.shape(1), !context.option(kAdjointRight));
+  Factor left(context.shape(0), context.option(opt::adjoint_left));
+  Factor right(context.shape(1), !context.option(opt::adjoint_right));
   unify_sizes(left.depth, right.depth, "the inner sizes of the two matrices");
   Shape shape(std::max(left.batch.size(), right.batch.size()));
   left.batch.insert(left.batch.begin(), shape.size() - left.batch.size(), 1);
@@ -61,8 +58,8 @@ Shapes matmul_shape(const ShapeContext& context) {
   return {shape};
 }
 
-Factor left_factor(const NodeView& node) { return {node.input(0).shape, node.option(kAdjointLeft)}; }
-Factor right_factor(const NodeView& node) { return {node.input(1).shape, !node.option(kAdjointRight)}; }
+Factor left_factor(const NodeView& node) { return {node.input(0).shape, node.option(opt::adjoint_left)}; }
+Factor right_factor(const NodeView& node) { return {node.input(1).shape, !node.option(opt::adjoint_right)}; }
 
 /// `fill_row(line, matrix, output)` multiplies one packed line of the left matrix by all of the right one.
 template <class Left, class Right, class Out, class PackedLeft, class PackedRight, class FillRow>
@@ -132,7 +129,7 @@ Kernel raw_matmul(const NodeView& node) { return integer_matmul<std::int8_t, std
 
 std::vector<Operator> matmul_operators() {
   return {{.code = Op::BATCH_MATMUL,
-           .options = {101, {{0, kAdjointLeft}, {1, kAdjointRight}, {2, opt::asymmetric_inputs}}},
+           .options = {101, {{0, opt::adjoint_left}, {1, opt::adjoint_right}, {2, opt::asymmetric_inputs}}},
            .inputs = {2},
            .shape = matmul_shape,
            .variants = {{{f32}, {f32}, 1, float_matmul<float>},

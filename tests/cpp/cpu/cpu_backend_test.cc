@@ -66,8 +66,9 @@ class TunedKernels : public testing::TestWithParam<InstructionSet> {
  protected:
   /// Draws nets in each type. `kernel` must be among those that ran, or the test would prove nothing of it.
   template <class Draw>
-  void check(const std::string& kernel, const Draw& draw) {
-    for (const DataType type : {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
+  void check(const std::string& kernel, const Draw& draw,
+             const std::vector<DataType>& types = {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
+    for (const DataType type : types) {
       used_.clear();
       for (int seed = 0; seed < GetParam().cases && !HasFailure(); ++seed) {
         SCOPED_TRACE(fmt::format("{}, seed {}", type_name(type), seed));
@@ -113,6 +114,26 @@ TEST_P(TunedKernels, ConvolveDepthwiseAsTheReferenceDoes) {
 
 TEST_P(TunedKernels, ConnectFullyAsTheReferenceDoes) {
   check("gemm", [](RandomNet& net) { return std::vector{net.fully_connected(net.image())}; });
+}
+
+TEST_P(TunedKernels, ConvolveTransposedAsTheReferenceDoes) {
+  check("gemm", [](RandomNet& net) {
+    return std::vector{net.transposed_convolution(
+        net.input({net.between(1, 2), net.between(1, 9), net.between(1, 9), net.between(1, 20)}))};
+  });
+}
+
+TEST_P(TunedKernels, MultiplyByIntegerWeightsAsTheReferenceDoes) {
+  check("hybrid", [](RandomNet& net) { return std::vector{net.hybrid(net.image())}; }, {DataType::kFloat32});
+}
+
+TEST_P(TunedKernels, MultiplyMatricesAsTheReferenceDoes) {
+  check("gemm", [](RandomNet& net) { return std::vector{net.elementwise(net.matmul(net.image()))}; },
+        {DataType::kFloat32});
+}
+
+TEST_P(TunedKernels, TakeTheSoftmaxAsTheReferenceDoes) {
+  check("softmax", [](RandomNet& net) { return std::vector{net.softmax(net.image())}; }, {DataType::kFloat32});
 }
 
 TEST_P(TunedKernels, PoolAsTheReferenceDoes) {

@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "graph/validate.h"
+#include "ops/elementwise.h"
 #include "ops/infer_shapes.h"
+#include "ops/matrix_product.h"
 #include "ops/option_keys.h"
 
 namespace hone {
@@ -70,7 +72,8 @@ Options RandomNet::window_options(TensorId input, int height, int width, bool di
   return options.set(opt::dilation_h, dilation_h).set(opt::dilation_w, dilation_w);
 }
 
-TensorId RandomNet::linear(Op op, TensorId input, const Shape& weights, int axis, Options options) {
+TensorId RandomNet::linear(Op op, TensorId input, const Shape& weights, int axis, Options options,
+                           const Shape& output) {
   const int channels = weights[axis];
   const float spread = std::sqrt(static_cast<float>(element_count(weights)) / static_cast<float>(channels));
   Tensor filter = activations(weights, 0.01F / spread);
@@ -87,6 +90,7 @@ TensorId RandomNet::linear(Op op, TensorId input, const Shape& weights, int axis
   }
   filter.data = Bytes(random_bytes(filter));
   std::vector<TensorId> inputs = {input, graph_.add(std::move(filter))};
+  if (op == Op::TRANSPOSE_CONV) inputs = {graph_.add(make_constant("", {4}, output)), inputs[1], input};
   if (!one_in(5)) {
     std::vector<std::int32_t> sums(channels);
     for (std::int32_t& sum : sums) sum = one_in(20) ? between(-(1 << 30), (1 << 30) - 1) : between(-5000, 5000);
@@ -125,6 +129,49 @@ TensorId RandomNet::fully_connected(TensorId input) {
                 Options().set(opt::keep_num_dims, keeps));
 }
 
+TensorId RandomNet::transposed_convolution(TensorId input) {
+  const Shape image = graph_.tensors[input].shape;
+  const Shape weights = {between(1, 24), between(1, 4), between(1, 4), image[3]};
+  Shape output = {image[0], 0, 0, weights[0]};
+  Options options;
+  const bool valid = one_in(2);
+  for (const int axis : {1, 2}) {
+    const int stride = between(1, 3);
+    options.set(axis == 1 ? opt::stride_h : opt::stride_w, stride);
+    output[axis] = (image[axis] - 1) * stride + (valid ? weights[axis] : 1) + between(0, stride - 1);
+  }
+  return linear(Op::TRANSPOSE_CONV, input, weights, 0,
+                options.set(opt::padding, valid ? Padding::kValid : Padding::kSame), output);
+}
+
+TensorId RandomNet::hybrid(TensorId input) {
+  const int units = between(1, 150);
+  Tensor weights{.type = one_in(3) ? DataType::kInt4 : DataType::kInt8,
+                 .shape = {units, graph_.tensors[input].shape[3]}};
+  for (int unit = one_in(2) ? 1 : units; unit > 0; --unit) {
+    weights.quantization.scales.push_back(real_between(0.001F, 0.01F));
+    weights.quantization.zero_points.push_back(0);
+  }
+  Tensor bias = activations({units}, 1);
+  weights.data = Bytes(random_bytes(weights));
+  bias.data = Bytes(random_bytes(bias));
+  Options options;
+  options.set(opt::asymmetric_inputs, one_in(2)).set(opt::activation, static_cast<Activation>(between(0, 3)));
+  return add(Op::FULLY_CONNECTED, {input, graph_.add(std::move(weights)), graph_.add(std::move(bias))}, options, {});
+}
+
+TensorId RandomNet::matmul(TensorId input) {
+  const Shape left = graph_.tensors[input].shape;
+  Shape right = {one_in(3) ? 1 : left[1], left[3], between(1, 70)};
+  const bool adjoint = one_in(2);
+  if (adjoint) std::swap(right[1], right[2]);
+  return add(Op::BATCH_MATMUL, {input, this->input(right)}, Options().set(opt::adjoint_right, adjoint), {});
+}
+
+TensorId RandomNet::softmax(TensorId input) {
+  return add(Op::SOFTMAX, {input}, Options().set(opt::beta, real_between(0.1F, 40)), {});
+}
+
 TensorId RandomNet::pool(TensorId input) {
   const int height = between(1, 8);
   const int width = between(1, 8);
@@ -155,8 +202,10 @@ TensorId RandomNet::elementwise(TensorId input) {
   }
   if (one_in(3)) {
     constexpr std::array kUnary = {Op::RELU, Op::RELU6, Op::RELU_N1_TO_1, Op::HARD_SWISH, Op::LOGISTIC, Op::TANH};
-    const Op op = kUnary[between(0, kUnary.size() - 1)];
-    return add(op, {input}, {}, random_quantization(scale));
+    constexpr std::array kFloatOnly = {Op::NEG, Op::SQUARE, Op::GELU};
+    const Op op =
+        type_ == DataType::kFloat32 && one_in(2) ? kFloatOnly[between(0, 2)] : kUnary[between(0, kUnary.size() - 1)];
+    return add(op, {input}, Options().set(opt::approximate, op == Op::GELU && one_in(2)), random_quantization(scale));
   }
   Shape shape = graph_.tensors[input].shape;
   const int kind = between(0, 5);
@@ -170,12 +219,16 @@ TensorId RandomNet::elementwise(TensorId input) {
     graph_.inputs.pop_back();
     graph_.tensors[other].data = Bytes(random_bytes(graph_.tensors[other]));
   }
-  const Op op = std::array{Op::ADD, Op::SUB, Op::MUL}[between(0, 2)];
+  constexpr std::array kBinary = {Op::ADD,  Op::SUB, Op::MUL, Op::MAXIMUM, Op::MINIMUM, Op::SQUARED_DIFFERENCE,
+                                  Op::PRELU};
+  const int choice = between(0, type_ == DataType::kFloat32 ? kBinary.size() - 1 : 2);
+  const Op op = kBinary[choice];
   const float product_scale = scale * scale_of(other) * (one_in(6) ? 1.0F : 64.0F);
   const Quantization quantization =
       random_quantization(op == Op::MUL ? product_scale : std::max(scale, scale_of(other)));
   if (one_in(2)) std::swap(input, other);
-  return add(op, {input, other}, Options().set(opt::activation, static_cast<Activation>(one_in(2) ? between(0, 3) : 0)),
+  return add(op, {input, other},
+             Options().set(opt::activation, static_cast<Activation>(choice < 3 && one_in(2) ? between(0, 3) : 0)),
              quantization);
 }
 

@@ -21,7 +21,12 @@ class RandomNet {
 
   TensorId convolution(TensorId input);
   TensorId depthwise(TensorId input);
+  TensorId transposed_convolution(TensorId input);
   TensorId fully_connected(TensorId input);
+  /// These have tuned kernels only for floats.
+  TensorId hybrid(TensorId input);
+  TensorId matmul(TensorId input);
+  TensorId softmax(TensorId input);
   TensorId pool(TensorId input);
   TensorId mean(TensorId input);
   TensorId pad(TensorId input);
@@ -37,7 +42,7 @@ class RandomNet {
   Tensor activations(const Shape& shape, float scale);
   float scale_of(TensorId id) const;
   Options window_options(TensorId input, int height, int width, bool dilates);
-  TensorId linear(Op op, TensorId input, const Shape& weights, int axis, Options options);
+  TensorId linear(Op op, TensorId input, const Shape& weights, int axis, Options options, const Shape& output = {});
   TensorId add(Op op, std::vector<TensorId> inputs, Options options, Quantization quantization);
 
   DataType type_;

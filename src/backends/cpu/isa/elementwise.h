@@ -1,26 +1,32 @@
 // Functions of one or two elements, over the lines of a MapCall.
 #pragma once
 
+#include <type_traits>
+
+#include "backends/cpu/isa/math.h"
 #include "backends/cpu/isa/requantize.h"
 #include "backends/cpu/isa/vector.h"
 
 namespace hone::cpu {
 
-/// Calls `body(left, right, output, count)` for each vector of kStep elements. A scalar on the right is first
+/// Calls `body(left, right, output, count)` for each vector. A scalar on the right is first
 /// repeated to a vector, which every call is then given.
-template <int kStep, int kElementBytes, class Body>
+template <class V, int kElementBytes, class Body>
 static HONE_INLINE void map_lines(MapCall call, const Body& body) {
-  std::byte repeated[kStep * kElementBytes];
+  using Element = std::conditional_t<kElementBytes == 1, std::int8_t, float>;
+  using Repeated = std::conditional_t<kElementBytes == 1, typename V::I8, typename V::F32>;
+  constexpr int kStep = V::kBytes / kElementBytes;
+  std::byte repeated[V::kBytes];
   const std::ptrdiff_t right_step = call.right_is_scalar ? 0 : kElementBytes;
-  if (call.right_is_scalar) {
-    for (int lane = 0; lane < kStep; ++lane)
-      std::memcpy(repeated + lane * kElementBytes, call.right.data, kElementBytes);
-    call.right = {repeated, 0};
-  }
+
   for (int line = 0; line < call.extent.lines; ++line) {
     const std::byte* left = call.left.data + line * call.left.stride;
     const std::byte* right = call.right.data + line * call.right.stride;
     std::byte* output = call.output.data + line * call.output.stride;
+    if (call.right_is_scalar) {
+      store(repeated, splat<Repeated>(load<Element>(right)));
+      right = repeated;
+    }
     for_each_vector<kStep>(call.extent.width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
       body(left + start * kElementBytes, right + start * right_step, output + start * kElementBytes, count);
     });
@@ -30,35 +36,15 @@ static HONE_INLINE void map_lines(MapCall call, const Body& body) {
 template <class V, class Function>
 static HONE_INLINE void map_float_pairs(const MapCall& call, FloatClamp bounds, const Function& function) {
   const Clamp<V> clamp(bounds);
-  map_lines<V::kLanes, 4>(
-      call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
-        store_floats<V>(output, clamp(function(load_floats<V>(left, count), load_floats<V>(right, count))), count);
-      });
+  map_lines<V, 4>(call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+    store_floats<V>(output, clamp(function(load_floats<V>(left, count), load_floats<V>(right, count))), count);
+  });
 }
 
 template <class V, class Function>
 static HONE_INLINE void map_each_float(const MapCall& call, const Function& function) {
-  map_lines<V::kLanes, 4>(call,
-                          [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count)
-                              HONE_LAMBDA { store_floats<V>(output, function(load_floats<V>(left, count)), count); });
-}
-
-/// 1 + e^-x, within 3e-7 of its value: e^-x is 2^n * e^-r, with a least-squares polynomial for |r| <= ln(2) / 2.
-template <class V>
-static HONE_INLINE typename V::F32 one_plus_exp_of_minus(typename V::F32 x) {
-  using F32 = typename V::F32;
-  const auto constant = [](float value) HONE_LAMBDA { return splat<F32>(value); };
-  // Adding this leaves n + 127 in the low bits, from where a shift makes it the exponent of 2^n.
-  constexpr float kShifter = 0x1.8p23F + 127;
-  // At the lower bound 2^n is infinite, so that the logistic of all that lies below is exactly 0.
-  x = Clamp<V>({-88.6F, 87.0F})(x);
-  const F32 shifted = V::multiply_add(x, constant(-1.44269504F), constant(kShifter));
-  const F32 r = V::multiply_add(shifted - kShifter, constant(0.693147181F), x);
-  constexpr float kCoefficients[] = {0.041898732F, -0.166681143F, 0.49999141F, -0.999999532F, 1.0F};
-  F32 series = constant(-0.008261531F);
-  HONE_UNROLL
-  for (const float coefficient : kCoefficients) series = V::multiply_add(series, r, constant(coefficient));
-  return V::multiply_add(series, as<F32>(as<typename V::U32>(shifted) << 23), constant(1));
+  map_lines<V, 4>(call, [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count)
+                            HONE_LAMBDA { store_floats<V>(output, function(load_floats<V>(left, count)), count); });
 }
 
 template <class V>
@@ -73,6 +59,28 @@ void map_floats(const MapCall& call, FloatFunction function, FloatClamp bounds) 
       return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return b - a; });
     case FloatFunction::kMultiply:
       return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a * b; });
+    case FloatFunction::kDivide:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a / b; });
+    case FloatFunction::kDivideInto:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return b / a; });
+    case FloatFunction::kMaximum:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return V::max(a, b); });
+    case FloatFunction::kMinimum:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return V::min(a, b); });
+    case FloatFunction::kSquaredDifference:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return (a - b) * (a - b); });
+    case FloatFunction::kParametricRelu:
+      return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a < 0 ? a * b : a; });
+    case FloatFunction::kNegate:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return -x; });
+    case FloatFunction::kSquare:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return x * x; });
+    case FloatFunction::kTanh:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return hyperbolic_tangent<V>(x); });
+    case FloatFunction::kGelu:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return gelu<V>(x); });
+    case FloatFunction::kApproximateGelu:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return approximate_gelu<V>(x); });
     case FloatFunction::kClamp:
       return map_each_float<V>(call, Clamp<V>(bounds));
     case FloatFunction::kHardSwish:
@@ -80,9 +88,9 @@ void map_floats(const MapCall& call, FloatFunction function, FloatClamp bounds) 
         return x * Clamp<V>({0, 1})(V::multiply_add(x, splat<F32>(1.0F / 6), splat<F32>(0.5F)));
       });
     case FloatFunction::kLogistic:
-      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return 1.0F / one_plus_exp_of_minus<V>(x); });
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return 1.0F / exp_of_minus<V>(x, 1); });
     case FloatFunction::kSwish:
-      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return x / one_plus_exp_of_minus<V>(x); });
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return x / exp_of_minus<V>(x, 1); });
   }
 }
 
@@ -93,19 +101,18 @@ static HONE_INLINE void combine_bytes_with(const MapCall& call, const ByteArithm
   using I32 = typename V::I32;
   const LaneMultiplier<V, kRounding> scale(constants.output_multiplier);
   const ByteFinish<V> finish(constants.output);
-  map_lines<V::kBytes, 1>(
-      call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
-        I32 parts[4] = {};
-        HONE_UNROLL
-        for (int part = 0; part < 4; ++part) {
-          const int start = part * V::kLanes;
-          if (start >= count) break;
-          const I32 a = load_widened<V>(left + start, count - start, constants.left.flip) - constants.left.zero;
-          const I32 b = load_widened<V>(right + start, count - start, constants.right.flip) - constants.right.zero;
-          parts[part] = scale(combine(a, b)) + constants.output.zero;
-        }
-        store_bytes(output, finish(V::narrow(parts[0], parts[1], parts[2], parts[3])), count);
-      });
+  map_lines<V, 1>(call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+    I32 parts[4] = {};
+    HONE_UNROLL
+    for (int part = 0; part < 4; ++part) {
+      const int start = part * V::kLanes;
+      if (start >= count) break;
+      const I32 a = load_widened<V>(left + start, count - start, constants.left.flip) - constants.left.zero;
+      const I32 b = load_widened<V>(right + start, count - start, constants.right.flip) - constants.right.zero;
+      parts[part] = scale(combine(a, b)) + constants.output.zero;
+    }
+    store_bytes(output, finish(V::narrow(parts[0], parts[1], parts[2], parts[3])), count);
+  });
 }
 
 template <class V, class Combine>
@@ -179,7 +186,7 @@ static HONE_INLINE typename V::I8 look_up_by_shuffles(const ByteTable& table, ty
 
 template <class V>
 void look_up_bytes(const MapCall& call, const ByteTable& table) {
-  map_lines<V::kBytes, 1>(
+  map_lines<V, 1>(
       call, [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count) HONE_LAMBDA {
         if constexpr (V::kHasShuffles) {
           store_bytes(output, look_up_by_shuffles<V>(table, load_bytes<typename V::I8>(left, count)), count);

@@ -5,24 +5,42 @@
 // where the instruction does not accumulate. Floats, int16 and bytes differ only in `Product`.
 #pragma once
 
+#include <type_traits>
+
 #include "backends/cpu/isa/vector.h"
 
 namespace hone::cpu {
 
+template <class V, class Element, class Register>
+struct WideWeights {
+  using Scalar = Element;
+  using Vector = Register;
+  static constexpr bool kIsFloat = std::is_same_v<Element, float>;
+  static constexpr int kWeightBytes = V::kBytes;
+  static constexpr int kMostRows = 8;
+  static HONE_INLINE Vector load_weights(const std::byte* from) { return load<Vector>(from); }
+};
+
 template <class V>
-struct FloatProduct {
-  using Scalar = float;
+struct FloatProduct : WideWeights<V, float, typename V::F32> {
   using Vector = typename V::F32;
-  static constexpr bool kIsFloat = true;
   static HONE_INLINE Vector add(Vector sum, Vector pixel, Vector weights) { return V::dot_float(sum, pixel, weights); }
 };
 
 template <class V>
-struct Int16Product {
-  using Scalar = std::int32_t;
+struct Int16Product : WideWeights<V, std::int32_t, typename V::I32> {
   using Vector = typename V::I32;
-  static constexpr bool kIsFloat = false;
   static HONE_INLINE Vector add(Vector sum, Vector pixel, Vector weights) { return V::dot_int16(sum, pixel, weights); }
+};
+
+template <class V>
+struct WideningProduct : Int16Product<V> {
+  using Vector = typename V::I32;
+  static constexpr int kWeightBytes = V::kBytes / 2;
+  static constexpr int kMostRows = 4;
+  static HONE_INLINE Vector load_weights(const std::byte* from) {
+    return as<Vector>(V::widen(load<typename V::HalfI8>(from)));
+  }
 };
 
 template <class V>
@@ -46,11 +64,12 @@ class GemmTile {
  public:
   using Vector = typename Product::Vector;
 
-  HONE_INLINE explicit GemmTile(const std::byte* panel) : weights_(panel + kRowBytes) {
+  HONE_INLINE explicit GemmTile(const GemmCall& call) : weights_(call.weights) {
     HONE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       HONE_UNROLL
-      for (int vector = 0; vector < kVectors; ++vector) sums_[row][vector] = load<Vector>(panel + vector * V::kBytes);
+      for (int vector = 0; vector < kVectors; ++vector)
+        sums_[row][vector] = load<Vector>(call.starts + vector * V::kBytes);
     }
   }
 
@@ -92,13 +111,12 @@ class GemmTile {
   }
 
  private:
-  static constexpr int kRowBytes = kVectors * V::kBytes;
-
   HONE_INLINE void add_group(const std::byte* const* starts, std::ptrdiff_t offset) {
     Vector weights[kVectors];
     HONE_UNROLL
-    for (int vector = 0; vector < kVectors; ++vector) weights[vector] = load<Vector>(weights_ + vector * V::kBytes);
-    weights_ += kRowBytes;
+    for (int vector = 0; vector < kVectors; ++vector)
+      weights[vector] = Product::load_weights(weights_ + vector * Product::kWeightBytes);
+    weights_ += kVectors * Product::kWeightBytes;
     HONE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const auto pixel = splat<Vector>(load<typename Product::Scalar>(starts[row] + offset));
@@ -132,7 +150,7 @@ __attribute__((noinline)) void gemm_tiles(const GemmCall& call, int rows, int fi
   }
   Prefetch prefetch = shared;
   for (int pixel = first; pixel < first + tiles * kRows; pixel += kRows) {
-    GemmTile<V, Product, kRows, kVectors> tile(call.panel);
+    GemmTile<V, Product, kRows, kVectors> tile(call);
     tile.add_window(call, call.pixels + pixel, prefetch);
     tile.write(call, call.output.data + pixel * call.output.stride);
   }
@@ -145,7 +163,8 @@ void gemm(const GemmCall& call) {
     if (call.channels <= (kVectors - 1) * V::kLanes) return gemm<V, Product, kVectors - 1>(call);
   }
   // The pixels are shared out evenly, since a short last tile has too few sums to hide their latency.
-  constexpr int kRows = V::kTileRows[kVectors - 1];
+  constexpr int kRows =
+      V::kTileRows[kVectors - 1] < Product::kMostRows ? V::kTileRows[kVectors - 1] : Product::kMostRows;
   const int tiles = (call.pixel_count + kRows - 1) / kRows;
   const int rows = call.pixel_count / tiles;
   const int taller = call.pixel_count % tiles;

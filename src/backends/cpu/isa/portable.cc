@@ -24,7 +24,7 @@ struct Portable : Vectors<16> {
   static HONE_INLINE F32 min(F32 a, F32 b) { return lesser(a, b); }
   static HONE_INLINE F32 max(F32 a, F32 b) { return greater(a, b); }
 
-  /// Fewer floats than a vector.
+  /// Fewer floats than a vector; the lanes that are not loaded are 0.
   static HONE_INLINE F32 load_first(const void* from, int count) { return load_bytes<F32>(from, 4 * count); }
   static HONE_INLINE void store_first(void* to, F32 value, int count) { store_bytes(to, value, 4 * count); }
 

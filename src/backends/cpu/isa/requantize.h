@@ -1,4 +1,4 @@
-// From 32-bit sums to bytes, with the bits of Multiplier::apply().
+// From 32-bit sums to bytes, with the bits of Multiplier::apply(); or to floats.
 #pragma once
 
 #include "backends/cpu/isa/vector.h"
@@ -141,6 +141,22 @@ void requantize_as(const RequantizeCall& shared) {
 template <class V, Rounding kRounding>
 void requantize_with(const RequantizeCall& call) {
   return call.bias != nullptr ? requantize_as<V, true, kRounding>(call) : requantize_as<V, false, kRounding>(call);
+}
+
+template <class V>
+void rescale(const RescaleCall& call) {
+  using F32 = typename V::F32;
+  const Clamp<V> clamp(call.clamp);
+  for_each_vector<V::kLanes>(call.extent.width, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
+    const F32 scales = load_floats<V>(call.channel_scales + channel, count);
+    for (int line = 0; line < call.extent.lines; ++line) {
+      const auto sums =
+          __builtin_convertvector(load<typename V::I32>(call.sums.data + line * call.sums.stride + 4 * channel), F32);
+      const F32 addend = load_floats<V>(call.addend.data + line * call.addend.stride + 4 * channel, count);
+      store_floats<V>(call.output.data + line * call.output.stride + 4 * channel,
+                      clamp(V::multiply_add(sums, scales * call.line_scales[line], addend)), count);
+    }
+  });
 }
 
 template <class V>

@@ -1,0 +1,75 @@
+"""Detectors, speech models and transformers against LiteRT, over consecutive runs, before and after `hone convert`."""
+
+import numpy as np
+import pytest
+
+import hone
+from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run
+
+HYBRID_TOLERANCE = 3e-2
+RUNS = 3
+SHARED = [
+    "basic_pitch_f32",
+    "blazeface_f16",
+    "blazeface_sparse_f16",
+    "conformer_f32",
+    "deeplab_v3_uint8",
+    "denoise_lstm_dynamic",
+    "denoise_lstm_f32",
+    "dense_blockwise_int4",
+    "face_landmark_f32",
+    "keyword_svdf_int8",
+    "keywords_dynamic",
+    "micro_speech_int8",
+    "mnist_lstm_int8",
+    "movenet_int8",
+    "person_detect_int8",
+    "streaming_wake_word_int8",
+    "traffic_ssd_uint8",
+]
+ZOO = ["encoder_l6_128_f32", "encoder_l6_128_dynamic"]
+
+
+def draw(details, rng):
+    dtype = np.dtype(details["dtype"])
+    if dtype.kind == "f":
+        return rng.uniform(-1, 1, details["shape"])
+    if dtype.kind == "b":
+        return rng.integers(0, 2, details["shape"])
+    return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, details["shape"], endpoint=True)
+
+
+def run_in_turn(interpreter, sequence):
+    return [run(interpreter, inputs) for inputs in sequence]
+
+
+@pytest.mark.parametrize("name", SHARED + ZOO)
+def test_agrees_with_litert(name, request, convert):
+    folder = request.getfixturevalue("zoo") if name in ZOO else request.getfixturevalue("shared") / "models/tflite"
+    model = (folder / f"{name}.tflite").read_bytes()
+    written = convert(model)
+    # LiteRT refuses this file for the axis of a bias's scales, which Hone writes correctly.
+    readable = convert(model, "--no-optimize") if name == "person_detect_int8" else model
+    # Its reference kernels refuse blockwise weights.
+    kernels = "xnnpack" if "blockwise" in name else "reference"
+
+    rng = np.random.default_rng(0)
+    inputs = hone.Interpreter(model_content=model).get_input_details()
+    sequence = [[draw(details, rng) for details in inputs] for _ in range(RUNS)]
+    expected = run_in_turn(litert(readable, kernels), sequence)
+    tolerance = HYBRID_TOLERANCE if "dynamic" in name or "int4" in name else MODEL_TOLERANCE
+    if name.endswith(("f32", "f16")):
+        default = run_in_turn(litert(model, "xnnpack"), sequence)
+        tolerance = max(
+            tolerance,
+            *(3 * distance(a, b) for pair in zip(default, expected, strict=True) for a, b in zip(*pair, strict=True)),
+        )
+
+    contestants = {
+        "as read": hone.Interpreter(model_content=model, num_threads=2),
+        "as written": hone.Interpreter(model_content=written),
+        "as written, in LiteRT": litert(written, kernels),
+    }
+    for context, interpreter in contestants.items():
+        for actual, truth in zip(run_in_turn(interpreter, sequence), expected, strict=True):
+            assert_agree(actual, truth, tolerance, context)
