@@ -13,6 +13,8 @@ target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
 include(backends/cpu/kernels.cmake)
+# Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
+set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
 hone_sources(api_sources api quantize)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from tflite_micro.python.tflite_micro import runtime as micro
 
 import hone
-from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run
+from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run, run_hone, run_onert
 
 HYBRID_TOLERANCE = 3e-2
 RUNS = 3
@@ -18,12 +19,10 @@ SHARED = [
     "denoise_lstm_f32",
     "dense_blockwise_int4",
     "face_landmark_f32",
-    "keyword_svdf_int8",
     "keywords_dynamic",
     "micro_speech_int8",
     "mnist_lstm_int8",
     "movenet_int8",
-    "person_detect_int8",
     "streaming_wake_word_int8",
     "traffic_ssd_uint8",
 ]
@@ -48,15 +47,14 @@ def test_agrees_with_litert(name, request, convert):
     folder = request.getfixturevalue("zoo") if name in ZOO else request.getfixturevalue("shared") / "models/tflite"
     model = (folder / f"{name}.tflite").read_bytes()
     written = convert(model)
-    # LiteRT refuses this file for the axis of a bias's scales, which Hone writes correctly.
-    readable = convert(model, "--no-optimize") if name == "person_detect_int8" else model
+
     # Its reference kernels refuse blockwise weights.
     kernels = "xnnpack" if "blockwise" in name else "reference"
 
     rng = np.random.default_rng(0)
     inputs = hone.Interpreter(model_content=model).get_input_details()
     sequence = [[draw(details, rng) for details in inputs] for _ in range(RUNS)]
-    expected = run_in_turn(litert(readable, kernels), sequence)
+    expected = run_in_turn(litert(model, kernels), sequence)
     tolerance = HYBRID_TOLERANCE if "dynamic" in name or "int4" in name else MODEL_TOLERANCE
     if name.endswith(("f32", "f16")):
         default = run_in_turn(litert(model, "xnnpack"), sequence)
@@ -73,3 +71,28 @@ def test_agrees_with_litert(name, request, convert):
     for context, interpreter in contestants.items():
         for actual, truth in zip(run_in_turn(interpreter, sequence), expected, strict=True):
             assert_agree(actual, truth, tolerance, context)
+
+
+@pytest.mark.parametrize("name", ["keyword_svdf_int8", "person_detect_int8"])
+def test_agrees_with_tflite_micro(name, shared, convert):
+    """LiteRT refuses the axis of a bias's scales in one, and overruns the 8-bit state of the other."""
+    model = (shared / f"models/tflite/{name}.tflite").read_bytes()
+    written, rng = convert(model), np.random.default_rng(0)
+    oracles = [micro.Interpreter.from_bytes(content) for content in (model, written)]
+    ours = [hone.Interpreter(model_content=content) for content in (model, written)]
+    for _ in range(20):
+        (details,) = ours[0].get_input_details()
+        values = draw(details, rng).astype(details["dtype"])
+        for oracle, interpreter in zip(oracles, ours, strict=True):
+            oracle.set_input(values, 0)
+            oracle.invoke()
+            assert_agree(run(interpreter, [values]), [oracle.get_output(0)])
+
+
+def test_a_circle_file_that_one_wrote_agrees_with_onert(shared, convert, tmp_path):
+    model = (shared / "models/circle/from_onnx.circle").read_bytes()
+    rng = np.random.default_rng(0)
+    inputs = [np.float32(draw(details, rng)) for details in hone.Interpreter(model_content=model).get_input_details()]
+    expected = run_onert(model, inputs, tmp_path)
+    assert_agree(run_hone(model, inputs), expected)
+    assert_agree(run(litert(convert(model)), inputs), expected)

@@ -162,9 +162,16 @@ void gemm(const GemmCall& call) {
   if constexpr (kVectors > 1) {
     if (call.channels <= (kVectors - 1) * V::kLanes) return gemm<V, Product, kVectors - 1>(call);
   }
-  // The pixels are shared out evenly, since a short last tile has too few sums to hide their latency.
+
   constexpr int kRows =
       V::kTileRows[kVectors - 1] < Product::kMostRows ? V::kTileRows[kVectors - 1] : Product::kMostRows;
+  if (call.pixel_count <= kRows) {
+    // One tile reads the weights in order and only once, which the processor's own prefetching follows.
+    Prefetch none{call.weights, 0};
+    if (call.pixel_count == 1) return gemm_tiles<V, Product, 1, kVectors>(call, 1, 0, 1, none);
+    return gemm_tiles<V, Product, kRows, kVectors>(call, call.pixel_count, 0, 1, none);
+  }
+  // The pixels are shared out evenly, since a short last tile has too few sums to hide their latency.
   const int tiles = (call.pixel_count + kRows - 1) / kRows;
   const int rows = call.pixel_count / tiles;
   const int taller = call.pixel_count % tiles;
