@@ -31,7 +31,7 @@ struct Multiplier {
   std::int32_t mantissa = 0;
   int exponent = 0;
 
-  /// Fails unless 0 <= factor < 2^30. A factor below 2^-32 becomes 0.
+  /// A factor below 2^-32 becomes 0, and one above 2^29 becomes that.
   static Multiplier from(double factor);
 
   /// Rounds twice: after the multiplication and after the shift.

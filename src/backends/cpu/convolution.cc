@@ -133,8 +133,13 @@ class Convolution {
       if (stages_) stage(band, rows);
       locate_windows(band, rows, pixels);
       const std::span<const Panel> panels = panels_.within(band.channels);
-      for (std::size_t index = 0; index < panels.size(); ++index) {
-        multiply(band, rows, pixels, panels[index], panels[index + 1 < panels.size() ? index + 1 : 0]);
+      const std::ptrdiff_t line_bytes = std::ptrdiff_t{4} * round_up(band.channels.size(), panel_lanes());
+      if (requantizer_ && depth_ == input_.channels && line_bytes * rows.size() * output_.width <= kSumBytes) {
+        multiply_all(band, rows, pixels, panels, line_bytes);
+      } else {
+        for (std::size_t index = 0; index < panels.size(); ++index) {
+          multiply(band, rows, pixels, panels[index], panels[index + 1 < panels.size() ? index + 1 : 0]);
+        }
       }
       band.finish(output_, rows);
     }
@@ -176,6 +181,29 @@ class Convolution {
                                  : band.input.row(y * window_.y.stride);
       for (int x = 0; x < output_.width; ++x) *pixels++ = row + x * step;
     }
+  }
+
+  /// Where the sums of all panels fit at once, they are requantised in one call.
+  void multiply_all(const Band& band, Interval rows, const std::byte* const* pixels, std::span<const Panel> panels,
+                    std::ptrdiff_t line_bytes) const {
+    const Gemm gemm = gemm_for(panels_.operand, kernels_);
+    GemmCall call{.pixels = pixels,
+                  .pixel_count = rows.size() * output_.width,
+                  .run_offsets = run_offsets_.data(),
+                  .run_count = panels_.runs,
+                  .run_groups = panels_.run_groups,
+                  .output = {band.scratch + sums_at_, line_bytes}};
+    for (const Panel& panel : panels) {
+      call.starts = packed_ + panel.start;
+      call.weights = packed_ + panel.weights;
+      call.channels = panel.channels.size();
+      call.upcoming = call.starts + panel.bytes;
+      call.upcoming_bytes = panel.bytes;
+      gemm(call);
+      call.output.data += std::ptrdiff_t{4} * panel_lanes();
+    }
+    requantizer_->run({band.scratch + sums_at_, line_bytes}, {call.pixel_count, band.channels.size()},
+                      band.channels.begin, nullptr, band.target(output_, rows.begin, band.channels.begin));
   }
 
   void multiply(const Band& band, Interval rows, const std::byte* const* pixels, const Panel& panel,

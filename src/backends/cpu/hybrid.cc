@@ -17,6 +17,8 @@ namespace {
 
 /// Rows that share each fetch of the weights.
 constexpr int kChunkRows = 48;
+/// Blocks whose sums are scaled in one call.
+constexpr int kBlocksAtOnce = 16;
 /// A 32-bit sum holds this many products of a 9-bit input and an 8-bit weight.
 constexpr int kMaxBlock = 1 << 16;
 
@@ -38,12 +40,16 @@ class HybridProduct {
       panels_.pack(matrix, target);
     });
     if (node.has_input(2)) std::ranges::copy(node.input(2).data.as<float>(), bias_.begin());
-    for (int block = 0; block < matrix.runs; ++block) {
-      for (int channel = 0; channel < matrix.channels; ++channel) scales_.push_back(scales.at(channel, block));
+    for (const Panel& panel : panels_.list) {
+      for (int block = 0; block < matrix.runs; ++block) {
+        for (int channel = panel.channels.begin; channel < panel.channels.begin + panel_lanes(); ++channel) {
+          scales_.push_back(channel < matrix.channels ? scales.at(channel, block) : 0);
+        }
+      }
     }
     const std::int64_t rows = std::min(kChunkRows, output_.height);
     steps_at_ = scratch_.add(rows * depth_ * 2 + 2);
-    sums_at_ = scratch_.add(rows * sum_stride());
+    sums_at_ = scratch_.add(rows * sum_stride() * std::min(kBlocksAtOnce, matrix.runs));
   }
 
   static Layer as_layer(const std::shared_ptr<const HybridProduct>& self) {
@@ -53,7 +59,7 @@ class HybridProduct {
             .output = output,
             .cost = std::max(output.height, 4) * static_cast<std::int64_t>(self->panels_.bytes) /
                     (2 * self->kernels_.lanes),
-            .channel_step = self->kernels_.lanes * self->kernels_.panel_vectors,
+            .channel_step = self->panel_lanes(),
             .prefers_channel_split = output.height < kChunkRows,
             .scratch_bytes = self->scratch_.size(),
             .run = [self](const Band& band) {
@@ -64,7 +70,8 @@ class HybridProduct {
   }
 
  private:
-  std::ptrdiff_t sum_stride() const { return std::ptrdiff_t{4} * kernels_.lanes * kernels_.panel_vectors; }
+  int panel_lanes() const { return kernels_.lanes * kernels_.panel_vectors; }
+  std::ptrdiff_t sum_stride() const { return std::ptrdiff_t{4} * panel_lanes(); }
 
   void run(const Band& band, Interval rows) const {
     std::array<const std::byte*, kChunkRows> pixels{};
@@ -77,6 +84,7 @@ class HybridProduct {
       pixels[row] = reinterpret_cast<const std::byte*>(steps);
     }
 
+    std::byte* sums = band.scratch + sums_at_;
     const std::span<const Panel> panels = panels_.within(band.channels);
     for (std::size_t index = 0; index < panels.size(); ++index) {
       const Panel& panel = panels[index];
@@ -86,23 +94,29 @@ class HybridProduct {
       call.pixel_count = rows.size();
       call.run_offsets = &offset;
       call.run_count = 1;
-      call.output = {band.scratch + sums_at_, sum_stride()};
+
       call.upcoming_bytes /= panels_.runs;
       const Target output = band.target(output_, rows.begin, panel.channels.begin);
       Source addend{reinterpret_cast<const std::byte*>(&bias_[panel.channels.begin]), 0};
-      for (int block = 0; block < panels_.runs; ++block) {
-        kernels_.gemm_int16_by_int8(call);
-        kernels_.rescale({{call.output.data, call.output.stride},
+      const float* scales = &scales_[static_cast<std::size_t>(panel.channels.begin) * panels_.runs];
+      for (int first = 0; first < panels_.runs; first += kBlocksAtOnce) {
+        const int blocks = std::min(kBlocksAtOnce, panels_.runs - first);
+        for (int block = 0; block < blocks; ++block) {
+          call.output = {sums + block * sum_stride() * rows.size(), sum_stride()};
+          kernels_.gemm_int16_by_int8(call);
+          offset += std::ptrdiff_t{2} * block_;
+          call.weights += panel.run_bytes;
+          call.upcoming += call.upcoming_bytes;
+        }
+        kernels_.rescale({{sums, sum_stride()},
                           {rows.size(), call.channels},
+                          blocks,
                           row_scales.data(),
-                          &scales_[static_cast<std::size_t>(block) * output_.channels + panel.channels.begin],
+                          scales + first * panel_lanes(),
                           addend,
                           output,
-                          block + 1 == panels_.runs ? FloatClamp{bounds_.low, bounds_.high} : call.clamp});
+                          first + blocks == panels_.runs ? FloatClamp{bounds_.low, bounds_.high} : call.clamp});
         addend = {output.data, output.stride};
-        offset += std::ptrdiff_t{2} * block_;
-        call.weights += panel.run_bytes;
-        call.upcoming += call.upcoming_bytes;
       }
     }
     band.finish(output_, rows);
@@ -117,7 +131,7 @@ class HybridProduct {
   bool asymmetric_;
   Bounds<float> bounds_;
   std::vector<float> bias_;
-  /// By block, then by channel.
+  /// By panel, then by block, then by channel.
   std::vector<float> scales_;
   ScratchLayout scratch_;
   std::size_t steps_at_ = 0;

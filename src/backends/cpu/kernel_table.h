@@ -123,11 +123,15 @@ struct RequantizeCall {
   ByteOutput bytes;
 };
 
-/// From 32-bit sums to floats: addend + sum * line's scale * channel's scale, clamped. The addend may be the output.
+/// From blocks of 32-bit sums to floats: the addend, which may be the output, plus each sum times its line's scale and
+/// its block's scale for the channel, clamped.
 struct RescaleCall {
+  /// The lines of one block, then those of the next.
   Source sums;
   Extent extent;
+  int blocks;
   const float* line_scales;
+  /// For each block, as many as a line of sums has room for.
   const float* channel_scales;
   Source addend;
   Target output;

@@ -87,27 +87,37 @@ Kernel fixed_bilinear(const NodeView& node) {
 
 /// LiteRT blends UINT8 in floats, so the order of the products and sums decides the last bit.
 Kernel uint8_bilinear(const NodeView& node) {
-  return [rows = ResizeAxis(node, 1).blends(), columns = ResizeAxis(node, 2).blends(),
-          input = node.input(0).shape](const Operands& io) {
-    const std::int64_t channels = input[3];
+  const Shape& input = node.input(0).shape;
+  const std::int64_t channels = input[3];
+  const std::int64_t length = input[2] * channels;
+  return [rows = ResizeAxis(node, 1).blends(), columns = ResizeAxis(node, 2).blends(), input, channels, length,
+          weighted = std::vector<float>(2 * length),
+          line = std::vector<float>(node.output().shape[2] * channels)](const Operands& io) mutable {
     auto* output = io.out<std::uint8_t>();
+    float* upper = weighted.data();
+    float* lower = upper + length;
     for (std::int64_t image = 0; image < input[0]; ++image) {
-      const auto pixel = [&](std::int32_t y, std::int32_t x) {
-        return io.in<std::uint8_t>(0) + ((image * input[1] + y) * input[2] + x) * channels;
+      const auto weigh = [&](std::int32_t y, float weight, float* target) {
+        const std::uint8_t* source = io.in<std::uint8_t>(0) + (image * input[1] + y) * length;
+        std::transform(source, source + length, target,
+                       [weight](std::uint8_t value) { return static_cast<float>(value) * weight; });
       };
       for (const Blend<float> row : rows) {
+        weigh(row.first, 1 - row.second_weight, upper);
+        weigh(row.second, row.second_weight, lower);
+        float* __restrict sums = line.data();
         for (const Blend<float> column : columns) {
-          const std::array corners = {pixel(row.first, column.first), pixel(row.second, column.first),
-                                      pixel(row.first, column.second), pixel(row.second, column.second)};
-          const float y = row.second_weight;
           const float x = column.second_weight;
+          const std::int64_t left = column.first * channels;
+          const std::int64_t right = column.second * channels;
           for (std::int64_t channel = 0; channel < channels; ++channel) {
-            const auto at = [&](int corner) { return static_cast<float>(corners[corner][channel]); };
-            const float sum =
-                at(0) * (1 - y) * (1 - x) + at(1) * y * (1 - x) + at(2) * (1 - y) * x + at(3) * y * x + 0.5F;
-            *output++ = static_cast<std::uint8_t>(static_cast<std::int32_t>(sum));
+            *sums++ = upper[left + channel] * (1 - x) + lower[left + channel] * (1 - x) + upper[right + channel] * x +
+                      lower[right + channel] * x;
           }
         }
+        output = std::transform(line.begin(), line.end(), output, [](float sum) {
+          return static_cast<std::uint8_t>(static_cast<std::int32_t>(sum + 0.5F));
+        });
       }
     }
   };
