@@ -1,5 +1,7 @@
 #include "tools/stage.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "formats/model_file.h"
 #include "quantize/quantize.h"
@@ -15,6 +17,11 @@ std::size_t operator_count(const Module& module) {
   std::size_t count = 0;
   for (const Graph& graph : module.graphs) count += graph.nodes.size();
   return count;
+}
+
+bool has_loop(const Module& module) {
+  return std::ranges::any_of(
+      module.graphs, [](const Graph& graph) { return std::ranges::count(graph.nodes, Op::WHILE, &Node::op) > 0; });
 }
 
 std::string describe_settings(const QuantizeOptions& options) {
@@ -75,6 +82,10 @@ void run_stage(const Stage& stage, const EngineOptions& engine) {
   const Module after = load_module(stage.output);
   fmt::print("  size       {} (was {})\n", format_bytes(size), format_bytes(size_before));
   fmt::print("  operators  {} (was {})\n", operator_count(after), operator_count(before));
+  if (stage.data.empty() && has_loop(before)) {
+    fmt::print("  outputs    not measured: a WHILE need not end on random inputs\n");
+    return;
+  }
   try {
     fmt::print("  outputs    {}\n", describe_drift(measure_drift(before, after, samples, engine), stage.data.empty()));
   } catch (const Error& error) {

@@ -162,3 +162,15 @@ def test_unregistered_operators_are_written_unchanged_and_all_named_at_once(conv
     assert bytes(parse(written).subgraphs[1].operators[0].customOptions) == b"kept"
     with pytest.raises(RuntimeError, match=r"(?s)'Outer' is not supported.*subgraph 1.*'Inner' is not supported"):
         hone.Interpreter(model_content=written).allocate_tensors()
+
+
+def test_converting_an_endless_loop_ends(convert):
+    net = Program()
+    condition, body = net.subgraph(), net.subgraph()
+    condition.input([1])
+    options = schema.WhileOptionsT(
+        condition.returns(condition.constant([True], np.bool_)), body.returns(body.input([1]))
+    )
+    assert (
+        len(parse(convert(net.finish(*net.node("WHILE", [net.input([1])], [net.tensor([1])], options)))).subgraphs) == 3
+    )

@@ -67,3 +67,16 @@ def test_an_ellipsis_may_stand_for_no_axis():
     inputs = [net.input([3]), net.ints([0, 1]), net.ints([0, 3]), net.ints([1, 1])]
     model, x = net.finish(net.op("STRIDED_SLICE", inputs, ellipsisMask=1)), np.float32([4, 5, 6])
     np.testing.assert_array_equal(run_hone(model, [x])[0], x[..., 1:3])
+
+
+def test_a_byte_that_never_occurs_cannot_fail_a_chain():
+    net = Net()
+    wide = net.op("CAST", [net.input([2], np.uint8)], (np.int32, None))
+    y = net.op("CAST", [net.binary("DIV", net.ints([100]), wide)], (np.uint8, None))
+    assert_gives(net.finish(y), [[4, 50]], [25, 2])
+
+
+def test_a_product_with_a_zero_range_keeps_its_zeros():
+    net = Net()
+    x, zeros = net.input([2], np.uint8, Scale(0.1)), net.input([2], np.uint8, Scale(0.1))
+    assert_gives(net.finish(net.binary("MUL", x, zeros, (np.uint8, Scale(1e-33, 7)))), [[3, 200], [0, 0]], [7, 7])

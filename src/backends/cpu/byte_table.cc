@@ -54,7 +54,7 @@ std::vector<NodeId> find_byte_function(const Graph& graph, const Uses& uses, std
   return nodes;
 }
 
-ByteTable tabulate(const Graph& graph, TensorId source, std::span<const NodeId> nodes) {
+std::optional<ByteTable> tabulate(const Graph& graph, TensorId source, std::span<const NodeId> nodes) {
   // The same nodes in a graph of their own, where the source is a vector of all bytes.
   Extract small = extract(graph, nodes);
   std::vector<std::uint8_t> every_byte(256);
@@ -65,8 +65,12 @@ ByteTable tabulate(const Graph& graph, TensorId source, std::span<const NodeId> 
     if (small.sources[id] == source) tensor.data = Bytes(every_byte);
   }
   Bytes result;
-  for (NodeId id = 0; id < small.graph.node_count(); ++id) {
-    result = small.graph.tensors[small.graph.nodes[id].outputs[0]].data = evaluate({small.graph, id})[0];
+  try {
+    for (NodeId id = 0; id < small.graph.node_count(); ++id) {
+      result = small.graph.tensors[small.graph.nodes[id].outputs[0]].data = evaluate({small.graph, id})[0];
+    }
+  } catch (const Error&) {
+    return std::nullopt;
   }
 
   ByteTable table{};

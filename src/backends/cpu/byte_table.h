@@ -1,6 +1,7 @@
 // Any chain of elementwise nodes on one 8-bit tensor is a table of 256 entries, however it branches inside.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace hone::cpu {
 std::vector<NodeId> find_byte_function(const Graph& graph, const Uses& uses, std::span<const int> positions,
                                        TensorId source, NodeId first);
 
-/// Runs those nodes' reference kernels on every byte, so the table is exact by construction.
-ByteTable tabulate(const Graph& graph, TensorId source, std::span<const NodeId> nodes);
+/// Runs those nodes' reference kernels on every byte, so the table is exact by construction. Gives nothing if a
+/// kernel refuses a byte, as a division may: that byte need never occur.
+std::optional<ByteTable> tabulate(const Graph& graph, TensorId source, std::span<const NodeId> nodes);
 
 }  // namespace hone::cpu

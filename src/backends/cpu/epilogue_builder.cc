@@ -102,9 +102,11 @@ MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swa
 
 std::optional<Link> EpilogueBuilder::link(TensorId source, NodeId first, const Frame& frame) const {
   const NodeView node(graph_, first);
-  if (std::vector<NodeId> nodes = find_byte_function(graph_, uses_, positions_, source, first); !nodes.empty()) {
-    const MapKernel kernel = [look_up = kernels_.look_up_bytes,
-                              table = tabulate(graph_, source, nodes)](const MapCall& call) { look_up(call, table); };
+  std::vector<NodeId> nodes = find_byte_function(graph_, uses_, positions_, source, first);
+  if (const std::optional<ByteTable> table = nodes.empty() ? std::nullopt : tabulate(graph_, source, nodes)) {
+    const MapKernel kernel = [look_up = kernels_.look_up_bytes, values = *table](const MapCall& call) {
+      look_up(call, values);
+    };
     return Link{std::move(nodes), {kernel}};
   }
   if (node.output_count() != 1 || node.output().shape != graph_.tensors[source].shape ||
