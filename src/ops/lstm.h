@@ -48,6 +48,12 @@ Kernel float_lstm(const NodeView& node, const LstmOperands& at, const Sequence& 
 /// INT8 activations and weights, with INT16 gates and cells.
 Kernel integer_lstm(const NodeView& node, const Sequence& sequence);
 
+/// For each gate, the scales of the sum of its two matrix products, of the input's product and of the recurrent one.
+inline constexpr std::size_t kNarrowLstmIntermediates = 12;
+
+/// Like integer_lstm(), but each matrix product passes through INT8.
+Kernel narrow_lstm(const NodeView& node, const Sequence& sequence);
+
 /// The older form of LSTM, which has five inputs and four outputs of its own.
 Shapes basic_lstm_shapes(const ShapeContext& context);
 Kernel basic_lstm(const NodeView& node);

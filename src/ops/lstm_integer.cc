@@ -1,5 +1,7 @@
 // Gates are summed in Q3.12 and open in Q0.15. The cell's scale is a power of two.
 
+#include "ops/lstm_integer.h"
+
 #include <array>
 #include <cmath>
 
@@ -14,29 +16,6 @@ constexpr LstmOperands kAt;
 /// A scale for each gate, and one for the result before its projection.
 constexpr std::size_t kIntermediates = kLstmGates + 1;
 
-template <class T>
-T narrow(std::int64_t value) {
-  return static_cast<T>(std::clamp<std::int64_t>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
-}
-
-/// The limit in steps; 0 for none.
-int clip_steps(float limit, float scale, float highest) {
-  return limit > 0 ? static_cast<int>(std::min(highest, limit / scale)) : 0;
-}
-
-int clipped(int value, int limit) { return limit > 0 ? std::clamp(value, -limit, limit) : value; }
-
-void center(const std::int8_t* values, int zero_point, std::vector<std::int16_t>& centered) {
-  for (std::int16_t& value : centered) value = static_cast<std::int16_t>(*values++ - zero_point);
-}
-
-std::int32_t scaled_sum(const std::vector<std::int16_t>& vector, const std::int8_t* matrix, int row,
-                        const std::int32_t* bias, Multiplier multiplier) {
-  const auto depth = static_cast<int>(vector.size());
-  const std::int64_t sum = integer_dot(vector.data(), matrix + row * depth, depth);
-  return multiplier.apply(wrap(sum + (bias != nullptr ? bias[row] : 0)));
-}
-
 class IntegerCell {
  public:
   explicit IntegerCell(const NodeView& node)
@@ -50,7 +29,8 @@ class IntegerCell {
         hidden_(cells_) {
     const std::vector<TensorId>& inner = node.node().intermediates;
     require(inner.size() == kIntermediates,
-            "it has {} intermediate tensors; only the integer form with {} is supported", inner.size(), kIntermediates);
+            "it has {} intermediate tensors; its integer form needs {}, or {} in a one-step LSTM", inner.size(),
+            kIntermediates, kNarrowLstmIntermediates);
     require(rank_of(node.input(kAt.recurrent(kOutputGate)).shape) == 2, "its integer form has no diagonal weights");
     const float cell_scale = node.input(kAt.cell_state()).scale();
     const float power = std::round(std::log2(cell_scale));

@@ -149,6 +149,10 @@ def bitcast(draw, dtype):
     return draw.op("BITCAST", [draw.input(draw.shape(1, 3) + [parts] * (parts > 1), dtype)], (result, None))
 
 
+def unquantized(operator, draw, dtype):
+    return draw.binary(operator, *(draw.input(shape, dtype) for shape in draw.broadcast_pair()))
+
+
 def add_n(draw, dtype):
     shape = draw.shape()
     return draw.op("ADD_N", [draw.data(shape, dtype) for _ in range(draw.between(2, 4))])
@@ -176,6 +180,8 @@ OPERATORS = {
     **each(rounding, {"FLOOR": (F32, F16), "CEIL": (F32,), "ROUND": (F32, F16)}),
     **each(binary, {"PRELU": (*ARITHMETIC, I16), "SQUARED_DIFFERENCE": (F32, I8, I32), "ATAN2": (F32, F16, F64)}),
     **each(fused, {"ADD": (I16, F16), "SUB": (I16,), "MUL": (I16, F16, U32, C64)}, "_wide"),
+    # Without scales, LiteRT aborts on an INT16 SUB and has no working kernel for INT8.
+    **each(unquantized, {"ADD": (I16,), "MUL": (I16,)}, "_unquantized"),
     **each(shifted_sum, {"ADD": (I16,), "SUB": (I16,)}, "_shifted"),
     **each(same_scale, dict.fromkeys(["MAXIMUM", "MINIMUM"], (*MOVED, F16))),
     **each(plain, {"LOGICAL_AND": (BOOL,), "LOGICAL_OR": (BOOL,), "BITWISE_XOR": BITWISE}),

@@ -138,6 +138,21 @@ def unsigned_fully_connected(draw, dtype):
     return [draw.op("FULLY_CONNECTED", [x, weights, bias], (dtype, Scale(scale.scale / 256)))]
 
 
+def shuffled_fully_connected(draw, _):
+    # LiteRT computes nothing for other numbers of rows.
+    rows, depth, units = draw.pick(1, 4), 16 * draw.between(1, 5), 4 * draw.between(1, 5)
+    x_scale, weight_scale = (Scale(draw.scale(U8, 0.01).scale, 128) for _ in range(2))
+    product = np.float32(x_scale.scale) * np.float32(weight_scale.scale)
+    inputs = [draw.input([rows, depth], U8, x_scale)]
+    inputs += [draw.constant(random_array(draw.rng, [units, depth], U8), U8, weight_scale)]
+    inputs += [draw.constant(draw.rng.integers(-9000, 9000, units), I32, Scale(product))]
+    forms = [(I16, draw.scale(I16, 4 * float(product))), (U8, x_scale)]
+    options = {"weightsFormat": 1, "fusedActivationFunction": draw.activation()}
+    outputs = draw.node("FULLY_CONNECTED", inputs, forms, "FullyConnected", **options)
+    draw.graph.tensors[outputs[1]].shape = [rows, depth]
+    return outputs[: draw.between(1, 2)]
+
+
 def sparse_fully_connected(draw, _):
     depth, units = 4 * draw.between(1, 8), draw.channels()
     inputs = [draw.data([3, depth], F32), draw.sparse([units, depth], F32, block=draw.pick(None, 4))]
@@ -156,6 +171,28 @@ def dequantize_int4(draw, _):
     shape = draw.shape(2, 3)
     real = draw.op("DEQUANTIZE", [draw.weights(shape, I4, 0)], (F32, None))
     return [draw.binary("ADD", draw.data(shape, F32), real)]
+
+
+def cast_int4(draw, _):
+    shape = draw.shape(1, 3)
+    real = draw.op("CAST", [draw.integers(draw.rng.integers(-8, 8, shape), I4, None)], (F32, None))
+    return [draw.binary("ADD", draw.data(shape, F32), real)]
+
+
+def cast_bfloat16(draw, dtype):
+    """There and back, since NumPy has no such type."""
+    short = draw.op("CAST", [draw.input(draw.shape(), dtype)], (F16, None))
+    draw.graph.tensors[short].type = schema.TensorType.BFLOAT16
+    return [draw.op("CAST", [short], (draw.pick(F32, dtype), None))]
+
+
+def gather_int4(draw, _):
+    shape = [*draw.shape(1, 2), 2 * draw.between(1, 5)]
+    axis = draw.between(0, len(shape) - 2)
+    table = draw.integers(draw.rng.integers(-8, 8, shape), I4, None)
+    rows = draw.op("GATHER", [table, draw.ints(draw.rng.integers(0, shape[axis], 5))], axis=axis)
+    draw.graph.tensors[rows].type = schema.TensorType.INT4
+    return [draw.op("CAST", [rows], (F32, None))]
 
 
 def requantize_int32(draw, dtype):
@@ -245,6 +282,17 @@ def hashtable_lookup(draw, dtype):
     keys = np.sort(draw.rng.choice(12, 6, replace=False)) - 3
     inputs = [draw.ints(draw.rng.integers(-4, 10, 9)), draw.ints(keys), draw.input([6, *draw.shape(0, 2)], dtype)]
     return draw.node("HASHTABLE_LOOKUP", inputs, [(dtype, None), (U8, None)])
+
+
+def lsh_projection(draw, dtype):
+    is_sparse, bits = draw.flag(), draw.pick(draw.between(1, 30), 32)
+    functions = 1 if is_sparse and bits == 32 else draw.between(1, 4)
+    # The hash has a path of its own for keys of up to 7, 16, 32 and 64 bytes, and one for longer keys.
+    row = draw.pick([], [draw.between(1, 12)], [draw.between(13, 70)], [draw.between(2, 5), 31])
+    rows = draw.between(1, 6)
+    inputs = [draw.floats([functions, bits]), draw.input([rows, *row], dtype)]
+    inputs += [draw.data([rows], F32)] if draw.flag() else []
+    return draw.node("LSH_PROJECTION", inputs, [(I32, None)], "LSHProjection", type=1 if is_sparse else 2)
 
 
 def random(name, draw, dtype):
@@ -346,6 +394,22 @@ def lstm(name, draw, dtype):
     if dtype == I8:
         inner = [draw.tensor([0], I16, draw.scale(I16, 3e-4)) for _ in range(4)]
         draw.graph.operators[-1].intermediates = [*inner, draw.tensor([0], I8, Scale(0.007, draw.between(-9, 9)))]
+    return outputs
+
+
+def narrow_lstm(draw, dtype):
+    """LiteRT computes this form only with coupled gates, normalisation and a biased projection, and no peepholes."""
+    batches, depth = draw.between(1, 3), draw.between(1, 40)
+    cell = Cell(draw, dtype, depth, draw.between(4, 40), True, draw.between(1, 9))
+    cell.operands[8:11] = [-1] * 3
+    cell.operands[-1] = draw.ints(draw.rng.integers(-90000, 90000, cell.results))
+    form = (I8, Scale(draw.scale(I8, 0.008).scale, draw.between(-20, 20)))
+    inputs = [draw.data([batches, depth], I8, draw.scale(I8, 0.02)), *cell.operands]
+    inputs += [draw.variable([batches, cell.results], *form), draw.variable([batches, cell.cells], I16, Scale(2**-15))]
+    inputs += cell.gates(lambda: draw.weights([cell.cells], I16, spread=1))
+    outputs = draw.node("LSTM", inputs, [form], "LSTM", **lstm_options(draw, dtype))
+    scales = [Scale(draw.scale(I8, near).scale, draw.between(-30, 30)) for near in (1e-3, 0.03, 0.01) * 4]
+    draw.graph.operators[-1].intermediates = [draw.tensor([0], I8, scale) for scale in scales]
     return outputs
 
 
@@ -454,11 +518,16 @@ LAYERS = {
         [WIDE, NARROW, NIBBLES, WIDE_NIBBLES, FLOAT_BYTES, FLOAT_NIBBLES, (I16, I16, I64, I16)],
     ),
     "UINT8 FULLY_CONNECTED": (unsigned_fully_connected, [I16]),
+    "shuffled FULLY_CONNECTED": (shuffled_fully_connected, [U8]),
+    "narrow LSTM": (narrow_lstm, [I8]),
     "basic LSTM": (basic_lstm, [F32, U8]),
     "diagonal LSTM": (diagonal_lstm, [F32, HYBRID]),
     "sparse FULLY_CONNECTED": (sparse_fully_connected, [F32]),
     "DENSIFY": (densify, [F32, F16, I8]),
     "DEQUANTIZE": (dequantize_int4, [I4]),
+    "CAST": (cast_int4, [I4]),
+    "bfloat16 CAST": (cast_bfloat16, [F32, I32]),
+    "GATHER": (gather_int4, [I4]),
     "QUANTIZE": (requantize_int32, [I8, I16]),
     "BATCH_MATMUL": (batch_matmul, [(F32,) * 3, (I8,) * 3, (I16,) * 3, (I8, I8, I32), (F32, HYBRID, F32)]),
     "SOFTMAX": (softmax, [(I8, I16), (U8, I16), (I16, I16)]),
@@ -473,6 +542,7 @@ LAYERS = {
     **{name: (partial(lstm, name), [F32, HYBRID, I8]) for name in ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")},
     "BIDIRECTIONAL_SEQUENCE_LSTM": (bidirectional_lstm, [F32, HYBRID]),
     "EMBEDDING_LOOKUP_SPARSE": (sparse_lookup, [F32]),
+    "LSH_PROJECTION": (lsh_projection, [U8, I16, I32, F32, I64]),
     "HASHTABLE_LOOKUP": (hashtable_lookup, [F32, I32]),
     **{name: (partial(random, name), [F32]) for name in ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")},
     "MULTINOMIAL": (partial(random, "MULTINOMIAL"), [I32, I64]),

@@ -77,7 +77,10 @@ def gru(rng):
     return circle(GRU, x, constants, Options(("Int8", 0), ("Bool", every_step), ("Bool", bool(time_major)))), x, y
 
 
-@pytest.mark.parametrize("draw", [instance_norm, rms_norm, rope, gru])
+FORMULAS = [instance_norm, rms_norm, rope, gru]
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
 def test_it_follows_its_formula(draw, convert):
     for seed in range(DRAWS):
         model, x, y = draw(np.random.default_rng(seed))

@@ -5,9 +5,9 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import hone
-from layer_cases import HYBRID, I4, TANH, Layers, bidirectional_lstm, bidirectional_rnn, detector
+from layer_cases import HYBRID, I4, TANH, Layers, bidirectional_lstm, bidirectional_rnn, detector, narrow_lstm
 from nets import Scale, operators, parse
-from operator_cases import F16, F32, I8, I16, I32
+from operator_cases import F16, F32, I8, I16, I32, U8
 from oracles import DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_real
 
 REFUSAL = (ValueError, RuntimeError)
@@ -249,3 +249,47 @@ def test_a_box_with_no_area_is_chosen_once(net):
     inputs = [net.input([1, 4]), net.input([1]), net.ints(2), net.constant(0.5), net.constant(0.0)]
     model = net.finish(*net.node("NON_MAX_SUPPRESSION_V4", inputs, [(I32, None)] * 2))
     assert run_hone(model, [[[1, 1, 1, 1]], [0.9]])[1] == 1
+
+
+def assert_refused(net, outputs, message):
+    with pytest.raises(REFUSAL, match=message):
+        hone.Interpreter(model_content=net.finish(*outputs)).allocate_tensors()
+
+
+def test_an_lstm_of_8_bit_products_needs_its_normalisation(net):
+    outputs = narrow_lstm(net, I8)
+    net.graph.operators[0].inputs[20:] = []
+    assert_refused(net, outputs, "needs layer normalisation")
+
+
+@pytest.mark.parametrize(
+    ("seeds", "rows", "kind", "message"),
+    [
+        ([1, 33], 2, 2, "the limit is 32"),
+        ([3, 31], 2, 1, "do not fit 32 bits"),
+        ([1, 1], 2, 0, "SPARSE or DENSE"),
+        ([1, 1], 0, 1, "no rows"),
+        ([1, 1], 3, 1, "weights and of rows"),
+    ],
+)
+def test_a_projection_s_operands_are_checked(net, seeds, rows, kind, message):
+    inputs = [net.floats(seeds), net.input([rows], I32), net.floats([2])]
+    assert_refused(net, net.node("LSH_PROJECTION", inputs, [(I32, None)], "LSHProjection", type=kind), message)
+
+
+def shuffled_layer(net, rows, weights):
+    form = (U8, Scale(1.0, 128))
+    inputs = [net.input([rows, weights.shape[1]], *form), net.constant(weights.view(U8), *form)]
+    return net.node("FULLY_CONNECTED", inputs, [(I16, Scale(1.0)), form], "FullyConnected", weightsFormat=1)
+
+
+def test_shuffled_weights_take_any_number_of_rows(net):
+    weights, x = net.rng.integers(-3, 4, [8, 32], I8), net.rng.integers(0, 256, [3, 32])
+    tiles = weights.reshape(2, 4, 2, 16).swapaxes(1, 2).reshape(8, 32)
+    model = net.finish(*shuffled_layer(net, 3, tiles))
+    np.testing.assert_array_equal(run_hone(model, [x])[0], (x - 128) @ weights.T)
+
+
+@pytest.mark.parametrize("shape", [[3, 16], [4, 8]])
+def test_shuffled_weights_must_fill_their_tiles(net, shape):
+    assert_refused(net, shuffled_layer(net, 1, np.ones(shape, I8)), "do not divide into tiles")

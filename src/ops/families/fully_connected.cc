@@ -1,5 +1,6 @@
 // FULLY_CONNECTED: rows of the input times weights of shape [units, depth].
 
+#include "ops/dot.h"
 #include "ops/linear.h"
 #include "ops/matrix_product.h"
 #include "ops/operator.h"
@@ -12,22 +13,39 @@ using namespace types;
 
 constexpr OptionKey<std::int8_t> kWeightsFormat{"weights_format"};
 
-Shapes fully_connected_shape(const ShapeContext& context) {
+/// SHUFFLED4x16INT8 weights are signed bytes in tiles of this size, although their tensor says UINT8.
+constexpr int kTileUnits = 4;
+constexpr int kTileDepth = 16;
+
+bool is_shuffled(const NodeView& node) { return node.option(kWeightsFormat) != 0; }
+
+Shape product_shape(const ShapeContext& context) {
   Shape shape = context.shape(0);
   const Shape& weights = context.shape(1, 2);
-  require(context.option(kWeightsFormat) == 0, "shuffled weights are not supported");
   require(element_count(weights) != 0, "its weights are empty");
   require(!shape.empty(), "its input is a scalar");
   check_bias(context, 2, weights[0]);
   if (context.option(opt::keep_num_dims)) {
     unify_sizes(shape.back(), weights[1], "the depths of the input and of the weights");
     shape.back() = weights[0];
-    return {shape};
+    return shape;
   }
-  if (!is_known(shape) || weights[1] == kUnknownSize) return {{kUnknownSize, weights[0]}};
+  if (!is_known(shape) || weights[1] == kUnknownSize) return {kUnknownSize, weights[0]};
   require(element_count(shape) % weights[1] == 0, "an input of shape {} does not divide into rows of {}",
           to_string(shape), weights[1]);
-  return {{to_size(element_count(shape) / weights[1]), weights[0]}};
+  return {to_size(element_count(shape) / weights[1]), weights[0]};
+}
+
+Shapes fully_connected_shape(const ShapeContext& context) {
+  if (!is_shuffled(context)) return {product_shape(context)};
+  const Shape& weights = context.shape(1, 2);
+  require(context.option(kWeightsFormat) == 1, "its weights format {} is unknown", int{context.option(kWeightsFormat)});
+  require(context.input(0).type == DataType::kUInt8 && context.output().type == DataType::kInt16,
+          "shuffled weights need a UINT8 input and an INT16 output");
+  require(!is_known(weights) || (weights[0] % kTileUnits == 0 && weights[1] % kTileDepth == 0),
+          "shuffled weights of shape {} do not divide into tiles of {} by {}", to_string(weights), kTileUnits,
+          kTileDepth);
+  return {product_shape(context), context.shape(0)};
 }
 
 template <class Linear>
@@ -52,6 +70,41 @@ Kernel fully_connected(const NodeView& node) {
 template <class In, class Weight = In, class Out = In>
 constexpr PrepareKernel kQuantized = fully_connected<QuantizedLinear<In, Weight, Out>>;
 
+/// The format fixes the zero points. The second output is the input as signed bytes, with its rows interleaved in runs
+/// of a tile's depth.
+Kernel shuffled(const NodeView& node) {
+  const int units = node.input(1).shape[0];
+  const double sum_scale = double{node.input(0).scale()} * node.input(1).scale();
+  return [multiplier = Multiplier::from(sum_scale / node.output().scale()),
+          bounds = quantized_bounds(node.option(opt::activation), node.output()),
+          rows = node.output().elements() / units, units,
+          runs = std::int64_t{node.input(1).shape[1] / kTileDepth}](const Operands& io) {
+    const auto* bias = io.in<std::int32_t>(2);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      const auto input_run = [&](std::int64_t run) { return io.out<std::int8_t>(1) + (run * rows + row) * kTileDepth; };
+      for (std::int64_t run = 0; run < runs; ++run) {
+        const auto* input = io.in<std::uint8_t>(0) + (row * runs + run) * kTileDepth;
+        std::transform(input, input + kTileDepth, input_run(run),
+                       [](int x) { return static_cast<std::int8_t>(x - 128); });
+      }
+      for (int unit = 0; unit < units; ++unit) {
+        std::int64_t sum = bias != nullptr ? bias[unit] : 0;
+        for (std::int64_t run = 0; run < runs; ++run) {
+          const std::int64_t tile = unit / kTileUnits * runs + run;
+          const auto* weights = io.in<std::int8_t>(1) + (tile * kTileUnits + unit % kTileUnits) * kTileDepth;
+          sum += integer_dot(input_run(run), weights, kTileDepth);
+        }
+        io.out<std::int16_t>()[row * units + unit] =
+            static_cast<std::int16_t>(bounds.clamp(multiplier.apply(wrap(sum))));
+      }
+    }
+  };
+}
+
+Kernel uint8_to_int16(const NodeView& node) {
+  return is_shuffled(node) ? shuffled(node) : kQuantized<std::uint8_t, std::uint8_t, std::int16_t>(node);
+}
+
 Kernel hybrid(const NodeView& node) {
   const int units = node.input(1).shape[0];
   return [product = MatrixProduct(node.input(1), node.option(opt::asymmetric_inputs)),
@@ -74,7 +127,8 @@ int fully_connected_version(const NodeView& node) {
   }
   if (type == DataType::kInt16 && node.option(opt::quantized_bias_type) != DataType::kFloat32) return 11;
   if (node.input_count() == 2) return 6;
-  return node.option(opt::keep_num_dims) ? 5 : 1;
+  if (node.option(opt::keep_num_dims)) return 5;
+  return is_shuffled(node) ? 2 : 1;
 }
 
 }  // namespace
@@ -91,7 +145,7 @@ std::vector<Operator> fully_connected_operators() {
            .shape = fully_connected_shape,
            .variants = {{{f32}, {f32}, 1, fully_connected<FloatLinear>},
                         {{u8, u8, i32}, {u8}, 1, kQuantized<std::uint8_t>},
-                        {{u8, u8, i32}, {i16}, 1, kQuantized<std::uint8_t, std::uint8_t, std::int16_t>},
+                        {{u8, u8, i32}, {i16, u8}, 1, uint8_to_int16},
                         {{i8, i8, i32}, {i8}, 4, kQuantized<std::int8_t>},
                         {{i8, i4, i32}, {i8}, 10, kQuantized<std::int8_t>},
                         {{i8, i8 | i4, i32}, {i16}, 4, kQuantized<std::int8_t, std::int8_t, std::int16_t>},

@@ -79,7 +79,9 @@ Kernel one_way(const NodeView& node) {
   if (is_basic(node)) return basic_lstm(node);
   require(node.input(0).type != DataType::kUInt8, "only its BASIC kernel takes UINT8");
   const Sequence sequence = sequence_of(node, node.input(0).shape);
-  return node.input(0).type == DataType::kInt8 ? integer_lstm(node, sequence) : float_lstm(node, {}, sequence, false);
+  if (node.input(0).type != DataType::kInt8) return float_lstm(node, {}, sequence, false);
+  const bool is_narrow = node.op() == Op::LSTM && node.node().intermediates.size() == kNarrowLstmIntermediates;
+  return is_narrow ? narrow_lstm(node, sequence) : integer_lstm(node, sequence);
 }
 
 Kernel two_way(const NodeView& node) {
