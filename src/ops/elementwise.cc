@@ -18,12 +18,6 @@ Kernel visit_integer_type(DataType type, const Visitor& visitor) {
       type == DataType::kBool ? DataType::kUInt8 : type, visitor);
 }
 
-/// Trained models can give a dead output a scale near 0. Any factor past the output's range saturates alike.
-double product_factor(const NodeView& node) {
-  const double factor = double{node.input(0).scale()} * node.input(1).scale() / node.output().scale();
-  return node.output().scale() > 0 ? std::min(factor, std::ldexp(1.0, bit_width(node.output().type))) : factor;
-}
-
 }  // namespace
 
 Kernel map_rows(const NodeView& node, std::function<void(const PairRow&)> map_row) {
@@ -115,6 +109,6 @@ QuantizedProduct::QuantizedProduct(const NodeView& node)
     : left_zero_point(node.input(0).zero_point()),
       right_zero_point(node.input(1).zero_point()),
       output(node.output(), node.option(opt::activation)),
-      multiplier(Multiplier::from(product_factor(node))) {}
+      multiplier(Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale())) {}
 
 }  // namespace hone
