@@ -54,9 +54,11 @@ def cosine(outputs: Arrays, truth: Arrays) -> float:
 
 
 def is_exact_enough(outputs: Arrays, truth: Arrays, litert: Arrays) -> bool:
-    if not all(np.issubdtype(want.dtype, np.floating) for want in truth):
-        return distance(outputs, truth) == 0
-    return distance(outputs, truth) <= max(FLOAT_TOLERANCE, 3 * distance(litert, truth))
+    tolerance = max(FLOAT_TOLERANCE, 3 * distance(litert, truth))
+    return all(
+        distance([got], [want]) <= (tolerance if np.issubdtype(want.dtype, np.floating) else 0)
+        for got, want in zip(outputs, truth, strict=True)
+    )
 
 
 def take_turn(runner: Runner) -> list[float]:
@@ -69,15 +71,15 @@ def take_turn(runner: Runner) -> list[float]:
     return times
 
 
-def race(model: Path, threads: int, rounds: int) -> Result:
+def race(model: Path, rivals: list[str], threads: int, rounds: int) -> Result:
     result = Result(model.stem)
     inputs = draw_inputs(model)
     truth = load_reference(model, inputs).outputs()
     runners = {HONE: load_hone(model, inputs, threads)}
     litert = truth
-    for name, load in RIVALS.items():
+    for name in rivals:
         try:
-            runner = load(model, inputs, threads)
+            runner = RIVALS[name](model, inputs, threads)
             outputs = runner.outputs()
             agreement = cosine(outputs, truth)
         except Exception as error:  # Each rival has its own kinds.
@@ -90,17 +92,18 @@ def race(model: Path, threads: int, rounds: int) -> Result:
         else:
             result.notes.append(f"{name} does not count: its answer has a cosine of {agreement:.2f} with the truth")
 
+    # Before the timed runs, which would move the state of a model that has any.
+    answer = runners[HONE].outputs()
+    result.correct = is_exact_enough(answer, truth, litert)
+    if not result.correct:
+        result.notes.append(f"Hone is WRONG: it is {distance(answer, truth):.2g} of the largest value off")
+
     times: dict[str, list[float]] = {name: [] for name in runners}
     for index in range(rounds):
         for name in list(runners)[:: 1 if index % 2 == 0 else -1]:
             time.sleep(REST_SECONDS if threads > 1 else 0)
             times[name] += take_turn(runners[name])
     result.milliseconds = {name: 1000 * statistics.median(values) for name, values in times.items()}
-
-    answer = runners[HONE].outputs()
-    result.correct = is_exact_enough(answer, truth, litert)
-    if not result.correct:
-        result.notes.append(f"Hone is WRONG: it is {distance(answer, truth):.2g} of the largest value off")
     return result
 
 
@@ -115,17 +118,21 @@ def number(value: float | None, digits: str) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, help=".tflite files")
+    parser.add_argument("--rival", action="append", choices=list(RIVALS), help="all of them by default")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=8)
     arguments = parser.parse_args()
 
-    engines = [HONE, *RIVALS]
-    contests = {"LiteRT / Hone": ["LiteRT"], "fastest rival / Hone": list(RIVALS)}
+    chosen = arguments.rival or list(RIVALS)
+    engines = [HONE, *chosen]
+    contests = {f"{chosen[0]} / Hone": chosen[:1]}
+    if len(chosen) > 1:
+        contests["fastest rival / Hone"] = chosen
     print_row(["model", *(f"{name} ms" for name in engines), *contests])
     print_row(["---"] + ["---:"] * (len(engines) + len(contests)))
     results: list[Result] = []
     for model in arguments.models:
-        result = race(model, arguments.threads, arguments.rounds)
+        result = race(model, chosen, arguments.threads, arguments.rounds)
         results.append(result)
         times = [number(result.milliseconds.get(name), ".3g") for name in engines]
         print_row([result.model, *times, *(number(result.ratio(rivals), ".2f") for rivals in contests.values())])

@@ -93,6 +93,8 @@ def draw_inputs(model: Path) -> Arrays:
         dtype, shape = detail["dtype"], detail["shape"]
         if np.issubdtype(dtype, np.floating):
             inputs.append(generator.uniform(-1, 1, shape).astype(dtype))
+        elif dtype == np.bool_:
+            inputs.append(generator.integers(0, 2, shape).astype(dtype))
         else:
             inputs.append(generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True))
     return inputs
