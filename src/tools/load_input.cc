@@ -83,6 +83,18 @@ bool fits_input(std::span<const std::int32_t> given, const Tensor& input) {
          (!shape.empty() && shape[0] == 1 && std::ranges::equal(given, shape.subspan(1)));
 }
 
+Shape shape_for_file(const std::filesystem::path& path, const Tensor& input) {
+  if (input.signature.empty() || is_image_name(path)) return input.shape;
+  const Bytes file = map_file(path);
+  if (!NpyArray::has_magic(file)) return input.shape;
+  Shape shape = in_context([&] { return path.string(); }, [&] { return NpyArray(file).shape(); });
+  if (shape.size() + 1 == input.shape.size()) shape.insert(shape.begin(), 1);
+  const auto is_allowed = [](std::int32_t size, std::int32_t stated) {
+    return stated == kUnknownSize || stated == size;
+  };
+  return std::ranges::equal(shape, input.signature, is_allowed) ? shape : input.shape;
+}
+
 void load_input(const std::filesystem::path& path, const Tensor& input, const PixelScaling& scaling,
                 std::span<std::byte> buffer) {
   const Bytes file = map_file(path);

@@ -21,6 +21,9 @@ struct PixelScaling {
 /// Whether `given` is the shape of `input`, with or without a leading batch axis of 1.
 bool fits_input(std::span<const std::int32_t> given, const Tensor& input);
 
+/// The shape that `input` must have to take the file: its own, but for the open axes on which a .npy differs.
+Shape shape_for_file(const std::filesystem::path& path, const Tensor& input);
+
 void load_input(const std::filesystem::path& path, const Tensor& input, const PixelScaling& scaling,
                 std::span<std::byte> buffer);
 

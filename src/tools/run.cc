@@ -21,6 +21,13 @@ std::string describe_output(const Tensor& output) {
   return fmt::format("{} {}", quote(output.name), format_type(output.type, output.shape));
 }
 
+EngineOptions sized_for_files(EngineOptions options, const Graph& graph, std::span<const std::filesystem::path> files) {
+  if (!options.input_shapes.empty()) return options;
+  for (std::size_t position = 0; position < files.size(); ++position)
+    options.input_shapes.push_back(shape_for_file(files[position], graph.tensors[graph.inputs[position]]));
+  return options;
+}
+
 void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
   std::vector<std::string> names;
   std::vector<std::vector<std::byte>> files;
@@ -69,8 +76,8 @@ void print_top_five(const Runner& runner, std::span<const std::string> labels, c
 
 void run_model(const RunRequest& request) {
   const Module module = load_module(request.model);
-  Runner runner(module, request.engine);
   const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
+  Runner runner(module, sized_for_files(request.engine, module.main(), files));
   require(!request.scaling.is_given() || std::ranges::any_of(files, is_image_name),
           "--mean and --std scale images, and no input is one");
   const std::vector<std::string> labels =

@@ -47,6 +47,19 @@ def test_outputs_keep_their_type_and_shape(fed, tmp_path, value):
     np.testing.assert_array_equal(fed("in.npy", value.shape, value.dtype), value, strict=True)
 
 
+def test_an_array_resizes_the_open_axes_of_its_input(hone_cli, tmp_path):
+    model = echo_model(tmp_path / "m.tflite", ([1, 1, 4], np.float32, None, "x", [-1, -1, 4]))
+
+    def run(array):
+        np.save(tmp_path / "in.npy", array)
+        return hone_cli("run", model, "--input", "in.npy", "--output-dir", ".", cwd=tmp_path)
+
+    for given, expected in ((VALUES[0], VALUES[0]), (VALUES[0, 0], VALUES[0, :1])):
+        succeeded(run(given))
+        assert np.load(tmp_path / "x.npy").tolist() == expected.tolist()
+    assert_error(run(np.zeros((2, 3, 5))), "in.npy", "has shape")
+
+
 def test_floats_are_quantised_and_the_input_s_own_type_is_not(fed, feed, tmp_path):
     form = ([1, 3], np.int8, Scale(0.5, 10))
     np.save(tmp_path / "in.npy", [1.25, -2, 1000])
