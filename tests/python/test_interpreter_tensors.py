@@ -90,3 +90,14 @@ def test_convert_and_quantize_write_what_the_commands_write(example, tmp_path, c
 
 def test_the_docs_table_of_operators_is_the_command_s(hone_cli, request):
     assert hone_cli("ops").stdout in (request.config.rootpath / "docs/operators.md").read_text()
+
+
+def test_a_resize_that_changes_a_convolution_s_groups_packs_its_weights_again():
+    net, rng = Net(), np.random.default_rng(0)
+    model = net.finish(net.conv(net.input([1, 4, 4, 2]), rng.normal(size=(4, 3, 3, 2)), [1, 2, 3, 4]))
+    ours, theirs = hone.Interpreter(model_content=model), litert(model)
+    for channels in (2, 4, 2):
+        image = rng.normal(size=(1, 4, 4, channels))
+        for interpreter in (ours, theirs):
+            interpreter.resize_tensor_input(0, image.shape)
+        assert_agree(run(ours, [image]), run(theirs, [image]))

@@ -39,9 +39,11 @@ class Convolution {
         taps_per_run_(window.x.dilation == 1 && depth == input.channels ? window.x.taps : 1),
         quantization_(is_8_bit(node.output().type) ? std::optional(LinearQuantization(node)) : std::nullopt),
         panels_(weight_matrix(node, channels_innermost), choose_operand(node), kernels_) {
-    packed_ = toolkit.weights.get(
-        toolkit.key(node, fmt::format("panels{}", static_cast<int>(panels_.operand))), panels_.bytes,
-        [&](std::byte* target) { panels_.pack(weight_matrix(node, channels_innermost), target); });
+    // A resize can change the number of groups, and with it the layout.
+    const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), input.channels / depth);
+    packed_ = toolkit.weights.get(toolkit.key(node, layout), panels_.bytes, [&](std::byte* target) {
+      panels_.pack(weight_matrix(node, channels_innermost), target);
+    });
     if (quantization_) {
       requantizer_.emplace(*quantization_, node.output().type, kernels_);
       bytes_ = byte_input(node.output().type, quantization_->input_zero_point);
