@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "api/model_access.h"
 #include "backends/backends.h"
@@ -70,8 +71,8 @@ void check_memory(const TensorInfo& info, std::size_t size, std::span<const std:
 }  // namespace
 
 struct Engine::State {
-  State(const Model& source, const EngineOptions& options)
-      : model(source),
+  State(Model source, const EngineOptions& options)
+      : model(std::move(source)),
         session(Session::of(ModelAccess::module(model), find_backend(options.backend), options.threads)),
         entry(in_module(*session.module, [&] { return entry_point(*session.module, options); })),
         kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
@@ -118,6 +119,15 @@ struct Engine::State {
   }
 
   Value& value(const TensorInfo& info) const { return *program->find(info.index); }
+
+  /// Moves a tensor to the caller's memory. The outputs that name it, but for `except`, keep their buffers.
+  void bind(const TensorInfo& info, std::byte* memory, std::optional<std::size_t> except) {
+    for (std::size_t position = 0; position < outputs.size(); ++position) {
+      if (outputs[position].index == info.index && position != except)
+        copied_outputs.try_emplace(position, value(info).bytes());
+    }
+    value(info).bind(memory);
+  }
 
   void follow_outputs() {
     for (TensorInfo& output : outputs) {
@@ -168,7 +178,7 @@ std::span<const std::byte> Engine::output(std::size_t position) const {
 void Engine::bind_input(std::size_t position, std::span<std::byte> memory) {
   const std::size_t size = input(position).size();
   check_memory(inputs()[position], size, memory);
-  state_->value(inputs()[position]).bind(memory.data());
+  state_->bind(inputs()[position], memory.data(), std::nullopt);
 }
 
 void Engine::bind_output(std::size_t position, std::span<std::byte> memory) {
@@ -180,7 +190,7 @@ void Engine::bind_output(std::size_t position, std::span<std::byte> memory) {
   const bool is_written =
       !tensor.is_constant() && !tensor.is_variable && std::ranges::count(graph.inputs, info.index) == 0;
   if (is_written && state_->direct_outputs.try_emplace(info.index, position).first->second == position) {
-    state_->value(info).bind(memory.data());
+    state_->bind(info, memory.data(), position);
   } else {
     state_->copied_outputs[position] = memory;
     std::ranges::copy(state_->value(info).bytes(), memory.begin());

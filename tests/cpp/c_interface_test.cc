@@ -121,6 +121,22 @@ TEST_F(CInterface, FillsTheCallersOwnBuffers) {
   EXPECT_THAT(hone_last_error(), HasSubstr("'x' needs 8 bytes, and is given 4"));
 }
 
+TEST_F(CInterface, AnOutputStaysWhereItIsWhenItsTensorIsBoundElsewhere) {
+  load({unusual_outputs()});
+  const EnginePointer engine = start();
+  const HoneTensor repeated = output(engine, 1);
+  const HoneTensor echoed = output(engine, 2);
+  std::array<float, 2> x = {3, -1};
+  std::array<float, 2> y{};
+  ASSERT_EQ(hone_engine_bind_input(engine.get(), 0, x.data(), sizeof(x)), HONE_OK);
+  ASSERT_EQ(hone_engine_bind_output(engine.get(), 0, y.data(), sizeof(y)), HONE_OK);
+  ASSERT_EQ(hone_engine_run(engine.get()), HONE_OK);
+  EXPECT_THAT(values(repeated), ElementsAre(6, 0));
+  EXPECT_THAT(values(echoed), ElementsAre(3, -1));
+  EXPECT_EQ(output(engine, 1).data, repeated.data);
+  EXPECT_EQ(output(engine, 2).data, echoed.data);
+}
+
 TEST_F(CInterface, GivesAnInnerTensorByNameAlsoAfterAResize) {
   load({doubling_graph()});
   ASSERT_EQ(hone_options_add_output(options, "twice"), HONE_OK);
