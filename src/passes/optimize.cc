@@ -4,6 +4,7 @@
 #include <array>
 
 #include "graph/numbered_metadata.h"
+#include "ops/control_flow.h"
 #include "passes/fold_constants.h"
 #include "passes/rules.h"
 
@@ -51,6 +52,46 @@ std::vector<TensorId> signature_tensors(const Module& module, std::size_t graph)
   return tensors;
 }
 
+/// Whether every shape that `given` may have is one that `stated` allows.
+bool admits(const Tensor& stated, const Tensor& given) {
+  if (stated.type == DataType::kResource) return true;
+  const bool lacks_a_rank = given.size_depends_on_data && given.shape.empty();
+  if (lacks_a_rank || stated.shape.size() != given.shape.size()) return false;
+  const Shape& allowed = stated.signature.empty() ? stated.shape : stated.signature;
+  const Shape& sizes = given.signature.empty() ? given.shape : given.signature;
+  return std::ranges::equal(
+      allowed, sizes, [](std::int32_t limit, std::int32_t size) { return limit == kUnknownSize || limit == size; });
+}
+
+bool admits(const Graph& callee, const Graph& source, std::span<const TensorId> arguments) {
+  return std::ranges::equal(callee.inputs, arguments, [&](TensorId input, TensorId argument) {
+    return admits(callee.tensors[input], source.tensors[argument]);
+  });
+}
+
+/// A call resizes its graph's inputs, whatever the file states for them. The rewrites trust stated shapes, so they
+/// must leave alone a graph that may get others, and all that it calls.
+std::vector<bool> find_misstated_graphs(const Module& module) {
+  std::vector<bool> misstated(module.graphs.size());
+  for (bool found = true; std::exchange(found, false);) {
+    for (std::size_t index = 0; index < module.graphs.size(); ++index) {
+      const Graph& caller = module.graphs[index];
+      for (const Node& node : caller.nodes) {
+        const std::vector<int> callees = called_graphs(node);
+        for (const int number : callees) {
+          const Graph& callee = module.graphs[number];
+          const Graph& body = module.graphs[callees.back()];
+          const bool fits =
+              !misstated[index] && admits(callee, caller, std::span(node.inputs).subspan(node.op == Op::IF ? 1 : 0)) &&
+              (node.op != Op::WHILE || (!misstated[callees.back()] && admits(callee, body, body.outputs)));
+          if (!fits && !misstated[number]) misstated[number] = found = true;
+        }
+      }
+    }
+  }
+  return misstated;
+}
+
 /// Returns whether anything changed.
 bool optimize_graph(Graph& graph, std::span<const TensorId> kept, std::span<const PassChoice> passes) {
   std::array<Scope, kRules.size()> scopes;
@@ -83,7 +124,9 @@ std::vector<PassChoice> default_passes() {
 std::vector<std::string> optimize(Module& module, std::span<const PassChoice> passes) {
   bool changed = false;
   in_module(module, [&] {
+    const std::vector<bool> misstated = find_misstated_graphs(module);
     for (std::size_t index = 0; index < module.graphs.size(); ++index) {
+      if (misstated[index]) continue;
       changed |= in_graph(
           index, [&] { return optimize_graph(module.graphs[index], signature_tensors(module, index), passes); });
     }

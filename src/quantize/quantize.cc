@@ -1,5 +1,7 @@
 #include "quantize/quantize.h"
 
+#include <algorithm>
+
 #include "graph/numbered_metadata.h"
 #include "graph/topology.h"
 #include "graph/validate.h"
@@ -26,13 +28,22 @@ void require_float_model(const Graph& graph) {
   }
 }
 
+/// The others have no kernel, or get theirs once a run has given sizes and values.
+bool is_prepared_at_load(const NodeView& node) {
+  const auto is_open = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].size_depends_on_data; };
+  return !find_operator(node.node())->is_hosted && node.node().annotations.find<PreparedInEachRun>() == nullptr &&
+         std::ranges::none_of(node.node().inputs, is_open);
+}
+
 /// Scales that a kernel refuses are an error now, and not when the file is loaded.
 void check_result(Module& module) {
   validate(module);
   infer_shapes(module);
   Graph graph = module.main();
   fold_constants(graph, FoldFor::kRun);
-  for (const NodeId id : execution_order(graph)) prepare_reference({graph, id});
+  for (const NodeId id : execution_order(graph)) {
+    if (is_prepared_at_load({graph, id})) prepare_reference({graph, id});
+  }
 }
 
 void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {

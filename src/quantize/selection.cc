@@ -20,6 +20,9 @@ std::string obstacle(const NodeView& node, DataType type) {
       std::none_of(declared.variants.begin(), declared.variants.end(), writes_type)) {
     return fmt::format("{} has no {} form", op_name(node.op()), type_name(type));
   }
+  // One integer copy could not serve the readers before and after an update.
+  const auto is_state = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].is_variable; };
+  if (std::ranges::any_of(node.node().inputs, is_state)) return "it reads a variable tensor";
   if (const auto& layout = declared.linear) {
     if (!node.input(layout->weights).is_constant()) return "its weights are not constant";
     if (node.has_input(layout->bias) && !node.input(layout->bias).is_constant()) return "its bias is not constant";
@@ -37,6 +40,9 @@ Selection::Selection(const Graph& graph, DataType type) : order(execution_order(
                  [&](TensorId id) { return is_float(graph, id); });
   };
   measure(graph.inputs);
+  for (const TensorId id : graph.outputs) {
+    if (graph.tensors[id].is_variable) measure({id});
+  }
   std::map<std::string, std::vector<NodeId>> left_in_float;
   for (const NodeId id : order) {
     const NodeView node(graph, id);

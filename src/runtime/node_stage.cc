@@ -127,37 +127,96 @@ Action custom_action(const CustomOperator& custom, const NodeView& node, const V
   };
 }
 
-/// With all its inputs as constants, the node's rule knows every size and its kernel every parameter.
-Action prepared_action(const NodeView& node, const ValueList& in, const ValueList& out) {
-  const NodeId id = node.id();
-  Graph alone = extract(node.graph(), {&id, 1}).graph;
-  // Inference need not work out what the kernel is about to.
-  alone.nodes[0].has_side_effects = true;
-  return [graph = std::move(alone), in, out]() mutable {
-    std::vector<const void*> inputs(in.size());
-    for (std::size_t index = 0; index < in.size(); ++index) {
-      if (in[index] == nullptr) continue;
-      Tensor& tensor = graph.tensors[graph.nodes[0].inputs[index]];
-      tensor.shape = in[index]->shape();
-      tensor.signature.clear();
-      tensor.size_depends_on_data = false;
-      tensor.data = in[index]->as_constant();
-      inputs[index] = tensor.data.data();
+/// Runs a node whose rule needs values of the run. Its kernel, which may hold a random stream, is kept for as long as
+/// those values and the input shapes stay the same.
+class PreparedNode {
+ public:
+  PreparedNode(const NodeView& node, ValueList in, ValueList out)
+      : in_(std::move(in)), out_(std::move(out)), inputs_(in_.size()), outputs_(out_.size()) {
+    const NodeId id = node.id();
+    graph_ = extract(node.graph(), {&id, 1}).graph;
+    // Inference need not work out what the kernel is about to.
+    graph_.nodes[0].has_side_effects = true;
+    for (const TensorId input : graph_.inputs) {
+      const std::vector<TensorId>& ids = graph_.nodes[0].inputs;
+      arguments_.push_back({input, in_[std::ranges::find(ids, input) - ids.begin()]});
     }
-    infer_shapes(graph);
-    const NodeView ready(graph, 0);
-    const Kernel kernel = prepare_reference(ready);
+  }
+
+  void run() {
+    if (!kernel_ || !std::ranges::all_of(arguments_, [&](const Argument& argument) { return is_same(argument); }))
+      prepare();
+    for (std::size_t index = 0; index < in_.size(); ++index)
+      inputs_[index] = in_[index] != nullptr ? in_[index]->bytes().data() : nullptr;
+    for (std::size_t index = 0; index < out_.size(); ++index) outputs_[index] = out_[index]->bytes().data();
+    NodeView(graph_, 0).blame([&] { kernel_({inputs_, outputs_}); });
+  }
+
+ private:
+  /// An input that is no constant of the model.
+  struct Argument {
+    TensorId id;
+    const Value* value;
+    bool is_asked_for = false;
+  };
+
+  bool is_same(const Argument& argument) const {
+    const Tensor& tensor = graph_.tensors[argument.id];
+    return tensor.shape == argument.value->shape() &&
+           (!argument.is_asked_for || std::ranges::equal(tensor.data.view(), argument.value->bytes()));
+  }
+
+  bool infers_shapes() {
+    infer_shapes(graph_);
+    return graph_.nodes[0].annotations.find<PreparedInEachRun>() == nullptr;
+  }
+
+  /// Finds the values that the rule asks for by withholding each in turn.
+  void find_needed_values() {
+    for (const Argument& argument : arguments_) graph_.tensors[argument.id].data = argument.value->as_constant();
+    for (Argument& argument : arguments_) {
+      if (argument.is_asked_for) continue;
+      Bytes& data = graph_.tensors[argument.id].data;
+      data = {};
+      argument.is_asked_for = !infers_shapes();
+      if (argument.is_asked_for) data = argument.value->as_constant();
+    }
+  }
+
+  void prepare() {
+    kernel_ = nullptr;
+    Shapes shapes;
+    for (const Argument& argument : arguments_) shapes.push_back(argument.value->shape());
+    fix_input_shapes(graph_, shapes);
+    copy_needed_values();
+    if (!infers_shapes()) {
+      find_needed_values();
+      copy_needed_values();
+      infer_shapes(graph_);
+    }
+    const NodeView ready(graph_, 0);
     ready.blame([&] {
-      std::vector<void*> outputs;
       for (int index = 0; index < ready.output_count(); ++index) {
         require(!ready.output(index).size_depends_on_data, "the size of its output is not known");
-        out[index]->reshape(ready.output(index).shape);
-        outputs.push_back(out[index]->bytes().data());
+        out_[index]->reshape(ready.output(index).shape);
       }
-      kernel({inputs, outputs});
     });
-  };
-}
+    kernel_ = prepare_reference(ready);
+  }
+
+  void copy_needed_values() {
+    for (const Argument& argument : arguments_)
+      graph_.tensors[argument.id].data = argument.is_asked_for ? Bytes::copy_of(argument.value->bytes()) : Bytes();
+  }
+
+  Graph graph_;
+  ValueList in_;
+  ValueList out_;
+  std::vector<Argument> arguments_;
+  Kernel kernel_;
+  std::vector<const void*> inputs_;
+  std::vector<void*> outputs_;
+};
 
 class NodeStage final : public ProgramStage {
  public:
@@ -213,7 +272,8 @@ std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView&
     return blamed("custom", custom_action(*custom, node, in, out));
   if (!called_graphs(node.node()).empty()) return blamed("call", call_action(session, node, in, out));
   if (find_operator(node.node())->is_hosted) return blamed("variable", variable_action(session, node, in, out));
-  return std::make_unique<NodeStage>(node, "reference", prepared_action(node, in, out));
+  return std::make_unique<NodeStage>(node, "reference",
+                                     [prepared = std::make_shared<PreparedNode>(node, in, out)] { prepared->run(); });
 }
 
 }  // namespace hone

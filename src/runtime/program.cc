@@ -15,7 +15,7 @@ namespace hone {
 namespace {
 
 /// Names at once all that is missing from a graph and from those that it calls.
-void require_runnable(const Session& session, int first) {
+void require_runnable(const Session& session, int first, const Graph& entry) {
   const Module& module = *session.module;
   std::vector<int> graphs = {first};
   std::vector<bool> seen(module.graphs.size());
@@ -24,7 +24,7 @@ void require_runnable(const Session& session, int first) {
     const int index = graphs[next];
     if (seen[index]) continue;
     seen[index] = true;
-    const Graph& graph = module.graphs[index];
+    const Graph& graph = index == first ? entry : module.graphs[index];
     std::vector<NodeId> nodes = execution_order(graph);
     std::erase_if(nodes, [&](NodeId id) { return find_custom_operator(session, graph.nodes[id]) != nullptr; });
     for (const NodeId id : nodes) {
@@ -75,7 +75,9 @@ Program::Program(Session session, const ProgramOptions& options)
       seen_resets_(session_.memory->resets - 1) {
   require(session_.threads >= 0 && session_.threads <= kMaxThreads, "the number of threads must be 0 to {}, not {}",
           kMaxThreads, session_.threads);
-  if (!is_called_) in_module(*session_.module, [&] { require_runnable(session_, index_); });
+  // A kept tensor can need nodes that no output does.
+  graph_.outputs.insert(graph_.outputs.end(), options.kept.begin(), options.kept.end());
+  if (!is_called_) in_module(*session_.module, [&] { require_runnable(session_, index_, graph_); });
   locate_errors([&] {
     prepare(options);
     make_stages();
@@ -84,7 +86,6 @@ Program::Program(Session session, const ProgramOptions& options)
 }
 
 void Program::prepare(const ProgramOptions& options) {
-  graph_.outputs.insert(graph_.outputs.end(), options.kept.begin(), options.kept.end());
   for (NodeId id = 0; id < graph_.node_count(); ++id) graph_.nodes[id].annotations.set(Origin{index_, id});
   for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
     if (!graph_.tensors[id].is_variable) continue;

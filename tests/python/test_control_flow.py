@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 import hone
 from nets import parse
-from oracles import assert_agree, litert, run
+from oracles import assert_agree, litert, run, run_real
 from programs import Program
 
 
@@ -174,3 +174,80 @@ def test_converting_an_endless_loop_ends(convert):
     assert (
         len(parse(convert(net.finish(*net.node("WHILE", [net.input([1])], [net.tensor([1])], options)))).subgraphs) == 3
     )
+
+
+def test_a_seeded_stream_goes_on_when_its_shape_arrives_as_data():
+    net = Program()
+    options = schema.RandomOptionsT(1, 2)
+    model = net.finish(*net.node("RANDOM_UNIFORM", [net.input([1], np.int32)], [net.tensor([4])], options))
+    ours, theirs = hone.Interpreter(model_content=model), litert(model)
+    draws = [run(ours, [[4]])[0].tolist() for _ in range(3)]
+    assert draws == [run(theirs, [[4]])[0].tolist() for _ in range(3)]
+    assert draws[0] != draws[1]
+
+
+def test_a_node_that_needs_one_value_of_the_run_still_follows_the_others(gives):
+    net = Program()
+    model = net.finish(net.op("TILE", [net.input([2]), net.input([1], np.int32)]))
+    gives(model, [([[1, 2], [2]], [[1, 2, 1, 2]]), ([[3, 4], [2]], [[3, 4, 3, 4]]), ([[3, 4], [1]], [[3, 4]])])
+
+
+def size_of(net, x):
+    return net.binary("ADD", net.op("SHAPE", [x], (np.int32, None), outType=schema.TensorType.INT32), net.ints([0]))
+
+
+def test_a_branch_is_not_rewritten_for_shapes_that_it_is_not_called_with(gives):
+    net = Program()
+    inner = net.subgraph()
+    x = inner.input([1])
+    inner.returns(inner.op("RELU", [inner.op("RESHAPE", [x, inner.ints([-1])])]), size_of(inner, x))
+    inputs, results = [net.input([1], np.bool_), net.input([3])], [net.tensor([3]), net.tensor([1], np.int32)]
+    model = net.finish(*net.node("IF", inputs, results, schema.IfOptionsT(inner.number, inner.number)))
+    gives(model, [([[True], [1, -2, 3]], [[1, 0, 3], [3]])])
+
+
+def test_a_loop_s_body_is_not_rewritten_for_the_shapes_of_its_first_turn(convert):
+    net = Program()
+    inputs = [net.input([1], np.int32), net.input([1]), net.input([1], np.int32)]
+    *_, size = net.loop(
+        inputs, [[1]] * 3, lambda body, a, _: (body.op("CONCATENATION", [a, a], axis=0), size_of(body, a))
+    )
+    model = net.finish(size)
+    for content in (model, convert(model)):
+        assert run(hone.Interpreter(model_content=content), [[3], [1], [0]])[0].tolist() == [4]
+
+
+def test_a_model_with_state_is_quantised_around_it(quantize):
+    quantized = hone.Interpreter(
+        model_content=quantize(accumulator(), np.float32([[0], [27], [0]]), "--input-type=float32")
+    )
+    assert [run_real(quantized, [[10]])[0].item() for _ in range(2)] == pytest.approx([110, 120], abs=1)
+
+
+def test_quantising_keeps_the_values_of_a_variable_tensor_for_its_other_readers(quantize):
+    net = Program()
+    state = net.tensor([1, 1])
+    net.graph.tensors[state].isVariable = True
+    inputs = [net.input([1, 1]), net.constant([[1]]), net.constant([[0.5]]), net.constant([0]), state]
+    (y,) = net.node("RNN", inputs, [net.tensor([1, 1])], schema.RNNOptionsT())
+    model = quantize(net.finish(net.binary("ADD", y, state), state), np.float32([[[1]], [[2]]]))
+    interpreter = hone.Interpreter(model_content=model)
+    for expected in ([2, 1], [3, 1.5]):
+        assert np.ravel(run_real(interpreter, [[[1]]])) == pytest.approx(expected, abs=0.05)
+
+
+def test_sizes_that_arrive_as_data_are_quantised(quantize):
+    net = Program()
+    x = net.input([4])
+    places = net.op("WHERE", [net.op("GREATER", [x, net.constant([0])], (np.bool_, None))], (np.int64, None))
+    model = quantize(net.finish(net.op("RELU", [net.op("GATHER_ND", [x, places])])), np.float32([[-2, 2, 1, -1]]))
+    assert run_real(hone.Interpreter(model_content=model), [[1, -1, -2, 2]])[0] == pytest.approx([1, 2], abs=0.02)
+
+
+def test_an_unsupported_node_that_only_a_signature_needs_is_refused():
+    net = Program()
+    x = net.input([64])
+    net.sign("mixed", {"x": x}, {"y": net.binary("ADD", x, net.constant(np.zeros(64), np.int8))})
+    runner = hone.Interpreter(model_content=net.finish(x)).get_signature_runner()
+    with pytest.raises(RuntimeError, match=r"ADD from \(FLOAT32, INT8\) to \(FLOAT32\) is not supported"):
+        runner(x=np.zeros(64, np.float32))

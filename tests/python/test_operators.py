@@ -1,13 +1,15 @@
 """Every operator and type against LiteRT's reference kernels, over seeded random shapes, options and scales."""
 
+import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import elementwise_cases
 import movement_cases
 import operator_cases
 import reduction_cases
-from nets import operators
+from nets import operators, parse
 from oracles import BACKENDS, DRAWS, assert_agree, litert, random_inputs, run, run_hone, run_onert, run_real
 
 OPERATORS = (
@@ -27,6 +29,28 @@ def test_backends_agree_with_litert(name, dtype):
         model, inputs, expected = draw_case(name, dtype, seed)
         for backend in BACKENDS:
             assert_agree(run_hone(model, inputs, backend), expected, context=f"seed {seed}, backend {backend}")
+
+
+def with_integers_as_inputs(content):
+    """The model with its plain INT32 constants as further inputs, and their values."""
+    model, values = parse(content), []
+    graph = model.subgraphs[0]
+    for index, tensor in enumerate(graph.tensors):
+        data = model.buffers[tensor.buffer].data
+        if tensor.type == schema.TensorType.INT32 and data is not None and len(data) and not tensor.quantization:
+            values.append(np.frombuffer(bytes(data), np.int32).reshape(tensor.shape))
+            graph.inputs, tensor.buffer = [*graph.inputs, index], 0
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output()), values
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_axes_and_sizes_may_arrive_as_data(name):
+    for seed in range(DRAWS // 4):
+        model, inputs, expected = draw_case(name, OPERATORS[name][1][0], seed)
+        opened, values = with_integers_as_inputs(model)
+        assert_agree(run_hone(opened, [*inputs, *values]), expected, context=f"seed {seed}")
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
