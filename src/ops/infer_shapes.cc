@@ -50,8 +50,8 @@ class Inference {
       const bool blind = ruled && lacks_a_rank(context.node());
       const std::optional<Shapes> shapes = apply_rule(declared, context, blind);
       Annotations& annotations = graph_.nodes[id].annotations;
-      annotations.erase<PreparedInEachRun>();
-      if (blind || context.lacked_a_value()) annotations.set(PreparedInEachRun{});
+      annotations.erase<PreparedWhenRun>();
+      if (blind || context.lacked_a_value()) annotations.set(PreparedWhenRun{});
       for (int index = 0; index < context.output_count(); ++index) {
         const TensorId output = context.output_id(index);
         if (shapes && !shapes->empty()) {
@@ -69,6 +69,7 @@ class Inference {
     for (const NodeId id : order_) {
       const ShapeContext context({graph_, id}, shapes_, values_);
       const Operator* declared = find_operator(context.node());
+      if (!called_graphs(context.node()).empty()) open_results(context.node());
       if (declared == nullptr || declared->is_hosted || lacks_a_rank(context.node())) continue;
       const Shapes shapes = apply_rule(declared, context, false).value_or(Shapes());
       for (std::size_t index = 0; index < shapes.size(); ++index) {
@@ -94,6 +95,16 @@ class Inference {
     for (const Tensor& tensor : graph_.tensors) {
       shapes_.push_back(open && !tensor.is_constant() ? open_shape(tensor) : tensor.shape);
       values_.push_back(tensor.is_variable ? Bytes() : tensor.data);
+    }
+  }
+
+  /// What a call makes of an open axis is not known, unless the file says.
+  void open_results(const Node& call) {
+    if (std::all_of(call.inputs.begin(), call.inputs.end(), [&](TensorId id) { return is_known(shapes_[id]); })) return;
+    for (const TensorId id : call.outputs) {
+      Tensor& result = graph_.tensors[id];
+      if (result.signature.empty()) result.signature.assign(result.shape.size(), kUnknownSize);
+      shapes_[id] = open_shape(result);
     }
   }
 

@@ -10,7 +10,7 @@
 namespace hone {
 
 /// On a node whose shape rule needs values that only a run gives.
-struct PreparedInEachRun {};
+struct PreparedWhenRun {};
 
 /// The shape rule of hosted and unknown operators. Where it gives nothing, their outputs stay as they are.
 using HostedRule = std::function<std::optional<Shapes>(const ShapeContext&)>;

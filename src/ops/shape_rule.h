@@ -19,7 +19,7 @@ class ShapeContext : public NodeView {
   const Shape& shape(int input, int rank) const;
 
   /// The bytes of an input; not present where they are not known yet. A node whose rule asked in vain is prepared
-  /// anew in each run, when its rule is asked again with all its inputs as constants.
+  /// during a run, when its rule is asked again with all its inputs as constants.
   const Bytes& value(int input) const;
   /// The same for an INT32 or INT64 input.
   std::optional<std::vector<std::int64_t>> ints(int input) const;

@@ -10,6 +10,9 @@ namespace {
 
 /// A file may grow by this much for a node that it loses: enough for a list of sizes.
 constexpr std::size_t kNegligibleBytes = 64;
+/// Widening weights, even from four bits, stays below this factor.
+constexpr std::size_t kMaxGrowth = 16;
+constexpr std::size_t kMaxGrownBytes = std::size_t{64} << 20;
 
 bool has_known_inputs(const NodeView& node, FoldFor purpose) {
   const bool needs_only_shapes = find_operator(node.node())->reads_only_shapes;
@@ -35,6 +38,16 @@ bool would_grow_file(const NodeView& node, const Uses& uses) {
   return added > freed;
 }
 
+/// Such a result, of a FILL or a TILE, is left to the run, whose memory has a limit.
+bool would_balloon(const NodeView& node) {
+  std::size_t read = 0;
+  std::size_t added = 0;
+  for (int index = 0; index < node.input_count(); ++index)
+    read += node.has_input(index) ? node.input(index).byte_size() : 0;
+  for (int index = 0; index < node.output_count(); ++index) added += node.output(index).byte_size();
+  return added > kMaxGrownBytes && added > kMaxGrowth * read;
+}
+
 bool follows_from_shapes(const NodeView& node) {
   const std::vector<TensorId>& inputs = node.node().inputs;
   return find_operator(node.node())->reads_only_shapes || std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) {
@@ -50,6 +63,7 @@ bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const U
     // Not every runtime fills an output that is a constant.
     if (purpose == FoldFor::kFile && uses.is_graph_output(node.output_id(index))) return false;
   }
+  if (would_balloon(node)) return false;
   return purpose == FoldFor::kRun || scope.names(node.op()) || !would_grow_file(node, uses);
 }
 

@@ -31,7 +31,7 @@ void require_float_model(const Graph& graph) {
 /// The others have no kernel, or get theirs once a run has given sizes and values.
 bool is_prepared_at_load(const NodeView& node) {
   const auto is_open = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].size_depends_on_data; };
-  return !find_operator(node.node())->is_hosted && node.node().annotations.find<PreparedInEachRun>() == nullptr &&
+  return !find_operator(node.node())->is_hosted && node.node().annotations.find<PreparedWhenRun>() == nullptr &&
          std::ranges::none_of(node.node().inputs, is_open);
 }
 

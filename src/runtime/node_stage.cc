@@ -168,7 +168,7 @@ class PreparedNode {
 
   bool infers_shapes() {
     infer_shapes(graph_);
-    return graph_.nodes[0].annotations.find<PreparedInEachRun>() == nullptr;
+    return graph_.nodes[0].annotations.find<PreparedWhenRun>() == nullptr;
   }
 
   /// Finds the values that the rule asks for by withholding each in turn.

@@ -55,7 +55,7 @@ void check_input_shapes(const Graph& graph, const Shapes& shapes) {
 
 bool stands_alone(const Node& node) {
   const Operator* declared = find_operator(node);
-  return declared == nullptr || declared->is_hosted || node.annotations.find<PreparedInEachRun>() != nullptr;
+  return declared == nullptr || declared->is_hosted || node.annotations.find<PreparedWhenRun>() != nullptr;
 }
 
 }  // namespace

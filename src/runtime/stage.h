@@ -59,7 +59,7 @@ class Values {
 std::unique_ptr<ProgramStage> planned_stage(const Session& session, const Graph& graph, std::span<const NodeId> nodes,
                                             const std::vector<bool>& leaves, Values& values);
 
-/// A hosted or custom node, or one that is prepared in each run. `graph` must outlive the stage.
+/// A hosted or custom node, or one that is PreparedWhenRun. `graph` must outlive the stage.
 std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView& node, Values& values);
 
 /// Null unless the application has registered the node's operator.

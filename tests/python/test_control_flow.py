@@ -251,3 +251,23 @@ def test_an_unsupported_node_that_only_a_signature_needs_is_refused():
     runner = hone.Interpreter(model_content=net.finish(x)).get_signature_runner()
     with pytest.raises(RuntimeError, match=r"ADD from \(FLOAT32, INT8\) to \(FLOAT32\) is not supported"):
         runner(x=np.zeros(64, np.float32))
+
+
+def test_the_result_of_a_call_stays_resizable_when_it_is_written(convert):
+    net = Program()
+    branch = net.subgraph()
+    branch.returns(branch.op("RELU", [branch.input([1])]))
+    inputs = [net.input([1], np.bool_), net.input([1], signature=[-1])]
+    (y,) = net.node("IF", inputs, [net.tensor([1])], schema.IfOptionsT(branch.number, branch.number))
+    size = net.op("SHAPE", [y], (np.int32, None), outType=schema.TensorType.INT32)
+    interpreter = hone.Interpreter(model_content=convert(net.finish(net.binary("ADD", size, size))))
+    interpreter.resize_tensor_input(inputs[1], [3])
+    assert run(interpreter, [[True], [1, 2, 3]])[0].tolist() == [6]
+
+
+def test_a_constant_too_large_to_fold_meets_the_limit_on_memory():
+    net = Program()
+    zeros = [net.op("FILL", [net.ints([2**31 - 1]), net.constant(value)], (np.float32, None)) for value in (0, 1)]
+    model = net.finish(net.op("SUM", [net.binary("ADD", *zeros), net.ints([0])]))
+    with pytest.raises(RuntimeError, match="the limit is 8192 MiB"):
+        hone.Interpreter(model_content=model).allocate_tensors()
