@@ -115,9 +115,11 @@ Kernel uint8_bilinear(const NodeView& node) {
                       lower[right + channel] * x;
           }
         }
+        // NOLINTBEGIN(bugprone-incorrect-roundings): the sums are not negative, and this is how LiteRT rounds.
         output = std::transform(line.begin(), line.end(), output, [](float sum) {
           return static_cast<std::uint8_t>(static_cast<std::int32_t>(sum + 0.5F));
         });
+        // NOLINTEND(bugprone-incorrect-roundings)
       }
     }
   };
