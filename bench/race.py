@@ -50,6 +50,8 @@ def distance(outputs: Arrays, truth: Arrays) -> float:
 def cosine(outputs: Arrays, truth: Arrays) -> float:
     """About each tensor's mean, which for integers stands in for the zero point."""
     got, want = (np.concatenate([x.astype("f8").ravel() - x.mean() for x in side]) for side in (outputs, truth))
+    if not want.any():  # A single score, or one class everywhere, has no direction.
+        return 1 - distance(outputs, truth)
     return float(got @ want / max(float(np.linalg.norm(got) * np.linalg.norm(want)), 1e-30))
 
 
