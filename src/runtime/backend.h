@@ -17,6 +17,8 @@ struct Part {
   std::span<const NodeId> nodes;
   int threads;
   WeightCache& weights;
+  /// Whether float products may round their operands to 16 bits.
+  bool may_round = false;
 };
 
 class Backend {

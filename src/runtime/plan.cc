@@ -28,7 +28,8 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 Plan::Plan(Graph graph, const Session& session) : graph_(std::move(graph)) {
   const int threads = session.threads == 0 ? available_cores() : session.threads;
-  std::vector<Step> steps = session.backend.compile({graph_, execution_order(graph_), threads, *session.weights});
+  std::vector<Step> steps =
+      session.backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round});
   layout_ = plan_memory(graph_, steps);
   release_unread_constants(graph_, steps);
 

@@ -45,6 +45,8 @@ struct Session {
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
   std::shared_ptr<Memory> memory = std::make_shared<Memory>();
   std::vector<CustomOperator> custom_operators;
+  /// Whether float products may round their operands to 16 bits.
+  bool may_round = false;
   /// Any thread may set it, to end the run that is under way.
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
 

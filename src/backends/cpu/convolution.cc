@@ -38,7 +38,7 @@ class Convolution {
         // Neighbouring taps are one run if they lie side by side.
         taps_per_run_(window.x.dilation == 1 && depth == input.channels ? window.x.taps : 1),
         quantization_(is_8_bit(node.output().type) ? std::optional(LinearQuantization(node)) : std::nullopt),
-        panels_(weight_matrix(node, channels_innermost), choose_operand(node), kernels_) {
+        panels_(weight_matrix(node, channels_innermost), choose_operand(node, toolkit), kernels_) {
     // A resize can change the number of groups, and with it the layout.
     const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), input.channels / depth);
     packed_ = toolkit.weights.get(toolkit.key(node, layout), panels_.bytes, [&](std::byte* target) {
@@ -73,11 +73,14 @@ class Convolution {
  private:
   int panel_lanes() const { return kernels_.lanes * kernels_.panel_vectors; }
 
+  int pixel_offset() const { return kernels_.has_signed_pixels ? 0 : 128; }
+
   /// Bytes as weights need values that fit INT8 once their zero point is taken off.
-  Operand choose_operand(const NodeView& node) const {
-    if (!quantization_) return Operand::kFloat;
+  Operand choose_operand(const NodeView& node, const Toolkit& toolkit) const {
+    if (!quantization_)
+      return toolkit.may_round && kernels_.gemm_bfloat16.run != nullptr ? Operand::kBFloat16 : Operand::kFloat;
     if (byte_input(node.input(1).type, quantization_->weight_zero_point).zero != 0) return Operand::kInt16;
-    if (kernels_.gemm_bytes != nullptr) return Operand::kBytes;
+    if (kernels_.gemm_bytes.run != nullptr) return Operand::kBytes;
     return std::int64_t{output_.height} * output_.width <= kMostWideningPixels ? Operand::kInt16ByInt8
                                                                                : Operand::kInt16;
   }
@@ -95,13 +98,14 @@ class Convolution {
             .values = node.input(1).data.data(),
             .zero_point = quantization_ ? quantization_->weight_zero_point : 0,
             .bias = node.has_input(2) ? node.input(2).data.data() : nullptr,
-            .pixel_zero_point = quantization_ ? byte_input(type, quantization_->input_zero_point).zero + 128 : 0};
+            .pixel_zero_point =
+                quantization_ ? byte_input(type, quantization_->input_zero_point).zero + pixel_offset() : 0};
   }
 
   void plan_staging() {
     const WindowAxis& x = window_.x;
     const bool padded = x.padding + x.padding_after() + window_.y.padding + window_.y.padding_after() > 0;
-    stages_ = quantization_ || padded || window_.y.taps > 1 || x.taps > 1;
+    stages_ = panels_.operand != Operand::kFloat || padded || window_.y.taps > 1 || x.taps > 1;
     staged_pixel_bytes_ = std::ptrdiff_t{input_.channels} * pixel_element_bytes(panels_.operand);
     staged_row_bytes_ = staged_pixel_bytes_ * (x.padding + x.input + x.padding_after());
     for (int group = 0; group < input_.channels / depth_; ++group) {
@@ -122,7 +126,7 @@ class Convolution {
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
     const std::int64_t staged_rows = window_.y.needs({0, chunk_rows_}).size();
     // The last run may read the rest of its group from past the last row.
-    staged_at_ = scratch_.add(stages_ ? staged_rows * staged_row_bytes_ + 4 : 0);
+    staged_at_ = scratch_.add(stages_ ? staged_rows * staged_row_bytes_ + kRunSlackBytes : 0);
     pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));
     sums_at_ = scratch_.add(quantization_ ? kSumBytes : 0);
   }
@@ -149,7 +153,7 @@ class Convolution {
 
   void stage(const Band& band, Interval rows) const {
     const Interval needed = window_.y.needs(rows);
-    const int padding = panels_.operand == Operand::kBytes ? bytes_.zero + 128 : 0;
+    const int padding = panels_.operand == Operand::kBytes ? bytes_.zero + pixel_offset() : 0;
     const std::ptrdiff_t before = window_.x.padding * staged_pixel_bytes_;
     const std::ptrdiff_t after = before + input_.width * staged_pixel_bytes_;
     const bool dense = band.input.pixel_stride == input_.pixel_bytes();
@@ -168,7 +172,9 @@ class Convolution {
   }
 
   void convert(Source source, Target target, Extent extent) const {
-    if (panels_.operand == Operand::kBytes) return kernels_.bytes_to_unsigned(source, target, extent, bytes_);
+    if (panels_.operand == Operand::kBytes)
+      return kernels_.flip_bytes(source, target, extent, static_cast<std::int8_t>(bytes_.flip ^ pixel_offset()));
+    if (panels_.operand == Operand::kBFloat16) return kernels_.floats_to_bfloat16(source, target, extent);
     if (panels_.operand != Operand::kFloat) return kernels_.bytes_to_int16(source, target, extent, bytes_);
     for (int line = 0; line < extent.lines; ++line) {
       std::memcpy(target.data + line * target.stride, source.data + line * source.stride, extent.width * sizeof(float));
@@ -188,7 +194,6 @@ class Convolution {
   /// Where the sums of all panels fit at once, they are requantised in one call.
   void multiply_all(const Band& band, Interval rows, const std::byte* const* pixels, std::span<const Panel> panels,
                     std::ptrdiff_t line_bytes) const {
-    const Gemm gemm = gemm_for(panels_.operand, kernels_);
     GemmCall call{.pixels = pixels,
                   .pixel_count = rows.size() * output_.width,
                   .run_offsets = run_offsets_.data(),
@@ -201,7 +206,7 @@ class Convolution {
       call.channels = panel.channels.size();
       call.upcoming = call.starts + panel.bytes;
       call.upcoming_bytes = panel.bytes;
-      gemm(call);
+      panels_.gemm.run(call);
       call.output.data += std::ptrdiff_t{4} * panel_lanes();
     }
     requantizer_->run({band.scratch + sums_at_, line_bytes}, {call.pixel_count, band.channels.size()},
@@ -218,7 +223,7 @@ class Convolution {
     call.run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * panels_.runs];
     call.output = output;
     call.clamp = clamp_;
-    if (!requantizer_) return kernels_.gemm_float(call);
+    if (!requantizer_) return panels_.gemm.run(call);
 
     call.output = {band.scratch + sums_at_, std::ptrdiff_t{panel_lanes()} * 4};
     const int pieces = divide_up(count, kSumBytes / (panel_lanes() * 4));
@@ -227,7 +232,7 @@ class Convolution {
       const Interval piece = share({0, count}, index, pieces);
       call.pixels = pixels + piece.begin;
       call.pixel_count = piece.size();
-      gemm_for(panels_.operand, kernels_)(call);
+      panels_.gemm.run(call);
       requantizer_->run({call.output.data, call.output.stride}, {piece.size(), call.channels}, panel.channels.begin,
                         nullptr, {output.data + piece.begin * output.stride, output.stride});
     }

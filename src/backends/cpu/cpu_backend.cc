@@ -1,16 +1,14 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "backends/cpu/epilogue_builder.h"
 #include "backends/cpu/instruction_sets.h"
-#include "backends/cpu/layers.h"
+#include "backends/cpu/match.h"
 #include "backends/cpu/tasks.h"
 #include "backends/reference/reference_backend.h"
 #include "ops/registry.h"
-#include "passes/fold_constants.h"
 
 namespace hone {
 namespace cpu {
@@ -19,39 +17,6 @@ namespace {
 /// Elementwise nodes by themselves are done in pieces of this size, so that each step finds the last one's in the
 /// cache.
 constexpr std::int64_t kElementwiseChunkBytes = 16 << 10;
-
-LinearLayout operands_of(const NodeView& node) { return find_operator(node.node())->linear.value_or(LinearLayout()); }
-
-bool has_tuned_types(const NodeView& node) {
-  if (!node.has_input(0) || node.output_count() != 1) return false;
-  const DataType type = node.output().type;
-  const Tensor& data = node.input(operands_of(node).data);
-  return (type == DataType::kFloat32 || is_8_bit(type)) && data.type == type && data.elements() > 0 &&
-         node.output().elements() > 0;
-}
-
-bool is_packable(const Tensor& tensor) {
-  return tensor.is_constant() && !tensor.sparsity && tensor.annotations.find<FoldedFromShapes>() == nullptr;
-}
-
-bool has_constant_weights(const NodeView& node) {
-  const int bias = operands_of(node).bias;
-  return has_tuned_types(node) && is_packable(node.input(1)) &&
-         (!node.has_input(bias) || is_packable(node.input(bias)));
-}
-
-bool is_constant_convolution(const NodeView& node) {
-  return (node.op() == Op::CONV_2D || node.op() == Op::DEPTHWISE_CONV_2D) && has_constant_weights(node);
-}
-
-bool is_tuned_convolution(const NodeView& node) {
-  return is_constant_convolution(node) && node.input(1).type == node.output().type;
-}
-
-bool is_hybrid_convolution(const NodeView& node) {
-  return is_constant_convolution(node) && node.output().type == DataType::kFloat32 &&
-         (node.input(1).type == DataType::kInt8 || node.input(1).type == DataType::kInt4);
-}
 
 /// Passes its input on, for elementwise nodes that follow no layer.
 Layer identity_layer(const Tensor& tensor, const KernelTable& kernels) {
@@ -78,7 +43,7 @@ class Compiler {
   Compiler(const Part& part, const KernelTable& kernels)
       : part_(part),
         graph_(part.graph),
-        toolkit_{kernels, part.weights},
+        toolkit_{kernels, part.weights, part.may_round},
         uses_(graph_, part.nodes),
         positions_(graph_.nodes.size()),
         taken_(graph_.nodes.size()),
@@ -91,7 +56,7 @@ class Compiler {
   std::vector<Step> compile() {
     std::map<int, Step> by_position;
     for (const NodeId id : part_.nodes) {
-      if (taken_[id] || is_absorbed_padding({graph_, id})) continue;
+      if (taken_[id] || is_absorbed({graph_, id}, uses_)) continue;
       std::optional<Step> step = layer_step({graph_, id});
       if (!step) step = elementwise_step({graph_, id});
       if (!step) step = reference_step({graph_, id});
@@ -106,60 +71,11 @@ class Compiler {
   }
 
  private:
-  /// A PAD of an image's rows and columns with real zeros, which only a convolution reads.
-  bool is_absorbed_padding(const NodeView& node) const {
-    if (node.op() != Op::PAD || node.has_input(2) || !node.input(1).is_constant() || !has_tuned_types(node))
-      return false;
-    const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id());
-    if (!reader || !is_tuned_convolution({graph_, *reader})) return false;
-    const Shape& before = node.input(0).shape;
-    const Shape& after = node.output().shape;
-    return before[0] == after[0] && before[3] == after[3];
-  }
-
-  std::optional<Layer> make_layer(const NodeView& node, Step& step) const {
-    if (node.op() == Op::FULLY_CONNECTED && has_constant_weights(node)) {
-      if (node.input(1).type == node.output().type) return fully_connected_layer(node, toolkit_);
-      return node.output().type == DataType::kFloat32 ? hybrid_layer(node, toolkit_) : std::nullopt;
-    }
-    if (node.op() == Op::TRANSPOSE_CONV && has_constant_weights(node) && node.input(1).type == node.output().type) {
-      return transposed_convolution_layer(node, toolkit_);
-    }
-    if (node.op() == Op::BATCH_MATMUL) {
-      step.inputs.push_back(node.input_id(1));
-      return matmul_layer(node, toolkit_);
-    }
-    if (node.op() == Op::SOFTMAX) return softmax_layer(node, toolkit_);
-    if (node.op() == Op::MEAN) {
-      const std::optional<Layer> layer = line_mean_layer(node, toolkit_);
-      return layer ? layer : mean_layer(node, toolkit_);
-    }
-    if (node.op() == Op::MAX_POOL_2D || node.op() == Op::AVERAGE_POOL_2D) return pool_layer(node, toolkit_);
-    if (is_hybrid_convolution(node)) return hybrid_convolution_layer(node, toolkit_);
-    if (!is_tuned_convolution(node)) return std::nullopt;
-
-    Window window = Window::of(node);
-    const NodeId producer = uses_.producer(node.input_id(0));
-    if (producer != kNoNode && is_absorbed_padding({graph_, producer})) {
-      const NodeView pad(graph_, producer);
-      const std::vector<std::int64_t> cells = pad.constant_ints(1);
-      window.y.input = pad.input(0).shape[1];
-      window.x.input = pad.input(0).shape[2];
-      window.y.padding += static_cast<int>(cells[2]);
-      window.x.padding += static_cast<int>(cells[4]);
-      step.nodes.insert(step.nodes.begin(), producer);
-      step.inputs[0] = pad.input_id(0);
-    }
-    std::optional<Layer> layer = depthwise_layer(node, window, toolkit_);
-    return layer ? layer : convolution_layer(node, window, toolkit_);
-  }
-
   std::optional<Step> layer_step(const NodeView& node) const {
-    if (!has_tuned_types(node)) return std::nullopt;
-    Step step{.nodes = {node.id()}, .inputs = {node.input_id(operands_of(node).data)}, .outputs = {node.output_id()}};
-    std::optional<Layer> layer = node.blame([&] { return make_layer(node, step); });
-    if (!layer) return std::nullopt;
-    return with_epilogue(std::move(step), std::move(*layer), std::nullopt);
+    std::optional<Match> match = node.blame([&] { return match_layer(node, uses_, toolkit_); });
+    if (!match) return std::nullopt;
+    return with_epilogue({.nodes = match->nodes, .inputs = match->inputs, .outputs = {match->output}},
+                         std::move(match->layer), std::nullopt);
   }
 
   std::optional<Step> elementwise_step(const NodeView& node) const {
@@ -213,13 +129,6 @@ std::vector<Step> CpuBackend::compile(const Part& part) const { return cpu::Comp
 const Backend& cpu_backend() {
   static const CpuBackend backend(cpu::best_kernels());
   return backend;
-}
-
-bool has_tuned_kernel(const Operator& declared) {
-  constexpr std::array kLayers = {Op::CONV_2D,        Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED,
-                                  Op::TRANSPOSE_CONV, Op::BATCH_MATMUL,      Op::SOFTMAX,
-                                  Op::MEAN,           Op::MAX_POOL_2D,       Op::AVERAGE_POOL_2D};
-  return declared.is_elementwise || std::ranges::count(kLayers, declared.code) > 0;
 }
 
 std::string_view cpu_instruction_set() { return cpu::best_kernels().name; }

@@ -103,7 +103,7 @@ class HybridProduct {
         const int blocks = std::min(kBlocksAtOnce, panels_.runs - first);
         for (int block = 0; block < blocks; ++block) {
           call.output = {sums + block * sum_stride() * rows.size(), sum_stride()};
-          kernels_.gemm_int16_by_int8(call);
+          kernels_.gemm_int16_by_int8.run(call);
           offset += std::ptrdiff_t{2} * block_;
           call.weights += panel.run_bytes;
           call.upcoming += call.upcoming_bytes;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "backends/cpu/isa/tables.h"
 #include "base/check.h"
 #include "base/text.h"
 

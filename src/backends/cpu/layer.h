@@ -96,6 +96,8 @@ struct Layer {
 struct Toolkit {
   const KernelTable& kernels;
   WeightCache& weights;
+  /// Whether float products may round their operands to 16 bits.
+  bool may_round = false;
   /// Tells apart the layers that are made of one node.
   std::string part;
 

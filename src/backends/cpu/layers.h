@@ -3,15 +3,12 @@
 
 #include <optional>
 
+#include "backends/cpu/convolutions.h"
 #include "backends/cpu/layer.h"
 
 namespace hone::cpu {
 
-/// CONV_2D, or a DEPTHWISE_CONV_2D with a depth multiplier. `window` may include the padding of a PAD before it.
-Layer convolution_layer(const NodeView& node, const Window& window, const Toolkit& toolkit);
 std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Toolkit& toolkit);
-Layer fully_connected_layer(const NodeView& node, const Toolkit& toolkit);
-std::optional<Layer> depthwise_layer(const NodeView& node, const Window& window, const Toolkit& toolkit);
 /// These two have INT8 or INT4 weights, and float activations. The first reads a whole, dense image for any band.
 Layer hybrid_convolution_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> hybrid_layer(const NodeView& node, const Toolkit& toolkit);

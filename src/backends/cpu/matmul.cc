@@ -36,7 +36,7 @@ std::optional<Layer> matmul_layer(const NodeView& node, const Toolkit& toolkit) 
   scratch.add(static_cast<std::int64_t>(panels.bytes));
   const std::size_t pixels_at = scratch.add(std::int64_t{output.height} * static_cast<int>(sizeof(void*)));
 
-  const auto run = [=, gemm = toolkit.kernels.gemm_float](const Band& band) {
+  const auto run = [=, gemm = toolkit.kernels.gemm_float.run](const Band& band) {
     WeightMatrix current = matrix;
     current.values = band.operands.in<float>(1) + right_starts[band.image];
     std::fill_n(band.scratch, panels.bytes, std::byte{0});

@@ -11,14 +11,11 @@
 namespace hone::cpu {
 
 /// What the matrix kernel multiplies: pixels of one type by weights of the same, or of the second.
-enum class Operand { kFloat, kInt16, kInt16ByInt8, kBytes };
+enum class Operand { kFloat, kInt16, kInt16ByInt8, kBytes, kBFloat16 };
 
 constexpr int pixel_element_bytes(Operand operand) {
   return operand == Operand::kFloat ? 4 : operand == Operand::kBytes ? 1 : 2;
 }
-
-using Gemm = void (*)(const GemmCall&);
-Gemm gemm_for(Operand operand, const KernelTable& kernels);
 
 /// The weights as a matrix: for each output channel, `runs` runs of `run_length` values.
 struct WeightMatrix {
@@ -36,7 +33,7 @@ struct WeightMatrix {
   std::int32_t zero_point = 0;
   /// Four bytes for each channel, from which its sum starts; may be null.
   const std::byte* bias = nullptr;
-  /// For Operand::kBytes: the zero point that the unsigned pixels keep.
+  /// For Operand::kBytes: the zero point that the pixels keep.
   std::int32_t pixel_zero_point = 0;
 };
 
@@ -63,9 +60,10 @@ struct Panels {
   GemmCall call(const std::byte* packed, const Panel& panel, const Panel& next) const;
 
   Operand operand;
+  Gemm gemm;
   int lanes;
   int runs;
-  /// 4-byte groups of pixels in a run. The last is filled up with zero weights.
+  /// 4-byte groups of pixels in a run. They are filled up with zero weights.
   int run_groups;
   std::vector<Panel> list;
   std::size_t bytes = 0;

@@ -37,13 +37,13 @@ double measure_cpu_peak(DataType type) {
   auto gemm = kernels.gemm_float;
   int products_per_group = 1;
   if (is_8_bit(type)) {
-    gemm = kernels.gemm_bytes != nullptr ? kernels.gemm_bytes : kernels.gemm_int16;
-    products_per_group = kernels.gemm_bytes != nullptr ? 4 : 2;
+    gemm = kernels.gemm_bytes.run != nullptr ? kernels.gemm_bytes : kernels.gemm_int16;
+    products_per_group = kernels.gemm_bytes.run != nullptr ? 4 : 2;
   }
   double best = std::numeric_limits<double>::infinity();
   for (int round = 0; round < kRounds; ++round) {
     const Stopwatch watch;
-    for (int repeat = 0; repeat < kCallsPerRound; ++repeat) gemm(call);
+    for (int repeat = 0; repeat < kCallsPerRound; ++repeat) gemm.run(call);
     best = std::min(best, watch.elapsed() / 1000);
   }
   return static_cast<double>(kCallsPerRound) * kPixels * channels * groups * products_per_group / best;

@@ -105,7 +105,9 @@ struct Local;
 
 namespace hone::cpu {
 
-KernelTable modelled_avx512_kernels() { return make_table<Avx512<Local>>("avx512"); }
+KernelTable modelled_avx512_kernels() {
+  return make_table<Avx512<Local>>("avx512", make_matrix_kernels<Avx512<Local>>());
+}
 KernelTable modelled_avx512_vnni_kernels() { return Avx512Vnni<Local>::extend(modelled_avx512_kernels()); }
 
 }  // namespace hone::cpu

@@ -69,6 +69,6 @@ struct Avx2 : Vectors<32> {
 
 }  // namespace
 
-KernelTable avx2_kernels() { return make_table<Avx2>("avx2"); }
+KernelTable avx2_kernels() { return make_table<Avx2>("avx2", make_matrix_kernels<Avx2>()); }
 
 }  // namespace hone::cpu

@@ -7,6 +7,6 @@ namespace {
 struct Local;
 }  // namespace
 
-KernelTable avx512_kernels() { return make_table<Avx512<Local>>("avx512"); }
+KernelTable avx512_kernels() { return make_table<Avx512<Local>>("avx512", make_matrix_kernels<Avx512<Local>>()); }
 
 }  // namespace hone::cpu

@@ -80,8 +80,8 @@ struct Avx512Vnni : Avx512<Local> {
 
   static KernelTable extend(KernelTable table) {
     table.name = "avx512_vnni";
-    table.gemm_int16 = gemm<Avx512Vnni, Int16Product<Avx512Vnni>>;
-    table.gemm_bytes = gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>;
+    table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
+    table.gemm_bytes = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
     return table;
   }
 };

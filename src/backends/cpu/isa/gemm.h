@@ -181,4 +181,13 @@ void gemm(const GemmCall& call) {
   gemm_tiles<V, Product, kRows, kVectors>(call, rows, taller * (rows + 1), tiles - taller, prefetch);
 }
 
+template <class V>
+MatrixKernels make_matrix_kernels() {
+  return {.lanes = V::kLanes,
+          .panel_vectors = V::kPanelVectors,
+          .gemm_float = {gemm<V, FloatProduct<V>>},
+          .gemm_int16 = {gemm<V, Int16Product<V>>},
+          .gemm_int16_by_int8 = {gemm<V, WideningProduct<V>>}};
+}
+
 }  // namespace hone::cpu

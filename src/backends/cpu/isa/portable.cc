@@ -61,6 +61,6 @@ struct Portable : Vectors<16> {
 
 }  // namespace
 
-KernelTable portable_kernels() { return make_table<Portable>("portable"); }
+KernelTable portable_kernels() { return make_table<Portable>("portable", make_matrix_kernels<Portable>()); }
 
 }  // namespace hone::cpu

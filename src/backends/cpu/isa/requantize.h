@@ -1,4 +1,4 @@
-// From 32-bit sums to bytes, with the bits of Multiplier::apply(); or to floats.
+// From 32-bit sums to bytes, with the bits of Multiplier::apply().
 #pragma once
 
 #include "backends/cpu/isa/vector.h"
@@ -141,26 +141,6 @@ void requantize_as(const RequantizeCall& shared) {
 template <class V, Rounding kRounding>
 void requantize_with(const RequantizeCall& call) {
   return call.bias != nullptr ? requantize_as<V, true, kRounding>(call) : requantize_as<V, false, kRounding>(call);
-}
-
-template <class V>
-void rescale(const RescaleCall& call) {
-  using F32 = typename V::F32;
-  const Clamp<V> clamp(call.clamp);
-  for_each_vector<V::kLanes>(call.extent.width, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
-    for (int line = 0; line < call.extent.lines; ++line) {
-      const std::byte* sums = call.sums.data + line * call.sums.stride + 4 * channel;
-      const float* scales = call.channel_scales + channel;
-      F32 total{};
-      for (int block = 0; block < call.blocks;
-           ++block, sums += call.extent.lines * call.sums.stride, scales += call.sums.stride / 4) {
-        total += __builtin_convertvector(load<typename V::I32>(sums), F32) * load<F32>(scales);
-      }
-      const F32 addend = load_floats<V>(call.addend.data + line * call.addend.stride + 4 * channel, count);
-      store_floats<V>(call.output.data + line * call.output.stride + 4 * channel,
-                      clamp(V::multiply_add(total, splat<F32>(call.line_scales[line]), addend)), count);
-    }
-  });
 }
 
 template <class V>

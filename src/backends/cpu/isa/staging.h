@@ -34,8 +34,8 @@ void bytes_to_floats(Source source, Target target, Extent extent, ByteInput inpu
 }
 
 template <class V>
-void bytes_to_unsigned(Source source, Target target, Extent extent, ByteInput input) {
-  const auto flip = splat<typename V::I8>(static_cast<std::int8_t>(input.flip ^ -128));
+void flip_bytes(Source source, Target target, Extent extent, std::int8_t bits) {
+  const auto flip = splat<typename V::I8>(bits);
   stage_lines<V::kBytes>(source, target, extent,
                          [&](const std::byte* from, std::byte* to, std::ptrdiff_t start, int count) HONE_LAMBDA {
                            store_bytes(to + start, load_bytes<typename V::I8>(from + start, count) ^ flip, count);
