@@ -1,108 +1,11 @@
-// Every instruction set against the reference kernels, which the Python tests hold to LiteRT's.
-
-#include "backends/cpu/cpu_backend.h"
-
-#include <gmock/gmock.h>
-
+#include <array>
 #include <cmath>
-#include <cstdlib>
 #include <limits>
-#include <set>
 
-#include "backends/cpu/instruction_sets.h"
-#include "backends/reference/reference_backend.h"
-#include "cpu/avx512_model.h"
-#include "cpu/random_net.h"
-#include "runtime/program.h"
+#include "cpu/tuned_kernels.h"
 
 namespace hone {
 namespace {
-
-using Buffers = std::vector<std::vector<std::byte>>;
-
-Buffers run_twice(Program& program, const Buffers& inputs) {
-  for (std::size_t index = 0; index < inputs.size(); ++index)
-    std::ranges::copy(inputs[index], program.input(index).bytes().begin());
-  program.run();
-  program.run();  // Now on scratch memory that is no longer zero.
-  Buffers outputs;
-  for (std::size_t index = 0; index < program.graph().outputs.size(); ++index) {
-    outputs.emplace_back(program.output(index).bytes().begin(), program.output(index).bytes().end());
-  }
-  return outputs;
-}
-
-/// The largest difference, relative to the largest value or to 1, the size of what is summed.
-float distance(const Bytes& got, const Bytes& want) {
-  float largest = 1;
-  float worst = 0;
-  for (std::size_t index = 0; index < want.as<float>().size(); ++index) {
-    const float difference = std::abs(got.as<float>()[index] - want.as<float>()[index]);
-    if (std::isnan(difference)) return std::numeric_limits<float>::infinity();
-    largest = std::max(largest, std::abs(want.as<float>()[index]));
-    worst = std::max(worst, difference);
-  }
-  return worst / largest;
-}
-
-struct InstructionSet {
-  std::string name;
-  cpu::KernelTable kernels;
-  int cases;
-};
-
-void PrintTo(const InstructionSet& set, std::ostream* stream) { *stream << set.name; }
-
-std::vector<InstructionSet> instruction_sets() {
-  const char* factor = std::getenv("HONE_TEST_FACTOR");
-  const int times = factor != nullptr ? std::stoi(factor) : 1;
-  std::vector<InstructionSet> sets = {{"modelled_avx512", cpu::modelled_avx512_kernels(), 40 * times},
-                                      {"modelled_avx512_vnni", cpu::modelled_avx512_vnni_kernels(), 40 * times}};
-  for (const cpu::KernelTable& kernels : cpu::available_kernels()) sets.push_back({kernels.name, kernels, 120 * times});
-  return sets;
-}
-
-class TunedKernels : public testing::TestWithParam<InstructionSet> {
- protected:
-  /// Draws nets in each type. `kernel` must be among those that ran, or the test would prove nothing of it.
-  template <class Draw>
-  void check(const std::string& kernel, const Draw& draw,
-             const std::vector<DataType>& types = {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
-    for (const DataType type : types) {
-      used_.clear();
-      for (int seed = 0; seed < GetParam().cases && !HasFailure(); ++seed) {
-        SCOPED_TRACE(fmt::format("{}, seed {}", type_name(type), seed));
-        RandomNet net(type, seed);
-        const Module module = net.finish(draw(net));
-        Buffers inputs;
-        for (const TensorId id : module.main().inputs) inputs.push_back(net.random_bytes(module.main().tensors[id]));
-        compare(module, inputs, type);
-      }
-      EXPECT_THAT(used_, testing::Contains(kernel));
-    }
-  }
-
- private:
-  void compare(const Module& module, const Buffers& inputs, DataType type) {
-    const CpuBackend backend(GetParam().kernels);
-    Program reference(Session::of(module, reference_backend()));
-    Program alone(Session::of(module, backend));
-    Program shared(Session::of(module, backend, 3));
-    for (const StepInfo& step : alone.profile()) used_.insert({step.kernel, step.operators});
-    const Buffers want = run_twice(reference, inputs);
-    const Buffers got = run_twice(alone, inputs);
-    EXPECT_TRUE(run_twice(shared, inputs) == got) << "three threads give other bits than one";
-    for (std::size_t index = 0; index < want.size(); ++index) {
-      if (type == DataType::kFloat32) {
-        EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), 1e-4F) << "output " << index;
-      } else {
-        EXPECT_TRUE(got[index] == want[index]) << "output " << index;
-      }
-    }
-  }
-
-  std::set<std::string> used_;
-};
 
 TEST_P(TunedKernels, ConvolveAsTheReferenceDoes) {
   check("gemm", [](RandomNet& net) { return std::vector{net.convolution(net.image())}; });
@@ -182,8 +85,6 @@ TEST_P(TunedKernels, KeepTheLogisticRightAtTheEndsOfTheFloats) {
   EXPECT_THAT(output, testing::ElementsAre(0, 0, 0, testing::FloatNear(2.0611536e-9F, 1e-14F), 0.5F, 1, 1, 1, 1,
                                            testing::IsNan()));
 }
-
-INSTANTIATE_TEST_SUITE_P(Each, TunedKernels, testing::ValuesIn(instruction_sets()), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace hone

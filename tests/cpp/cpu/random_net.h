@@ -36,7 +36,8 @@ class RandomNet {
   Module finish(std::vector<TensorId> outputs);
   std::vector<std::byte> random_bytes(const Tensor& tensor);
 
- private:
+  DataType type() const { return type_; }
+  Graph& graph() { return graph_; }
   float real_between(float low, float high);
   Quantization random_quantization(float scale);
   Tensor activations(const Shape& shape, float scale);
@@ -45,6 +46,7 @@ class RandomNet {
   TensorId linear(Op op, TensorId input, const Shape& weights, int axis, Options options, const Shape& output = {});
   TensorId add(Op op, std::vector<TensorId> inputs, Options options, Quantization quantization);
 
+ private:
   DataType type_;
   std::mt19937 random_;
   Graph graph_;
