@@ -10,7 +10,9 @@
 #include <cstring>
 #include <span>
 
+#include "api/model_access.h"
 #include "base/text.h"
+#include "graph/block_scales.h"
 #include "graph/data_type.h"
 #include "hone/compiler.h"
 #include "hone/engine.h"
@@ -48,6 +50,40 @@ void bind_tensor_info(nb::module_& scope) {
       .def_prop_ro("axis", [](const TensorInfo& info) { return info.quantization.axis; });
 }
 
+nb::object to_array(std::span<const std::byte> data, DataType type) {
+  return nb::module_::import_("numpy")
+      .attr("frombuffer")(nb::bytes(data.data(), data.size()), to_lower(type_name(type)))
+      .attr("copy")();
+}
+
+/// In the form of LiteRT's `sparsity_parameters`.
+nb::dict describe_sparsity(const Sparsity& sparsity) {
+  const auto array = [](const std::vector<std::int32_t>& values) {
+    return to_array(std::as_bytes(std::span(values)), DataType::kInt32);
+  };
+  nb::list axes;
+  for (const Sparsity::Axis& axis : sparsity.axes) {
+    const nb::dict entry;
+    entry["format"] = axis.is_compressed ? 1 : 0;
+    if (axis.is_compressed) {
+      entry["array_segments"] = array(axis.segments);
+      entry["array_indices"] = array(axis.indices);
+    } else {
+      entry["dense_size"] = axis.dense_size;
+    }
+    axes.append(entry);
+  }
+  nb::dict parameters;
+  parameters["traversal_order"] = array(sparsity.traversal_order);
+  if (!sparsity.block_map.empty()) parameters["block_map"] = array(sparsity.block_map);
+  parameters["dim_metadata"] = axes;
+  return parameters;
+}
+
+const Tensor& stored_tensor(const Model& model, std::size_t graph, std::size_t index) {
+  return ModelAccess::module(model).graphs.at(graph).tensors.at(index);
+}
+
 void bind_model(nb::module_& scope) {
   nb::class_<SignatureInfo>(scope, "SignatureInfo")
       .def_prop_ro("key", [](const SignatureInfo& info) { return decode(info.key); })
@@ -61,6 +97,18 @@ void bind_model(nb::module_& scope) {
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
       .def("save", &Model::save)
       .def("tensors", &Model::tensors)
+      .def("sparsity",
+           [](const Model& model, std::size_t graph, std::size_t index) {
+             const Tensor& tensor = stored_tensor(model, graph, index);
+             return tensor.sparsity ? describe_sparsity(*tensor.sparsity) : nb::dict();
+           })
+      .def("blocks",
+           [](const Model& model, std::size_t graph, std::size_t index) -> nb::object {
+             const Tensor& tensor = stored_tensor(model, graph, index);
+             const auto* scales = tensor.annotations.find<BlockScales>();
+             if (scales == nullptr) return nb::none();
+             return nb::make_tuple(tensor.blocks->block_size, to_array(scales->data.view(), scales->type));
+           })
       .def("signatures", &Model::signatures)
       .def("inputs", &Model::inputs)
       .def("outputs", &Model::outputs);

@@ -9,6 +9,7 @@
 #include "ops/control_flow.h"
 #include "ops/registry.h"
 #include "passes/fold_constants.h"
+#include "passes/lower_custom_operators.h"
 #include "runtime/thread_pool.h"
 
 namespace hone {
@@ -53,6 +54,14 @@ void check_input_shapes(const Graph& graph, const Shapes& shapes) {
   }
 }
 
+/// What the application has registered comes first.
+Session with_known_operators(Session session) {
+  const auto is_registered = [&](const Node& node) { return find_custom_operator(session, node) != nullptr; };
+  if (std::optional<Module> lowered = lower_custom_operators(*session.module, is_registered))
+    session.module = std::make_shared<const Module>(std::move(*lowered));
+  return session;
+}
+
 bool stands_alone(const Node& node) {
   const Operator* declared = find_operator(node);
   return declared == nullptr || declared->is_hosted || node.annotations.find<PreparedWhenRun>() != nullptr;
@@ -66,7 +75,7 @@ void Program::locate_errors(const Body& body) const {
 }
 
 Program::Program(Session session, const ProgramOptions& options)
-    : session_(std::move(session)),
+    : session_(options.is_called ? std::move(session) : with_known_operators(std::move(session))),
       index_(options.graph),
       is_called_(options.is_called),
       graph_(session_.module->graphs[index_]),

@@ -101,3 +101,14 @@ def test_a_resize_that_changes_a_convolution_s_groups_packs_its_weights_again():
         for interpreter in (ours, theirs):
             interpreter.resize_tensor_input(0, image.shape)
         assert_agree(run(ours, [image]), run(theirs, [image]))
+
+
+@pytest.mark.parametrize("name", ["blazeface_sparse_f16", "dense_blockwise_int4"])
+def test_sparse_and_blockwise_constants_are_described_as_in_litert(name, shared):
+    model = (shared / f"models/tflite/{name}.tflite").read_bytes()
+    ours = hone.Interpreter(model_content=model).get_tensor_details()
+    theirs = litert(model, "xnnpack").get_tensor_details()
+    assert any(entry["sparsity_parameters"] or entry["quantization_parameters"]["block_size"] for entry in theirs)
+    for entry in theirs:
+        for key in ("sparsity_parameters", "quantization_parameters"):
+            np.testing.assert_equal(ours[entry["index"]][key], entry[key])

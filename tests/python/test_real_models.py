@@ -5,6 +5,8 @@ import pytest
 from tflite_micro.python.tflite_micro import runtime as micro
 
 import hone
+import test_published_models as published
+from nets import parse
 from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run, run_hone, run_onert
 
 HYBRID_TOLERANCE = 3e-2
@@ -26,6 +28,7 @@ SHARED = [
     "streaming_wake_word_int8",
     "traffic_ssd_uint8",
 ]
+MICRO = ["keyword_svdf_int8", "person_detect_int8"]
 ZOO = ["encoder_l6_128_f32", "encoder_l6_128_dynamic"]
 
 
@@ -73,7 +76,7 @@ def test_agrees_with_litert(name, request, convert):
             assert_agree(actual, truth, tolerance, context)
 
 
-@pytest.mark.parametrize("name", ["keyword_svdf_int8", "person_detect_int8"])
+@pytest.mark.parametrize("name", MICRO)
 def test_agrees_with_tflite_micro(name, shared, convert):
     """LiteRT refuses the axis of a bias's scales in one, and overruns the 8-bit state of the other."""
     model = (shared / f"models/tflite/{name}.tflite").read_bytes()
@@ -96,3 +99,22 @@ def test_a_circle_file_that_one_wrote_agrees_with_onert(shared, convert, tmp_pat
     expected = run_onert(model, inputs, tmp_path)
     assert_agree(run_hone(model, inputs), expected)
     assert_agree(run(litert(convert(model)), inputs), expected)
+
+
+def test_the_loop_that_one_wrote_runs_its_tensorflow_product(shared, convert):
+    """No other runtime has its BatchMatMulV2. If the counter is 10, the body adds 1 to it, and gives x' times twos."""
+    model = (shared / "models/circle/while.circle").read_bytes()
+    written = convert(model)
+    assert b"BatchMatMulV2" in [code.customCode for code in parse(written).operatorCodes]
+    matrix = np.float32([[1, 2, 3], [4, 5, 7]])
+    for content in (model, written):
+        interpreter = hone.Interpreter(model_content=content, experimental_preserve_all_tensors=True)
+        result = parse(content).subgraphs[0].operators[0].outputs[1]
+        for counter, last, product in [(3, 3, matrix), (10, 11, matrix.T @ np.full((2, 3), 2)), (11, 11, matrix)]:
+            assert run(interpreter, [counter, matrix]) == [last]
+            np.testing.assert_array_equal(interpreter.get_tensor(result), product)
+
+
+def test_every_shared_model_has_a_test(shared):
+    assert {path.stem for path in (shared / "models/tflite").iterdir()} == {*SHARED, *MICRO, *published.SHARED}
+    assert {path.stem for path in (shared / "models/circle").iterdir()} == {"from_onnx", "while"}

@@ -61,3 +61,11 @@ def describe(tensor: _native.TensorInfo, shape: list[int]) -> TensorDetails:
         },
         "sparsity_parameters": {},
     }
+
+
+def with_storage(details: TensorDetails, model: _native.Model, graph: int) -> TensorDetails:
+    """Adds what only constants have: sparsity, and scales by the block."""
+    details["sparsity_parameters"] = model.sparsity(graph, details["index"])
+    if blocks := model.blocks(graph, details["index"]):
+        details["quantization_parameters"]["block_size"], details["quantization_parameters"]["scales"] = blocks
+    return details

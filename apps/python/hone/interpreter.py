@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hone import _native
-from hone.details import TensorDetails, describe
+from hone.details import TensorDetails, describe, with_storage
 from hone.graph_runner import GraphRunner, Shared
 from hone.model_source import load_model
 
@@ -87,11 +87,13 @@ class Interpreter:
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
         if subgraph_index == 0:
-            return [_details(self._main, index) for index in range(self._main.tensor_count)]
-        try:
-            return [describe(tensor, tensor.shape) for tensor in self._shared.model.tensors(subgraph_index)]
-        except RuntimeError as error:
-            raise ValueError(str(error)) from None
+            tensors = [_details(self._main, index) for index in range(self._main.tensor_count)]
+        else:
+            try:
+                tensors = [describe(tensor, tensor.shape) for tensor in self._shared.model.tensors(subgraph_index)]
+            except RuntimeError as error:
+                raise ValueError(str(error)) from None
+        return [with_storage(details, self._shared.model, subgraph_index) for details in tensors]
 
     def resize_tensor_input(
         self, input_index: int, tensor_size: Sequence[int] | NDArray[Any], strict: bool = False

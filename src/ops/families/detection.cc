@@ -1,12 +1,9 @@
 // NON_MAX_SUPPRESSION_V4 and V5, and the custom operator that ends SSD detectors. Unused results are zeros.
 
-// No text is parsed as a number here, and the support for locales is not header-only.
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0
-#include <flatbuffers/flexbuffers.h>
-
 #include <cmath>
 #include <numeric>
 
+#include "ops/custom_options.h"
 #include "ops/operator.h"
 #include "ops/suppression.h"
 
@@ -47,35 +44,22 @@ Kernel suppress(const NodeView& node) {
 
 struct DetectorOptions {
   explicit DetectorOptions(const NodeView& node) {
-    // The copy is aligned, which the verifier needs.
-    const auto stored = node.node().custom_options.as<std::uint8_t>();
-    const std::vector<std::uint8_t> bytes(stored.begin(), stored.end());
-    std::vector<std::uint8_t> visited;
-    require(!bytes.empty() && flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &visited) &&
-                flexbuffers::GetRoot(bytes).IsMap(),
-            "its options are damaged: they are no FlexBuffers map");
-    const flexbuffers::Map map = flexbuffers::GetRoot(bytes).AsMap();
-    require(map.Keys().size() == map.size(), "its options are damaged: keys and values differ in number");
-    const auto number = [&](const char* key, std::optional<double> absent = std::nullopt) {
-      const flexbuffers::Reference value = map[key];
-      if (value.IsNull() && absent) return *absent;
-      require(value.IsNumeric() || value.IsBool(), "its option {} is missing or no number", key);
-      return value.AsDouble();
-    };
+    const CustomOptions options(node.node());
     const auto count = [&](const char* key, std::optional<double> absent = std::nullopt) {
-      const double value = number(key, absent);
+      const double value = options.number(key, absent);
       require(value >= 1 && value <= kMaxElements, "its option {} is {}, and must be above 0", key, value);
       return static_cast<int>(value);
     };
     detections = count("max_detections");
     classes_per_detection = count("max_classes_per_detection");
     classes = count("num_classes");
-    is_per_class = number("use_regular_nms", 0) != 0;
+    is_per_class = options.number("use_regular_nms", 0) != 0;
     if (is_per_class) detections_per_class = std::min(count("detections_per_class", 100), detections);
-    least_score = static_cast<float>(number("nms_score_threshold"));
-    most_overlap = static_cast<float>(number("nms_iou_threshold"));
+    least_score = static_cast<float>(options.number("nms_score_threshold"));
+    most_overlap = static_cast<float>(options.number("nms_iou_threshold"));
     require(most_overlap > 0 && most_overlap <= 1, "its option nms_iou_threshold is {}, outside 0..1", most_overlap);
-    scales = {number("y_scale"), number("x_scale"), number("h_scale"), number("w_scale")};
+    scales = {options.number("y_scale"), options.number("x_scale"), options.number("h_scale"),
+              options.number("w_scale")};
   }
 
   /// Unlike the builtin operators, it keeps a box that is exactly at either threshold.
