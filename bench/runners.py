@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
-import openvino
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import hone
 
+HONE = "Hone"
 Arrays = list[np.ndarray]
 
 
@@ -55,11 +54,14 @@ def load_reference(model: Path, inputs: Arrays) -> Runner:
 
 def load_onnxruntime(model: Path, inputs: Arrays, threads: int) -> Runner:
     """Runs the .onnx twin that make_zoo.py writes beside the model."""
+    twin = model.with_suffix(".onnx").resolve(strict=True)
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model.with_suffix(".onnx"), options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(twin, options, providers=["CPUExecutionProvider"])
     feed = {port.name: value for port, value in zip(session.get_inputs(), inputs, strict=True)}
 
     def run() -> Arrays:
@@ -69,6 +71,8 @@ def load_onnxruntime(model: Path, inputs: Arrays, threads: int) -> Runner:
 
 
 def load_openvino(model: Path, inputs: Arrays, threads: int) -> Runner:
+    import openvino
+
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
     request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
 
@@ -89,7 +93,7 @@ def draw_inputs(model: Path) -> Arrays:
     """Seeded: floats in -1..1, integers over their whole range."""
     generator = np.random.default_rng(0)
     inputs: Arrays = []
-    for detail in Interpreter(model_path=str(model)).get_input_details():
+    for detail in hone.Interpreter(model_path=str(model)).get_input_details():
         dtype, shape = detail["dtype"], detail["shape"]
         if np.issubdtype(dtype, np.floating):
             inputs.append(generator.uniform(-1, 1, shape).astype(dtype))
