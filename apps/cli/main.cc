@@ -51,6 +51,11 @@ void add_choice(CLI::App& command, const std::string& name, T& target, const std
       ->check(CLI::IsMember(names));
 }
 
+void add_precision(CLI::App& command, EngineOptions& engine) {
+  add_choice(command, "--precision", engine.precision, {{"exact", Precision::kExact}, {"fast", Precision::kFast}},
+             "fast lets float layers use bfloat16 where the processor has it; the default is exact");
+}
+
 void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
   engine.threads = threads;
   command.add_option("--backend", engine.backend, "The kernels that run the model: cpu (tuned) or reference (plain)")
@@ -140,6 +145,7 @@ void add_run(CLI::App& app) {
   command.add_option("--mean", request->scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
   command.add_option("--std", request->scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
   add_engine_options(command, request->engine, 1);
+  add_precision(command, request->engine);
   command.callback([request] { run_model(*request); });
 }
 
@@ -153,6 +159,7 @@ void add_bench(CLI::App& app) {
   command.add_flag("--profile", request->profile, "Also time each step, against the core's peak");
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
   add_engine_options(command, request->engine, 1);
+  add_precision(command, request->engine);
   command.callback([request, json] {
     const Benchmark result = benchmark(*request);
     fmt::print("{}", json->as<bool>() ? format_json(result) : format_benchmark(result));

@@ -119,16 +119,17 @@ void bind_engine(nb::module_& scope) {
       .def(
           "__init__",
           [](Engine* self, const Model& model, const std::string& backend, int threads, const std::string& signature,
-             const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling) {
+             const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling, bool is_fast) {
             const nb::gil_scoped_release released;
             new (self) Engine(model, {.backend = backend,
                                       .threads = threads,
                                       .signature = signature,
                                       .input_shapes = input_shapes,
                                       .keep_all_tensors = keep_all_tensors,
-                                      .shares_variables_with = sibling});
+                                      .shares_variables_with = sibling,
+                                      .precision = is_fast ? Precision::kFast : Precision::kExact});
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def(
           "input",
           [](Engine& engine, std::size_t position) {

@@ -17,6 +17,13 @@ namespace hone {
 
 class Engine;
 
+enum class Precision {
+  kExact,
+  /// Convolutions and fully connected layers on floats may round their operands to bfloat16, where the processor
+  /// multiplies that faster. Integer arithmetic stays exact.
+  kFast,
+};
+
 struct EngineOptions {
   /// "cpu" for the tuned kernels, or "reference" for the plain ones that they are tested against.
   std::string backend = "cpu";
@@ -34,6 +41,7 @@ struct EngineOptions {
   std::vector<CustomOperator> custom_operators;
   /// An engine of the same model, whose resource variables this one shares. The two must not run at once.
   const Engine* shares_variables_with = nullptr;
+  Precision precision = Precision::kExact;
 };
 
 /// What a run throws when Engine::cancel() has ended it.

@@ -29,6 +29,9 @@ enum {
   HONE_INT8 = 9
 };
 
+typedef int32_t HonePrecision;
+enum { HONE_PRECISION_EXACT = 0, HONE_PRECISION_FAST = 1 };
+
 enum { HONE_MAX_RANK = 8 };
 
 typedef struct HoneShape {
@@ -86,6 +89,8 @@ HONE_API void hone_options_free(HoneOptions* options);
 HONE_API HoneStatus hone_options_set_backend(HoneOptions* options, const char* backend);
 /* 1 by default; 0 means one for each core. */
 HONE_API HoneStatus hone_options_set_threads(HoneOptions* options, int32_t threads);
+/* Exact by default. Fast lets float layers round their operands to bfloat16, where that is faster. */
+HONE_API HoneStatus hone_options_set_precision(HoneOptions* options, HonePrecision precision);
 HONE_API HoneStatus hone_options_set_signature(HoneOptions* options, const char* key);
 /* Starts the engine with these shapes, one for each input. */
 HONE_API HoneStatus hone_options_set_input_shapes(HoneOptions* options, const HoneShape* shapes, size_t count);

@@ -137,6 +137,14 @@ HoneStatus hone_options_set_threads(HoneOptions* options, int32_t threads) {
   return guarded({options != nullptr}, [&] { options->options.threads = threads; });
 }
 
+HoneStatus hone_options_set_precision(HoneOptions* options, HonePrecision precision) {
+  return guarded({options != nullptr}, [&] {
+    hone::require(precision == HONE_PRECISION_EXACT || precision == HONE_PRECISION_FAST,
+                  "the precision is {}, and must be HONE_PRECISION_EXACT or HONE_PRECISION_FAST", precision);
+    options->options.precision = precision == HONE_PRECISION_FAST ? hone::Precision::kFast : hone::Precision::kExact;
+  });
+}
+
 HoneStatus hone_options_set_signature(HoneOptions* options, const char* key) {
   return guarded({options != nullptr, key != nullptr}, [&] { options->options.signature = key; });
 }

@@ -78,6 +78,7 @@ struct Engine::State {
         kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
     session.weights = ModelAccess::weights(model);
     session.custom_operators = options.custom_operators;
+    session.may_round = options.precision == Precision::kFast;
     for (const CustomOperator& custom : options.custom_operators) {
       require(static_cast<bool>(custom.run), "the custom operator {} has no run function", quote(custom.name));
     }

@@ -112,6 +112,7 @@ std::string format_json(const Benchmark& benchmark) {
                {"backend", benchmark.backend},
                {"instruction_set", benchmark.instruction_set.empty() ? Json() : Json(benchmark.instruction_set)},
                {"threads", benchmark.threads},
+               {"precision", benchmark.precision == Precision::kFast ? "fast" : "exact"},
                {"load_ms", benchmark.load},
                {"first_run_ms", benchmark.first_run},
                {"runs", benchmark.run.runs},

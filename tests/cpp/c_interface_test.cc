@@ -89,6 +89,13 @@ Graph unusual_outputs() {
   return graph;
 }
 
+TEST_F(CInterface, TakesEitherPrecisionAndNoOther) {
+  EXPECT_EQ(hone_options_set_precision(options, HONE_PRECISION_EXACT), HONE_OK);
+  EXPECT_EQ(hone_options_set_precision(options, HONE_PRECISION_FAST), HONE_OK);
+  EXPECT_EQ(hone_options_set_precision(options, 2), HONE_ERROR);
+  EXPECT_THAT(hone_last_error(), HasSubstr("the precision is 2"));
+}
+
 TEST_F(CInterface, EveryOutputIsValidBeforeTheFirstRunAndStaysWhereItIs) {
   load({unusual_outputs()});
   const EnginePointer engine = start();

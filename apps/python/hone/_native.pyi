@@ -47,6 +47,7 @@ class Engine:
         input_shapes: list[list[int]],
         keep_all_tensors: bool,
         sibling: Engine | None,
+        is_fast: bool,
         /,
     ) -> None: ...
     def input(self, position: int, /) -> NDArray[np.uint8]: ...

@@ -20,6 +20,7 @@ class Shared:
     backend: str
     threads: int
     keep_all_tensors: bool
+    precision: str
     # The latest engine; all share its resource variables.
     engine: _native.Engine | None = None
     # An engine serves one thread at a time, and a run does not hold the GIL.
@@ -84,6 +85,7 @@ class GraphRunner:
                     shapes,
                     shared.keep_all_tensors,
                     shared.engine,
+                    shared.precision == "fast",
                 )
             except RuntimeError:
                 self._shapes = dict(self._planned_shapes or self._shapes)

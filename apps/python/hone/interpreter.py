@@ -55,20 +55,24 @@ class Interpreter:
         *,
         experimental_preserve_all_tensors: bool = False,
         backend: str = "cpu",
+        precision: str = "exact",
     ) -> None:
         """Loads the model from a path or from its bytes, and raises ValueError if that fails.
 
         `num_threads` is 1 by default. `backend` is "cpu" for the tuned kernels, or "reference" for the plain ones.
+        With `precision` "fast", float layers may round their operands to bfloat16.
         """
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
+        if precision not in ("exact", "fast"):
+            raise ValueError(f"precision must be 'exact' or 'fast', not {precision!r}")
         if experimental_delegates:
             raise ValueError("Hone takes no LiteRT delegates")
         source = model_path or model_content
         if not source or (model_path and model_content):
             raise ValueError("give either `model_path` or `model_content`")
         model = load_model(source)
-        self._shared = Shared(model, backend, num_threads or 1, experimental_preserve_all_tensors)
+        self._shared = Shared(model, backend, num_threads or 1, experimental_preserve_all_tensors, precision)
         self._inputs = [tensor.index for tensor in model.inputs()]
         self._outputs = [tensor.index for tensor in model.outputs()]
         self._main = GraphRunner(self._shared, 0, self._inputs)

@@ -87,7 +87,8 @@ Timing summarize_times(std::vector<double> times) {
 Benchmark benchmark(const BenchRequest& request) {
   Benchmark result{.model = request.model.string(),
                    .backend = request.engine.backend,
-                   .threads = request.engine.threads == 0 ? available_cores() : request.engine.threads};
+                   .threads = request.engine.threads == 0 ? available_cores() : request.engine.threads,
+                   .precision = request.engine.precision};
   if (result.backend == "cpu") result.instruction_set = cpu_instruction_set();
 
   const Stopwatch loading;

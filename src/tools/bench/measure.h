@@ -43,6 +43,7 @@ struct Benchmark {
   /// Empty unless the backend is "cpu".
   std::string instruction_set;
   int threads = 1;
+  Precision precision = Precision::kExact;
   /// Reading the file, planning and packing the weights.
   double load = 0;
   double first_run = 0;

@@ -36,9 +36,10 @@ std::string format_profile(const std::vector<StepProfile>& profile) {
 std::string format_benchmark(const Benchmark& benchmark) {
   const Timing& run = benchmark.run;
   std::string text = fmt::format("model        {}\n", printable(benchmark.model));
-  text += fmt::format("backend      {}{}, {}\n", benchmark.backend,
+  text += fmt::format("backend      {}{}, {}{}\n", benchmark.backend,
                       benchmark.instruction_set.empty() ? "" : " (" + benchmark.instruction_set + ")",
-                      count_of(benchmark.threads, "thread"));
+                      count_of(benchmark.threads, "thread"),
+                      benchmark.precision == Precision::kFast ? ", fast precision" : "");
   text += fmt::format("load         {:.3f} ms\n", benchmark.load);
   text += fmt::format("first run    {:.3f} ms\n", benchmark.first_run);
   text += fmt::format("median       {:.3f} ms over {}\n", run.median, count_of(run.runs, "run"));
