@@ -14,7 +14,8 @@ target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR}
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
 include(backends/cpu/kernels.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
-set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc
+  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
 # The classes of include/hone, and the compiler's steps behind them.
 hone_sources(api_sources api quantize)
@@ -29,6 +30,10 @@ target_include_directories(hone INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_options(hone PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
 set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 add_library(Hone::hone ALIAS hone)
+
+if(HONE_LIBRARY_ONLY)
+  return()
+endif()
 
 # What the commands do. inih and stb are linked statically, so that an installed command needs neither.
 find_package(nlohmann_json REQUIRED)

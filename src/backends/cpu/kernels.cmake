@@ -3,7 +3,8 @@
 set(kernel_folder ${CMAKE_CURRENT_LIST_DIR}/isa)
 function(hone_instruction_set name)
   target_sources(hone_runtime PRIVATE ${kernel_folder}/${name}.cc)
-  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}"
+                              SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 hone_instruction_set(portable)
@@ -11,6 +12,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   # GCC 12 warns of the undefined vectors in its own AVX-512 header.
   set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   hone_instruction_set(avx2 -mavx2 -mfma)
+  hone_instruction_set(avx_vnni -mavx2 -mfma -mavxvnni)
   hone_instruction_set(avx512 ${avx512})
   hone_instruction_set(avx512_vnni ${avx512} -mavx512vnni)
+  hone_instruction_set(avx512_vbmi ${avx512} -mavx512vbmi)
+  hone_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+  hone_instruction_set(amx ${avx512})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # Before registers are allocated, GCC's scheduler moves loads so far up that it must spill.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  hone_instruction_set(neon ${neon})
+  hone_instruction_set(neon_dot ${neon} -march=armv8.2-a+dotprod)
+  hone_instruction_set(neon_i8mm ${neon} -march=armv8.2-a+i8mm)
+  hone_instruction_set(neon_bf16 ${neon} -march=armv8.2-a+bf16)
 endif()

@@ -11,13 +11,13 @@ namespace hone {
 
 double measure_cpu_peak(DataType type) {
   constexpr int kPanelBytes = 24 << 10;
-  constexpr int kPixels = 24;
+  constexpr int kPixels = 48;
   constexpr int kRounds = 200;
-  constexpr int kCallsPerRound = 20;
+  constexpr int kCallsPerRound = 10;
 
   const cpu::KernelTable& kernels = cpu::best_kernels();
   const int channels = kernels.lanes * kernels.panel_vectors;
-  const int groups = kPanelBytes / (4 * channels) - 1;
+  const int groups = kPanelBytes / (4 * channels);
   const std::shared_ptr<std::byte> memory = allocate_pages(std::size_t{2} * kPanelBytes);
   std::fill_n(memory.get(), kPanelBytes, std::byte{0});
   std::array<const std::byte*, kPixels> pixels{};

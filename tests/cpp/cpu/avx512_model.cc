@@ -6,22 +6,21 @@
 #include <array>
 #include <cmath>
 
-#include "backends/cpu/isa/vector.h"
+#include "cpu/amx_model.h"
+#include "cpu/lane_model.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the kernels call these by Intel's names.
 namespace {
 
 using hone::cpu::as;
+using hone::cpu::model::dot;
+using hone::cpu::model::lanes;
 using F32 = hone::cpu::Vectors<64>::F32;
 using __m512i = hone::cpu::Vectors<64>::I32;
 using __m256i = hone::cpu::Vectors<32>::I32;
 using __m128i = hone::cpu::Vectors<16>::I32;
+using __m512bh = hone::cpu::Vectors<64>::I16;
 using __mmask16 = std::uint16_t;
-
-template <class T, class Vector>
-std::array<T, sizeof(Vector) / sizeof(T)> lanes(const Vector& vector) {
-  return as<std::array<T, sizeof(Vector) / sizeof(T)>>(vector);
-}
 
 template <class T, class Vector = __m512i, class Lane>
 __attribute__((noinline)) Vector from_lanes(const Lane& lane) {
@@ -29,17 +28,6 @@ __attribute__((noinline)) Vector from_lanes(const Lane& lane) {
   // NOLINTNEXTLINE(bugprone-signed-char-misuse): the lanes are numbers.
   for (std::size_t index = 0; index < result.size(); ++index) result[index] = static_cast<T>(lane(index));
   return as<Vector>(result);
-}
-
-/// Each 32-bit lane gains the products of its parts.
-template <class A, class B>
-__attribute__((noinline)) __m512i dot(__m512i sum, __m512i a, __m512i b) {
-  return from_lanes<std::int32_t>([&, left = lanes<A>(a), right = lanes<B>(b)](std::size_t lane) {
-    constexpr std::size_t kParts = 4 / sizeof(A);
-    std::int64_t total = sum[lane];
-    for (std::size_t part = lane * kParts; part < (lane + 1) * kParts; ++part) total += left[part] * right[part];
-    return total;
-  });
 }
 
 /// Within each 128 bits: the lanes of `a`, then those of `b`, saturated.
@@ -95,6 +83,27 @@ HONE_MODEL __m512i _mm512_shuffle_epi8(__m512i table, __m512i indices) {
         return index[lane] >= 128 ? 0 : values[lane / 16 * 16 + index[lane] % 16];
       });
 }
+HONE_MODEL __m512i _mm512_permutex2var_epi8(__m512i lower, __m512i indices, __m512i upper) {
+  return from_lanes<std::uint8_t>(
+      [values = lanes<std::uint8_t>(std::array{lower, upper}), index = lanes<std::uint8_t>(indices)](std::size_t lane) {
+        return values[index[lane] % 128];
+      });
+}
+HONE_MODEL F32 _mm512_dpbf16_ps(F32 sum, __m512bh a, __m512bh b) {
+  const auto real = [](std::uint16_t bits) { return as<float>(std::uint32_t{bits} << 16); };
+  return from_lanes<float, F32>([&](std::size_t lane) {
+    return std::fma(real(a[2 * lane]), real(b[2 * lane]),
+                    std::fma(real(a[2 * lane + 1]), real(b[2 * lane + 1]), sum[lane]));
+  });
+}
+HONE_MODEL __m256i _mm512_cvtneps_pbh(F32 floats) {
+  std::array<std::uint16_t, 16> halves{};
+  for (int lane = 0; lane < 16; ++lane) {
+    const auto bits = as<std::uint32_t>(floats[lane]);
+    halves[lane] = std::isnan(floats[lane]) ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  }
+  return as<__m256i>(halves);
+}
 
 struct Local;
 
@@ -108,6 +117,19 @@ namespace hone::cpu {
 KernelTable modelled_avx512_kernels() {
   return make_table<Avx512<Local>>("avx512", make_matrix_kernels<Avx512<Local>>());
 }
-KernelTable modelled_avx512_vnni_kernels() { return Avx512Vnni<Local>::extend(modelled_avx512_kernels()); }
+
+KernelTable modelled_avx512_vnni_kernels() {
+  KernelTable table = modelled_avx512_kernels();
+  Avx512Vnni<Local>::extend(table);
+  Avx512Vbmi<Local>::extend(table);
+  Avx512BFloat16<Local>::extend(table);
+  return table;
+}
+
+KernelTable modelled_amx_kernels() {
+  KernelTable table = modelled_avx512_vnni_kernels();
+  extend_with_amx<Avx512<Local>, model::Tiles>(table);
+  return table;
+}
 
 }  // namespace hone::cpu

@@ -6,6 +6,8 @@
 namespace hone::cpu {
 
 KernelTable modelled_avx512_kernels();
+/// With VBMI and BF16.
 KernelTable modelled_avx512_vnni_kernels();
+KernelTable modelled_amx_kernels();
 
 }  // namespace hone::cpu

@@ -8,10 +8,13 @@
 #include "backends/cpu/instruction_sets.h"
 #include "backends/reference/reference_backend.h"
 #include "cpu/avx512_model.h"
+#include "cpu/avx_vnni_model.h"
 #include "runtime/program.h"
 
 namespace hone {
 namespace {
+
+constexpr int kUsualCases = 120;
 
 using Buffers = std::vector<std::vector<std::byte>>;
 
@@ -42,10 +45,17 @@ float distance(const Bytes& got, const Bytes& want) {
 
 std::vector<InstructionSet> instruction_sets() {
   const char* factor = std::getenv("HONE_TEST_FACTOR");
-  const int times = factor != nullptr ? std::stoi(factor) : 1;
-  std::vector<InstructionSet> sets = {{"modelled_avx512", cpu::modelled_avx512_kernels(), 40 * times},
-                                      {"modelled_avx512_vnni", cpu::modelled_avx512_vnni_kernels(), 40 * times}};
-  for (const cpu::KernelTable& kernels : cpu::available_kernels()) sets.push_back({kernels.name, kernels, 120 * times});
+  const auto cases = [&](int usual) { return static_cast<int>(usual * (factor != nullptr ? std::stod(factor) : 1)); };
+  std::vector<InstructionSet> sets;
+  for (const cpu::KernelTable& kernels : cpu::available_kernels())
+    sets.push_back({kernels.name, kernels, cases(kUsualCases)});
+#ifdef __x86_64__
+  if (sets.size() > 1)
+    sets.push_back({"modelled_avx_vnni", cpu::modelled_avx_vnni_kernels(sets[1].kernels), cases(40)});
+  sets.push_back({"modelled_avx512", cpu::modelled_avx512_kernels(), cases(40)});
+  sets.push_back({"modelled_avx512_vnni", cpu::modelled_avx512_vnni_kernels(), cases(40)});
+  sets.push_back({"modelled_amx", cpu::modelled_amx_kernels(), cases(40)});
+#endif
   return sets;
 }
 
@@ -57,7 +67,8 @@ void TunedKernels::check(const std::string& kernel, const std::function<std::vec
                          const std::vector<DataType>& types) {
   for (const DataType type : types) {
     std::set<std::string> used;
-    for (int seed = 0; seed < GetParam().cases && !HasFailure(); ++seed) {
+    // With few cases, as under an emulator, it can take some more to meet the kernel.
+    for (int seed = 0; seed < (used.contains(kernel) ? GetParam().cases : kUsualCases) && !HasFailure(); ++seed) {
       SCOPED_TRACE(fmt::format("{}, seed {}", type_name(type), seed));
       RandomNet net(type, seed);
       const Module module = net.finish(draw(net));

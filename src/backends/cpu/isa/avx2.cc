@@ -46,6 +46,13 @@ struct Avx2 : Vectors<32> {
     asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(product) : "x"(a), "x"(b));
     return sum;
   }
+  /// For a row of a tile. With the products before the additions, Zen 3 is 4% faster.
+  static HONE_INLINE void dot_int16_twice(I32* sums, I32 a, const I32* b) {
+    I32 product;
+    asm("vpmaddwd %4, %2, %3\n\tvpmaddwd %5, %2, %2\n\tvpaddd %3, %0, %0\n\tvpaddd %2, %1, %1"
+        : "+x"(sums[0]), "+x"(sums[1]), "+&x"(a), "=&x"(product)
+        : "x"(b[0]), "x"(b[1]));
+  }
 
   static HONE_INLINE U64 multiply_low_words(I32 a, I32 b) { return as<U64>(_mm256_mul_epi32(raw(a), raw(b))); }
   static HONE_INLINE I32 high_words(U64 even, U64 odd) {

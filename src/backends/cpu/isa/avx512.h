@@ -4,6 +4,7 @@
 // The including file supplies the intrinsics, so that tests can put a scalar model of them in their place.
 #pragma once
 
+#include "backends/cpu/isa/bfloat16.h"
 #include "backends/cpu/isa/make_table.h"
 
 namespace hone::cpu {
@@ -78,12 +79,46 @@ struct Avx512Vnni : Avx512<Local> {
     return in_register(as<I32>(_mm512_dpbusd_epi32(raw(sum), raw(a), raw(b))));
   }
 
-  static KernelTable extend(KernelTable table) {
-    table.name = "avx512_vnni";
+  static void extend(KernelTable& table) {
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_bytes = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
-    return table;
   }
+};
+
+template <class Local>
+struct Avx512BFloat16 : Avx512<Local> {
+  using F32 = typename Vectors<64>::F32;
+
+  /// Adds to each lane the products of the two bfloat16 in it.
+  static HONE_INLINE F32 dot_bfloat16(F32 sum, F32 a, F32 b) {
+    return Avx512<Local>::in_register(_mm512_dpbf16_ps(sum, as<__m512bh>(a), as<__m512bh>(b)));
+  }
+  static HONE_INLINE auto to_bfloat16(F32 floats) { return _mm512_cvtneps_pbh(floats); }
+
+  static void extend(KernelTable& table) {
+    table.gemm_bfloat16 = {gemm<Avx512BFloat16, BFloat16Product<Avx512BFloat16>>};
+    table.floats_to_bfloat16 = floats_to_bfloat16<Avx512BFloat16>;
+  }
+};
+
+/// One permutation looks up 128 bytes, so the table stays in four registers.
+template <class Local>
+struct Avx512Vbmi : Avx512<Local> {
+  using I8 = typename Vectors<64>::I8;
+
+  static void look_up(const MapCall& call, const ByteTable& table) {
+    __m512i quarters[4];
+    std::memcpy(quarters, table.values, sizeof(quarters));
+    map_lines<Avx512Vbmi, 1>(
+        call, [&](const std::byte* left, const std::byte* /*right*/, std::byte* output, int count) HONE_LAMBDA {
+          const auto bytes = load_bytes<I8>(left, count);
+          const auto lower = as<I8>(_mm512_permutex2var_epi8(quarters[0], as<__m512i>(bytes), quarters[1]));
+          const auto upper = as<I8>(_mm512_permutex2var_epi8(quarters[2], as<__m512i>(bytes), quarters[3]));
+          store_bytes(output, bytes < 0 ? upper : lower, count);
+        });
+  }
+
+  static void extend(KernelTable& table) { table.look_up_bytes = look_up; }
 };
 
 }  // namespace hone::cpu

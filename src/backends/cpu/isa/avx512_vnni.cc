@@ -7,6 +7,6 @@ namespace {
 struct Local;
 }  // namespace
 
-KernelTable with_vnni(KernelTable table) { return Avx512Vnni<Local>::extend(table); }
+void add_avx512_vnni(KernelTable& table) { Avx512Vnni<Local>::extend(table); }
 
 }  // namespace hone::cpu
