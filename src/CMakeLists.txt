@@ -17,6 +17,9 @@ include(backends/cpu/kernels.cmake)
 set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc
   PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 
+# The same holds for the loops that pack weights.
+set_source_files_properties(backends/cpu/panels.cc backends/cpu/winograd_weights.cc PROPERTIES COMPILE_OPTIONS -O3)
+
 # The classes of include/hone, and the compiler's steps behind them.
 hone_sources(api_sources api quantize)
 add_library(hone_api OBJECT ${api_sources})

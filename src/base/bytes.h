@@ -21,6 +21,13 @@ class Bytes {
     owner_ = std::move(owner);
   }
 
+  /// A private, unchanged mapping of a file.
+  static Bytes of_mapping(std::shared_ptr<const void> owner, std::span<const std::byte> view) {
+    Bytes bytes(std::move(owner), view);
+    bytes.is_mapped_ = true;
+    return bytes;
+  }
+
   static Bytes copy_of(std::span<const std::byte> view) {
     return Bytes(std::vector<std::byte>(view.begin(), view.end()));
   }
@@ -30,7 +37,15 @@ class Bytes {
   const std::byte* data() const { return view_.data(); }
   std::size_t size() const { return view_.size(); }
   std::span<const std::byte> view() const { return view_; }
-  Bytes slice(std::size_t offset, std::size_t size) const { return {owner_, view_.subspan(offset, size)}; }
+  Bytes slice(std::size_t offset, std::size_t size) const {
+    Bytes part = *this;
+    part.view_ = view_.subspan(offset, size);
+    return part;
+  }
+
+  /// Says that they will not be read for a long time. Those of a mapped file then stop counting as this process's
+  /// memory.
+  void release_pages() const;
 
   template <class T>
   std::span<const T> as() const {
@@ -40,6 +55,7 @@ class Bytes {
  private:
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> view_;
+  bool is_mapped_ = false;
 };
 
 }  // namespace hone

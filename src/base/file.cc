@@ -57,8 +57,8 @@ Bytes map_file(const std::filesystem::path& path) {
 
   void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   check_call(address != MAP_FAILED, path, "map");
-  return {std::shared_ptr<void>(address, [size](void* start) { ::munmap(start, size); }),
-          {static_cast<const std::byte*>(address), size}};
+  return Bytes::of_mapping(std::shared_ptr<void>(address, [size](void* start) { ::munmap(start, size); }),
+                           {static_cast<const std::byte*>(address), size});
 }
 
 void write_file(const std::filesystem::path& path, std::span<const std::byte> content) {

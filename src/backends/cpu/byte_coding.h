@@ -1,8 +1,7 @@
-// From the operators' description of 8-bit arithmetic to the kernels'.
+// From the operators' description of bytes and bounds to the kernels'.
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "backends/cpu/kernel_table.h"
 #include "ops/linear.h"
@@ -25,21 +24,9 @@ inline ByteOutput byte_output(DataType type, const OutputRange& range) {
   return byte_output(type, range.zero_point, range.bounds);
 }
 
-/// The output stage of an 8-bit convolution or fully connected layer.
-class Requantizer {
- public:
-  Requantizer(const LinearQuantization& quantization, DataType type, const KernelTable& kernels);
-
-  /// `sums`, `bias` and `output` start at `first_channel`. See RequantizeCall for `bias`.
-  void run(Source sums, Extent extent, int first_channel, const std::int32_t* bias, Target output) const;
-
- private:
-  void (*kernel_)(const RequantizeCall&);
-  ByteOutput bytes_;
-  Rounding rounding_;
-  std::vector<std::int32_t> mantissas_;
-  std::vector<std::int32_t> exponents_;
-  std::vector<double> factors_;
-};
+inline FloatClamp float_clamp(Activation activation) {
+  const Bounds<float> bounds = float_bounds(activation);
+  return {bounds.low, bounds.high};
+}
 
 }  // namespace hone::cpu

@@ -1,13 +1,14 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
+#include "backends/cpu/chains.h"
 #include "backends/cpu/epilogue_builder.h"
 #include "backends/cpu/instruction_sets.h"
 #include "backends/cpu/match.h"
-#include "backends/cpu/tasks.h"
 #include "backends/reference/reference_backend.h"
+#include "ops/option_keys.h"
 #include "ops/registry.h"
 
 namespace hone {
@@ -38,57 +39,68 @@ Layer identity_layer(const Tensor& tensor, const KernelTable& kernels) {
           }};
 }
 
+/// A CONCATENATION along the last axis that only moves bytes.
+bool joins_channels(const NodeView& node) {
+  if (node.op() != Op::CONCATENATION || node.option(opt::activation) != Activation::kNone) return false;
+  const Tensor& output = node.output();
+  if (node.option(opt::axis) != -1 && node.option(opt::axis) != rank_of(output.shape) - 1) return false;
+  return std::ranges::all_of(node.node().inputs, [&](TensorId id) {
+    const Tensor& input = node.graph().tensors[id];
+    return input.elements() > 0 && input.type == output.type && input.quantization == output.quantization;
+  });
+}
+
 class Compiler {
  public:
   Compiler(const Part& part, const KernelTable& kernels)
       : part_(part),
         graph_(part.graph),
-        toolkit_{kernels, part.weights, part.may_round},
         uses_(graph_, part.nodes),
+        toolkit_{kernels, part.weights, uses_, part.may_round},
         positions_(graph_.nodes.size()),
         taken_(graph_.nodes.size()),
-        links_(graph_, uses_, positions_, kernels) {
+        links_(graph_, uses_, positions_, kernels),
+        writers_(graph_.tensors.size(), -1) {
     for (std::size_t index = 0; index < part.nodes.size(); ++index)
       positions_[part.nodes[index]] = static_cast<int>(index);
   }
 
   /// A step runs in the place of its last node, when all that its nodes read is there.
   std::vector<Step> compile() {
-    std::map<int, Step> by_position;
-    for (const NodeId id : part_.nodes) {
-      if (taken_[id] || is_absorbed({graph_, id}, uses_)) continue;
-      std::optional<Step> step = layer_step({graph_, id});
-      if (!step) step = elementwise_step({graph_, id});
-      if (!step) step = reference_step({graph_, id});
-      for (const NodeId member : step->nodes) taken_[member] = true;
-      const int position = positions_[step->nodes.back()];
-      by_position.emplace(position, std::move(*step));
-    }
     std::vector<Step> steps;
-    steps.reserve(by_position.size());
-    for (auto& entry : by_position) steps.push_back(std::move(entry.second));
+    for (const NodeId id : part_.nodes) {
+      const NodeView node(graph_, id);
+      if (taken_[id] || is_absorbed(node, uses_) || concatenate_in_place(node)) continue;
+      if (!add_layer(node) && !add_elementwise(node)) steps.push_back(reference_step(node));
+    }
+    for (std::vector<FusedLayer>& path : take_paths()) {
+      for (Step& step : schedule_path(std::move(path), part_.threads)) steps.push_back(std::move(step));
+    }
+    std::ranges::stable_sort(steps, {}, [&](const Step& step) { return positions_[step.nodes.back()]; });
     return steps;
   }
 
  private:
-  std::optional<Step> layer_step(const NodeView& node) const {
+  bool add_layer(const NodeView& node) {
     std::optional<Match> match = node.blame([&] { return match_layer(node, uses_, toolkit_); });
-    if (!match) return std::nullopt;
-    return with_epilogue({.nodes = match->nodes, .inputs = match->inputs, .outputs = {match->output}},
-                         std::move(match->layer), std::nullopt);
+    if (!match) return false;
+    add_with_epilogue({.nodes = match->nodes, .inputs = match->inputs, .outputs = {match->output}},
+                      std::move(match->layer), std::nullopt);
+    return true;
   }
 
-  std::optional<Step> elementwise_step(const NodeView& node) const {
-    if (!find_operator(node.node())->is_elementwise || node.output().elements() == 0) return std::nullopt;
+  bool add_elementwise(const NodeView& node) {
+    if (!find_operator(node.node())->is_elementwise || node.output().elements() == 0) return false;
     for (const TensorId source : node.node().inputs) {
       const Tensor& tensor = graph_.tensors[source];
       if (tensor.shape != node.output().shape) continue;
       Layer layer = identity_layer(tensor, toolkit_.kernels);
       std::optional<Link> first = links_.link(source, node.id(), layer.output);
-      if (is_free(first))
-        return with_epilogue({.inputs = {source}, .outputs = {source}}, std::move(layer), std::move(first));
+      if (!is_free(first)) continue;
+      add_with_epilogue({.inputs = {source}, .outputs = {source}}, std::move(layer), std::move(first));
+      return true;
     }
-    return std::nullopt;
+    return false;
   }
 
   bool is_free(const std::optional<Link>& link) const {
@@ -96,7 +108,7 @@ class Compiler {
   }
 
   /// Takes `link`, if there is one, and then all that can follow.
-  Step with_epilogue(Step step, Layer layer, std::optional<Link> link) const {
+  void add_with_epilogue(Step step, Layer layer, std::optional<Link> link) {
     Epilogue epilogue{.channels = layer.output.channels, .element_bytes = layer.output.element_bytes};
     if (!link) link = links_.link_replacing(step.outputs[0], layer.output);
     for (; link && is_free(link); link = links_.link_replacing(step.outputs[0], layer.output)) {
@@ -108,17 +120,70 @@ class Compiler {
       step.nodes.insert(step.nodes.end(), link->nodes.begin(), link->nodes.end());
       step.outputs = graph_.nodes[link->nodes.back()].outputs;
     }
-    schedule(step, std::move(layer), std::move(epilogue), part_.threads);
-    return step;
+    for (const NodeId member : step.nodes) taken_[member] = true;
+    writers_[step.outputs[0]] = static_cast<int>(layers_.size());
+    layers_.push_back({std::move(step), std::move(layer), std::move(epilogue)});
+  }
+
+  /// The layer that writes the tensor, if a single operand of one node is all that reads it.
+  FusedLayer* private_writer(TensorId tensor) {
+    const bool is_private =
+        writers_[tensor] >= 0 && uses_.consumers(tensor).size() == 1 && !uses_.is_graph_output(tensor);
+    return is_private ? &layers_[writers_[tensor]] : nullptr;
+  }
+
+  /// Layers write their channels of a CONCATENATION where they belong, and its other inputs are copied there.
+  bool concatenate_in_place(const NodeView& node) {
+    const auto writer_of = [&](TensorId tensor) {
+      FusedLayer* writer = private_writer(tensor);
+      const bool fits = writer != nullptr && writer->layer.takes_strided_output &&
+                        writer->layer.output.channels == graph_.tensors[tensor].shape.back();
+      return fits ? writer : nullptr;
+    };
+    if (!joins_channels(node) || std::ranges::none_of(node.node().inputs, writer_of)) return false;
+    int first_channel = 0;
+    for (const TensorId input : node.node().inputs) {
+      FusedLayer* writer = writer_of(input);
+      if (writer == nullptr) {
+        Layer layer = identity_layer(graph_.tensors[input], toolkit_.kernels);
+        Epilogue copy = Epilogue::copy(layer.output.channels, layer.output.element_bytes);
+        layers_.push_back({{.nodes = {node.id()}, .inputs = {input}}, std::move(layer), std::move(copy)});
+        writer = &layers_.back();
+      }
+      writer->step.outputs = {node.output_id()};
+      writer->whole_output.channels = node.output().shape.back();
+      writer->first_channel = std::exchange(first_channel, first_channel + writer->layer.output.channels);
+    }
+    return true;
+  }
+
+  /// All layers, in paths along which each can follow the one before it in a chain.
+  std::vector<std::vector<FusedLayer>> take_paths() {
+    std::vector<std::vector<FusedLayer>> paths;
+    std::vector<std::size_t> path_of(layers_.size());
+    for (std::size_t index = 0; index < layers_.size(); ++index) {
+      const TensorId input = layers_[index].step.inputs[0];
+      const bool has_writer = private_writer(input) != nullptr && std::cmp_less(writers_[input], index);
+      const std::size_t before = has_writer ? path_of[writers_[input]] : 0;
+      const bool follows =
+          has_writer && paths[before].size() < kLongestPath && can_chain(paths[before].back(), layers_[index]);
+      path_of[index] = follows ? before : paths.size();
+      if (!follows) paths.emplace_back();
+      paths[path_of[index]].push_back(std::move(layers_[index]));
+    }
+    return paths;
   }
 
   const Part& part_;
   const Graph& graph_;
-  Toolkit toolkit_;
   Uses uses_;
+  Toolkit toolkit_;
   std::vector<int> positions_;
   std::vector<bool> taken_;
   EpilogueBuilder links_;
+  std::vector<FusedLayer> layers_;
+  /// By tensor, its place in layers_, or -1.
+  std::vector<int> writers_;
 };
 
 }  // namespace

@@ -28,7 +28,7 @@ const Backend& cpu_backend();
 /// Whether the operator's common forms have a tuned kernel.
 bool has_tuned_kernel(const Operator& declared);
 
-/// The instruction set that cpu_backend() uses: "portable", "avx2", "avx512" or "avx512_vnni".
+/// The instruction set that cpu_backend() uses, as HONE_MAX_ISA names it.
 std::string_view cpu_instruction_set();
 
 /// The multiply-adds a second of one core's matrix kernel on data in its first cache, for FLOAT32 or an 8-bit type.

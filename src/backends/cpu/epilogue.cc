@@ -33,6 +33,16 @@ void run_on_joined_lines(const EpilogueStep& step, MapCall call, std::ptrdiff_t 
 
 }  // namespace
 
+Epilogue Epilogue::copy(int channels, int element_bytes) {
+  const auto copy_lines = [element_bytes](const MapCall& call) {
+    for (int line = 0; line < call.extent.lines; ++line) {
+      std::copy_n(call.left.data + line * call.left.stride, std::ptrdiff_t{call.extent.width} * element_bytes,
+                  call.output.data + line * call.output.stride);
+    }
+  };
+  return {{{copy_lines}}, channels, element_bytes};
+}
+
 void Epilogue::run(const Operands& operands, Source source, Target target, const Block& block) const {
   const std::ptrdiff_t pixel_bytes = std::ptrdiff_t{channels} * element_bytes;
   const std::ptrdiff_t line_bytes = std::ptrdiff_t{block.channels.size()} * element_bytes;

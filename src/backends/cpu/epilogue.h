@@ -34,6 +34,9 @@ struct Epilogue {
   int channels = 0;
   int element_bytes = 0;
 
+  /// One step that changes nothing.
+  static Epilogue copy(int channels, int element_bytes);
+
   /// The first step reads `source`, which may be `target`; the others work in place.
   void run(const Operands& operands, Source source, Target target, const Block& block) const;
 };

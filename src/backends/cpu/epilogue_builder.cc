@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "backends/cpu/byte_coding.h"
 #include "backends/cpu/byte_table.h"
@@ -62,13 +63,32 @@ std::optional<Spread> spread_of(const Tensor& operand, const Tensor& output, con
 }
 
 MapKernel float_kernel(const KernelTable& kernels, FloatFunction function, Activation activation) {
-  const Bounds<float> bounds = float_bounds(activation);
-  return [map = kernels.map_floats, function, bounds](const MapCall& call) {
-    map(call, function, {bounds.low, bounds.high});
+  return [map = kernels.map_floats, function, clamp = float_clamp(activation)](const MapCall& call) {
+    map(call, function, clamp);
   };
 }
 
 ScalarMultiplier scalar(const Multiplier& multiplier) { return {multiplier.mantissa, multiplier.exponent}; }
+
+double real(ScalarMultiplier multiplier) { return std::ldexp(multiplier.mantissa, multiplier.exponent - 31); }
+
+SumEstimate estimate_sum(const ByteArithmetic& sum) {
+  const double to_output = real(sum.output_multiplier);
+  const double left =
+      std::ldexp(real(sum.left_multiplier) * to_output, sum.headroom_bits) * (sum.negates_left ? -1 : 1);
+  const double right =
+      std::ldexp(real(sum.right_multiplier) * to_output, sum.headroom_bits) * (sum.negates_right ? -1 : 1);
+  const double offset = sum.output.zero + 0.5 - left * sum.left.zero - right * sum.right.zero;
+  const double largest = 128 * (std::abs(left) + std::abs(right)) + std::abs(offset) + 1;
+  const int bits = 30 - std::ilogb(largest);
+  constexpr int kLeastBits = 16;
+  if (bits < kLeastBits) return {};
+  // The reference rounds each addend twice, and their sum once before the last time. Here the factors are rounded.
+  const double step = std::ldexp(1, bits);
+  const double error = (2 * to_output + std::ldexp(1, sum.output_multiplier.exponent - 1)) * step + 129;
+  const auto whole = [](double value) { return static_cast<std::int32_t>(std::llround(value)); };
+  return {whole(left * step), whole(right * step), whole(offset * step + error), bits, whole(2 * error + 1)};
+}
 
 /// `swapped` if the kernel's left operand is the node's second input.
 MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swapped) {
@@ -93,6 +113,7 @@ MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swa
     std::swap(constants.left_multiplier, constants.right_multiplier);
     std::swap(constants.negates_left, constants.negates_right);
   }
+  if (node.op() != Op::MUL) constants.estimate = estimate_sum(constants);
   return [kernel = node.op() == Op::MUL ? kernels.multiply_bytes : kernels.add_bytes, constants](const MapCall& call) {
     kernel(call, constants);
   };

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/convolution_kernels.h"
 #include "backends/cpu/matrix_kernels.h"
 #include "backends/cpu/row_kernels.h"
 
@@ -33,18 +34,57 @@ enum class Rounding {
   kOnce,         ///< A multiplication in double, as FULLY_CONNECTED does.
 };
 
-/// From sums to bytes, by channel. The sums and the lists can be read in whole vectors.
-struct RequantizeCall {
-  Source sums;
-  Extent extent;
-  /// If set, the sums are integers held in floats, and this is still to be added.
-  const std::int32_t* bias;
+/// Bytes are requantised in blocks of this many channels.
+inline constexpr int kByteBlock = 16;
+
+/// For each channel, a line in floats from a sum to its byte with 16 bits of fraction, and a little above it. A
+/// negative sum rounds lower by its drop. Only a fraction below its doubt can have carried into the wrong byte.
+struct Estimates {
+  const float* slopes;
+  const float* offsets;
+  const std::int32_t* drops;
+  const std::int32_t* doubts;
+};
+
+/// How sums become bytes, by channel. The lists can be read in whole blocks.
+struct ChannelScales {
   Rounding rounding;
   const std::int32_t* mantissas;
   const std::int32_t* exponents;
   const double* factors;
-  Target output;
+  Estimates estimates;
   ByteOutput bytes;
+};
+
+/// The sums can be read in whole vectors.
+struct RequantizeCall {
+  Source sums;
+  Extent extent;
+  ChannelScales scales;
+  Target output;
+};
+
+/// The ring of a ByteDepthwiseCall is wide enough for a multiple of this many outputs.
+inline constexpr int kByteDepthwiseTile = 4;
+
+/// Rows of an 8-bit depthwise convolution, on the signed values of the bytes: the zero point's share is in the bias.
+struct ByteDepthwiseCall {
+  /// All that the outputs need, from the first tap on; null where it is padding.
+  const std::byte* const* rows;
+  /// For each of those, a row for one block of floats. The zero point is already wherever it is padding.
+  std::byte* const* ring;
+  std::ptrdiff_t pixel_stride;
+  /// With the number of output rows as its width.
+  RowWindow y;
+  RowWindow x;
+  int channels;
+  std::int8_t flip;
+  /// For each block of channels, every tap.
+  const float* weights;
+  /// The estimates include it.
+  const std::int32_t* bias;
+  ChannelScales scales;
+  Target output;
 };
 
 /// The operands of a function of one or two elements. The output may be the left input.
@@ -86,6 +126,16 @@ struct ScalarMultiplier {
   std::int32_t exponent;
 };
 
+/// A plane over the two signed bytes of a sum, a little above the result, with `fraction_bits`. Only a fraction below
+/// `doubt` can have carried into the wrong byte. With no fraction bits there is no estimate.
+struct SumEstimate {
+  std::int32_t left;
+  std::int32_t right;
+  std::int32_t offset;
+  int fraction_bits;
+  std::int32_t doubt;
+};
+
 /// The constants of QuantizedSum or, with only the output's multiplier, of QuantizedProduct.
 struct ByteArithmetic {
   ByteInput left;
@@ -97,6 +147,7 @@ struct ByteArithmetic {
   int headroom_bits;
   ScalarMultiplier output_multiplier;
   ByteOutput output;
+  SumEstimate estimate;
 };
 
 /// Any function from a byte to a byte.
@@ -108,12 +159,18 @@ struct ByteTable {
 
 struct KernelTable : MatrixKernels, RowKernels {
   const char* name;
+  SparseKernels sparse;
+  BoundedKernels bounded;
+  WinogradKernels winograd_float;
+  /// From int16 inputs, and from 32-bit sums.
+  WinogradKernels winograd_int16;
+
   void (*depthwise)(const DepthwiseCall&);
+  void (*depthwise_bytes)(const ByteDepthwiseCall&);
   void (*requantize)(const RequantizeCall&);
 
-  /// These take the zero point off. The floats are written in whole vectors.
+  /// Takes the zero point off.
   void (*bytes_to_int16)(Source, Target, Extent, ByteInput);
-  void (*bytes_to_floats)(Source, Target, Extent, ByteInput);
   /// Copies bytes, XOR `flip`.
   void (*flip_bytes)(Source, Target, Extent, std::int8_t flip);
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "backends/cpu/kernel_table.h"
 #include "base/arithmetic.h"
 #include "base/pages.h"
+#include "graph/topology.h"
 #include "ops/window.h"
 #include "runtime/weight_cache.h"
 
@@ -39,6 +41,8 @@ struct Frame {
   static Frame of_image(const Tensor& nhwc) {
     return {nhwc.shape[0], nhwc.shape[1], nhwc.shape[2], nhwc.shape[3], static_cast<int>(element_size(nhwc.type))};
   }
+
+  bool operator==(const Frame&) const = default;
 
   std::ptrdiff_t pixel_bytes() const { return std::ptrdiff_t{channels} * element_bytes; }
   std::ptrdiff_t row_bytes() const { return pixel_bytes() * width; }
@@ -82,8 +86,17 @@ struct Layer {
   std::string kernel;
   Frame input;
   Frame output;
+  /// Which input rows each output row needs, if a band reads no others and may start at any row.
+  std::optional<WindowAxis> rows;
+  /// Whether its output pixels may lie further apart than their channels take.
+  bool takes_strided_output = false;
+  /// Bands start at multiples of this many rows, and are slower for each row if they have fewer than `least_rows`.
+  int row_step = 1;
+  int least_rows = 1;
   /// A rough cost of the whole output, in vector operations.
   std::int64_t cost = 0;
+  /// What each band reads, however small it is.
+  std::int64_t weight_bytes = 0;
   /// Bands may start at any multiple of this many channels; 0 if they must span all.
   int channel_step = 0;
   /// Whether threads should share out channels rather than rows, since the weights outweigh the input.
@@ -96,6 +109,7 @@ struct Layer {
 struct Toolkit {
   const KernelTable& kernels;
   WeightCache& weights;
+  const Uses& uses;
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
   /// Tells apart the layers that are made of one node.
@@ -105,6 +119,15 @@ struct Toolkit {
   std::string key(const NodeView& node, std::string_view layout) const {
     const Origin origin = *node.node().annotations.find<Origin>();
     return fmt::format("{}/{}/{}/{}/{}", kernels.name, layout, origin.graph, origin.node, part);
+  }
+
+  /// The node's weights in a layout, which `fill` makes of its input 1 if they are not cached.
+  const std::byte* pack(const NodeView& node, std::string_view layout, std::size_t size,
+                        const std::function<void(std::byte*)>& fill) const {
+    return weights.get(key(node, layout), size, [&](std::byte* target) {
+      fill(target);
+      node.input(1).data.release_pages();
+    });
   }
 };
 

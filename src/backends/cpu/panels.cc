@@ -3,46 +3,84 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace hone::cpu {
 namespace {
 
-/// Writes the rows of a panel that follow its starting sums, one channel's run at a time. kGroup values of a channel
-/// lie side by side, and a run has `run_rows` rows of those.
-template <int kGroup, class Stored, class Packed, class Convert>
-void pack_weights(const Stored* weights, const Convert& convert, const WeightMatrix& matrix, Interval channels,
-                  int row_lanes, int run_rows, Packed* rows) {
+constexpr int kChannelsAtOnce = 4;
+
+/// Turns four lines of `count` groups into `count` rows of four.
+template <std::size_t kGroupBytes, std::size_t kLineBytes>
+void transpose_groups(const std::byte (&lines)[kChannelsAtOnce][kLineBytes], int count, std::byte* rows,
+                      std::ptrdiff_t row_bytes) {
+  int group = 0;
+  if constexpr (kGroupBytes == 4) {
+    using Four [[gnu::vector_size(16)]] = std::uint32_t;
+    for (; group + 4 <= count; group += 4, rows += 4 * row_bytes) {
+      Four in[kChannelsAtOnce];
+      for (int line = 0; line < kChannelsAtOnce; ++line) std::memcpy(&in[line], &lines[line][4 * group], sizeof(Four));
+      const Four low[] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
+                          __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5)};
+      const Four high[] = {__builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
+                           __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
+      const Four out[] = {
+          __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5), __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7),
+          __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5), __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7)};
+      for (int row = 0; row < 4; ++row) std::memcpy(rows + row * row_bytes, &out[row], sizeof(Four));
+    }
+  }
+  for (; group < count; ++group, rows += row_bytes) {
+    for (int line = 0; line < kChannelsAtOnce; ++line)
+      std::memcpy(rows + line * kGroupBytes, &lines[line][group * kGroupBytes], kGroupBytes);
+  }
+}
+
+/// Writes the rows of a panel that follow its starting sums. kGroup values of a channel lie side by side, and a run has
+/// `run_rows` rows of those.
+template <int kGroup, class Stored, class Convert>
+void pack_weights(const Stored* weights, Convert convert, const WeightMatrix& matrix, Interval channels, int row_lanes,
+                  int run_rows, std::byte* rows) {
+  using Packed = decltype(convert(Stored{}));
   // Short pieces of each channel in turn keep the rows that are being written in the first cache.
   constexpr int kPiece = 64 * kGroup;
-  const std::ptrdiff_t row_size = std::ptrdiff_t{row_lanes} * kGroup;
+  constexpr std::size_t kGroupBytes = kGroup * sizeof(Packed);
+  const auto row_bytes = static_cast<std::ptrdiff_t>(row_lanes * kGroupBytes);
   const std::ptrdiff_t step = matrix.value_stride;
-  for (int run = 0; run < matrix.runs; ++run, rows += run_rows * row_size) {
+  alignas(16) std::byte lines[kChannelsAtOnce][kPiece * sizeof(Packed)];
+  for (int run = 0; run < matrix.runs; ++run, rows += run_rows * row_bytes) {
     for (int first = 0; first < matrix.run_length; first += kPiece) {
       const int count = std::min(kPiece, matrix.run_length - first);
-      for (int lane = 0; lane < channels.size(); ++lane) {
-        const Stored* from = weights + std::ptrdiff_t{channels.begin + lane} * matrix.channel_stride +
-                             (run * matrix.run_length + first) * step;
-        Packed* to = rows + first / kGroup * row_size + lane * kGroup;
-        int index = 0;
-        for (; index + kGroup <= count; index += kGroup, to += row_size) {
-          for (int part = 0; part < kGroup; ++part) to[part] = convert(from[(index + part) * step]);
+      for (int lane = 0; lane < channels.size(); lane += kChannelsAtOnce) {
+        const int present = std::min(kChannelsAtOnce, channels.size() - lane);
+        if (present < kChannelsAtOnce || count % kGroup != 0) std::memset(lines, 0, sizeof(lines));
+        for (int line = 0; line < present; ++line) {
+          const Stored* from = weights + std::ptrdiff_t{channels.begin + lane + line} * matrix.channel_stride +
+                               (std::ptrdiff_t{run} * matrix.run_length + first) * step;
+          auto* to = reinterpret_cast<Packed*>(lines[line]);
+          if (step == 1) {
+            for (int index = 0; index < count; ++index) to[index] = convert(from[index]);
+          } else {
+            for (int index = 0; index < count; ++index) to[index] = convert(from[index * step]);
+          }
         }
-        for (; index < count; ++index) *to++ = convert(from[index * step]);
+        transpose_groups<kGroupBytes>(lines, divide_up(count, kGroup),
+                                      rows + first / kGroup * row_bytes + lane * kGroupBytes, row_bytes);
       }
     }
   }
 }
 
 /// Bytes as pixels keep their zero point, so its share is taken out of the starting sums.
-void subtract_zero_point_share(std::uint32_t zero, int row_lanes, int together, std::size_t rows, std::byte* panel) {
-  auto* sums = reinterpret_cast<std::uint32_t*>(panel);
-  const auto* weights = reinterpret_cast<const std::int8_t*>(sums + row_lanes);
-  for (std::size_t row = 0; row < rows; row += together) {
-    for (int lane = 0; lane < row_lanes; ++lane) {
-      for (int group = 0; group < together; ++group, weights += 4)
-        sums[lane] -= zero * static_cast<std::uint32_t>(weights[0] + weights[1] + weights[2] + weights[3]);
-    }
+template <class Stored>
+void subtract_zero_point_share(const WeightMatrix& matrix, Interval channels, std::uint32_t* sums) {
+  const std::ptrdiff_t length = std::ptrdiff_t{matrix.runs} * matrix.run_length;
+  for (std::ptrdiff_t channel = channels.begin; channel < channels.end; ++channel) {
+    const Stored* weights = static_cast<const Stored*>(matrix.values) + channel * matrix.channel_stride;
+    auto total = static_cast<std::uint32_t>(-length * matrix.zero_point);
+    for (std::ptrdiff_t index = 0; index < length; ++index) total += weights[index * matrix.value_stride];
+    *sums++ -= total * static_cast<std::uint32_t>(matrix.pixel_zero_point);
   }
 }
 
@@ -60,13 +98,21 @@ Gemm gemm_for(Operand operand, const KernelTable& kernels) {
 
 }  // namespace
 
-Panels::Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels)
+WeightMatrix WeightMatrix::only(Interval some) const {
+  WeightMatrix part = *this;
+  part.channels = some.size();
+  part.values = static_cast<const std::byte*>(values) + element_size(type) * some.begin * channel_stride;
+  if (bias != nullptr) part.bias += std::ptrdiff_t{4} * some.begin;
+  return part;
+}
+
+Panels::Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels, int vectors)
     : operand(packed_for),
       gemm(gemm_for(operand, kernels)),
       lanes(kernels.lanes),
+      width(lanes * (vectors > 0 ? vectors : kernels.panel_vectors)),
       runs(matrix.runs),
       run_groups(round_up(divide_up(matrix.run_length, 4 / pixel_element_bytes(operand)), gemm.group_multiple)) {
-  const int width = lanes * kernels.panel_vectors;
   const int per_group = matrix.channels / matrix.groups;
   for (int group = 0; group < matrix.groups; ++group) {
     for (int first = 0; first < per_group; first += width) {
@@ -87,7 +133,7 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
                   target + panel.start);
     const auto pack_as = [&]<class Stored, class Pixel>(Stored, Pixel, const auto& convert) {
       const auto* values = static_cast<const Stored*>(matrix.values);
-      auto* rows = reinterpret_cast<decltype(convert(Stored{}))*>(target + panel.weights);
+      std::byte* rows = target + panel.weights;
       if (gemm.groups_together == 1)
         return pack_weights<4 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups, rows);
       pack_weights<8 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups / 2, rows);
@@ -104,8 +150,9 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
         if (operand == Operand::kInt16) return pack_as(stored, std::int16_t{}, centred(std::int16_t{}));
         if (operand == Operand::kInt16ByInt8) return pack_as(stored, std::int16_t{}, centred(std::int8_t{}));
         pack_as(stored, std::uint8_t{}, centred(std::int8_t{}));
-        subtract_zero_point_share(matrix.pixel_zero_point, row_lanes, gemm.groups_together,
-                                  static_cast<std::size_t>(runs) * run_groups, target + panel.start);
+        if (matrix.pixel_zero_point != 0)
+          subtract_zero_point_share<decltype(stored)>(matrix, panel.channels,
+                                                      reinterpret_cast<std::uint32_t*>(target + panel.start));
       });
     }
   }

@@ -35,6 +35,9 @@ struct WeightMatrix {
   const std::byte* bias = nullptr;
   /// For Operand::kBytes: the zero point that the pixels keep.
   std::int32_t pixel_zero_point = 0;
+
+  /// Some of the channels of one group.
+  WeightMatrix only(Interval some) const;
 };
 
 struct Panel {
@@ -50,7 +53,8 @@ struct Panel {
 
 /// Where each panel lies in the packed weights.
 struct Panels {
-  Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels);
+  /// A panel is as wide as the matrix kernel takes it, unless `vectors` is given.
+  Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels, int vectors = 0);
 
   /// `target` is zeroed, or was filled by an earlier call.
   void pack(const WeightMatrix& matrix, std::byte* target) const;
@@ -62,6 +66,8 @@ struct Panels {
   Operand operand;
   Gemm gemm;
   int lanes;
+  /// The channels of a whole panel.
+  int width;
   int runs;
   /// 4-byte groups of pixels in a run. They are filled up with zero weights.
   int run_groups;

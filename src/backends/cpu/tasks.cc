@@ -30,34 +30,39 @@ Split choose_split(const Layer& layer, int threads) {
   const int channel_steps = layer.channel_step == 0 ? 1 : divide_up(layer.output.channels, layer.channel_step);
   Split split{.images = take(layer.output.images)};
   if (layer.prefers_channel_split) split.channels = take(channel_steps);
-  split.rows = take(layer.output.height);
+  split.rows = take(divide_up(layer.output.height, layer.row_step));
   if (!layer.prefers_channel_split) split.channels = take(channel_steps);
   return split;
 }
 
-Interval channel_share(const Layer& layer, int part, int parts) {
-  if (parts == 1) return {0, layer.output.channels};
-  const Interval steps = share({0, divide_up(layer.output.channels, layer.channel_step)}, part, parts);
-  return {steps.begin * layer.channel_step, part + 1 == parts ? layer.output.channels : steps.end * layer.channel_step};
+/// A share of 0..size that starts at a multiple of `step`.
+Interval share_in_steps(int size, int step, int part, int parts) {
+  if (parts == 1) return {0, size};
+  const Interval steps = share({0, divide_up(size, step)}, part, parts);
+  return {steps.begin * step, part + 1 == parts ? size : steps.end * step};
 }
 
 }  // namespace
 
-void schedule(Step& step, Layer layer, Epilogue epilogue, int threads) {
-  const Split split = choose_split(layer, threads);
-  step.kernel = layer.kernel;
+Step schedule(FusedLayer fused, int threads) {
+  const Split split = choose_split(fused.layer, threads);
+  Step step = std::move(fused.step);
+  step.kernel = fused.layer.kernel;
   step.tasks = split.images * split.rows * split.channels;
-  step.scratch_bytes = layer.scratch_bytes;
-  step.run = [layer = std::move(layer), epilogue = std::move(epilogue), split](const Operands& io, int task,
-                                                                               std::byte* scratch) {
-    const Interval channels = channel_share(layer, task % split.channels, split.channels);
-    const Interval rows = share({0, layer.output.height}, task / split.channels % split.rows, split.rows);
+  step.scratch_bytes = fused.layer.scratch_bytes;
+  step.run = [fused = std::move(fused), split](const Operands& io, int task, std::byte* scratch) {
+    const Layer& layer = fused.layer;
+    const Interval channels =
+        share_in_steps(layer.output.channels, layer.channel_step, task % split.channels, split.channels);
+    const Interval rows =
+        share_in_steps(layer.output.height, layer.row_step, task / split.channels % split.rows, split.rows);
     const Interval images = share({0, layer.output.images}, task / split.channels / split.rows, split.images);
     for (int image = images.begin; image < images.end; ++image) {
-      layer.run({layer.input.dense_rows(io.in<std::byte>(0), image),
-                 layer.output.dense_rows(io.out<std::byte>(), image), image, rows, channels, epilogue, io, scratch});
+      layer.run({fused.input_rows(io, image), fused.output_rows(io, image), image, rows, channels, fused.epilogue, io,
+                 scratch});
     }
   };
+  return step;
 }
 
 }  // namespace hone::cpu

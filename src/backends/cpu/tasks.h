@@ -1,11 +1,10 @@
 #pragma once
 
-#include "backends/cpu/layer.h"
-#include "runtime/step.h"
+#include "backends/cpu/fused_layer.h"
 
 namespace hone::cpu {
 
-/// Gives `step` its work: the layer from input 0 to output 0, cut into bands for `threads`.
-void schedule(Step& step, Layer layer, Epilogue epilogue, int threads);
+/// The step that runs the layer, cut into bands for `threads`.
+Step schedule(FusedLayer fused, int threads);
 
 }  // namespace hone::cpu

@@ -1,8 +1,7 @@
 // Depthwise convolution on floats, a row at a time; DepthwiseCall gives the layout.
 //
 // The common windows slide along the row: a tile of up to 8 outputs loads each input vector once for each row of
-// taps, and holds 8 sums, one row of weights and the input. 8-bit layers come here too, since their sums are
-// integers that a float holds exactly, and a fused multiply-add is cheaper than any integer product by channel.
+// taps, and holds 8 sums, one row of weights and the input.
 #pragma once
 
 #include "backends/cpu/isa/vector.h"

@@ -152,15 +152,46 @@ class Addend {
 };
 
 template <class V>
-void add_bytes(const MapCall& call, const ByteArithmetic& constants) {
+__attribute__((noinline)) void add_bytes_exactly(const MapCall& call, const ByteArithmetic& constants) {
   using I32 = typename V::I32;
   const Addend<V> left(constants.left_multiplier, constants.headroom_bits);
   const Addend<V> right(constants.right_multiplier, constants.headroom_bits);
-  if (!constants.negates_left && !constants.negates_right) {
-    return combine_bytes<V>(call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return left(a) + right(b); });
-  }
-  const int sign = constants.negates_left ? -1 : 1;
-  combine_bytes<V>(call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return (left(a) - right(b)) * sign; });
+  const int left_sign = constants.negates_left ? -1 : 1;
+  const int right_sign = constants.negates_right ? -1 : 1;
+  combine_bytes_with<V, Rounding::kEnlarging>(
+      call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return left(a) * left_sign + right(b) * right_sign; });
+}
+
+template <class V, bool kFlips>
+void add_bytes_by_estimate(const MapCall& call, const ByteArithmetic& constants) {
+  using I32 = typename V::I32;
+  const SumEstimate plane = constants.estimate;
+  const I32 shift = V::in_register(splat<I32>(plane.fraction_bits));
+  const I32 fraction = splat<I32>((1 << plane.fraction_bits) - 1);
+  const ByteFinish<V> finish(constants.output);
+  map_lines<V, 1>(call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+    I32 parts[4] = {};
+    I32 least = fraction;
+    HONE_UNROLL
+    for (int part = 0; part < 4; ++part) {
+      const int start = part * V::kLanes;
+      if (start >= count) break;
+      const I32 fixed = load_widened<V>(left + start, count - start, kFlips ? -128 : 0) * plane.left +
+                        load_widened<V>(right + start, count - start, kFlips ? -128 : 0) * plane.right + plane.offset;
+      least = lesser(least, fixed & fraction);
+      parts[part] = fixed >> shift;
+    }
+    if (any_negative<V>(least - plane.doubt)) [[unlikely]]
+      return add_bytes_exactly<V>({{left, 0}, {right, 0}, false, {output, 0}, {1, count}}, constants);
+    store_bytes(output, finish(V::narrow(parts[0], parts[1], parts[2], parts[3])), count);
+  });
+}
+
+template <class V>
+void add_bytes(const MapCall& call, const ByteArithmetic& constants) {
+  if (constants.estimate.fraction_bits == 0) return add_bytes_exactly<V>(call, constants);
+  if (constants.output.flip != 0) return add_bytes_by_estimate<V, true>(call, constants);
+  add_bytes_by_estimate<V, false>(call, constants);
 }
 
 template <class V>

@@ -2,12 +2,19 @@
 #pragma once
 
 #include "backends/cpu/isa/depthwise.h"
+#include "backends/cpu/isa/depthwise_bytes.h"
 #include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/requantize.h"
 #include "backends/cpu/isa/row_table.h"
+#include "backends/cpu/isa/sparse.h"
 #include "backends/cpu/isa/staging.h"
 #include "backends/cpu/isa/tables.h"
+#include "backends/cpu/isa/winograd.h"
+
+#if defined(__AVX2__)
+#include "backends/cpu/isa/avx2_bounded.h"
+#endif
 
 namespace hone::cpu {
 
@@ -15,10 +22,17 @@ namespace hone::cpu {
 template <class V>
 KernelTable make_table(const char* name, const MatrixKernels& products) {
   KernelTable table{products, make_row_kernels<V>(), name};
+  table.sparse = make_sparse_kernels<V>();
+#if defined(__AVX2__)
+  if constexpr (V::kBytes == 32) table.bounded = Avx2Bounded<V>::table();
+#endif
+  table.winograd_float = make_winograd_kernels<V, typename V::F32, typename V::F32>();
+  table.winograd_int16 = make_winograd_kernels<V, typename V::I16, typename V::U32>();
   table.depthwise = depthwise<V>;
+  table.depthwise_bytes = ByteDepthwise<V>::run;
   table.requantize = requantize<V>;
   table.bytes_to_int16 = bytes_to_int16<V>;
-  table.bytes_to_floats = bytes_to_floats<V>;
+
   table.flip_bytes = flip_bytes<V>;
   table.map_floats = map_floats<V>;
   table.add_bytes = add_bytes<V>;

@@ -1,7 +1,7 @@
 // From 32-bit sums to bytes, with the bits of Multiplier::apply().
 #pragma once
 
-#include "backends/cpu/isa/vector.h"
+#include "backends/cpu/isa/lane_bits.h"
 
 namespace hone::cpu {
 
@@ -87,74 +87,154 @@ class LaneFactor {
   F64 factors_;
 };
 
-/// One vector of channels down all lines, so that its constants stay in registers. Four lines make a vector of bytes.
-template <class V, bool kFromFloats, class Scale>
-static HONE_INLINE void requantize_column(const RequantizeCall& call, std::ptrdiff_t channel, int count,
-                                          const Scale& scale) {
+/// `sums` and `output` start at `channel` of `scales`.
+template <class V>
+__attribute__((noinline)) void requantize_exactly(const ChannelScales& scales, int channel, Source sums, Target output,
+                                                  Extent extent) {
   using I32 = typename V::I32;
-  const ByteFinish<V> finish(call.bytes);
-  const I32 zero = splat<I32>(call.bytes.zero);
-  const auto bias = kFromFloats ? load<typename V::U32>(call.bias + channel) : typename V::U32{};
-  const std::byte* sums = call.sums.data + channel * 4;
-  std::byte* output = call.output.data + channel;
-  const auto next = [&]() HONE_LAMBDA {
-    I32 sum = load<I32>(sums);
-    sums += call.sums.stride;
-    if constexpr (kFromFloats)
-      sum = as<I32>(as<typename V::U32>(__builtin_convertvector(as<typename V::F32>(sum), I32)) + bias);
-    return scale(sum) + zero;
-  };
-  const auto write = [&](typename V::I8 bytes, int lines) HONE_LAMBDA {
-    typename V::QuarterI8 parts[4];
-    store(parts, finish(bytes));
-    HONE_UNROLL
-    for (int line = 0; line < lines; ++line, output += call.output.stride) store_bytes(output, parts[line], count);
-  };
-
-  for (int left = call.extent.lines / 4; left > 0; --left) {
-    const I32 a = next();
-    const I32 b = next();
-    const I32 c = next();
-    write(V::narrow(a, b, c, next()), 4);
-  }
-  for (int left = call.extent.lines % 4; left > 0; --left) {
-    const I32 a = next();
-    write(V::narrow(a, a, a, a), 1);
-  }
-}
-
-template <class V, bool kFromFloats, Rounding kRounding>
-void requantize_as(const RequantizeCall& shared) {
-  using I32 = typename V::I32;
-  const RequantizeCall call = shared;
-  for_each_vector<V::kLanes>(call.extent.width, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
-    if constexpr (kRounding == Rounding::kOnce) {
-      requantize_column<V, kFromFloats>(call, channel, count, LaneFactor<V>(call.factors + channel));
+  const ByteFinish<V> finish(scales.bytes);
+  for (std::ptrdiff_t start = 0; start < extent.width; start += V::kLanes) {
+    const auto write_column = [&](const auto& scale) HONE_LAMBDA {
+      for (int line = 0; line < extent.lines; ++line) {
+        const I32 value = scale(load<I32>(sums.data + line * sums.stride + 4 * start)) + scales.bytes.zero;
+        const auto bytes = finish(V::narrow(value, value, value, value));
+        store_bytes(output.data + line * output.stride + start, load<typename V::QuarterI8>(&bytes),
+                    extent.width - static_cast<int>(start));
+      }
+    };
+    if (scales.rounding == Rounding::kOnce) {
+      write_column(LaneFactor<V>(scales.factors + channel + start));
     } else {
-      const LaneMultiplier<V, kRounding> scale(load<I32>(call.mantissas + channel),
-                                               load<I32>(call.exponents + channel));
-      requantize_column<V, kFromFloats>(call, channel, count, scale);
+      write_column(LaneMultiplier<V, Rounding::kEnlarging>(load<I32>(scales.mantissas + channel + start),
+                                                           load<I32>(scales.exponents + channel + start)));
     }
-  });
+  }
 }
 
-template <class V, Rounding kRounding>
-void requantize_with(const RequantizeCall& call) {
-  return call.bias != nullptr ? requantize_as<V, true, kRounding>(call) : requantize_as<V, false, kRounding>(call);
+/// Requantises a block of channels by their Estimates, in half the operations of the exact way.
+template <class V, bool kSigned>
+class Estimator {
+ public:
+  using F32 = typename V::F32;
+  using I32 = typename V::I32;
+  static constexpr int kVectors = kByteBlock / V::kLanes;
+
+  HONE_INLINE Estimator(const ChannelScales& scales, int channel)
+      : finish_(scales.bytes), negative_below_(splat<I32>(scales.bytes.zero * (1 << 16) + (3 << 14))) {
+    HONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector, channel += V::kLanes) {
+      slopes_[vector] = load<F32>(scales.estimates.slopes + channel);
+      offsets_[vector] = load<F32>(scales.estimates.offsets + channel);
+      doubts_[vector] = load<I32>(scales.estimates.doubts + channel);
+      if constexpr (kSigned) drops_[vector] = load<I32>(scales.estimates.drops + channel);
+    }
+  }
+
+  /// False if a byte may be off by one. An estimate that overflows is either in doubt or saturated, on any processor.
+  template <int kLines>
+  HONE_INLINE bool write(const F32 (&sums)[kLines][kVectors], Target output, Extent extent) const {
+    using U16 = typename V::U16;
+    using U32 = typename V::U32;
+    using Block [[gnu::vector_size(kByteBlock)]] = std::int8_t;
+    constexpr int kLinesAtOnce = 4 / kVectors;
+    U16 least[kVectors];
+    HONE_UNROLL
+    for (int first = 0; first < kLines; first += kLinesAtOnce) {
+      I32 parts[4];
+      HONE_UNROLL
+      for (int part = 0; part < 4; ++part) {
+        const int line = lesser(first + part / kVectors, kLines - 1);
+        const int vector = part % kVectors;
+        I32 fixed =
+            __builtin_convertvector(V::multiply_add(sums[line][vector], slopes_[vector], offsets_[vector]), I32);
+        // The drop is of negative sums alone; the last minimum keeps an overflow what it was.
+        if constexpr (kSigned)
+          fixed = lesser(fixed, as<I32>(as<U32>(fixed) - as<U32>((fixed < negative_below_) & drops_[vector])));
+        least[vector] = line == 0 ? as<U16>(fixed) : lesser(least[vector], as<U16>(fixed));
+        parts[part] = fixed >> 16;
+      }
+      Block blocks[kLinesAtOnce];
+      store(blocks, finish_(V::narrow(parts[0], parts[1], parts[2], parts[3])));
+      HONE_UNROLL
+      for (int line = first; line < first + kLinesAtOnce; ++line) {
+        if (line < kLines && line < extent.lines)
+          store_bytes(output.data + line * output.stride, blocks[line - first], extent.width);
+      }
+    }
+    I32 room = {};
+    HONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) room |= (as<I32>(least[vector]) & 0xFFFF) - doubts_[vector];
+    return !any_negative<V>(room);
+  }
+
+ private:
+  ByteFinish<V> finish_;
+  /// A quarter step above a sum of 0. Near it, the drop changes no result.
+  I32 negative_below_;
+  F32 slopes_[kVectors];
+  F32 offsets_[kVectors];
+  I32 doubts_[kVectors];
+  I32 drops_[kVectors];
+};
+
+/// One block of channels down the lines, kLines at a time, while none is in doubt. Returns how many lines are done. It
+/// makes no call, which would cost the constants their registers.
+template <class V, bool kSigned, int kLines, bool kIsWhole>
+__attribute__((noinline)) int estimate_lines(const ChannelScales& scales, int channel, Source sums, Target output,
+                                             Extent extent) {
+  using F32 = typename V::F32;
+  constexpr int kVectors = kByteBlock / V::kLanes;
+  const Estimator<V, kSigned> estimator(scales, channel);
+  const int count = kIsWhole ? kByteBlock : extent.width;
+  int done = 0;
+  for (; done + kLines <= extent.lines; done += kLines, output.data += kLines * output.stride) {
+    F32 values[kLines][kVectors];
+    HONE_UNROLL
+    for (int line = 0; line < kLines; ++line, sums.data += sums.stride) {
+      HONE_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        const auto lanes =
+            vector * V::kLanes < count ? load<typename V::I32>(sums.data + vector * V::kBytes) : typename V::I32{};
+        values[line][vector] = __builtin_convertvector(lanes, F32);
+      }
+    }
+    if (!estimator.write(values, output, {kLines, count})) break;
+  }
+  return done;
+}
+
+template <class V, bool kSigned>
+void requantize_blocks(const RequantizeCall& call) {
+  constexpr int kLines = V::kBytes == 16 ? 2 : 4;
+  for (int channel = 0; channel < call.extent.width; channel += kByteBlock) {
+    const int count = lesser(call.extent.width - channel, kByteBlock);
+    Source sums{call.sums.data + std::ptrdiff_t{4} * channel, call.sums.stride};
+    Target output{call.output.data + channel, call.output.stride};
+    int left = call.extent.lines;
+    const auto pass = [&](int lines) HONE_LAMBDA {
+      sums.data += lines * sums.stride;
+      output.data += lines * output.stride;
+      left -= lines;
+    };
+    const auto run = [&](auto estimate, int lines) HONE_LAMBDA {
+      while (left >= lines) {
+        pass(estimate(call.scales, channel, sums, output, {left, count}));
+        if (left < lines) break;
+        requantize_exactly<V>(call.scales, channel, sums, output, {lines, count});
+        pass(lines);
+      }
+    };
+    run(count == kByteBlock ? estimate_lines<V, kSigned, kLines, true> : estimate_lines<V, kSigned, kLines, false>,
+        kLines);
+    run(estimate_lines<V, kSigned, 1, false>, 1);
+  }
 }
 
 template <class V>
 void requantize(const RequantizeCall& call) {
-  switch (call.rounding) {
-    case Rounding::kNonNegative:
-      return requantize_with<V, Rounding::kNonNegative>(call);
-    case Rounding::kSigned:
-      return requantize_with<V, Rounding::kSigned>(call);
-    case Rounding::kEnlarging:
-      return requantize_with<V, Rounding::kEnlarging>(call);
-    case Rounding::kOnce:
-      return requantize_as<V, false, Rounding::kOnce>(call);
-  }
+  const Rounding rounding = call.scales.rounding;
+  if (rounding == Rounding::kNonNegative || rounding == Rounding::kOnce) return requantize_blocks<V, false>(call);
+  requantize_blocks<V, true>(call);
 }
 
 }  // namespace hone::cpu

@@ -25,15 +25,6 @@ void bytes_to_int16(Source source, Target target, Extent extent, ByteInput input
 }
 
 template <class V>
-void bytes_to_floats(Source source, Target target, Extent extent, ByteInput input) {
-  stage_lines<V::kLanes>(
-      source, target, extent, [&](const std::byte* from, std::byte* to, std::ptrdiff_t start, int count) HONE_LAMBDA {
-        store(to + 4 * start,
-              __builtin_convertvector(load_widened<V>(from + start, count, input.flip) - input.zero, typename V::F32));
-      });
-}
-
-template <class V>
 void flip_bytes(Source source, Target target, Extent extent, std::int8_t bits) {
   const auto flip = splat<typename V::I8>(bits);
   stage_lines<V::kBytes>(source, target, extent,

@@ -26,6 +26,7 @@ struct Vectors {
   using F32 [[gnu::vector_size(kSize)]] = float;
   using I8 [[gnu::vector_size(kSize)]] = std::int8_t;
   using I16 [[gnu::vector_size(kSize)]] = std::int16_t;
+  using U16 [[gnu::vector_size(kSize)]] = std::uint16_t;
   using I32 [[gnu::vector_size(kSize)]] = std::int32_t;
   using U32 [[gnu::vector_size(kSize)]] = std::uint32_t;
   using U64 [[gnu::vector_size(kSize)]] = std::uint64_t;

@@ -1,0 +1,226 @@
+// 8-bit convolutions on BoundedKernels, which are exact only while neighbouring inputs are small together.
+//
+// After a ReLU most are. The few bytes that break the bound are taken out of the staged rows, and their products added
+// one by one. Where that would cost too much, the chunk is widened to int16, and so is each panel in its turn. Which
+// way a chunk goes changes its time, never its sums.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/linear_layers.h"
+#include "backends/cpu/requantizer.h"
+#include "backends/cpu/staging.h"
+
+namespace hone::cpu {
+namespace {
+
+/// A chunk has so many pixels that it pays for fetching the weights, and so few that their sums stay in the first
+/// cache.
+constexpr int kChunkPixels = 200;
+/// With fewer, the weights cannot be widened in time if it comes to that.
+constexpr int kLeastPixels = 13;
+/// An input whose zero point is higher is not small.
+constexpr int kHighestZero = 40;
+
+/// In cycles: for a group of a pixel and a vector of channels; for finding an excess; and for listing it for one tap.
+constexpr double kQuadCost = 0.8;
+constexpr double kPairCost = 1.0;
+constexpr double kWideCost = 1.35;
+constexpr double kEvictedCost = 2;
+constexpr double kFindingCost = 50;
+constexpr double kListingCost = 10;
+
+enum class Way { kQuads, kPairs, kWide };
+
+class BoundedConvolution {
+ public:
+  BoundedConvolution(const LinearLayer& linear, const Toolkit& toolkit)
+      : kernels_(toolkit.kernels),
+        output_(linear.output),
+        panels_(linear.weights(linear.adjacent_taps()), Operand::kBytes, kernels_),
+        staging_(linear.window, linear.input, Operand::kBytes, linear.input_bytes(), kernels_),
+        requantizer_(*linear.quantization, linear.node.output().type, kernels_),
+        run_offsets_(staging_.run_offsets(linear.adjacent_taps())),
+        groups_(panels_.runs * panels_.run_groups),
+        chunk_rows_(std::min(std::max(kChunkPixels / output_.width, 1), output_.height)) {
+    packed_ = toolkit.pack(linear.node, "bounded", panels_.bytes, [&](std::byte* target) {
+      WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+      matrix.pixel_zero_point = staging_.zero();
+      panels_.pack(matrix, target);
+    });
+    for (const std::ptrdiff_t offset : run_offsets_) wide_offsets_.push_back(2 * offset);
+
+    const std::int64_t pixels = std::int64_t{chunk_rows_} * output_.width;
+    const std::int64_t staged = staging_.bytes_for(chunk_rows_) + kExcessBlockBytes;
+    most_evictions_ = static_cast<int>(pixels * groups_ / 4);
+    staged_at_ = scratch_.add(staged);
+    found_at_ = scratch_.add((staged / kExcessBlockBytes + 1) * 4);
+    pixels_at_ = scratch_.add(pixels * static_cast<int>(sizeof(void*)));
+    sums_at_ = scratch_.add(pixels * panels_.width * 4);
+    evictions_at_ = scratch_.add(std::int64_t{most_evictions_} * static_cast<int>(sizeof(Eviction)));
+    wide_pixels_at_ = scratch_.add(2 * staged);
+    wide_weights_at_ = scratch_.add(std::int64_t{groups_} * panels_.width * 8);
+  }
+
+  static Layer as_layer(const LinearLayer& linear, const std::shared_ptr<const BoundedConvolution>& self) {
+    Layer layer = linear.layer("bounded", 2.5 * self->panels_.lanes);
+    layer.channel_step = self->panels_.width;
+    layer.scratch_bytes = self->scratch_.size();
+    layer.run = [self](const Band& band) {
+      const int chunks = divide_up(band.rows.size(), self->chunk_rows_);
+      for (int chunk = 0; chunk < chunks; ++chunk) self->run(band, share(band.rows, chunk, chunks));
+    };
+    return layer;
+  }
+
+ private:
+  struct Evictions {
+    Eviction* first;
+    int count = 0;
+  };
+
+  void run(const Band& band, Interval rows) const {
+    std::byte* staged = band.scratch + staged_at_;
+    const auto blocks = static_cast<int>(divide_up<std::int64_t>(staging_.bytes_for(rows.size()), kExcessBlockBytes));
+    std::memset(staged + std::ptrdiff_t{blocks - 1} * kExcessBlockBytes, 0, kExcessBlockBytes);
+    staging_.stage(band.input, rows, staged);
+    auto* found = reinterpret_cast<std::int32_t*>(band.scratch + found_at_);
+    const Excess excess = kernels_.bounded.find_excess(staged, blocks, found);
+
+    const int count = rows.size() * output_.width;
+    const Way way = choose_way(excess, count, blocks, band.channels.size());
+    Evictions evictions{reinterpret_cast<Eviction*>(band.scratch + evictions_at_)};
+    auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
+    staging_.locate(staged, rows.size(), pixels);
+    if (way == Way::kWide) {
+      std::byte* wide = band.scratch + wide_pixels_at_;
+      kernels_.bytes_to_int16({staged, 0}, {wide, 0}, {1, blocks * kExcessBlockBytes}, {-128, -128});
+      for (int pixel = 0; pixel < count; ++pixel) pixels[pixel] = wide + 2 * (pixels[pixel] - staged);
+    } else if (way == Way::kQuads || excess.pairs > 0) {
+      for (const std::int32_t block : std::span(found, excess.blocks))
+        evict(staged, block, way, rows.size(), evictions);
+    }
+
+    const std::span<const Panel> panels = panels_.within(band.channels);
+    for (const Panel& panel : panels) {
+      GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
+      call.pixels = pixels;
+      call.pixel_count = count;
+      call.run_offsets = run_offsets_.data();
+      call.output = {band.scratch + sums_at_, std::ptrdiff_t{4} * panels_.width};
+      multiply(way, call, band.scratch);
+      kernels_.bounded.add_evictions(call, evictions.first, evictions.count);
+      requantizer_.run({call.output.data, call.output.stride}, {count, call.channels}, panel.channels.begin,
+                       band.target(output_, rows.begin, panel.channels.begin));
+    }
+    band.finish(output_, rows);
+  }
+
+  Way choose_way(const Excess& excess, int pixels, int blocks, int channels) const {
+    const Window& window = staging_.staged_window();
+    const double vectors = divide_up(channels, kernels_.lanes);
+    const double groups = static_cast<double>(pixels) * groups_;
+    const double windows_over_a_byte = groups * 4 / (static_cast<double>(blocks) * kExcessBlockBytes);
+    const double each = kFindingCost + windows_over_a_byte * (kListingCost + vectors * kEvictedCost);
+    // Of a quad, three bytes may have to go.
+    const auto fits = [&](std::int64_t bytes) { return bytes * window.y.taps * window.x.taps <= most_evictions_; };
+    const double wide = (groups * kWideCost + groups_ * 2.0) * vectors;
+    const double pairs = fits(excess.pairs) ? groups * vectors * kPairCost + excess.pairs * each : wide;
+    const double quads =
+        fits(std::int64_t{3} * excess.quads) ? groups * vectors * kQuadCost + excess.quads * each : wide;
+    return wide <= std::min(pairs, quads) ? Way::kWide : quads < pairs ? Way::kQuads : Way::kPairs;
+  }
+
+  void multiply(Way way, GemmCall call, std::byte* scratch) const {
+    if (way == Way::kQuads) return kernels_.bounded.gemm_quads(call);
+    if (way == Way::kPairs) return kernels_.bounded.gemm_pairs(call);
+    kernels_.bounded.widen_weights(call.weights, groups_, divide_up(call.channels, kernels_.lanes),
+                                   scratch + wide_weights_at_);
+    call.weights = scratch + wide_weights_at_;
+    call.run_offsets = wide_offsets_.data();
+    call.run_groups *= 2;
+    kernels_.gemm_int16.run(call);
+  }
+
+  /// Takes the largest bytes out of a block's quads or pairs until they are within the bound.
+  void evict(std::byte* staged, int block, Way way, int rows, Evictions& evictions) const {
+    auto* bytes = reinterpret_cast<std::uint8_t*>(staged) + std::ptrdiff_t{block} * kExcessBlockBytes;
+    for (std::uint32_t above; (above = kernels_.bounded.mark_excess(bytes, way == Way::kQuads)) != 0;) {
+      const int first = __builtin_ctz(above);
+      const auto larger = [&](int a, int b) { return bytes[a] > bytes[b] ? a : b; };
+      int largest = larger(first, first + 1);
+      if (way == Way::kQuads) largest = larger(largest, larger(first + 4, first + 5));
+      list(block * kExcessBlockBytes + largest, std::exchange(bytes[largest], 0), rows, evictions);
+    }
+  }
+
+  /// Adds an entry for each window that holds the staged byte at `position`.
+  void list(int position, std::uint32_t value, int rows, Evictions& evictions) const {
+    const auto& [y, x] = staging_.staged_window();
+    const auto depth = static_cast<int>(staging_.pixel_bytes());
+    const int pixel = position / depth;
+    const int channel = position % depth;
+    const std::uint32_t group = value << 8 * (channel % 4);
+    if (y.taps * x.taps == 1 && x.stride == 1) {
+      evictions.first[evictions.count++] = {group, channel / 4, pixel};
+      return;
+    }
+    const auto width = static_cast<int>(staging_.row_bytes() / depth);
+    const auto output_of = [](const WindowAxis& axis, int cell, int tap, int outputs) {
+      const int corner = cell - tap * axis.dilation;
+      const int output = axis.stride == 1 ? corner : corner / axis.stride;
+      return corner >= 0 && output * axis.stride == corner && output < outputs ? output : -1;
+    };
+    for (int tap_y = 0; tap_y < y.taps; ++tap_y) {
+      const int row = output_of(y, pixel / width, tap_y, rows);
+      for (int tap_x = 0; row >= 0 && tap_x < x.taps; ++tap_x) {
+        const int column = output_of(x, pixel % width, tap_x, x.output);
+        if (column < 0) continue;
+        evictions.first[evictions.count++] = {group, ((tap_y * x.taps + tap_x) * depth + channel) / 4,
+                                              row * x.output + column};
+      }
+    }
+  }
+
+  const KernelTable& kernels_;
+  Frame output_;
+  Panels panels_;
+  Staging staging_;
+  Requantizer requantizer_;
+  std::vector<std::ptrdiff_t> run_offsets_;
+  std::vector<std::ptrdiff_t> wide_offsets_;
+  /// Of a whole window.
+  int groups_;
+  int chunk_rows_;
+  int most_evictions_ = 0;
+  const std::byte* packed_ = nullptr;
+
+  ScratchLayout scratch_;
+  std::size_t staged_at_ = 0;
+  std::size_t found_at_ = 0;
+  std::size_t pixels_at_ = 0;
+  std::size_t sums_at_ = 0;
+  std::size_t evictions_at_ = 0;
+  std::size_t wide_pixels_at_ = 0;
+  std::size_t wide_weights_at_ = 0;
+};
+
+}  // namespace
+
+bool can_bound_sums(const LinearLayer& linear, const KernelTable& kernels) {
+  if (kernels.bounded.gemm_quads == nullptr || !linear.has_byte_weights() || linear.groups() > 1) return false;
+  // Positions within a chunk are ints.
+  const Window& window = linear.window;
+  const double chunk_bytes = (kChunkPixels * 1.0 * window.y.stride + window.y.extent()) *
+                             (window.x.input + window.x.padding + window.x.padding_after()) * linear.depth *
+                             linear.taps();
+  return linear.depth % 8 == 0 && linear.pixels() >= kLeastPixels && linear.input_bytes().zero + 128 <= kHighestZero &&
+         chunk_bytes < 0x1p30;
+}
+
+Layer bounded_layer(const LinearLayer& linear, const Toolkit& toolkit) {
+  return BoundedConvolution::as_layer(linear, std::make_shared<const BoundedConvolution>(linear, toolkit));
+}
+
+}  // namespace hone::cpu

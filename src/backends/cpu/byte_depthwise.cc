@@ -1,0 +1,124 @@
+// 8-bit depthwise convolutions with one output for each input channel.
+
+#include <algorithm>
+
+#include "backends/cpu/depthwise_weights.h"
+#include "backends/cpu/linear_layers.h"
+#include "backends/cpu/requantizer.h"
+
+namespace hone::cpu {
+namespace {
+
+/// A float holds every sum of this many products of a byte and a 9-bit weight exactly.
+constexpr int kMostTaps = (1 << 24) / (128 * 255);
+/// The rows that each block of channels passes over, which should stay in the second cache for the next block.
+constexpr std::int64_t kChunkBytes = 192 << 10;
+constexpr int kLeastChunkRows = 8;
+
+/// With the input's zero point taken off.
+std::vector<std::int32_t> shifted_bias(const LinearLayer& linear, const float* weights) {
+  std::vector<std::int32_t> bias(linear.output.channels + kByteBlock);
+  if (linear.node.has_input(2)) std::ranges::copy(linear.node.input(2).data.as<std::int32_t>(), bias.begin());
+  const std::int64_t zero = linear.input_bytes().zero;
+  for (int first = 0; first < linear.output.channels; first += kByteBlock) {
+    for (int tap = 0; tap < linear.taps(); ++tap, weights += kByteBlock) {
+      for (int lane = 0; lane < kByteBlock; ++lane)
+        bias[first + lane] = wrap(bias[first + lane] - zero * static_cast<int>(weights[lane]));
+    }
+  }
+  return bias;
+}
+
+class ByteDepthwise {
+ public:
+  ByteDepthwise(const LinearLayer& linear, const Toolkit& toolkit)
+      : kernel_(toolkit.kernels.depthwise_bytes),
+        window_(linear.window),
+        output_(linear.output),
+        bytes_(linear.input_bytes()),
+        weights_(pack_depthwise(linear, kByteBlock, toolkit)),
+        bias_(shifted_bias(linear, weights_)),
+        requantizer_(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_) {
+    const std::int64_t row_bytes = output_.row_bytes() + linear.input.row_bytes() * window_.y.stride;
+    chunk_rows_ = static_cast<int>(
+        std::min<std::int64_t>(std::max<std::int64_t>(kChunkBytes / row_bytes, kLeastChunkRows), output_.height));
+    const std::int64_t needed = window_.y.needs({0, chunk_rows_}).size();
+    rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
+    slots_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
+    const std::int64_t tiled = std::int64_t{round_up(output_.width, kByteDepthwiseTile) - 1} * window_.x.stride;
+    ring_width_ = kByteBlock * std::max<std::int64_t>(tiled + window_.x.extent(), window_.x.padding + window_.x.input);
+    ring_rows_ = std::min(window_.y.extent(), window_.y.input);
+    ring_at_ = scratch_.add((ring_rows_ + 1) * ring_width_ * 4);
+  }
+
+  static Layer as_layer(const LinearLayer& linear, int lanes, const std::shared_ptr<const ByteDepthwise>& self) {
+    Layer layer = linear.layer("depthwise", lanes / 2.5);
+    layer.channel_step = static_cast<int>(kBufferAlignment);
+    layer.least_rows = kLeastChunkRows;
+    layer.scratch_bytes = self->scratch_.size();
+    layer.run = [self](const Band& band) { self->run(band); };
+    return layer;
+  }
+
+ private:
+  /// The row after the ring is all padding.
+  void fill_padding(float* ring) const {
+    const auto zero = static_cast<float>(bytes_.zero);
+    const std::int64_t before = std::int64_t{window_.x.padding} * kByteBlock;
+    for (int row = 0; row < ring_rows_; ++row, ring += ring_width_) {
+      std::fill(ring, ring + before, zero);
+      std::fill(ring + before + std::int64_t{window_.x.input} * kByteBlock, ring + ring_width_, zero);
+    }
+    std::fill_n(ring, ring_width_, zero);
+  }
+
+  void run(const Band& band) const {
+    auto* rows = reinterpret_cast<const std::byte**>(band.scratch + rows_at_);
+    auto* slots = reinterpret_cast<std::byte**>(band.scratch + slots_at_);
+    std::byte* ring = band.scratch + ring_at_;
+    fill_padding(reinterpret_cast<float*>(ring));
+    const int first = band.channels.begin;
+    const int chunks = divide_up(band.rows.size(), chunk_rows_);
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      const Interval outputs = share(band.rows, chunk, chunks);
+      const Interval needed = window_.y.needs(outputs);
+      for (int y = needed.begin; y < needed.end; ++y) {
+        const bool is_inside = y >= 0 && y < window_.y.input;
+        rows[y - needed.begin] = is_inside ? band.input.row(y) + first : nullptr;
+        slots[y - needed.begin] = ring + (is_inside ? y % ring_rows_ : ring_rows_) * ring_width_ * 4;
+      }
+      RowWindow down = row_window(window_.y);
+      down.output_width = outputs.size();
+      kernel_({rows, slots, band.input.pixel_stride, down, row_window(window_.x), band.channels.size(), bytes_.flip,
+               weights_ + std::ptrdiff_t{first} * window_.y.taps * window_.x.taps, &bias_[first],
+               requantizer_.scales_from(first), band.target(output_, outputs.begin, first)});
+      band.finish(output_, outputs);
+    }
+  }
+
+  void (*kernel_)(const ByteDepthwiseCall&);
+  Window window_;
+  Frame output_;
+  ByteInput bytes_;
+  const float* weights_;
+  std::vector<std::int32_t> bias_;
+  Requantizer requantizer_;
+
+  int chunk_rows_ = 1;
+  int ring_rows_ = 1;
+  /// In floats.
+  std::int64_t ring_width_ = 0;
+  ScratchLayout scratch_;
+  std::size_t rows_at_ = 0;
+  std::size_t slots_at_ = 0;
+  std::size_t ring_at_ = 0;
+};
+
+}  // namespace
+
+std::optional<Layer> byte_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
+  if (linear.taps() > kMostTaps) return std::nullopt;
+  return ByteDepthwise::as_layer(linear, toolkit.kernels.lanes, std::make_shared<const ByteDepthwise>(linear, toolkit));
+}
+
+}  // namespace hone::cpu

@@ -1,0 +1,124 @@
+// The kernels that do a convolution in fewer operations than a plain product: a part of each KernelTable.
+#pragma once
+
+#include "backends/cpu/matrix_kernels.h"
+
+namespace hone::cpu {
+
+/// The most inputs in one call of a product that skips zeros: the bits of a mask.
+inline constexpr int kMostSparseDepth = 64;
+
+/// Adds to each pixel's sums the rows of weights that its mask names, each times the pixel's float there.
+struct SparseCall {
+  const std::byte* const* pixels;
+  /// In bytes from the pixel to the float of a mask's lowest bit.
+  std::ptrdiff_t offset;
+  const std::uint64_t* masks;
+  int pixel_count;
+  /// Rows of whole vectors, as are the lines of `addend`.
+  const std::byte* weights;
+  int channels;
+  Source addend;
+  Target output;
+  FloatClamp clamp;
+  const std::byte* upcoming;
+  std::size_t upcoming_bytes;
+};
+
+/// A range of a pixel's floats.
+struct SparseBlock {
+  int begin;
+  int end;
+};
+
+struct SparseKernels {
+  /// The most vectors in a row of weights; 0 where a vector cannot be loaded as fast as it is multiplied.
+  int panel_vectors;
+  /// For each block, a mask for each pixel of the floats that are not zero.
+  void (*find_nonzeros)(const std::byte* const* pixels, int pixel_count, const SparseBlock* blocks, int block_count,
+                        std::uint64_t* masks);
+  void (*multiply)(const SparseCall&);
+};
+
+/// A sum of unsigned bytes up to this, each times a signed byte, fits 16 bits.
+inline constexpr int kMostBoundedSum = 256;
+/// The bytes that find_excess() looks at together.
+inline constexpr int kExcessBlockBytes = 32;
+
+/// How many pairs and quads of bytes are above kMostBoundedSum, and in how many blocks.
+struct Excess {
+  int pairs;
+  int quads;
+  int blocks;
+};
+
+/// One byte that was taken out of the pixels, in its place in a group.
+struct Eviction {
+  std::uint32_t group;
+  /// Which row of a panel's weights it meets, and which line of sums it belongs to.
+  std::int32_t row;
+  std::int32_t pixel;
+};
+
+/// Byte products that add up in 16 bits before they widen, for processors with no exact byte product. Weights are
+/// laid out for Operand::kBytes, in an even number of groups. Of each 8 bytes of a pixel, 0-1, 2-3, 4-5 and 6-7 are the
+/// pairs, and 0-1 with 4-5 and 2-3 with 6-7 are the quads.
+struct BoundedKernels {
+  /// Exact if no quad, or no pair, is above kMostBoundedSum. Null if the instruction set gains nothing by them.
+  void (*gemm_quads)(const GemmCall&);
+  void (*gemm_pairs)(const GemmCall&);
+  /// Lists the blocks that have a quad above the bound; `found` has room for one more than all.
+  Excess (*find_excess)(const std::byte* bytes, int blocks, std::int32_t* found);
+  /// For one block, with a bit at the first byte of each quad or pair that is above the bound, and at no earlier one.
+  std::uint32_t (*mark_excess)(const std::uint8_t* block, bool of_quads);
+  /// Adds their products to the sums that `call` wrote.
+  void (*add_evictions)(const GemmCall& call, const Eviction* evictions, int count);
+  /// From rows of weights for Operand::kBytes to twice as many for Operand::kInt16.
+  void (*widen_weights)(const std::byte* bytes, int rows, int vectors, std::byte* int16s);
+};
+
+/// A square tile of `points` inputs a side gives `outputs` a side, for a window of `points` - `outputs` + 1 taps.
+struct WinogradTile {
+  int points;
+  int outputs;
+};
+
+/// Each point of a tile is one line of channels.
+template <class Byte>
+struct Points {
+  Byte* data;
+  std::ptrdiff_t tile_stride;
+  std::ptrdiff_t point_stride;
+};
+
+/// From tiles of an image to their points, in whole vectors.
+struct WinogradInputCall {
+  WinogradTile tile;
+  const std::byte* const* corners;
+  int tiles;
+  /// Also the length of a line.
+  std::ptrdiff_t pixel_bytes;
+  std::ptrdiff_t row_bytes;
+  Points<std::byte> points;
+};
+
+/// From the summed points of a row of tiles to `rows` x `columns` pixels. Floats are clamped and written for
+/// `channels`, and 32-bit sums for whole vectors.
+struct WinogradOutputCall {
+  WinogradTile tile;
+  Points<const std::byte> points;
+  int rows;
+  int columns;
+  int channels;
+  const std::byte* bias;
+  Target output;
+  std::ptrdiff_t row_stride;
+  FloatClamp clamp;
+};
+
+struct WinogradKernels {
+  void (*transform_input)(const WinogradInputCall&);
+  void (*transform_output)(const WinogradOutputCall&);
+};
+
+}  // namespace hone::cpu

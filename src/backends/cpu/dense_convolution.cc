@@ -1,0 +1,181 @@
+// Convolutions and fully connected layers on the matrix kernel, a chunk of rows at a time. Pixels that already have
+// the product's form under a 1 x 1 window are read where they lie, and all others are staged.
+
+#include <algorithm>
+
+#include "backends/cpu/linear_layers.h"
+#include "backends/cpu/requantizer.h"
+#include "backends/cpu/staging.h"
+
+namespace hone::cpu {
+namespace {
+
+/// The input and output of the rows that are done at once, which share the second cache with a panel.
+constexpr std::int64_t kChunkBytes = 128 << 10;
+/// With fewer pixels than this, fetching the weights again for each chunk costs more than the cache saves.
+constexpr int kLeastChunkPixels = 96;
+/// The 32-bit sums that should still be in the first cache when they are requantised.
+constexpr int kSumBytes = 12 << 10;
+/// Up to this many pixels, fetching half as many bytes of weights gains more than widening them costs.
+constexpr int kMostWideningPixels = 12;
+
+/// Whether no run reads past its end, where a zero weight could meet an infinity or the end of the tensor.
+bool has_whole_runs(const LinearLayer& linear, Operand operand, const Gemm& gemm) {
+  return linear.adjacent_taps() * linear.depth * pixel_element_bytes(operand) % (4 * gemm.group_multiple) == 0;
+}
+
+Operand choose_operand(const LinearLayer& linear, const Toolkit& toolkit) {
+  const KernelTable& kernels = toolkit.kernels;
+  if (!linear.quantization) {
+    const bool rounds = toolkit.may_round && kernels.gemm_bfloat16.run != nullptr &&
+                        has_whole_runs(linear, Operand::kBFloat16, kernels.gemm_bfloat16);
+    return rounds ? Operand::kBFloat16 : Operand::kFloat;
+  }
+  if (!linear.has_byte_weights()) return Operand::kInt16;
+  if (kernels.gemm_bytes.run != nullptr) return Operand::kBytes;
+  return linear.pixels() <= kMostWideningPixels ? Operand::kInt16ByInt8 : Operand::kInt16;
+}
+
+class DenseConvolution {
+ public:
+  DenseConvolution(const LinearLayer& linear, const Toolkit& toolkit)
+      : window_(linear.window),
+        output_(linear.output),
+        panels_(linear.weights(linear.adjacent_taps()), choose_operand(linear, toolkit), toolkit.kernels),
+        staging_(window_, linear.input, panels_.operand, linear.input_bytes(), toolkit.kernels),
+        stages_(linear.taps() > 1 || !staging_.is_plain_copy() ||
+                !has_whole_runs(linear, panels_.operand, panels_.gemm)),
+        is_grouped_(linear.groups() > 1),
+        clamp_(linear.clamp()) {
+    // A resize can change the number of groups, and with it the layout.
+    const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), linear.groups());
+    packed_ = toolkit.pack(linear.node, layout, panels_.bytes, [&](std::byte* target) {
+      WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+      matrix.pixel_zero_point = staging_.zero();
+      panels_.pack(matrix, target);
+    });
+    if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
+    const std::vector<std::ptrdiff_t> runs = staging_.run_offsets(linear.adjacent_taps());
+    for (std::ptrdiff_t group = 0; group < linear.groups(); ++group) {
+      for (const std::ptrdiff_t run : runs)
+        run_offsets_.push_back(run + group * linear.depth * pixel_element_bytes(panels_.operand));
+    }
+    plan_chunks();
+  }
+
+  static Layer as_layer(const LinearLayer& linear, const std::shared_ptr<const DenseConvolution>& self) {
+    Layer layer = linear.layer("gemm", self->panels_.lanes * 4.0 / pixel_element_bytes(self->panels_.operand));
+    layer.channel_step = self->is_grouped_ ? 0 : self->panels_.width;
+    layer.scratch_bytes = self->scratch_.size();
+    layer.run = [self](const Band& band) { self->run(band); };
+    return layer;
+  }
+
+ private:
+  void plan_chunks() {
+    const std::int64_t bytes_per_row = staging_.row_bytes() * staging_.staged_window().y.stride + output_.row_bytes();
+    const std::int64_t rows =
+        std::max<std::int64_t>(kChunkBytes / bytes_per_row, divide_up(kLeastChunkPixels, output_.width));
+    chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
+    staged_at_ = scratch_.add(stages_ ? staging_.bytes_for(chunk_rows_) + kRunSlackBytes : 0);
+    pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));
+    sums_at_ = scratch_.add(requantizer_ ? kSumBytes : 0);
+  }
+
+  void run(const Band& band) const {
+    const std::span<const Panel> panels = panels_.within(band.channels);
+    const int chunks = divide_up(band.rows.size(), chunk_rows_);
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      const Interval rows = share(band.rows, chunk, chunks);
+      const std::span<const std::byte*> pixels = locate_windows(band, rows);
+      if (requantizer_) {
+        multiply_bytes(band, rows, pixels, panels);
+      } else {
+        for (const Panel& panel : panels) {
+          GemmCall call = call_for(panel, panels, pixels);
+          call.output = band.target(output_, rows.begin, panel.channels.begin);
+          call.clamp = clamp_;
+          panels_.gemm.run(call);
+        }
+      }
+      band.finish(output_, rows);
+    }
+  }
+
+  std::span<const std::byte*> locate_windows(const Band& band, Interval rows) const {
+    auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
+    if (stages_) {
+      staging_.stage(band.input, rows, band.scratch + staged_at_);
+      staging_.locate(band.scratch + staged_at_, rows.size(), pixels);
+    } else {
+      const std::ptrdiff_t step = band.input.pixel_stride * window_.x.stride;
+      const std::byte** next = pixels;
+      for (int y = rows.begin; y < rows.end; ++y) {
+        const std::byte* row = band.input.row(y * window_.y.stride);
+        for (int x = 0; x < output_.width; ++x) *next++ = row + x * step;
+      }
+    }
+    return {pixels, static_cast<std::size_t>(rows.size()) * output_.width};
+  }
+
+  GemmCall call_for(const Panel& panel, std::span<const Panel> panels, std::span<const std::byte*> pixels) const {
+    GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
+    call.pixels = pixels.data();
+    call.pixel_count = static_cast<int>(pixels.size());
+    call.run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * panels_.runs];
+    return call;
+  }
+
+  /// Few pixels have the sums of several panels requantised at once, and many those of one panel in pieces.
+  void multiply_bytes(const Band& band, Interval rows, std::span<const std::byte*> pixels,
+                      std::span<const Panel> panels) const {
+    const auto count = static_cast<int>(pixels.size());
+    const int most_pixels = kSumBytes / (4 * panels_.width);
+    const int pieces = divide_up(count, most_pixels);
+    const std::size_t at_once = is_grouped_ ? 1 : std::max(most_pixels / count, 1);
+    std::byte* sums = band.scratch + sums_at_;
+    for (std::size_t first = 0; first < panels.size(); first += at_once) {
+      const std::span<const Panel> some = panels.subspan(first, std::min(at_once, panels.size() - first));
+      const Interval channels{some.front().channels.begin, some.back().channels.end};
+      const std::ptrdiff_t stride = std::ssize(some) * 4 * panels_.width;
+      const Target output = band.target(output_, rows.begin, channels.begin);
+      for (int index = 0; index < pieces; ++index) {
+        const Interval piece = share({0, count}, index, pieces);
+        for (const Panel& panel : some) {
+          GemmCall call = call_for(panel, panels, pixels.subspan(piece.begin, piece.size()));
+          call.output = {sums + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
+          if (pieces > 1) call.upcoming += index * (call.upcoming_bytes /= pieces);
+          panels_.gemm.run(call);
+        }
+        requantizer_->run({sums, stride}, {piece.size(), channels.size()}, channels.begin,
+                          {output.data + piece.begin * output.stride, output.stride});
+      }
+    }
+  }
+
+  Window window_;
+  Frame output_;
+  Panels panels_;
+  Staging staging_;
+  bool stages_;
+  bool is_grouped_;
+  FloatClamp clamp_;
+  const std::byte* packed_ = nullptr;
+  std::optional<Requantizer> requantizer_;
+  /// The runs of a window, for each group of channels.
+  std::vector<std::ptrdiff_t> run_offsets_;
+
+  int chunk_rows_ = 1;
+  ScratchLayout scratch_;
+  std::size_t staged_at_ = 0;
+  std::size_t pixels_at_ = 0;
+  std::size_t sums_at_ = 0;
+};
+
+}  // namespace
+
+Layer dense_layer(const LinearLayer& linear, const Toolkit& toolkit) {
+  return DenseConvolution::as_layer(linear, std::make_shared<const DenseConvolution>(linear, toolkit));
+}
+
+}  // namespace hone::cpu

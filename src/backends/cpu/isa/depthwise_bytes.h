@@ -1,0 +1,177 @@
+// 8-bit depthwise convolution, from bytes to bytes; ByteDepthwiseCall gives the layout.
+//
+// A block of channels at a time is widened to floats into a ring of padded rows. Floats hold the sums exactly, and a
+// fused multiply-add is cheaper than any integer product by channel. A tile's sums are requantised from its registers.
+#pragma once
+
+#include "backends/cpu/isa/requantize.h"
+
+namespace hone::cpu {
+
+template <class V>
+class ByteDepthwise {
+ public:
+  using F32 = typename V::F32;
+  static constexpr int kVectors = kByteBlock / V::kLanes;
+  static constexpr std::ptrdiff_t kPixelBytes = 4 * kByteBlock;
+  /// With 128-bit vectors, a whole tile's sums would leave no registers.
+  static constexpr int kOutputs = V::kBytes == 16 ? kByteDepthwiseTile / 2 : kByteDepthwiseTile;
+  using Sums = F32[kOutputs][kVectors];
+
+  static void run(const ByteDepthwiseCall& call) {
+    return call.scales.rounding == Rounding::kNonNegative ? run_blocks<false>(call) : run_blocks<true>(call);
+  }
+
+ private:
+  template <bool kFlips>
+  static HONE_INLINE void widen_pixel(const std::byte* from, std::byte* to) {
+    HONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const auto lanes = load_widened<V>(from + vector * V::kLanes, V::kLanes, kFlips ? -128 : 0);
+      store(to + vector * V::kBytes, __builtin_convertvector(lanes, F32));
+    }
+  }
+
+  static HONE_INLINE void widen_row(const ByteDepthwiseCall& call, const std::byte* from, std::byte* to, int count) {
+    const std::ptrdiff_t stride = call.pixel_stride;
+    std::byte* const end = to + call.x.input_width * kPixelBytes;
+    if (count >= kByteBlock && call.flip == 0) {
+      _Pragma("GCC unroll 2") for (; to < end; to += kPixelBytes, from += stride) widen_pixel<false>(from, to);
+    } else if (count >= kByteBlock) {
+      for (; to < end; to += kPixelBytes, from += stride) widen_pixel<true>(from, to);
+    } else {
+      for (; to < end; to += kPixelBytes, from += stride) {
+        HONE_UNROLL
+        for (int vector = 0; vector < kVectors; ++vector) {
+          if (vector * V::kLanes >= count) break;
+          const auto lanes = load_widened<V>(from + vector * V::kLanes, count - vector * V::kLanes, call.flip);
+          store(to + vector * V::kBytes, __builtin_convertvector(lanes, F32));
+        }
+      }
+    }
+  }
+
+  /// With a stride and dilation of 1, each input is loaded once for all of its taps.
+  template <int kTaps>
+  static HONE_INLINE void slide(const std::byte* row, const float* taps, Sums& sums) {
+    HONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      F32 weights[kTaps];
+      HONE_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load<F32>(taps + tap * kByteBlock + vector * V::kLanes);
+      HONE_UNROLL
+      for (int column = 0; column < kOutputs + kTaps - 1; ++column) {
+        const F32 input = V::in_register(load<F32>(row + column * kPixelBytes + vector * V::kBytes));
+        HONE_UNROLL
+        for (int output = 0; output < kOutputs; ++output) {
+          if (column >= output && column - output < kTaps)
+            sums[output][vector] = V::dot_float(sums[output][vector], input, weights[column - output]);
+        }
+      }
+    }
+  }
+
+  static HONE_INLINE void add_tap(const std::byte* pixel, std::ptrdiff_t step, const float* tap, Sums& sums) {
+    HONE_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const F32 weight = load<F32>(tap + vector * V::kLanes);
+      HONE_UNROLL
+      for (int output = 0; output < kOutputs; ++output) {
+        const F32 input = load<F32>(pixel + output * step + vector * V::kBytes);
+        sums[output][vector] = V::in_register(V::multiply_add(input, weight, sums[output][vector]));
+      }
+    }
+  }
+
+  /// The sums of the tile at `x`, under `rows`. kTaps is the width of a window that slides, or 0 for any window.
+  template <int kTaps>
+  static HONE_INLINE void sum_tile(const ByteDepthwiseCall& call, std::byte* const* rows, std::ptrdiff_t x,
+                                   const float* weights, Sums& sums) {
+    HONE_UNROLL
+    for (int index = 0; index < kOutputs * kVectors; ++index) sums[index / kVectors][index % kVectors] = F32{};
+    const std::ptrdiff_t step = kTaps > 0 ? kPixelBytes : kPixelBytes * call.x.stride;
+    std::byte* const* end = rows + std::ptrdiff_t{call.y.taps} * call.y.dilation;
+    do {
+      const std::byte* row = *rows + x * step;
+      asm("" : "+r"(row));  // Or each column's offset would be given a register.
+      if constexpr (kTaps > 0) {
+        slide<kTaps>(row, weights, sums);
+        weights += kTaps * kByteBlock;
+      } else {
+        int tap = 0;
+        do {
+          add_tap(row, step, weights, sums);
+          row += call.x.dilation * kPixelBytes;
+          weights += kByteBlock;
+        } while (++tap < call.x.taps);
+      }
+    } while ((rows += call.y.dilation) != end);
+  }
+
+  /// One row of a block of channels.
+  struct Row {
+    std::byte* const* inputs;
+    const float* weights;
+    std::byte* output;
+    int channel;
+    int count;
+  };
+
+  /// Stops at the first tile in doubt, and returns its place. It makes no call, which would cost the sums their
+  /// registers.
+  template <int kTaps, bool kSigned, bool kIsWhole>
+  __attribute__((noinline)) static int estimate_tiles(const ByteDepthwiseCall& call, const Row& row, int x,
+                                                      const Estimator<V, kSigned>& estimator) {
+    const int width = call.x.output_width;
+    Target output{row.output + x * call.output.stride, call.output.stride};
+    for (; x < width; x += kOutputs, output.data += kOutputs * output.stride) {
+      Sums sums;
+      sum_tile<kTaps>(call, row.inputs, x, row.weights, sums);
+      if (!estimator.write(sums, output, {width - x, kIsWhole ? kByteBlock : row.count})) break;
+    }
+    return x;
+  }
+
+  __attribute__((noinline)) static void write_exactly(const ByteDepthwiseCall& call, const Row& row, int x) {
+    using U32 = typename V::U32;
+    Sums sums;
+    sum_tile<0>(call, row.inputs, x, row.weights, sums);
+    U32 integers[kOutputs * kVectors];
+    HONE_UNROLL
+    for (int index = 0; index < kOutputs * kVectors; ++index) {
+      integers[index] = as<U32>(__builtin_convertvector(sums[index / kVectors][index % kVectors], typename V::I32)) +
+                        load<U32>(call.bias + row.channel + index % kVectors * V::kLanes);
+    }
+    requantize_exactly<V>(call.scales, row.channel, {reinterpret_cast<const std::byte*>(integers), kPixelBytes},
+                          {row.output + x * call.output.stride, call.output.stride},
+                          {lesser(call.x.output_width - x, kOutputs), row.count});
+  }
+
+  template <bool kSigned>
+  static void run_blocks(const ByteDepthwiseCall& call) {
+    const int taps = call.x.stride == 1 && call.x.dilation == 1 ? call.x.taps : 0;
+    const auto whole = taps == 3   ? estimate_tiles<3, kSigned, true>
+                       : taps == 5 ? estimate_tiles<5, kSigned, true>
+                                   : estimate_tiles<0, kSigned, true>;
+    const int reach = (call.y.taps - 1) * call.y.dilation;
+    for (int channel = 0; channel < call.channels; channel += kByteBlock) {
+      const Estimator<V, kSigned> estimator(call.scales, channel);
+      Row row{call.ring, call.weights + std::ptrdiff_t{channel} * call.y.taps * call.x.taps, call.output.data + channel,
+              channel, lesser(call.channels - channel, kByteBlock)};
+      const auto estimate = row.count == kByteBlock ? whole : estimate_tiles<0, kSigned, false>;
+      int widened = 0;
+      for (int y = 0, top = 0; y < call.y.output_width; ++y, top += call.y.stride) {
+        for (widened = greater(widened, top); widened <= top + reach; ++widened) {
+          if (call.rows[widened] == nullptr) continue;
+          widen_row(call, call.rows[widened] + channel, call.ring[widened] + call.x.padding * kPixelBytes, row.count);
+        }
+        row.inputs = call.ring + top;
+        for (int x = 0; (x = estimate(call, row, x, estimator)) < call.x.output_width; x += kOutputs)
+          write_exactly(call, row, x);
+        row.output += call.x.output_width * call.output.stride;
+      }
+    }
+  }
+};
+
+}  // namespace hone::cpu

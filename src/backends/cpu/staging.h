@@ -1,0 +1,48 @@
+// A few rows of an image at a time, copied with their padding and converted for a product. Each window is then a fixed
+// set of runs from its corner, so nothing is unfolded and no edge is special.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/panels.h"
+
+namespace hone::cpu {
+
+class Staging {
+ public:
+  /// `bytes` is for 8-bit inputs.
+  Staging(const Window& window, const Frame& input, Operand operand, ByteInput bytes, const KernelTable& kernels);
+
+  /// Whether an unpadded input already has the form that the product reads.
+  bool is_plain_copy() const;
+  std::ptrdiff_t pixel_bytes() const { return pixel_bytes_; }
+  std::ptrdiff_t row_bytes() const { return row_bytes_; }
+  /// The zero point of staged bytes.
+  int zero() const { return bytes_.zero + (kernels_.has_signed_pixels ? 0 : 128); }
+
+  /// The rows and columns between the windows are left out where a window is one cell long.
+  const Window& staged_window() const { return staged_; }
+  /// What is staged for so many rows of output.
+  std::int64_t bytes_for(int output_rows) const { return staged_.y.needs({0, output_rows}).size() * row_bytes_; }
+  /// From a window's corner to each run of taps.
+  std::vector<std::ptrdiff_t> run_offsets(int taps_per_run) const;
+
+  void stage(const Rows<const std::byte>& input, Interval output_rows, std::byte* target) const;
+  /// The corner of each window in what was staged.
+  void locate(const std::byte* staged, int output_rows, const std::byte** corners) const;
+
+ private:
+  void convert(Source source, Target target, Extent extent) const;
+  std::int8_t flip() const { return static_cast<std::int8_t>(bytes_.flip ^ (kernels_.has_signed_pixels ? 0 : -128)); }
+
+  const KernelTable& kernels_;
+  Window window_;
+  Window staged_;
+  Frame input_;
+  Operand operand_;
+  ByteInput bytes_;
+  std::ptrdiff_t pixel_bytes_;
+  std::ptrdiff_t row_bytes_;
+};
+
+}  // namespace hone::cpu

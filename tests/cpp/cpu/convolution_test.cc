@@ -1,0 +1,135 @@
+// The convolutions that do less than the plain product, on the inputs that they count on and on those that they do not.
+
+#include <algorithm>
+#include <array>
+
+#include "cpu/tuned_kernels.h"
+#include "ops/option_keys.h"
+
+namespace hone {
+namespace {
+
+constexpr int kLowestByte = -128;
+
+Options plain_window(RandomNet& net) {
+  return Options()
+      .set(opt::padding, net.one_in(2) ? Padding::kSame : Padding::kValid)
+      .set(opt::stride_h, 1)
+      .set(opt::stride_w, 1);
+}
+
+TensorId any_convolution(RandomNet& net, TensorId input, int channels) {
+  const int most_taps = net.one_in(2) ? 1 : 3;
+  const Shape weights = {channels, net.between(1, most_taps), net.between(1, most_taps),
+                         net.graph().tensors[input].shape[3]};
+  return net.linear(Op::CONV_2D, input, weights, 0, net.window_options(input, weights[1], weights[2], true));
+}
+
+void fill_weights(RandomNet& net, int value) {
+  Tensor& weights = net.graph().tensors[net.graph().nodes.back().inputs[1]];
+  weights.data = Bytes(std::vector(weights.byte_size(), static_cast<std::byte>(value)));
+}
+
+TEST_P(TunedKernels, ConvolveByWinogradAsTheReferenceDoes) {
+  check(
+      "winograd",
+      [](RandomNet& net) {
+        const int taps = net.type() == DataType::kFloat32 && net.one_in(4) ? 5 : 3;
+        const Shape shape = {net.one_in(8) ? 2 : 1, net.between(taps, 16), net.between(taps, net.one_in(16) ? 250 : 20),
+                             net.between(16, 40)};
+        TensorId input = net.input(shape);
+        if (net.one_in(4)) input = net.pad(input);
+        const Shape weights = {net.between(8, 70), taps, taps, net.graph().tensors[input].shape[3]};
+        const TensorId output = net.linear(Op::CONV_2D, input, weights, 0, plain_window(net));
+        if (net.one_in(3))
+          return std::vector{net.add(Op::ADD, {output, net.input(Shape(net.graph().tensors[output].shape))}, {},
+                                     net.random_quantization(0.05F))};
+        return std::vector{output};
+      },
+      GetParam().kernels.gemm_bytes.run == nullptr ? std::vector{DataType::kFloat32, DataType::kInt8, DataType::kUInt8}
+                                                   : std::vector{DataType::kFloat32});
+}
+
+TEST_P(TunedKernels, StayExactWhereWinogradsSumsAreLargest) {
+  // The larger tile holds the sums of 115 such channels, and not those of 116.
+  for (const int depth : {112, 115, 116, 128}) {
+    for (const int weight : {127, -127}) {
+      RandomNet net(DataType::kInt8, depth);
+      const TensorId input = net.input({1, 16, 16, depth});
+      net.graph().tensors[input].quantization.zero_points = {kLowestByte};
+      const TensorId output = net.linear(Op::CONV_2D, input, {32, 3, 3, depth}, 0, plain_window(net));
+      fill_weights(net, weight);
+      Node& node = net.graph().nodes.back();
+      node.inputs.resize(2);
+      node.options.set(opt::activation, Activation::kNone);
+      net.graph().tensors[node.inputs[1]].quantization = {{1.0F / (1 << 19)}, {0}};
+      net.graph().tensors[output].quantization = {net.graph().tensors[input].quantization.scales, {0}};
+      compare(net.finish({output}), {std::vector(std::size_t{16} * 16 * depth, std::byte{127})});
+    }
+  }
+}
+
+TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
+  if (GetParam().kernels.sparse.panel_vectors == 0) GTEST_SKIP() << "it has no such product";
+  check("sparse",
+        [](RandomNet& net) {
+          const TensorId input =
+              net.input({net.between(1, 2), net.between(1, 9), net.between(1, 14), net.between(32, 150)});
+          const TensorId rectified = net.add(Op::RELU, {input}, {}, {});
+          const TensorId output =
+              net.one_in(4) ? net.fully_connected(rectified) : any_convolution(net, rectified, net.between(41, 220));
+          return std::vector{net.one_in(3) ? net.elementwise(output) : output};
+        },
+        {DataType::kFloat32});
+}
+
+TEST_P(TunedKernels, BoundSumsExactlyHoweverManyBytesAreLarge) {
+  const cpu::KernelTable& kernels = GetParam().kernels;
+  if (kernels.bounded.gemm_quads == nullptr || kernels.gemm_bytes.run != nullptr) GTEST_SKIP() << "it has no need to";
+  std::set<std::string> used;
+  for (int seed = 0; seed < 3 * GetParam().cases && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    RandomNet net(DataType::kInt8, seed);
+    const TensorId input =
+        net.input({net.between(1, 2), net.between(4, 24), net.between(4, 24), 8 * net.between(1, 9)});
+    net.graph().tensors[input].quantization.zero_points = {kLowestByte + (net.one_in(2) ? 0 : net.between(0, 40))};
+    const TensorId output = any_convolution(net, net.one_in(4) ? net.pad(input) : input, net.between(1, 90));
+    if (net.one_in(4)) fill_weights(net, net.one_in(2) ? 127 : -128);
+
+    // The small bytes come just up to the bound of a quad or of a pair.
+    constexpr std::array kRarities = {1, 8, 40, 300};
+    const int rarity = kRarities[net.between(0, kRarities.size() - 1)];
+    const int small = net.one_in(3) ? 128 : 64;
+    std::vector<std::byte> bytes(net.graph().tensors[input].byte_size());
+    for (std::byte& value : bytes) {
+      const int size = net.one_in(rarity) ? net.between(small + 1, 255) : std::min(net.between(0, 2 * small), small);
+      value = static_cast<std::byte>(kLowestByte + size);
+    }
+    used.merge(compare(net.finish({output}), {bytes}));
+  }
+  EXPECT_THAT(used, testing::Contains("bounded"));
+}
+
+TEST_P(TunedKernels, AddEveryPairOfBytesAsTheReferenceDoes) {
+  std::vector<std::byte> left;
+  std::vector<std::byte> right;
+  for (int pair = 0; pair < 1 << 16; ++pair) {
+    left.push_back(static_cast<std::byte>(pair));
+    right.push_back(static_cast<std::byte>(pair >> 8));
+  }
+  for (int seed = 0; seed < GetParam().cases / 2 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    RandomNet net(seed % 2 == 0 ? DataType::kInt8 : DataType::kUInt8, seed);
+    const std::vector inputs = {net.input({1 << 16}), net.input({1 << 16})};
+    Quantization result = net.random_quantization(net.one_in(4) ? 0.001F : 0.04F);
+    if (net.one_in(4)) {
+      // Half of all results are then ties.
+      net.graph().tensors[inputs[1]].quantization.scales = net.graph().tensors[inputs[0]].quantization.scales;
+      result.scales = {2 * net.scale_of(inputs[0])};
+    }
+    compare(net.finish({net.add(net.one_in(3) ? Op::SUB : Op::ADD, inputs, {}, result)}), {left, right});
+  }
+}
+
+}  // namespace
+}  // namespace hone
