@@ -1,14 +1,15 @@
 // 8-bit convolutions on BoundedKernels, which are exact only while neighbouring inputs are small together.
 //
-// After a ReLU most are. The few bytes that break the bound are taken out of the staged rows, and their products added
-// one by one. Where that would cost too much, the chunk is widened to int16, and so is each panel in its turn. Which
-// way a chunk goes changes its time, never its sums.
+// Most are, since a range is made to hold the rare large values. The few bytes that break the bound are taken out of
+// the staged rows, and their products added one by one. Where that would cost too much, the chunk is widened to int16,
+// and so is each panel in its turn. Which way a chunk goes changes its time, never its sums.
 
 #include <algorithm>
-#include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "backends/cpu/linear_layers.h"
+#include "backends/cpu/pixel_share.h"
 #include "backends/cpu/requantizer.h"
 #include "backends/cpu/staging.h"
 
@@ -20,8 +21,11 @@ namespace {
 constexpr int kChunkPixels = 200;
 /// With fewer, the weights cannot be widened in time if it comes to that.
 constexpr int kLeastPixels = 13;
-/// An input whose zero point is higher is not small.
-constexpr int kHighestZero = 40;
+/// Small inputs lie about their zero point, so that must itself be small, as an unsigned or as a signed byte.
+constexpr int kLargestUnsignedZero = 40;
+constexpr int kLargestSignedZero = 20;
+/// With fewer channels, summing the windows for a PixelShare would cost what is gained.
+constexpr int kLeastSharingChannels = 24;
 
 /// In cycles: for a group of a pixel and a vector of channels; for finding an excess; and for listing it for one tap.
 constexpr double kQuadCost = 0.8;
@@ -33,22 +37,30 @@ constexpr double kListingCost = 10;
 
 enum class Way { kQuads, kPairs, kWide };
 
+bool has_signed_pixels(const LinearLayer& linear) { return linear.input_bytes().zero + 128 > kLargestUnsignedZero; }
+
+/// The weights are unsigned where the pixels are signed.
+int byte_shift(const LinearLayer& linear) { return linear.weight_zero() + (has_signed_pixels(linear) ? 128 : 0); }
+
 class BoundedConvolution {
  public:
   BoundedConvolution(const LinearLayer& linear, const Toolkit& toolkit)
       : kernels_(toolkit.kernels),
+        is_signed_(has_signed_pixels(linear)),
+        bounded_(is_signed_ ? kernels_.bounded_signed : kernels_.bounded_unsigned),
         output_(linear.output),
         panels_(linear.weights(linear.adjacent_taps()), Operand::kBytes, kernels_),
-        staging_(linear.window, linear.input, Operand::kBytes, linear.input_bytes(), kernels_),
+        staging_(linear.window, linear.input, Operand::kBytes, linear.input_bytes(), is_signed_, kernels_),
         requantizer_(*linear.quantization, linear.node.output().type, kernels_),
         run_offsets_(staging_.run_offsets(linear.adjacent_taps())),
         groups_(panels_.runs * panels_.run_groups),
         chunk_rows_(std::min(std::max(kChunkPixels / output_.width, 1), output_.height)) {
-    packed_ = toolkit.pack(linear.node, "bounded", panels_.bytes, [&](std::byte* target) {
-      WeightMatrix matrix = linear.weights(linear.adjacent_taps());
-      matrix.pixel_zero_point = staging_.zero();
-      panels_.pack(matrix, target);
-    });
+    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+    matrix.pixel_zero_point = staging_.zero();
+    matrix.byte_shift = byte_shift(linear);
+    packed_ =
+        toolkit.pack(linear.node, "bounded", panels_.bytes, [&](std::byte* target) { panels_.pack(matrix, target); });
+    if (matrix.byte_shift != 0) share_.emplace(matrix, kernels_);
     for (const std::ptrdiff_t offset : run_offsets_) wide_offsets_.push_back(2 * offset);
 
     const std::int64_t pixels = std::int64_t{chunk_rows_} * output_.width;
@@ -58,6 +70,7 @@ class BoundedConvolution {
     found_at_ = scratch_.add((staged / kExcessBlockBytes + 1) * 4);
     pixels_at_ = scratch_.add(pixels * static_cast<int>(sizeof(void*)));
     sums_at_ = scratch_.add(pixels * panels_.width * 4);
+    remedies_at_ = scratch_.add(pixels * 4);
     evictions_at_ = scratch_.add(std::int64_t{most_evictions_} * static_cast<int>(sizeof(Eviction)));
     wide_pixels_at_ = scratch_.add(2 * staged);
     wide_weights_at_ = scratch_.add(std::int64_t{groups_} * panels_.width * 8);
@@ -86,35 +99,49 @@ class BoundedConvolution {
     std::memset(staged + std::ptrdiff_t{blocks - 1} * kExcessBlockBytes, 0, kExcessBlockBytes);
     staging_.stage(band.input, rows, staged);
     auto* found = reinterpret_cast<std::int32_t*>(band.scratch + found_at_);
-    const Excess excess = kernels_.bounded.find_excess(staged, blocks, found);
+    const Excess excess = bounded_.find_excess(staged, blocks, found);
 
     const int count = rows.size() * output_.width;
     const Way way = choose_way(excess, count, blocks, band.channels.size());
     Evictions evictions{reinterpret_cast<Eviction*>(band.scratch + evictions_at_)};
     auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
     staging_.locate(staged, rows.size(), pixels);
+    const std::span<const Panel> panels = panels_.within(band.channels);
+    const auto call_for = [&](const Panel& panel) {
+      GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
+      call.pixels = pixels;
+      call.pixel_count = count;
+      call.run_offsets = run_offsets_.data();
+      call.output = {band.scratch + sums_at_, std::ptrdiff_t{4} * panels_.width};
+      return call;
+    };
+    const std::int32_t* remedies = share_ ? find_remedies(call_for(panels.front()), band.scratch) : nullptr;
     if (way == Way::kWide) {
       std::byte* wide = band.scratch + wide_pixels_at_;
-      kernels_.bytes_to_int16({staged, 0}, {wide, 0}, {1, blocks * kExcessBlockBytes}, {-128, -128});
+      kernels_.bytes_to_int16({staged, 0}, {wide, 0}, {1, blocks * kExcessBlockBytes},
+                              is_signed_ ? ByteInput{0, 0} : ByteInput{-128, -128});
       for (int pixel = 0; pixel < count; ++pixel) pixels[pixel] = wide + 2 * (pixels[pixel] - staged);
     } else if (way == Way::kQuads || excess.pairs > 0) {
       for (const std::int32_t block : std::span(found, excess.blocks))
         evict(staged, block, way, rows.size(), evictions);
     }
 
-    const std::span<const Panel> panels = panels_.within(band.channels);
     for (const Panel& panel : panels) {
-      GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
-      call.pixels = pixels;
-      call.pixel_count = count;
-      call.run_offsets = run_offsets_.data();
-      call.output = {band.scratch + sums_at_, std::ptrdiff_t{4} * panels_.width};
-      multiply(way, call, band.scratch);
-      kernels_.bounded.add_evictions(call, evictions.first, evictions.count);
+      const GemmCall call = call_for(panel);
+      multiply(way, call, remedies, band.scratch);
+      bounded_.add_evictions(call, evictions.first, evictions.count);
       requantizer_.run({call.output.data, call.output.stride}, {count, call.channels}, panel.channels.begin,
                        band.target(output_, rows.begin, panel.channels.begin));
     }
     band.finish(output_, rows);
+  }
+
+  /// Ones as weights keep every sum within the bound.
+  const std::int32_t* find_remedies(const GemmCall& call, std::byte* scratch) const {
+    bounded_.gemm_quads(share_->summing(call, call.output.data), nullptr);
+    auto* remedies = reinterpret_cast<std::int32_t*>(scratch + remedies_at_);
+    for (int pixel = 0; pixel < call.pixel_count; ++pixel) remedies[pixel] = share_->remedy(call.output.data, pixel);
+    return remedies;
   }
 
   Way choose_way(const Excess& excess, int pixels, int blocks, int channels) const {
@@ -132,23 +159,26 @@ class BoundedConvolution {
     return wide <= std::min(pairs, quads) ? Way::kWide : quads < pairs ? Way::kQuads : Way::kPairs;
   }
 
-  void multiply(Way way, GemmCall call, std::byte* scratch) const {
-    if (way == Way::kQuads) return kernels_.bounded.gemm_quads(call);
-    if (way == Way::kPairs) return kernels_.bounded.gemm_pairs(call);
-    kernels_.bounded.widen_weights(call.weights, groups_, divide_up(call.channels, kernels_.lanes),
-                                   scratch + wide_weights_at_);
+  void multiply(Way way, GemmCall call, const std::int32_t* remedies, std::byte* scratch) const {
+    if (way == Way::kQuads) return bounded_.gemm_quads(call, remedies);
+    if (way == Way::kPairs) return bounded_.gemm_pairs(call, remedies);
+    bounded_.widen_weights(call.weights, groups_, divide_up(call.channels, kernels_.lanes), scratch + wide_weights_at_);
     call.weights = scratch + wide_weights_at_;
     call.run_offsets = wide_offsets_.data();
     call.run_groups *= 2;
     kernels_.gemm_int16.run(call);
+    if (remedies != nullptr)
+      kernels_.add_to_lines({reinterpret_cast<const std::byte*>(remedies), 4}, 1, call.output,
+                            {call.pixel_count, call.channels});
   }
 
   /// Takes the largest bytes out of a block's quads or pairs until they are within the bound.
   void evict(std::byte* staged, int block, Way way, int rows, Evictions& evictions) const {
     auto* bytes = reinterpret_cast<std::uint8_t*>(staged) + std::ptrdiff_t{block} * kExcessBlockBytes;
-    for (std::uint32_t above; (above = kernels_.bounded.mark_excess(bytes, way == Way::kQuads)) != 0;) {
+    for (std::uint32_t above; (above = bounded_.mark_excess(bytes, way == Way::kQuads)) != 0;) {
       const int first = __builtin_ctz(above);
-      const auto larger = [&](int a, int b) { return bytes[a] > bytes[b] ? a : b; };
+      const auto size = [&](int at) { return is_signed_ ? std::abs(static_cast<std::int8_t>(bytes[at])) : bytes[at]; };
+      const auto larger = [&](int a, int b) { return size(a) > size(b) ? a : b; };
       int largest = larger(first, first + 1);
       if (way == Way::kQuads) largest = larger(largest, larger(first + 4, first + 5));
       list(block * kExcessBlockBytes + largest, std::exchange(bytes[largest], 0), rows, evictions);
@@ -184,10 +214,13 @@ class BoundedConvolution {
   }
 
   const KernelTable& kernels_;
+  bool is_signed_;
+  const BoundedKernels& bounded_;
   Frame output_;
   Panels panels_;
   Staging staging_;
   Requantizer requantizer_;
+  std::optional<PixelShare> share_;
   std::vector<std::ptrdiff_t> run_offsets_;
   std::vector<std::ptrdiff_t> wide_offsets_;
   /// Of a whole window.
@@ -201,6 +234,7 @@ class BoundedConvolution {
   std::size_t found_at_ = 0;
   std::size_t pixels_at_ = 0;
   std::size_t sums_at_ = 0;
+  std::size_t remedies_at_ = 0;
   std::size_t evictions_at_ = 0;
   std::size_t wide_pixels_at_ = 0;
   std::size_t wide_weights_at_ = 0;
@@ -209,14 +243,15 @@ class BoundedConvolution {
 }  // namespace
 
 bool can_bound_sums(const LinearLayer& linear, const KernelTable& kernels) {
-  if (kernels.bounded.gemm_quads == nullptr || !linear.has_byte_weights() || linear.groups() > 1) return false;
+  if (kernels.bounded_unsigned.gemm_quads == nullptr || !linear.quantization || linear.groups() > 1) return false;
+  if (has_signed_pixels(linear) && std::abs(linear.input_bytes().zero) > kLargestSignedZero) return false;
+  if (byte_shift(linear) != 0 && linear.output.channels < kLeastSharingChannels) return false;
   // Positions within a chunk are ints.
   const Window& window = linear.window;
   const double chunk_bytes = (kChunkPixels * 1.0 * window.y.stride + window.y.extent()) *
                              (window.x.input + window.x.padding + window.x.padding_after()) * linear.depth *
                              linear.taps();
-  return linear.depth % 8 == 0 && linear.pixels() >= kLeastPixels && linear.input_bytes().zero + 128 <= kHighestZero &&
-         chunk_bytes < 0x1p30;
+  return linear.depth % 8 == 0 && linear.pixels() >= kLeastPixels && chunk_bytes < 0x1p30;
 }
 
 Layer bounded_layer(const LinearLayer& linear, const Toolkit& toolkit) {

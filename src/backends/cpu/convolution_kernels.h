@@ -40,12 +40,10 @@ struct SparseKernels {
   void (*multiply)(const SparseCall&);
 };
 
-/// A sum of unsigned bytes up to this, each times a signed byte, fits 16 bits.
-inline constexpr int kMostBoundedSum = 256;
 /// The bytes that find_excess() looks at together.
 inline constexpr int kExcessBlockBytes = 32;
 
-/// How many pairs and quads of bytes are above kMostBoundedSum, and in how many blocks.
+/// How many pairs and quads of bytes are above the bound, and in how many blocks.
 struct Excess {
   int pairs;
   int quads;
@@ -63,10 +61,14 @@ struct Eviction {
 /// Byte products that add up in 16 bits before they widen, for processors with no exact byte product. Weights are
 /// laid out for Operand::kBytes, in an even number of groups. Of each 8 bytes of a pixel, 0-1, 2-3, 4-5 and 6-7 are the
 /// pairs, and 0-1 with 4-5 and 2-3 with 6-7 are the quads.
+///
+/// Unsigned pixels meet signed weights, and their bound is a sum of 256. Signed pixels meet unsigned weights, and their
+/// bound is 128, for the positive and for the negative ones.
 struct BoundedKernels {
-  /// Exact if no quad, or no pair, is above kMostBoundedSum. Null if the instruction set gains nothing by them.
-  void (*gemm_quads)(const GemmCall&);
-  void (*gemm_pairs)(const GemmCall&);
+  /// Exact if no quad, or no pair, is above the bound. Null if the instruction set gains nothing by them.
+  /// The second argument may give an int32 for each pixel, from which all of its sums start as well.
+  void (*gemm_quads)(const GemmCall&, const std::int32_t*);
+  void (*gemm_pairs)(const GemmCall&, const std::int32_t*);
   /// Lists the blocks that have a quad above the bound; `found` has room for one more than all.
   Excess (*find_excess)(const std::byte* bytes, int blocks, std::int32_t* found);
   /// For one block, with a bit at the first byte of each quad or pair that is above the bound, and at no earlier one.

@@ -35,7 +35,7 @@ Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& 
   const KernelTable& kernels = toolkit.kernels;
   if (!linear.quantization && toolkit.may_round && kernels.gemm_bfloat16.run != nullptr)
     return dense_layer(linear, toolkit);
-  const bool has_bytes = linear.has_byte_weights() && kernels.gemm_bytes.run != nullptr;
+  const bool has_bytes = linear.takes_bytes(kernels);
   const bool bounds = !has_bytes && can_bound_sums(linear, kernels);
   const bool skips =
       can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), uses, linear.node.input_id(0));

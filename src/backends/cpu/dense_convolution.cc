@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/cpu/linear_layers.h"
+#include "backends/cpu/pixel_share.h"
 #include "backends/cpu/requantizer.h"
 #include "backends/cpu/staging.h"
 
@@ -31,9 +32,8 @@ Operand choose_operand(const LinearLayer& linear, const Toolkit& toolkit) {
                         has_whole_runs(linear, Operand::kBFloat16, kernels.gemm_bfloat16);
     return rounds ? Operand::kBFloat16 : Operand::kFloat;
   }
-  if (!linear.has_byte_weights()) return Operand::kInt16;
-  if (kernels.gemm_bytes.run != nullptr) return Operand::kBytes;
-  return linear.pixels() <= kMostWideningPixels ? Operand::kInt16ByInt8 : Operand::kInt16;
+  if (linear.takes_bytes(kernels)) return Operand::kBytes;
+  return linear.weight_zero() == 0 && linear.pixels() <= kMostWideningPixels ? Operand::kInt16ByInt8 : Operand::kInt16;
 }
 
 class DenseConvolution {
@@ -42,18 +42,20 @@ class DenseConvolution {
       : window_(linear.window),
         output_(linear.output),
         panels_(linear.weights(linear.adjacent_taps()), choose_operand(linear, toolkit), toolkit.kernels),
-        staging_(window_, linear.input, panels_.operand, linear.input_bytes(), toolkit.kernels),
+        staging_(window_, linear.input, panels_.operand, linear.input_bytes(), toolkit.kernels.has_signed_pixels,
+                 toolkit.kernels),
         stages_(linear.taps() > 1 || !staging_.is_plain_copy() ||
                 !has_whole_runs(linear, panels_.operand, panels_.gemm)),
         is_grouped_(linear.groups() > 1),
         clamp_(linear.clamp()) {
     // A resize can change the number of groups, and with it the layout.
     const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), linear.groups());
-    packed_ = toolkit.pack(linear.node, layout, panels_.bytes, [&](std::byte* target) {
-      WeightMatrix matrix = linear.weights(linear.adjacent_taps());
-      matrix.pixel_zero_point = staging_.zero();
-      panels_.pack(matrix, target);
-    });
+    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+    matrix.pixel_zero_point = staging_.zero();
+    matrix.byte_shift = panels_.operand == Operand::kBytes ? linear.weight_zero() : 0;
+    packed_ =
+        toolkit.pack(linear.node, layout, panels_.bytes, [&](std::byte* target) { panels_.pack(matrix, target); });
+    if (matrix.byte_shift != 0) share_.emplace(matrix, toolkit.kernels);
     if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
     const std::vector<std::ptrdiff_t> runs = staging_.run_offsets(linear.adjacent_taps());
     for (std::ptrdiff_t group = 0; group < linear.groups(); ++group) {
@@ -80,6 +82,7 @@ class DenseConvolution {
     staged_at_ = scratch_.add(stages_ ? staging_.bytes_for(chunk_rows_) + kRunSlackBytes : 0);
     pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));
     sums_at_ = scratch_.add(requantizer_ ? kSumBytes : 0);
+    windows_at_ = scratch_.add(share_ ? share_->line_bytes() * chunk_rows_ * output_.width : 0);
   }
 
   void run(const Band& band) const {
@@ -134,6 +137,8 @@ class DenseConvolution {
     const int pieces = divide_up(count, most_pixels);
     const std::size_t at_once = is_grouped_ ? 1 : std::max(most_pixels / count, 1);
     std::byte* sums = band.scratch + sums_at_;
+    std::byte* windows = band.scratch + windows_at_;
+    if (share_) panels_.gemm.run(share_->summing(call_for(panels.front(), panels, pixels), windows));
     for (std::size_t first = 0; first < panels.size(); first += at_once) {
       const std::span<const Panel> some = panels.subspan(first, std::min(at_once, panels.size() - first));
       const Interval channels{some.front().channels.begin, some.back().channels.end};
@@ -147,7 +152,9 @@ class DenseConvolution {
           if (pieces > 1) call.upcoming += index * (call.upcoming_bytes /= pieces);
           panels_.gemm.run(call);
         }
-        requantizer_->run({sums, stride}, {piece.size(), channels.size()}, channels.begin,
+        const Extent extent{piece.size(), channels.size()};
+        if (share_) share_->remove(windows + piece.begin * share_->line_bytes(), {sums, stride}, extent);
+        requantizer_->run({sums, stride}, extent, channels.begin,
                           {output.data + piece.begin * output.stride, output.stride});
       }
     }
@@ -162,6 +169,7 @@ class DenseConvolution {
   FloatClamp clamp_;
   const std::byte* packed_ = nullptr;
   std::optional<Requantizer> requantizer_;
+  std::optional<PixelShare> share_;
   /// The runs of a window, for each group of channels.
   std::vector<std::ptrdiff_t> run_offsets_;
 
@@ -170,6 +178,7 @@ class DenseConvolution {
   std::size_t staged_at_ = 0;
   std::size_t pixels_at_ = 0;
   std::size_t sums_at_ = 0;
+  std::size_t windows_at_ = 0;
 };
 
 }  // namespace

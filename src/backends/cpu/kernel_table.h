@@ -160,7 +160,8 @@ struct ByteTable {
 struct KernelTable : MatrixKernels, RowKernels {
   const char* name;
   SparseKernels sparse;
-  BoundedKernels bounded;
+  BoundedKernels bounded_unsigned;
+  BoundedKernels bounded_signed;
   WinogradKernels winograd_float;
   /// From int16 inputs, and from 32-bit sums.
   WinogradKernels winograd_int16;
@@ -168,6 +169,8 @@ struct KernelTable : MatrixKernels, RowKernels {
   void (*depthwise)(const DepthwiseCall&);
   void (*depthwise_bytes)(const ByteDepthwiseCall&);
   void (*requantize)(const RequantizeCall&);
+  /// Adds to each line of 32-bit sums, in whole vectors, the first int32 of a line of `values` times `factor`.
+  void (*add_to_lines)(Source values, std::int32_t factor, Target sums, Extent);
 
   /// Takes the zero point off.
   void (*bytes_to_int16)(Source, Target, Extent, ByteInput);

@@ -34,8 +34,12 @@ LinearLayer LinearLayer::of_fully_connected(const NodeView& node) {
           quantization_of(node)};
 }
 
-bool LinearLayer::has_byte_weights() const {
-  return quantization && byte_input(node.input(1).type, quantization->weight_zero_point).zero == 0;
+int LinearLayer::weight_zero() const {
+  return quantization ? byte_input(node.input(1).type, quantization->weight_zero_point).zero : 0;
+}
+
+bool LinearLayer::takes_bytes(const KernelTable& kernels) const {
+  return quantization && kernels.gemm_bytes.run != nullptr && (weight_zero() == 0 || groups() == 1);
 }
 
 ByteInput LinearLayer::input_bytes() const {

@@ -20,8 +20,10 @@ struct LinearLayer {
   std::int64_t pixels() const { return std::int64_t{output.height} * output.width; }
   /// Neighbouring taps are one run if they lie side by side.
   int adjacent_taps() const { return window.x.dilation == 1 && groups() == 1 ? window.x.taps : 1; }
-  /// Whether the weights fit INT8 once their zero point is taken off.
-  bool has_byte_weights() const;
+  /// The zero point of 8-bit weights when they are seen as signed.
+  int weight_zero() const;
+  /// Whether it has 8 bits and the instruction set has a byte product that takes it.
+  bool takes_bytes(const KernelTable& kernels) const;
   ByteInput input_bytes() const;
   FloatClamp clamp() const;
   WeightMatrix weights(int taps_per_run) const;

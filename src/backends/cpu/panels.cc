@@ -143,7 +143,7 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
     } else if (operand == Operand::kBFloat16) {
       pack_as(0.0F, std::uint16_t{}, [](float value) { return to_bfloat16(value); });
     } else {
-      const auto centred = [zero = matrix.zero_point]<class Packed>(Packed) {
+      const auto centred = [zero = matrix.zero_point - matrix.byte_shift]<class Packed>(Packed) {
         return [zero](int value) { return static_cast<Packed>(value - zero); };
       };
       visit_type<std::int8_t, std::uint8_t>(matrix.type, [&](auto stored) {

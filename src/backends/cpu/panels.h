@@ -35,6 +35,8 @@ struct WeightMatrix {
   const std::byte* bias = nullptr;
   /// For Operand::kBytes: the zero point that the pixels keep.
   std::int32_t pixel_zero_point = 0;
+  /// And what is added to each weight, less its zero point, to make it fit a byte; see PixelShare.
+  std::int32_t byte_shift = 0;
 
   /// Some of the channels of one group.
   WeightMatrix only(Interval some) const;

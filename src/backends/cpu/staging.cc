@@ -9,13 +9,15 @@ bool is_padded(const WindowAxis& axis) { return axis.padding + axis.padding_afte
 
 }  // namespace
 
-Staging::Staging(const Window& window, const Frame& input, Operand operand, ByteInput bytes, const KernelTable& kernels)
+Staging::Staging(const Window& window, const Frame& input, Operand operand, ByteInput bytes, bool is_signed,
+                 const KernelTable& kernels)
     : kernels_(kernels),
       window_(window),
       staged_(window),
       input_(input),
       operand_(operand),
       bytes_(bytes),
+      is_signed_(is_signed),
       pixel_bytes_(std::ptrdiff_t{input.channels} * pixel_element_bytes(operand)) {
   if (window.y.taps == 1) staged_.y.stride = 1;
   if (window.x.taps == 1 && !is_padded(window.x)) staged_.x = {.input = window.x.output, .output = window.x.output};

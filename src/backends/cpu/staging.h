@@ -10,15 +10,16 @@ namespace hone::cpu {
 
 class Staging {
  public:
-  /// `bytes` is for 8-bit inputs.
-  Staging(const Window& window, const Frame& input, Operand operand, ByteInput bytes, const KernelTable& kernels);
+  /// `bytes` is for 8-bit inputs, and `is_signed` for Operand::kBytes.
+  Staging(const Window& window, const Frame& input, Operand operand, ByteInput bytes, bool is_signed,
+          const KernelTable& kernels);
 
   /// Whether an unpadded input already has the form that the product reads.
   bool is_plain_copy() const;
   std::ptrdiff_t pixel_bytes() const { return pixel_bytes_; }
   std::ptrdiff_t row_bytes() const { return row_bytes_; }
   /// The zero point of staged bytes.
-  int zero() const { return bytes_.zero + (kernels_.has_signed_pixels ? 0 : 128); }
+  int zero() const { return bytes_.zero + (is_signed_ ? 0 : 128); }
 
   /// The rows and columns between the windows are left out where a window is one cell long.
   const Window& staged_window() const { return staged_; }
@@ -33,7 +34,7 @@ class Staging {
 
  private:
   void convert(Source source, Target target, Extent extent) const;
-  std::int8_t flip() const { return static_cast<std::int8_t>(bytes_.flip ^ (kernels_.has_signed_pixels ? 0 : -128)); }
+  std::int8_t flip() const { return static_cast<std::int8_t>(bytes_.flip ^ (is_signed_ ? 0 : -128)); }
 
   const KernelTable& kernels_;
   Window window_;
@@ -41,6 +42,7 @@ class Staging {
   Frame input_;
   Operand operand_;
   ByteInput bytes_;
+  bool is_signed_;
   std::ptrdiff_t pixel_bytes_;
   std::ptrdiff_t row_bytes_;
 };

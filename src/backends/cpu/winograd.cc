@@ -51,7 +51,7 @@ class Winograd {
         tiles_(tile_window(linear.window, tile)),
         output_(linear.output),
         weights_(linear, tile, toolkit),
-        staging_(tiles_, linear.input, weights_.panels.operand, linear.input_bytes(), toolkit.kernels),
+        staging_(tiles_, linear.input, weights_.panels.operand, linear.input_bytes(), true, toolkit.kernels),
         clamp_(linear.clamp()),
         bias_(4 * static_cast<std::size_t>(output_.channels + toolkit.kernels.lanes)),
         zeros_(std::size_t{4} * weights_.panels.width),

@@ -85,25 +85,31 @@ TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
 
 TEST_P(TunedKernels, BoundSumsExactlyHoweverManyBytesAreLarge) {
   const cpu::KernelTable& kernels = GetParam().kernels;
-  if (kernels.bounded.gemm_quads == nullptr || kernels.gemm_bytes.run != nullptr) GTEST_SKIP() << "it has no need to";
+  if (kernels.bounded_signed.gemm_quads == nullptr || kernels.gemm_bytes.run != nullptr)
+    GTEST_SKIP() << "it has no need to";
   std::set<std::string> used;
   for (int seed = 0; seed < 3 * GetParam().cases && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    RandomNet net(DataType::kInt8, seed);
+    RandomNet net(seed % 3 == 0 ? DataType::kUInt8 : DataType::kInt8, seed);
+    const bool is_signed = net.one_in(2);
+    const int middle = net.type() == DataType::kUInt8 ? 128 : 0;
     const TensorId input =
         net.input({net.between(1, 2), net.between(4, 24), net.between(4, 24), 8 * net.between(1, 9)});
-    net.graph().tensors[input].quantization.zero_points = {kLowestByte + (net.one_in(2) ? 0 : net.between(0, 40))};
+    net.graph().tensors[input].quantization.zero_points = {
+        middle + (is_signed ? net.between(-20, 20) : kLowestByte + net.between(0, 40))};
     const TensorId output = any_convolution(net, net.one_in(4) ? net.pad(input) : input, net.between(1, 90));
-    if (net.one_in(4)) fill_weights(net, net.one_in(2) ? 127 : -128);
+    if (net.one_in(4)) fill_weights(net, middle + (net.one_in(2) ? 127 : -128));
 
     // The small bytes come just up to the bound of a quad or of a pair.
     constexpr std::array kRarities = {1, 8, 40, 300};
     const int rarity = kRarities[net.between(0, kRarities.size() - 1)];
+    const int sign = net.one_in(2) ? 1 : -1;
     const int small = net.one_in(3) ? 128 : 64;
     std::vector<std::byte> bytes(net.graph().tensors[input].byte_size());
     for (std::byte& value : bytes) {
       const int size = net.one_in(rarity) ? net.between(small + 1, 255) : std::min(net.between(0, 2 * small), small);
-      value = static_cast<std::byte>(kLowestByte + size);
+      value = static_cast<std::byte>(
+          middle + (is_signed ? (size + 1) / 2 * (net.one_in(3) ? -sign : sign) : kLowestByte + size));
     }
     used.merge(compare(net.finish({output}), {bytes}));
   }

@@ -6,26 +6,43 @@
 
 #include <immintrin.h>
 
+#include <type_traits>
+
 #include "backends/cpu/isa/vector.h"
 
 namespace hone::cpu {
 
-template <class V>
+template <class V, bool kSigned>
 struct Avx2Bounded {
   using I8 = typename V::I8;
   using I16 = typename V::I16;
   using I32 = typename V::I32;
   static constexpr int kMostRows = 4;
+  static constexpr std::int16_t kBound = kSigned ? 128 : 256;
 
-  static HONE_INLINE I16 pair_sums(I32 pixels, I32 weights) {
-    return as<I16>(_mm256_maddubs_epi16(V::raw(pixels), V::raw(weights)));
+  struct Sizes {
+    I16 pairs;
+    /// In the first two of every four lanes.
+    I16 quads;
+  };
+
+  static HONE_INLINE Sizes sizes_of(const void* block) {
+    const auto sum = [](I8 bytes) HONE_LAMBDA {
+      const auto pairs = as<I16>(_mm256_maddubs_epi16(V::raw(bytes), V::raw(splat<I8>(std::int8_t{1}))));
+      return Sizes{pairs, pairs + as<I16>(as<typename V::U64>(pairs) >> 32)};
+    };
+    const I8 bytes = load<I8>(block);
+    if constexpr (!kSigned) return sum(bytes);
+    const Sizes positive = sum(greater(bytes, I8{}));
+    const Sizes negative = sum(as<I8>(_mm256_abs_epi8(V::raw(lesser(bytes, I8{})))));
+    return {greater(positive.pairs, negative.pairs), greater(positive.quads, negative.quads)};
   }
 
   static HONE_INLINE I32 add_pairs(I32 sum, I32 pixels, I32 weights, I16 ones) {
     I32 product;
     asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
                  : "+x"(sum), "=&x"(product)
-                 : "x"(pixels), "x"(weights), "x"(ones));
+                 : "x"(kSigned ? weights : pixels), "x"(kSigned ? pixels : weights), "x"(ones));
     return sum;
   }
 
@@ -37,17 +54,19 @@ struct Avx2Bounded {
         "vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
         "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
         : "+x"(sum), "=&x"(product), "=x"(other)
-        : "x"(pixels[0]), "x"(pixels[1]), "x"(first), "x"(second), "m"(ones));
+        : "x"(kSigned ? first : pixels[0]), "x"(kSigned ? second : pixels[1]), "x"(kSigned ? pixels[0] : first),
+          "x"(kSigned ? pixels[1] : second), "m"(ones));
     return sum;
   }
 
   template <bool kQuads, int kVectors, int kRows>
-  __attribute__((noinline)) static void tiles(const GemmCall& shared, int first, int end, std::size_t prefetch_step) {
+  __attribute__((noinline)) static void tiles(const GemmCall& call, const std::int32_t* pixel_starts, int first,
+                                              int end, std::size_t prefetch_step) {
     if constexpr (kRows > 1) {
-      if (end - first < kRows) return tiles<kQuads, kVectors, kRows - 1>(shared, first, end, prefetch_step);
+      if (end - first < kRows) return tiles<kQuads, kVectors, kRows - 1>(call, pixel_starts, first, end, prefetch_step);
     }
     static constexpr I16 kOnes = I16{} + 1;
-    const GemmCall& call = shared;
+
     const std::byte* upcoming = call.upcoming;
     const std::ptrdiff_t run_bytes = std::ptrdiff_t{4} * call.run_groups;
     const std::ptrdiff_t stride = call.output.stride;
@@ -60,6 +79,14 @@ struct Avx2Bounded {
         windows[row] = call.pixels[pixel + row];
         HONE_UNROLL
         for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = load<I32>(call.starts + vector * 32);
+      }
+      if (pixel_starts != nullptr) {
+        using U32 = typename V::U32;
+        HONE_UNROLL
+        for (int index = 0; index < kRows * kVectors; ++index) {
+          I32& sum = sums[index / kVectors][index % kVectors];
+          sum = as<I32>(as<U32>(sum) + as<U32>(splat<I32>(pixel_starts[pixel + index / kVectors])));
+        }
       }
       const std::byte* weights = call.weights;
       int run = 0;
@@ -111,22 +138,22 @@ struct Avx2Bounded {
   }
 
   template <bool kQuads>
-  static void gemm(const GemmCall& call) {
+  static void gemm(const GemmCall& call, const std::int32_t* pixel_starts) {
     const auto run = call.channels > V::kLanes ? tiles<kQuads, 2, kMostRows> : tiles<kQuads, 1, kMostRows>;
     const int whole = call.pixel_count / kMostRows * kMostRows;
     const auto steps = static_cast<std::uint32_t>(whole / kMostRows * call.run_count * (call.run_groups / 2));
-    if (whole > 0) run(call, 0, whole, (static_cast<std::uint32_t>(call.upcoming_bytes) + steps - 1) / steps);
-    if (whole < call.pixel_count) run(call, whole, call.pixel_count, 0);
+    if (whole > 0)
+      run(call, pixel_starts, 0, whole, (static_cast<std::uint32_t>(call.upcoming_bytes) + steps - 1) / steps);
+    if (whole < call.pixel_count) run(call, pixel_starts, whole, call.pixel_count, 0);
   }
 
   static Excess find_excess(const std::byte* bytes, int blocks, std::int32_t* found) {
     Excess excess{};
     for (int block = 0; block < blocks; ++block, bytes += kExcessBlockBytes) {
-      const I16 pairs = pair_sums(load<I32>(bytes), as<I32>(splat<I8>(std::int8_t{1})));
-      const I16 quads = pairs + as<I16>(as<typename V::U64>(pairs) >> 32);
+      const auto [pairs, quads] = sizes_of(bytes);
       // Packed, the low half of each 16 bytes tells of the pairs, and of the high half every other two of the quads.
       const auto above = static_cast<std::uint32_t>(
-          _mm256_movemask_epi8(_mm256_packs_epi16(V::raw(pairs > kMostBoundedSum), V::raw(quads > kMostBoundedSum))));
+          _mm256_movemask_epi8(_mm256_packs_epi16(V::raw(pairs > kBound), V::raw(quads > kBound))));
       excess.pairs += __builtin_popcount(above & 0x00FF00FFU);
       excess.quads += __builtin_popcount(above & 0x33003300U);
       found[excess.blocks] = block;
@@ -136,9 +163,8 @@ struct Avx2Bounded {
   }
 
   static std::uint32_t mark_excess(const std::uint8_t* block, bool of_quads) {
-    I16 sums = pair_sums(load<I32>(block), as<I32>(splat<I8>(std::int8_t{1})));
-    if (of_quads) sums += as<I16>(as<typename V::U64>(sums) >> 32);
-    return static_cast<std::uint32_t>(_mm256_movemask_epi8(V::raw(sums > kMostBoundedSum)));
+    const auto [pairs, quads] = sizes_of(block);
+    return static_cast<std::uint32_t>(_mm256_movemask_epi8(V::raw((of_quads ? quads : pairs) > kBound)));
   }
 
   static void add_evictions(const GemmCall& call, const Eviction* evictions, int count) {
@@ -156,13 +182,14 @@ struct Avx2Bounded {
 
   static void widen_weights(const std::byte* bytes, int rows, int vectors, std::byte* int16s) {
     const std::ptrdiff_t row_bytes = std::ptrdiff_t{32} * vectors;
-    // Each of two bytes of a lane goes to the top of an int16, from where a shift brings it down with its sign.
+    // Each of two bytes of a lane goes to the top of an int16, from where a shift brings it down with any sign.
+    using Wide = std::conditional_t<kSigned, typename V::U16, I16>;
     const I32 first_two = I32{0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101 + 0x01010000;
     for (int row = 0; row < rows; ++row, int16s += row_bytes) {
       for (int vector = 0; vector < vectors; ++vector, bytes += 32, int16s += 32) {
         const auto lanes = load<__m256i>(bytes);
-        store(int16s, as<I16>(_mm256_shuffle_epi8(lanes, V::raw(first_two))) >> 8);
-        store(int16s + row_bytes, as<I16>(_mm256_shuffle_epi8(lanes, V::raw(first_two + 0x02020202))) >> 8);
+        store(int16s, as<Wide>(_mm256_shuffle_epi8(lanes, V::raw(first_two))) >> 8);
+        store(int16s + row_bytes, as<Wide>(_mm256_shuffle_epi8(lanes, V::raw(first_two + 0x02020202))) >> 8);
       }
     }
   }

@@ -24,13 +24,17 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
   KernelTable table{products, make_row_kernels<V>(), name};
   table.sparse = make_sparse_kernels<V>();
 #if defined(__AVX2__)
-  if constexpr (V::kBytes == 32) table.bounded = Avx2Bounded<V>::table();
+  if constexpr (V::kBytes == 32) {
+    table.bounded_unsigned = Avx2Bounded<V, false>::table();
+    table.bounded_signed = Avx2Bounded<V, true>::table();
+  }
 #endif
   table.winograd_float = make_winograd_kernels<V, typename V::F32, typename V::F32>();
   table.winograd_int16 = make_winograd_kernels<V, typename V::I16, typename V::U32>();
   table.depthwise = depthwise<V>;
   table.depthwise_bytes = ByteDepthwise<V>::run;
   table.requantize = requantize<V>;
+  table.add_to_lines = add_to_lines<V>;
   table.bytes_to_int16 = bytes_to_int16<V>;
 
   table.flip_bytes = flip_bytes<V>;

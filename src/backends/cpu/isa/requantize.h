@@ -231,6 +231,16 @@ void requantize_blocks(const RequantizeCall& call) {
 }
 
 template <class V>
+void add_to_lines(Source values, std::int32_t factor, Target sums, Extent extent) {
+  using U32 = typename V::U32;
+  for (int line = 0; line < extent.lines; ++line, values.data += values.stride, sums.data += sums.stride) {
+    const auto addend = splat<U32>(load<std::uint32_t>(values.data) * static_cast<std::uint32_t>(factor));
+    for (std::ptrdiff_t at = 0; at < std::ptrdiff_t{4} * extent.width; at += V::kBytes)
+      store(sums.data + at, load<U32>(sums.data + at) + addend);
+  }
+}
+
+template <class V>
 void requantize(const RequantizeCall& call) {
   const Rounding rounding = call.scales.rounding;
   if (rounding == Rounding::kNonNegative || rounding == Rounding::kOnce) return requantize_blocks<V, false>(call);
