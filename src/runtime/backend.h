@@ -28,6 +28,9 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
+  /// May change the graph of a plan, before it is compiled, into one that gives the same outputs.
+  virtual void rewrite(Graph& /*graph*/) const {}
+
   /// Steps that compute the part when run in order. They hold no reference to the graph.
   virtual std::vector<Step> compile(const Part& part) const = 0;
 };

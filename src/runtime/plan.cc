@@ -28,6 +28,7 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 Plan::Plan(Graph graph, const Session& session) : graph_(std::move(graph)) {
   const int threads = session.threads == 0 ? available_cores() : session.threads;
+  session.backend.rewrite(graph_);
   std::vector<Step> steps =
       session.backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round});
   layout_ = plan_memory(graph_, steps);

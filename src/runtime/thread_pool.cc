@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/check.h"
 
 namespace hone {
@@ -43,9 +44,10 @@ ThreadPool::ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work
     widest = std::max(widest, tasks_by_stage[stage]);
   }
   stage_starts_.push_back(tasks_.size());
+  threads_ = std::min(threads, widest);
+  if (threads_ > 1) claims_ = std::vector<Claim>(tasks_.size());
   try {
-    for (int thread = 1; thread < std::min(threads, widest); ++thread)
-      workers_.emplace_back(&ThreadPool::serve, this, thread);
+    for (int thread = 1; thread < threads_; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
   } catch (const std::system_error& error) {
     stop();
     fail("cannot start {} threads: {}", threads, error.what());
@@ -71,40 +73,60 @@ void ThreadPool::run(int first, int last) {
   // The end moves last, and until then no ticket is below it.
   const std::uint64_t base = (end_ticket_ / tasks_.size() + 1) * tasks_.size();
   const std::uint64_t end = base + stage_starts_[last];
-  next_ticket_ = done_tickets_ = base + stage_starts_[first];
+  done_tickets_ = base + stage_starts_[first];
   end_ticket_ = end;
   wake_sleepers();
+  std::uint64_t passed = 0;
   for (int spins = 0; done_tickets_ != end;) {
-    spins = run_next_task(0) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
+    spins = join_stage(0, passed) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
     if (spins > 0) relax(spins);
   }
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-bool ThreadPool::run_next_task(int thread) {
-  std::uint64_t ticket = next_ticket_;
-  if (ticket >= end_ticket_) return false;
-  const Task task = tasks_[ticket % tasks_.size()];
-  if (done_tickets_ < ticket - static_cast<std::uint64_t>(task.index)) return false;
-  if (!next_ticket_.compare_exchange_strong(ticket, ticket + 1)) return true;
+bool ThreadPool::join_stage(int thread, std::uint64_t& passed) {
+  const std::uint64_t end = end_ticket_;
+  const std::uint64_t done = done_tickets_;
+  if (done >= end || done < passed) return false;
+  const std::size_t position = done % tasks_.size();
+  const std::size_t start = stage_starts_[tasks_[position].stage];
+  const std::size_t count = stage_starts_[tasks_[position].stage + 1] - start;
+  const std::uint64_t first_ticket = done - tasks_[position].index;
+  passed = first_ticket + count;
+  // The caller is always there for a lone task, and its cache holds what the last lone task left.
+  if (count == 1 && thread != 0) return true;
+  const std::size_t own = divide_up<std::size_t>(count * thread, threads_);
+  const std::size_t own_end = divide_up<std::size_t>(count * (thread + 1), threads_);
+  for (std::size_t index = own; index < own_end; ++index) run_if_unclaimed(start + index, first_ticket + index, thread);
+  // The others' shares from their ends, which they would come to last.
+  for (std::size_t back = 1; back <= count - (own_end - own) && done_tickets_ < passed; ++back) {
+    const std::size_t index = (own + count - back) % count;
+    run_if_unclaimed(start + index, first_ticket + index, thread);
+  }
+  return true;
+}
+
+void ThreadPool::run_if_unclaimed(std::size_t position, std::uint64_t ticket, int thread) {
+  std::uint64_t next = claims_[position].next_ticket;
+  if (next > ticket || !claims_[position].next_ticket.compare_exchange_strong(next, ticket + 1)) return;
   try {
-    if (!failed_) work_(task.stage, task.index, thread);
+    if (!failed_) work_(tasks_[position].stage, tasks_[position].index, thread);
   } catch (...) {
     if (!failed_.exchange(true)) failure_ = std::current_exception();
   }
   ++done_tickets_;
-  return true;
 }
 
 void ThreadPool::serve(int thread) {
   using Clock = std::chrono::steady_clock;
-  const auto has_work = [this] { return next_ticket_ < end_ticket_; };
+  const auto has_work = [this] { return done_tickets_ < end_ticket_; };
   Clock::time_point last_work = Clock::now();
+  std::uint64_t passed = 0;
   for (int spins = 0; !stopping_;) {
-    spins = run_next_task(thread) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
+    spins = join_stage(thread, passed) ? 0 : std::min(spins + 1, kSpinsBeforeYield);
     if (spins > 0) relax(spins);
     if (spins < kSpinsBeforeYield - 1) continue;
-    if (spins < kSpinsBeforeYield || done_tickets_ < end_ticket_) {
+    if (spins < kSpinsBeforeYield || has_work()) {
       last_work = Clock::now();
     } else if (Clock::now() - last_work > kIdleBeforeSleep) {
       std::unique_lock lock(mutex_);

@@ -18,9 +18,9 @@ int available_cores();
 
 /// Runs a fixed list of stages, each a number of independent tasks, again and again.
 ///
-/// The workers are woken once a run. Tasks are numbered through all stages and runs, and a thread claims the next
-/// number only once the stage before it is done. So there is no barrier that every thread must reach: one that the
-/// system has put aside while it waited holds up nobody.
+/// The workers are woken once a run. Each thread first takes its own share of a stage, which is the same in every stage
+/// so that rows stay with the core that wrote them, and then whatever nobody has claimed. So there is no barrier that
+/// every thread must reach: one that the system has put aside while it waited holds up nobody.
 class ThreadPool {
  public:
   using Work = std::function<void(int stage, int task, int thread)>;
@@ -40,18 +40,26 @@ class ThreadPool {
     int index;
   };
 
+  /// The ticket after the last one under which a task was claimed.
+  struct alignas(64) Claim {
+    std::atomic<std::uint64_t> next_ticket = 0;
+  };
+
   void serve(int thread);
-  /// False if no task is ready.
-  bool run_next_task(int thread);
+  /// Runs what it can claim of the stage that is under way, unless that ends by ticket `passed`, and moves `passed` to
+  /// its end. False if there was no such stage.
+  bool join_stage(int thread, std::uint64_t& passed);
+  void run_if_unclaimed(std::size_t position, std::uint64_t ticket, int thread);
   void wake_sleepers();
   void stop();
 
   Work work_;
   std::vector<Task> tasks_;
   std::vector<std::uint64_t> stage_starts_;
+  std::vector<Claim> claims_;
+  int threads_ = 1;
 
   /// A ticket is a task's position in tasks_, plus a multiple of their number that grows with each run.
-  alignas(64) std::atomic<std::uint64_t> next_ticket_ = 0;
   alignas(64) std::atomic<std::uint64_t> done_tickets_ = 0;
   alignas(64) std::atomic<std::uint64_t> end_ticket_ = 0;
   std::atomic<bool> failed_ = false;

@@ -24,8 +24,10 @@ constexpr int kLeastPixels = 13;
 /// Small inputs lie about their zero point, so that must itself be small, as an unsigned or as a signed byte.
 constexpr int kLargestUnsignedZero = 40;
 constexpr int kLargestSignedZero = 20;
-/// With fewer channels, summing the windows for a PixelShare would cost what is gained.
-constexpr int kLeastSharingChannels = 24;
+/// With shorter windows, or with fewer channels where the windows must be summed for a PixelShare, preparing the pixels
+/// costs what is gained.
+constexpr int kLeastWindow = 40;
+constexpr int kLeastSharingChannels = 96;
 
 /// In cycles: for a group of a pixel and a vector of channels; for finding an excess; and for listing it for one tap.
 constexpr double kQuadCost = 0.8;
@@ -246,6 +248,7 @@ bool can_bound_sums(const LinearLayer& linear, const KernelTable& kernels) {
   if (kernels.bounded_unsigned.gemm_quads == nullptr || !linear.quantization || linear.groups() > 1) return false;
   if (has_signed_pixels(linear) && std::abs(linear.input_bytes().zero) > kLargestSignedZero) return false;
   if (byte_shift(linear) != 0 && linear.output.channels < kLeastSharingChannels) return false;
+  if (std::int64_t{linear.depth} * linear.taps() < kLeastWindow) return false;
   // Positions within a chunk are ints.
   const Window& window = linear.window;
   const double chunk_bytes = (kChunkPixels * 1.0 * window.y.stride + window.y.extent()) *

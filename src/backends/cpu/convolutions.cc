@@ -23,8 +23,7 @@ bool is_rectified(const Graph& graph, const Uses& uses, TensorId tensor) {
         node.op() == Op::RELU || node.op() == Op::RELU6 ? activation_of(node.op()) : node.option(opt::activation);
     if (activation == Activation::kRelu || activation == Activation::kRelu6) return true;
     const bool moves = node.op() == Op::PAD || node.op() == Op::RESHAPE || node.op() == Op::CONCATENATION ||
-                       node.op() == Op::RESIZE_NEAREST_NEIGHBOR ||
-                       (node.op() == Op::MAX_POOL_2D && node.option(opt::filter_h) * node.option(opt::filter_w) == 1);
+                       node.op() == Op::RESIZE_NEAREST_NEIGHBOR || node.op() == Op::STRIDED_SLICE;
     if (!moves) break;
     tensor = node.input_id(0);
   }

@@ -10,6 +10,7 @@
 #include "backends/reference/reference_backend.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "passes/hoist_strides.h"
 
 namespace hone {
 namespace cpu {
@@ -188,6 +189,8 @@ class Compiler {
 
 }  // namespace
 }  // namespace cpu
+
+void CpuBackend::rewrite(Graph& graph) const { hoist_strides(graph); }
 
 std::vector<Step> CpuBackend::compile(const Part& part) const { return cpu::Compiler(part, kernels_).compile(); }
 

@@ -1,4 +1,4 @@
-// Layers that run together by bands of rows, and layers that write into a concatenation.
+// What is gained across layers: bands of rows, strides that move up, and writing into a concatenation.
 
 #include "cpu/tuned_kernels.h"
 #include "ops/option_keys.h"
@@ -48,6 +48,29 @@ TEST_P(TunedKernels, RunChainsByBandsAsTheReferenceRunsTheirLayers) {
     used.merge(std::apply(compare, with_inputs(net, outputs)));
   }
   EXPECT_THAT(used, testing::Contains("chain"));
+}
+
+TEST_P(TunedKernels, LeaveOutThePixelsThatAStrideStepsOver) {
+  check("STRIDED_SLICE", [](RandomNet& net) {
+    const auto stepping = [](int y, int x) {
+      return Options().set(opt::padding, Padding::kSame).set(opt::stride_h, y).set(opt::stride_w, x);
+    };
+    const int depth = net.between(1, 12);
+    const TensorId input = net.input({net.between(1, 2), net.between(1, 12), net.between(1, 12), depth});
+    TensorId tensor =
+        net.one_in(2) ? net.linear(Op::CONV_2D, input, {depth, net.between(1, 4), 3, depth}, 0, stepping(1, 1)) : input;
+    std::vector<TensorId> outputs;
+    if (net.one_in(8) && tensor != input) outputs.push_back(tensor);
+    tensor = pointwise(net, tensor, depth);
+    tensor = net.add(Op::ADD, {net.one_in(4) ? tensor : input, tensor}, {}, net.random_quantization(0.05F));
+    if (net.one_in(2)) tensor = net.elementwise(tensor);
+    if (net.one_in(4)) tensor = net.depthwise(tensor);
+    const Options options = stepping(net.between(1, 3), net.between(2, 3));
+    const Shape weights = {net.between(1, 9), 1, 1, net.graph().tensors[tensor].shape[3]};
+    for (int readers = net.between(1, 2); readers > 0; --readers)
+      outputs.push_back(net.linear(Op::CONV_2D, tensor, weights, 0, net.one_in(8) ? stepping(2, 1) : options));
+    return outputs;
+  });
 }
 
 TEST_P(TunedKernels, WriteIntoAConcatenation) {

@@ -94,10 +94,11 @@ TEST_P(TunedKernels, BoundSumsExactlyHoweverManyBytesAreLarge) {
     const bool is_signed = net.one_in(2);
     const int middle = net.type() == DataType::kUInt8 ? 128 : 0;
     const TensorId input =
-        net.input({net.between(1, 2), net.between(4, 24), net.between(4, 24), 8 * net.between(1, 9)});
+        net.input({net.between(1, 2), net.between(4, 18), net.between(4, 18), 8 * net.between(2, 9)});
     net.graph().tensors[input].quantization.zero_points = {
         middle + (is_signed ? net.between(-20, 20) : kLowestByte + net.between(0, 40))};
-    const TensorId output = any_convolution(net, net.one_in(4) ? net.pad(input) : input, net.between(1, 90));
+    const TensorId output = any_convolution(net, net.one_in(4) ? net.pad(input) : input,
+                                            net.one_in(2) ? net.between(1, 40) : net.between(96, 120));
     if (net.one_in(4)) fill_weights(net, middle + (net.one_in(2) ? 127 : -128));
 
     // The small bytes come just up to the bound of a quad or of a pair.
