@@ -41,7 +41,7 @@ PRODUCTS = {
 ACCUMULATIONS = {"sadalp"}
 TILE = re.compile(r"(?:gemm|plain)_tiles<(?:[\w:]|\(anonymous namespace\))*?(\w+)(?:<.*>)?, (\d+), (\d+)>")
 BRANCH = re.compile(r"(?:j\w+|b|b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+)")
-VECTOR_ON_STACK = re.compile(r"\b[qdv]\d+\b.*\[sp|mm\d.*\(%r[sb]p\)|\(%r[sb]p\).*mm\d")
+VECTOR_ON_STACK = re.compile(r"\b[qdv]\d+\b.*\[sp|mm\d.*\(%rsp\)|\(%rsp\).*mm\d")
 
 
 @dataclass
@@ -85,7 +85,6 @@ def rate(instructions: list[str], triple: str, core: str) -> float:
 
 
 def spills(loop: Loop) -> bool:
-    # RBP also serves as a pixel's pointer, but then has an index.
     return any(VECTOR_ON_STACK.search(text) for text in loop.instructions)
 
 

@@ -15,7 +15,7 @@ target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
 include(backends/cpu/kernels.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
 set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc
-  PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  PROPERTIES COMPILE_OPTIONS -O3)
 
 # The same holds for the loops that pack weights.
 set_source_files_properties(backends/cpu/panels.cc backends/cpu/winograd_weights.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -9,11 +9,13 @@ target_include_directories(googletest SYSTEM PRIVATE ${GOOGLETEST_SOURCE_DIR}/go
 add_executable(hone_kernel_tests ${kernel_test_sources})
 target_include_directories(hone_kernel_tests PRIVATE cpp)
 target_link_libraries(hone_kernel_tests PRIVATE hone_runtime googletest)
-# One process for each instruction set, since the emulator translates the program anew in each.
-foreach(set IN ITEMS neon neon_dot neon_i8mm)
-  add_test(NAME TunedKernels.${set} COMMAND hone_kernel_tests --gtest_filter=*/${set})
-  set_tests_properties(TunedKernels.${set} PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
+# The later sets replace only single kernels, so they are spared the slow tests of what lies between layers.
+add_test(NAME TunedKernels.neon COMMAND hone_kernel_tests --gtest_filter=*/neon)
+foreach(set IN ITEMS neon_dot neon_i8mm)
+  add_test(NAME TunedKernels.${set} COMMAND hone_kernel_tests --gtest_filter=*/${set}-*Chains*:*Winograd*:*Padding*)
 endforeach()
+set_tests_properties(TunedKernels.neon TunedKernels.neon_dot TunedKernels.neon_i8mm
+  PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
 
 add_executable(run_model arm/run_model.cc)
 target_link_libraries(run_model PRIVATE hone_runtime)
@@ -22,3 +24,10 @@ target_link_libraries(run_model PRIVATE hone_runtime)
 set(common_headers <algorithm> <filesystem> <functional> <map> <memory> <optional> <span> <variant> <fmt/format.h>)
 target_precompile_headers(hone_runtime PRIVATE ${common_headers})
 target_precompile_headers(hone_kernel_tests PRIVATE ${common_headers} <gmock/gmock.h>)
+get_target_property(runtime_sources hone_runtime SOURCES)
+foreach(source IN LISTS runtime_sources)
+  get_source_file_property(own_flags ${source} TARGET_DIRECTORY hone_runtime COMPILE_OPTIONS)
+  if(own_flags)
+    set_source_files_properties(${source} TARGET_DIRECTORY hone_runtime PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endforeach()

@@ -89,7 +89,7 @@ class ByteDepthwise {
       }
       RowWindow down = row_window(window_.y);
       down.output_width = outputs.size();
-      kernel_({rows, slots, band.input.pixel_stride, down, row_window(window_.x), band.channels.size(), bytes_.flip,
+      kernel_({rows, slots, band.input.pixel_stride, down, row_window(window_.x), band.channels.size(), bytes_,
                weights_ + std::ptrdiff_t{first} * window_.y.taps * window_.x.taps, &bias_[first],
                requantizer_.scales_from(first), band.target(output_, outputs.begin, first)});
       band.finish(output_, outputs);

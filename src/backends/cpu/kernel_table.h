@@ -78,7 +78,7 @@ struct ByteDepthwiseCall {
   RowWindow y;
   RowWindow x;
   int channels;
-  std::int8_t flip;
+  ByteInput input;
   /// For each block of channels, every tap.
   const float* weights;
   /// The estimates include it.

@@ -3,8 +3,7 @@
 set(kernel_folder ${CMAKE_CURRENT_LIST_DIR}/isa)
 function(hone_instruction_set name)
   target_sources(hone_runtime PRIVATE ${kernel_folder}/${name}.cc)
-  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}"
-                              SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
 endfunction()
 
 hone_instruction_set(portable)

@@ -35,6 +35,8 @@ struct Gemm {
   int group_multiple = 1;
   /// 1, or 2 where two consecutive groups of a channel lie side by side, so that two rows of weights are one long row.
   int groups_together = 1;
+  /// Of gemm_bytes: how many times as fast as gemm_int16 it is, by the estimates in docs/instruction-sets.md.
+  double speed = 2;
 };
 
 /// The most bytes past the end of a run that a product may read.

@@ -35,7 +35,7 @@ class ByteDepthwise {
   static HONE_INLINE void widen_row(const ByteDepthwiseCall& call, const std::byte* from, std::byte* to, int count) {
     const std::ptrdiff_t stride = call.pixel_stride;
     std::byte* const end = to + call.x.input_width * kPixelBytes;
-    if (count >= kByteBlock && call.flip == 0) {
+    if (count >= kByteBlock && call.input.flip == 0) {
       _Pragma("GCC unroll 2") for (; to < end; to += kPixelBytes, from += stride) widen_pixel<false>(from, to);
     } else if (count >= kByteBlock) {
       for (; to < end; to += kPixelBytes, from += stride) widen_pixel<true>(from, to);
@@ -44,7 +44,7 @@ class ByteDepthwise {
         HONE_UNROLL
         for (int vector = 0; vector < kVectors; ++vector) {
           if (vector * V::kLanes >= count) break;
-          const auto lanes = load_widened<V>(from + vector * V::kLanes, count - vector * V::kLanes, call.flip);
+          const auto lanes = load_widened<V>(from + vector * V::kLanes, count - vector * V::kLanes, call.input.flip);
           store(to + vector * V::kBytes, __builtin_convertvector(lanes, F32));
         }
       }

@@ -40,16 +40,18 @@ struct TileSums {
       const int last_count = call.channels - (kVectors - 1) * V::kLanes;
       if (call.clamp.low > -__builtin_inff()) clamp(Clamp<V>(call.clamp));
       if (last_count < V::kLanes) {
-        HONE_UNROLL
-        for (int row = 0; row < kRows; ++row, line += stride) {
-          write_vectors(row, kVectors - 1, line);
-          V::store_first(line + (kVectors - 1) * V::kBytes, at[row][kVectors - 1], last_count);
-        }
+        for_each_constant<kRows>([&]<int kRow>() HONE_LAMBDA {
+          write_vectors<kRow, kVectors - 1>(line);
+          V::store_first(line + (kVectors - 1) * V::kBytes, at[kRow][kVectors - 1], last_count);
+          line += stride;
+        });
         return;
       }
     }
-    HONE_UNROLL
-    for (int row = 0; row < kRows; ++row, line += stride) write_vectors(row, kVectors, line);
+    for_each_constant<kRows>([&]<int kRow>() HONE_LAMBDA {
+      write_vectors<kRow, kVectors>(line);
+      line += stride;
+    });
   }
 
   HONE_INLINE void clamp(const Clamp<V>& bounds) {
@@ -60,9 +62,10 @@ struct TileSums {
     }
   }
 
-  HONE_INLINE void write_vectors(int row, int count, std::byte* line) const {
-    HONE_UNROLL
-    for (int vector = 0; vector < count; ++vector) store(line + vector * V::kBytes, at[row][vector]);
+  /// With indices that are not constants from the start, Clang keeps the sums in memory.
+  template <int kRow, int kCount>
+  HONE_INLINE void write_vectors(std::byte* line) const {
+    for_each_constant<kCount>([&]<int kVector>() HONE_LAMBDA { store(line + kVector * V::kBytes, at[kRow][kVector]); });
   }
 
   Vector at[kRows][kVectors];

@@ -1,6 +1,8 @@
 // Plain Armv8, as in a Raspberry Pi 4.
 
 #include "backends/cpu/isa/make_table.h"
+#include "backends/cpu/isa/neon_depthwise.h"
+#include "backends/cpu/isa/neon_elementwise.h"
 #include "backends/cpu/isa/neon_gemm.h"
 
 namespace hone::cpu {
@@ -139,14 +141,22 @@ struct BytesInPairs : BroadcastProduct<V, BytesInPairs> {
 
 }  // namespace
 
+void depthwise_bytes_in_floats(const ByteDepthwiseCall& call) { ByteDepthwise<V>::run(call); }
+
 KernelTable neon_kernels() {
-  return make_table<V>("neon", {.lanes = V::kLanes,
-                                .panel_vectors = V::kPanelVectors,
-                                .gemm_float = {gemm<V, FloatByLane>},
-                                .gemm_int16 = {gemm<V, Int16ByLane>},
-                                .gemm_int16_by_int8 = {gemm<V, WideningByLane>},
-                                .gemm_bytes = {gemm<V, BytesInPairs>},
-                                .has_signed_pixels = true});
+  KernelTable table = make_table<V>("neon", {.lanes = V::kLanes,
+                                             .panel_vectors = V::kPanelVectors,
+                                             .gemm_float = {gemm<V, FloatByLane>},
+                                             .gemm_int16 = {gemm<V, Int16ByLane>},
+                                             .gemm_int16_by_int8 = {gemm<V, WideningByLane>},
+                                             .gemm_bytes = {.run = gemm<V, BytesInPairs>, .speed = 1.8},
+                                             .has_signed_pixels = true});
+  table.requantize = requantize_octets<V>;
+  table.depthwise_bytes = OctetDepthwise<V, PairedTaps<V>>::run;
+  table.add_bytes = add_octets<V>;
+  table.multiply_bytes = multiply_octets<V>;
+  table.look_up_bytes = look_up_in_registers<V>;
+  return table;
 }
 
 }  // namespace hone::cpu

@@ -1,5 +1,6 @@
 // Armv8.2's dot product of bytes, as in the Cortex-A55 and A76.
 
+#include "backends/cpu/isa/neon_depthwise.h"
 #include "backends/cpu/isa/neon_gemm.h"
 #include "backends/cpu/isa/tables.h"
 
@@ -19,8 +20,61 @@ struct BytesByLane : LaneProduct<V, BytesByLane> {
   }
 };
 
+/// Four rows of a column are interleaved, so that a lane has one channel's bytes. The weights of missing rows are 0.
+struct DottedTaps {
+  static constexpr int kLeastWeight = -128;
+
+  template <int kTaps>
+  struct Column {
+    int16x8_t quads[(kTaps + 3) / 4][2];
+  };
+
+  static HONE_INLINE int16x8_t interleave(int8x8_t a, int8x8_t b) {
+    int16x8_t pairs;
+    asm("zip1 %0.16b, %1.16b, %2.16b" : "=w"(pairs) : "w"(a), "w"(b));
+    return pairs;
+  }
+
+  template <int kTaps>
+  static HONE_INLINE Column<kTaps> arrange(const int8x8_t (&taps)[kTaps], int8x8_t missing) {
+    const auto row = [&](int tap) HONE_LAMBDA { return tap < kTaps ? taps[tap] : missing; };
+    Column<kTaps> column;
+    HONE_UNROLL
+    for (int tap = 0; tap < kTaps; tap += 4) {
+      const int16x8_t upper = interleave(row(tap), row(tap + 1));
+      const int16x8_t lower = interleave(row(tap + 2), row(tap + 3));
+      column.quads[tap / 4][0] = vzip1q_s16(upper, lower);
+      column.quads[tap / 4][1] = vzip2q_s16(upper, lower);
+    }
+    return column;
+  }
+
+  template <int kTaps>
+  static HONE_INLINE Column<kTaps> arrange(const int8x8_t (&taps)[kTaps]) {
+    return arrange(taps, taps[kTaps - 1]);
+  }
+
+  template <int kTaps>
+  static HONE_INLINE Column<kTaps> arrange_weights(const int16x8_t (&taps)[kTaps]) {
+    return arrange(PairedTaps<V>::arrange_weights(taps).taps, int8x8_t{});
+  }
+
+  template <int kTaps>
+  static HONE_INLINE void add(V::I32* sums, const Column<kTaps>& inputs, const Column<kTaps>& weights) {
+    HONE_UNROLL
+    for (int index = 0; index < (kTaps + 3) / 4 * 2; ++index) {
+      asm("sdot %0.4s, %1.16b, %2.16b"
+          : "+w"(sums[index % 2])
+          : "w"(inputs.quads[index / 2][index % 2]), "w"(weights.quads[index / 2][index % 2]));
+    }
+  }
+};
+
 }  // namespace
 
-void add_neon_dot(KernelTable& table) { table.gemm_bytes = {gemm<V, BytesByLane>}; }
+void add_neon_dot(KernelTable& table) {
+  table.gemm_bytes = {.run = gemm<V, BytesByLane>, .speed = 6};
+  table.depthwise_bytes = OctetDepthwise<V, DottedTaps>::run;
+}
 
 }  // namespace hone::cpu

@@ -20,6 +20,9 @@ struct ByteSquares : SquareProduct<V, ByteSquares> {
 
 }  // namespace
 
-void add_neon_i8mm(KernelTable& table) { table.gemm_bytes = ByteSquares::entry(); }
+void add_neon_i8mm(KernelTable& table) {
+  table.gemm_bytes = ByteSquares::entry();
+  table.gemm_bytes.speed = 7;
+}
 
 }  // namespace hone::cpu
