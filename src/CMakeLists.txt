@@ -14,7 +14,7 @@ target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR}
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
 include(backends/cpu/kernels.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
-set_source_files_properties(ops/families/padding.cc ops/families/resizing.cc ops/hybrid.cc
+set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/hybrid.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The same holds for the loops that pack weights.

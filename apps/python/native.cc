@@ -97,6 +97,7 @@ void bind_model(nb::module_& scope) {
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
       .def("save", &Model::save)
       .def("tensors", &Model::tensors)
+      .def("graph_count", [](const Model& model) { return ModelAccess::module(model).graphs.size(); })
       .def("sparsity",
            [](const Model& model, std::size_t graph, std::size_t index) {
              const Tensor& tensor = stored_tensor(model, graph, index);

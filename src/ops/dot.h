@@ -20,18 +20,20 @@ inline float dot(const float* left, const float* right, int size) {
 }
 
 /// `Partial` must hold the sum of 32 products.
-template <class Partial = std::int32_t, class Left, class Right>
-std::int64_t integer_dot(const Left* left, const Right* right, int size) {
-  constexpr int kBlock = 32;
+template <class Partial = std::int32_t, int kBlock = 32, class Left, class Right>
+inline std::int64_t integer_dot(const Left* left, const Right* right, int size) {
   std::int64_t sum = 0;
-  int index = 0;
-  for (; index <= size - kBlock; index += kBlock, left += kBlock, right += kBlock) {
+  for (; size >= kBlock; size -= kBlock, left += kBlock, right += kBlock) {
     Partial partial = 0;
     for (int lane = 0; lane < kBlock; ++lane) partial += left[lane] * right[lane];
     sum += partial;
   }
-  for (; index < size; ++index) sum += *left++ * *right++;
-  return sum;
+  if constexpr (kBlock > 8) {
+    return size > 0 ? sum + integer_dot<Partial, kBlock / 2>(left, right, size) : sum;
+  } else {
+    for (; size > 0; --size) sum += *left++ * *right++;
+    return sum;
+  }
 }
 
 }  // namespace hone

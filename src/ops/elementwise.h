@@ -12,6 +12,7 @@
 namespace hone {
 
 namespace opt {
+inline constexpr OptionKey<float> alpha{"alpha"};
 inline constexpr OptionKey<bool> approximate{"approximate"};
 }  // namespace opt
 

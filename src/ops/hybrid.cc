@@ -18,6 +18,16 @@ int round_within(float value, float low, float high) {
 
 }  // namespace
 
+InputSteps InputSteps::of_range(float low, float high, bool is_finite, bool asymmetric) {
+  if (!is_finite) return {std::numeric_limits<float>::quiet_NaN()};
+  const float magnitude = std::max(-low, high);
+  const double wide_size = (double{high} - low) / 255;
+  const float size = asymmetric ? static_cast<float>(wide_size) : magnitude / 127;
+  if (size < std::numeric_limits<float>::min()) return {};
+  if (!asymmetric) return {size, 127 / magnitude};
+  return {size, 1 / size, static_cast<int>(std::clamp(std::round(-128 - low / wide_size), -128.0, 127.0)), -128};
+}
+
 float quantize_input(std::span<const float> values, bool asymmetric, std::int16_t* steps) {
   float low = 0;
   float high = 0;
@@ -27,20 +37,16 @@ float quantize_input(std::span<const float> values, bool asymmetric, std::int16_
     high = std::max(high, value);
     is_finite = is_finite && std::isfinite(value);
   }
-  const float magnitude = std::max(-low, high);
-  const double wide_scale = (double{high} - low) / 255;
-  const float scale = asymmetric ? static_cast<float>(wide_scale) : magnitude / 127;
-  if (!is_finite || scale < std::numeric_limits<float>::min()) {
+  const InputSteps rule = InputSteps::of_range(low, high, is_finite, asymmetric);
+  if (rule.inverse == 0) {
     std::fill_n(steps, values.size(), 0);
-    return is_finite ? 1 : std::numeric_limits<float>::quiet_NaN();
+    return rule.size;
   }
-  const float inverse = asymmetric ? 1 / scale : 127 / magnitude;
-  const int zero = asymmetric ? static_cast<int>(std::clamp(std::round(-128 - low / wide_scale), -128.0, 127.0)) : 0;
-  const float lowest = asymmetric ? -128 : -127;
   for (const float value : values) {
-    *steps++ = static_cast<std::int16_t>(round_within(static_cast<float>(zero) + value * inverse, lowest, 127) - zero);
+    *steps++ = static_cast<std::int16_t>(
+        round_within(static_cast<float>(rule.zero) + value * rule.inverse, rule.lowest, 127) - rule.zero);
   }
-  return scale;
+  return rule.size;
 }
 
 void unpack_int4(const void* packed, std::int64_t first, std::span<std::int8_t> values) {

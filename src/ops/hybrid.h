@@ -10,6 +10,18 @@
 
 namespace hone {
 
+/// A value becomes round(zero + value * inverse), within lowest..127.
+struct InputSteps {
+  /// For values from `low` <= 0 to `high` >= 0. Where all are 0 or one is not finite, `inverse` is 0.
+  static InputSteps of_range(float low, float high, bool is_finite, bool asymmetric);
+
+  /// NaN if a value is not finite.
+  float size = 0;
+  float inverse = 0;
+  int zero = 0;
+  float lowest = -127;
+};
+
 /// Writes `values` in 8-bit steps, less their zero point: within -127..127, or -255..255 if `asymmetric`.
 /// Returns the size of a step, which is NaN if a value is not finite.
 float quantize_input(std::span<const float> values, bool asymmetric, std::int16_t* steps);

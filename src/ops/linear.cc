@@ -6,7 +6,6 @@
 #include "ops/registry.h"
 
 namespace hone {
-namespace {}  // namespace
 
 LinearQuantization::LinearQuantization(const NodeView& node)
     : input_zero_point(node.input(linear_layout(node).data).zero_point()),
@@ -36,6 +35,14 @@ LinearQuantization::LinearQuantization(const NodeView& node)
       multipliers.push_back(Multiplier::from(factor));
     }
   }
+}
+
+LinearQuantization LinearQuantization::of_matmul(const NodeView& node) {
+  LinearQuantization result(node.input(0).zero_point(), {node.output(), Activation::kNone});
+  result.weight_zero_point = node.input(1).zero_point();
+  result.multipliers.assign(node.output().shape.back(),
+                            Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale()));
+  return result;
 }
 
 std::int32_t LinearQuantization::requantize(std::int32_t sum, int channel) const {

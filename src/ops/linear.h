@@ -14,6 +14,8 @@ namespace hone {
 /// How an integer layer gets from its sums to its output.
 struct LinearQuantization {
   explicit LinearQuantization(const NodeView& node);
+  /// Of a BATCH_MATMUL, whose weights are its second input.
+  static LinearQuantization of_matmul(const NodeView& node);
 
   std::int32_t input_zero_point;
   std::int32_t weight_zero_point = 0;
@@ -26,6 +28,9 @@ struct LinearQuantization {
   /// `sum` includes the bias.
   std::int32_t requantize(std::int32_t sum, int channel) const;
   std::int32_t requantize_wide(std::int64_t sum, int channel) const;
+
+ private:
+  LinearQuantization(std::int32_t input_zero, OutputRange range) : input_zero_point(input_zero), output(range) {}
 };
 
 /// Scales a 64-bit sum as LiteRT does: by the top 16 bits of the multiplier, rounding once.

@@ -16,6 +16,34 @@ constexpr LstmOperands kAt;
 /// A scale for each gate, and one for the result before its projection.
 constexpr std::size_t kIntermediates = kLstmGates + 1;
 
+/// The logistic function or tanh of a Q0.15 gate. Each takes some 50 ns to work out, so the results are remembered.
+class Squash {
+ public:
+  static Squash logistic() {
+    return {32767, [](std::int16_t x, int /*bits*/) { return logistic_q15(x); }, 0};
+  }
+  static Squash tanh(int integer_bits) { return {0, tanh_q15, integer_bits}; }
+
+  std::int16_t operator()(std::int16_t x) {
+    const int magnitude = std::abs(x);
+    std::int16_t& below = results_[magnitude];
+    if (below == 0) below = function_(static_cast<std::int16_t>(-magnitude), integer_bits_);
+    return static_cast<std::int16_t>(x > 0 ? pair_sum_ - below : below);
+  }
+
+ private:
+  using Function = std::int16_t (*)(std::int16_t, int);
+  Squash(int pair_sum, Function function, int integer_bits)
+      : pair_sum_(pair_sum), function_(function), integer_bits_(integer_bits) {}
+
+  /// f(x) + f(-x).
+  int pair_sum_;
+  Function function_;
+  int integer_bits_;
+  /// Of 0, -1, -2 and so on; 0 where it is not known yet.
+  std::vector<std::int16_t> results_ = std::vector<std::int16_t>(32769);
+};
+
 class IntegerCell {
  public:
   explicit IntegerCell(const NodeView& node)
@@ -37,6 +65,7 @@ class IntegerCell {
     require(std::abs(std::log2(cell_scale) - power) < 1e-3F && power >= -15 && power <= -9,
             "its cell state has scale {}, and needs a power of two from 2^-15 to 2^-9", cell_scale);
     cell_bits_ = 15 + static_cast<int>(power);
+    cell_tanh_ = Squash::tanh(cell_bits_);
     cell_clip_ = clip_steps(node.option(opt::cell_clip), cell_scale, 32767);
     projection_clip_ = clip_steps(node.option(opt::projection_clip), node.output().scale(), 127);
 
@@ -84,7 +113,7 @@ class IntegerCell {
     }
     const std::int16_t* emit = open_gate(io, kOutputGate, cell);
     for (int index = 0; index < cells_; ++index) {
-      const std::int64_t steps = hidden_factor_.apply(emit[index] * tanh_q15(cell[index], cell_bits_));
+      const std::int64_t steps = hidden_factor_.apply(emit[index] * (*cell_tanh_)(cell[index]));
       hidden_[index] = static_cast<std::int16_t>(narrow<std::int8_t>(steps + hidden_zero_) - hidden_zero_);
     }
     for (int index = 0; index < results_; ++index) {
@@ -138,7 +167,8 @@ class IntegerCell {
       if (peephole != nullptr) add(gate.peephole.apply(peephole[index] * cell[index]));
     }
     if (norm != nullptr) normalize(gate, norm, bias);
-    for (std::int16_t& value : gate.values) value = which == kCellGate ? tanh_q15(value, 3) : logistic_q15(value);
+    Squash& squash = which == kCellGate ? gate_tanh_ : logistic_;
+    for (std::int16_t& value : gate.values) value = squash(value);
     return gate.values.data();
   }
 
@@ -152,6 +182,9 @@ class IntegerCell {
   int cell_clip_ = 0;
   int projection_clip_ = 0;
   std::array<Gate, kLstmGates> gates_;
+  Squash logistic_ = Squash::logistic();
+  Squash gate_tanh_ = Squash::tanh(3);
+  std::optional<Squash> cell_tanh_;
   Multiplier hidden_factor_;
   std::optional<Multiplier> projection_;
   /// These three are less their zero points.

@@ -20,4 +20,9 @@ QuantizedMean::QuantizedMean(const NodeView& node, std::int64_t count)
   multiplier = {static_cast<std::int32_t>((std::int64_t{ratio.mantissa} << shift) / count), ratio.exponent - shift};
 }
 
+QuantizedTotal::QuantizedTotal(const NodeView& node, std::int64_t count)
+    : offset(-node.input(0).zero_point() * count),
+      output(node.output(), Activation::kNone),
+      multiplier(Multiplier::from(double{node.input(0).scale()} / node.output().scale())) {}
+
 }  // namespace hone

@@ -24,4 +24,15 @@ struct QuantizedMean {
   Multiplier multiplier;
 };
 
+/// The same for a SUM.
+struct QuantizedTotal {
+  QuantizedTotal(const NodeView& node, std::int64_t count);
+
+  std::int32_t operator()(std::int64_t sum) const { return output.store(multiplier.apply(saturate(sum + offset))); }
+
+  std::int64_t offset;
+  OutputRange output;
+  Multiplier multiplier;
+};
+
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "ops/fused.h"
 
 namespace hone {
 
@@ -64,7 +65,7 @@ std::string why_unsupported(const NodeView& node) {
 
 const Operator* find_operator(const Node& node) {
   const auto entry = registry().find({node.op, node.custom_name});
-  return entry == registry().end() ? nullptr : &entry->second;
+  return entry == registry().end() ? fused_operator(node) : &entry->second;
 }
 
 std::vector<const Operator*> all_operators() {

@@ -23,13 +23,14 @@ struct Sequence {
         steps(rank_of(shape) == 2 ? 1 : shape[is_time_major ? 0 : 1]),
         batches(shape[rank_of(shape) == 3 && is_time_major ? 1 : 0]) {}
 
+  int row_of(int batch, int step) const { return time_major ? step * batches + batch : batch * steps + step; }
+
   /// Calls `visit(batch, row)` for each step of each batch in turn.
   template <class Visit>
   void for_each(bool backwards, const Visit& visit) const {
     for (int batch = 0; batch < batches; ++batch) {
       for (int done = 0; done < steps; ++done) {
-        const int step = backwards ? steps - 1 - done : done;
-        visit(batch, time_major ? step * batches + batch : batch * steps + step);
+        visit(batch, row_of(batch, backwards ? steps - 1 - done : done));
       }
     }
   }

@@ -22,7 +22,7 @@ float intersection_over_union(const float* a, const float* b) {
 }  // namespace
 
 std::span<const ScoredBox> Suppression::choose(const float* boxes, const float* scores, int score_stride,
-                                               const SuppressionRule& rule) {
+                                               const SuppressionRule& rule, const std::function<void(int)>& fill_box) {
   const auto first = waiting_.begin();
   auto last = first;
   for (int index = 0; index < static_cast<int>(waiting_.size()); ++index) {
@@ -34,6 +34,7 @@ std::span<const ScoredBox> Suppression::choose(const float* boxes, const float* 
   while (count < rule.most && last != first) {
     std::pop_heap(first, last);
     ScoredBox next = *--last;
+    if (fill_box) fill_box(next.index);
     const float score_before = next.score;
     bool survives = true;
     for (int rival = static_cast<int>(count) - 1; survives && rival >= next.compared; --rival) {

@@ -1,6 +1,7 @@
 // Non-maximum suppression: choosing the best boxes that do not overlap.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -33,8 +34,9 @@ class Suppression {
   explicit Suppression(int boxes) : waiting_(boxes), chosen_(boxes) {}
 
   /// Boxes are two opposite corners, as y, x, y, x. The result, best first, lasts until the next call.
+  /// If `fill_box` is given, it is called before a box is read, which few are.
   std::span<const ScoredBox> choose(const float* boxes, const float* scores, int score_stride,
-                                    const SuppressionRule& rule);
+                                    const SuppressionRule& rule, const std::function<void(int)>& fill_box = {});
 
  private:
   std::vector<ScoredBox> waiting_;

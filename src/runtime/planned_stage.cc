@@ -3,6 +3,7 @@
 #include "graph/extract.h"
 #include "ops/control_flow.h"
 #include "passes/fold_constants.h"
+#include "passes/fusion/fuse_for_run.h"
 #include "runtime/plan.h"
 #include "runtime/stage.h"
 
@@ -20,7 +21,7 @@ class PlannedStage final : public ProgramStage {
     addresses_.resize(operands_.size());
     varies_ = std::any_of(graph_.tensors.begin(), graph_.tensors.end(),
                           [](const Tensor& tensor) { return tensor.size_depends_on_data; });
-    if (!varies_) plan_ = std::make_unique<Plan>(std::move(graph_), session_);
+    if (!varies_) plan(std::move(graph_));
   }
 
   void run() override { ready_plan().run(); }
@@ -28,6 +29,12 @@ class PlannedStage final : public ProgramStage {
   std::size_t arena_bytes() const override { return plan_ ? plan_->arena_bytes() : 0; }
 
  private:
+  void plan(Graph graph) {
+    if (session_.backend.wants_fused_operators()) fuse_for_run(graph);
+    plan_ = std::make_unique<Plan>(std::move(graph), session_);
+    is_bound_ = false;
+  }
+
   Plan& ready_plan() {
     if (varies_ && !fits_inputs()) plan_again();
     for (std::size_t index = 0; index < operands_.size(); ++index) {
@@ -58,8 +65,7 @@ class PlannedStage final : public ProgramStage {
         fail("the size of {} is not known", describe_tensor(graph, graph.outputs[index]));
       operands_[graph.inputs.size() + index]->reshape(output.shape);
     }
-    plan_ = std::make_unique<Plan>(std::move(graph), session_);
-    is_bound_ = false;
+    plan(std::move(graph));
   }
 
   const Session& session_;

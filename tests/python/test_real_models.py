@@ -109,6 +109,7 @@ def test_the_loop_that_one_wrote_runs_its_tensorflow_product(shared, convert):
     matrix = np.float32([[1, 2, 3], [4, 5, 7]])
     for content in (model, written):
         interpreter = hone.Interpreter(model_content=content, experimental_preserve_all_tensors=True)
+        assert interpreter.num_subgraphs() == 3
         result = parse(content).subgraphs[0].operators[0].outputs[1]
         for counter, last, product in [(3, 3, matrix), (10, 11, matrix.T @ np.full((2, 3), 2)), (11, 11, matrix)]:
             assert run(interpreter, [counter, matrix]) == [last]

@@ -89,6 +89,9 @@ class Interpreter:
     def get_output_details(self) -> list[TensorDetails]:
         return [_details(self._main, index) for index in self._outputs]
 
+    def num_subgraphs(self) -> int:
+        return self._shared.model.graph_count()
+
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
         if subgraph_index == 0:
             tensors = [_details(self._main, index) for index in range(self._main.tensor_count)]
@@ -113,8 +116,10 @@ class Interpreter:
         """Runs the model, and lets other Python threads run meanwhile."""
         self._main.run()
 
-    def get_tensor(self, tensor_index: int) -> NDArray[Any]:
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
         """Returns a copy. Raises ValueError for an inner tensor, whose memory is reused unless all are preserved."""
+        if subgraph_index != 0:
+            raise ValueError(f"only the tensors of subgraph 0 can be read, not those of {subgraph_index}")
         return self._main.view(tensor_index).copy()
 
     def tensor(self, tensor_index: int) -> Callable[[], NDArray[Any]]:

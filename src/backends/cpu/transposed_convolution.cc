@@ -75,7 +75,8 @@ std::optional<Layer> transposed_convolution_layer(const NodeView& node, const To
   const int columns = std::min(whole.x.stride, output.width);
   if (std::int64_t{rows} * columns > kMostPhases) return std::nullopt;
 
-  Layer layer{.kernel = "gemm", .input = Frame::of_image(node.input(2)), .output = output};
+  Layer layer{
+      .kernel = "gemm", .input = Frame::of_image(node.input(2)), .output = output, .takes_strided_output = true};
   std::vector<Layer> phases;
   for (int phase = 0; phase < rows * columns; ++phase) {
     const Layer& added = phases.emplace_back(phase_layer(node, whole, phase / columns, phase % columns, toolkit));

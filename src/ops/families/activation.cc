@@ -13,8 +13,6 @@ namespace {
 using namespace types;
 using Kind = QuantizationRule::Kind;
 
-constexpr OptionKey<float> kAlpha{"alpha"};
-
 Bounds<float> relu_bounds(const NodeView& node) {
   return node.op() == Op::RELU_0_TO_1 ? Bounds<float>{0, 1} : float_bounds(activation_of(node.op()));
 }
@@ -46,7 +44,7 @@ Kernel quantized_relu(const NodeView& node) {
 float leak(float x, float slope) { return std::max(x, 0.0F) + std::min(x, 0.0F) * slope; }
 
 Kernel float_leaky_relu(const NodeView& node) {
-  return map_elements<float>(node, [slope = node.option(kAlpha)](float x) { return leak(x, slope); });
+  return map_elements<float>(node, [slope = node.option(opt::alpha)](float x) { return leak(x, slope); });
 }
 
 Kernel float_prelu(const NodeView& node) {
@@ -54,11 +52,11 @@ Kernel float_prelu(const NodeView& node) {
 }
 
 Kernel quantized_leaky_relu(const NodeView& node) {
-  return map_integers(
-      node, [zero = node.input(0).zero_point(), above = to_output(node), below = to_output(node, node.option(kAlpha)),
-             range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
-        return range.store((x >= zero ? above : below).apply(wrap(x - zero)));
-      });
+  return map_integers(node, [zero = node.input(0).zero_point(), above = to_output(node),
+                             below = to_output(node, node.option(opt::alpha)),
+                             range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
+    return range.store((x >= zero ? above : below).apply(wrap(x - zero)));
+  });
 }
 
 template <class T, class Slope = T>
@@ -178,7 +176,7 @@ std::vector<Operator> activation_operators() {
                {{u8}, {u8}, 2, gelu},
                {{i8}, {i8}, 2, gelu},
                {{i16}, {i16}, 2, gelu}}),
-      declare(Op::LEAKY_RELU, {75, {{0, kAlpha}}},
+      declare(Op::LEAKY_RELU, {75, {{0, opt::alpha}}},
               {{{f32}, {f32}, 1, float_leaky_relu},
                {{u8}, {u8}, 1, quantized_leaky_relu},
                {{i8}, {i8}, 1, quantized_leaky_relu},

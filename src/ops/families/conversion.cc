@@ -58,7 +58,7 @@ Kernel requantize(const NodeView& node) {
 template <class T>
 Kernel dequantize_as(const NodeView& node) {
   return map_by_channel<T, float>(node.input(0), [](T x, float scale, std::int32_t zero) {
-    return scale * static_cast<float>(std::int64_t{x} - zero);
+    return scale * static_cast<float>(x - std::clamp(zero, -(1 << 30), 1 << 30));
   });
 }
 

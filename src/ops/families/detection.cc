@@ -100,26 +100,28 @@ Shapes detector_shape(const ShapeContext& context) {
 /// An input of floats, or of UINT8 that stands for them.
 class RealInput {
  public:
-  RealInput(const NodeView& node, int input) : input_(input) {
+  RealInput(const NodeView& node, int input) : input_(input), has_bytes_(node.input(input).type != DataType::kFloat32) {
     const Tensor& tensor = node.input(input);
-    if (tensor.type == DataType::kFloat32) return;
-    reals_.resize(tensor.elements());
-    scale_ = tensor.scale();
-    zero_point_ = tensor.zero_point();
+    for (int stored = 0; has_bytes_ && stored < 256; ++stored)
+      reals_[stored] = tensor.scale() * static_cast<float>(stored - tensor.zero_point());
   }
 
-  const float* read(const Operands& io) {
-    if (reals_.empty()) return io.in<float>(input_);
+  float at(const Operands& io, std::int64_t index) const {
+    return has_bytes_ ? reals_[io.in<std::uint8_t>(input_)[index]] : io.in<float>(input_)[index];
+  }
+
+  /// `room` has a place for each element, unless they are floats already.
+  const float* all(const Operands& io, std::vector<float>& room) const {
+    if (!has_bytes_) return io.in<float>(input_);
     const auto* stored = io.in<std::uint8_t>(input_);
-    for (float& real : reals_) real = scale_ * static_cast<float>(*stored++ - zero_point_);
-    return reals_.data();
+    for (float& real : room) real = reals_[*stored++];
+    return room.data();
   }
 
  private:
   int input_;
-  float scale_ = 1;
-  int zero_point_ = 0;
-  std::vector<float> reals_;
+  bool has_bytes_;
+  std::array<float, 256> reals_{};
 };
 
 class Detector {
@@ -131,6 +133,7 @@ class Detector {
         row_size_(node.input(1).shape[2]),
         results_(node.output(1).shape[1]),
         inputs_{{{node, 0}, {node, 1}, {node, 2}}},
+        real_scores_(node.input(1).type == DataType::kFloat32 ? 0 : node.input(1).elements()),
         corners_(node.input(2).elements()),
         best_scores_(boxes_),
         ranking_(options_.is_per_class ? node.input(1).elements() : options_.classes),
@@ -142,24 +145,26 @@ class Detector {
     std::fill_n(io.out<float>(2), results_, 0.0F);
     *io.out<float>(3) = 0;
     if (boxes_ == 0) return;
-    decode(inputs_[0].read(io), inputs_[2].read(io));
-    const float* scores = inputs_[1].read(io) + (row_size_ - options_.classes);
+    const float* scores = inputs_[1].all(io, real_scores_) + (row_size_ - options_.classes);
     *io.out<float>(3) =
         static_cast<float>(options_.is_per_class ? detect_by_class(io, scores) : detect_at_once(io, scores));
   }
 
  private:
   /// A code moves and scales its anchor. Both are a centre and a size.
-  void decode(const float* codes, const float* anchors) {
-    for (int box = 0; box < boxes_; ++box, codes += box_size_, anchors += 4) {
-      for (int axis = 0; axis < 2; ++axis) {
-        const auto centre = static_cast<float>(codes[axis] / options_.scales[axis] * anchors[axis + 2] + anchors[axis]);
-        const auto half =
-            static_cast<float>(0.5 * std::exp(codes[axis + 2] / options_.scales[axis + 2]) * anchors[axis + 2]);
-        corners_[4 * box + axis] = centre - half;
-        corners_[4 * box + axis + 2] = centre + half;
-      }
+  void decode(const Operands& io, std::int64_t box) {
+    const auto code = [&](int at) { return inputs_[0].at(io, box * box_size_ + at) / options_.scales[at]; };
+    const auto anchor = [&](int at) { return inputs_[2].at(io, 4 * box + at); };
+    for (int axis = 0; axis < 2; ++axis) {
+      const auto centre = static_cast<float>(code(axis) * anchor(axis + 2) + anchor(axis));
+      const auto half = static_cast<float>(0.5 * std::exp(code(axis + 2)) * anchor(axis + 2));
+      corners_[4 * box + axis] = centre - half;
+      corners_[4 * box + axis + 2] = centre + half;
     }
+  }
+
+  std::span<const ScoredBox> choose(const Operands& io, const float* scores, int stride, int most) {
+    return suppression_.choose(corners_.data(), scores, stride, options_.rule(most), [&](int box) { decode(io, box); });
   }
 
   void report(const Operands& io, int place, int box, int label, float score) const {
@@ -176,12 +181,13 @@ class Detector {
   /// Boxes compete by their best class, and each winner reports its best few.
   int detect_at_once(const Operands& io, const float* scores) {
     for (int box = 0; box < boxes_; ++box) {
-      best_scores_[box] = *std::max_element(scores + box * row_size_, scores + box * row_size_ + options_.classes);
+      const float* row = scores + box * row_size_;
+      best_scores_[box] =
+          std::accumulate(row + 1, row + options_.classes, row[0], [](float a, float b) { return std::max(a, b); });
     }
     const int reported = std::min(options_.classes_per_detection, options_.classes);
     int count = 0;
-    for (const ScoredBox& box :
-         suppression_.choose(corners_.data(), best_scores_.data(), 1, options_.rule(options_.detections))) {
+    for (const ScoredBox& box : choose(io, best_scores_.data(), 1, options_.detections)) {
       for (int label = 0; label < options_.classes; ++label) {
         // NaN has no place in an order.
         ranking_[label] = {std::fmax(scores[box.index * row_size_ + label], std::numeric_limits<float>::lowest()),
@@ -199,10 +205,9 @@ class Detector {
 
   /// Boxes compete within each class, and the best of all the winners are reported.
   int detect_by_class(const Operands& io, const float* scores) {
-    const SuppressionRule rule = options_.rule(options_.detections_per_class);
     int winners = 0;
     for (int label = 0; label < options_.classes; ++label) {
-      for (const ScoredBox& box : suppression_.choose(corners_.data(), scores + label, row_size_, rule)) {
+      for (const ScoredBox& box : choose(io, scores + label, row_size_, options_.detections_per_class)) {
         ranking_[winners++] = {box.score, label * boxes_ + box.index};
       }
     }
@@ -220,6 +225,7 @@ class Detector {
   int row_size_;
   int results_;
   std::array<RealInput, 3> inputs_;
+  std::vector<float> real_scores_;
   std::vector<float> corners_;
   std::vector<float> best_scores_;
   std::vector<ScoredBox> ranking_;

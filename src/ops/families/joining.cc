@@ -56,29 +56,35 @@ std::vector<std::uint8_t> rescaling_table(const Tensor& input, const Tensor& out
 /// Each input supplies one run of bytes for every position of the axes before the joined one.
 Kernel join_inputs(const NodeView& node) {
   struct Part {
-    std::size_t bytes;
+    std::int64_t bytes;
     std::vector<std::uint8_t> table;
   };
   const Tensor& output = node.output();
-  const auto runs = static_cast<std::size_t>(
-      element_count(output.shape, 0, resolve_axis(node.option(opt::axis), rank_of(output.shape))));
+  const auto runs = element_count(output.shape, 0, resolve_axis(node.option(opt::axis), rank_of(output.shape)));
   std::vector<Part> parts;
   for (int index = 0; index < node.input_count(); ++index) {
     const Tensor& input = node.input(index);
     const bool rescaled = output.type != DataType::kFloat32 && input.is_quantized() && output.is_quantized() &&
                           (input.scale() != output.scale() || input.zero_point() != output.zero_point());
-    parts.push_back({runs == 0 ? 0 : input.byte_size() / runs,
+    parts.push_back({runs == 0 ? 0 : static_cast<std::int64_t>(input.byte_size()) / runs,
                      rescaled ? rescaling_table(input, output) : std::vector<std::uint8_t>()});
   }
-  return [parts, runs](const Operands& io) {
-    auto* target = io.out<std::uint8_t>();
-    for (std::size_t run = 0; run < runs; ++run) {
-      for (std::size_t index = 0; index < parts.size(); ++index) {
+  const std::int64_t row_bytes = runs == 0 ? 0 : static_cast<std::int64_t>(output.byte_size()) / runs;
+  return [parts, runs, row_bytes](const Operands& io) {
+    // The inputs take turns on a piece of the output that stays in the cache.
+    constexpr std::int64_t kPieceBytes = 16 << 10;
+    const std::int64_t piece = kPieceBytes / std::max<std::int64_t>(row_bytes, 1) + 1;
+    for (std::int64_t first = 0; first < runs; first += piece) {
+      const std::int64_t count = std::min(piece, runs - first);
+      std::byte* target = io.out<std::byte>() + first * row_bytes;
+      for (std::size_t index = 0; index < parts.size(); target += parts[index++].bytes) {
         const Part& part = parts[index];
-        const std::uint8_t* source = io.in<std::uint8_t>(index) + run * part.bytes;
-        target = part.table.empty() ? std::copy_n(source, part.bytes, target)
-                                    : std::transform(source, source + part.bytes, target,
-                                                     [&](std::uint8_t value) { return part.table[value]; });
+        copy_matrix({count, part.bytes, row_bytes}, {part.bytes, 1, 1}, 1, io.in<std::byte>(index) + first * part.bytes,
+                    target);
+        for (std::int64_t run = 0; !part.table.empty() && run < count; ++run) {
+          for (std::byte& value : std::span(target + run * row_bytes, part.bytes))
+            value = std::byte{part.table[std::to_integer<int>(value)]};
+        }
       }
     }
   };

@@ -110,16 +110,12 @@ Kernel integer_matmul(const NodeView& node, int left_zero, int right_zero, Finis
 
 template <class T>
 Kernel quantized_matmul(const NodeView& node) {
-  const int left_zero = node.input(0).zero_point();
-  const int right_zero = node.input(1).zero_point();
-  require(sizeof(T) == 1 || (left_zero == 0 && right_zero == 0), "its INT16 inputs must have zero point 0");
-  const auto multiplier =
-      Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale());
-  return integer_matmul<T, T>(
-      node, left_zero, right_zero,
-      [multiplier, range = OutputRange(node.output(), Activation::kNone)](std::int64_t sum) {
-        return range.store(sizeof(T) == 1 ? multiplier.apply(wrap(sum)) : scale_wide_sum(sum, multiplier));
-      });
+  const auto rule = LinearQuantization::of_matmul(node);
+  require(sizeof(T) == 1 || (rule.input_zero_point == 0 && rule.weight_zero_point == 0),
+          "its INT16 inputs must have zero point 0");
+  return integer_matmul<T, T>(node, rule.input_zero_point, rule.weight_zero_point, [rule](std::int64_t sum) {
+    return sizeof(T) == 1 ? rule.requantize(wrap(sum), 0) : rule.requantize_wide(sum, 0);
+  });
 }
 
 /// The sums of the stored integers, whatever their scales and zero points.

@@ -74,11 +74,7 @@ FinishInteger finish_sum(const NodeView& node) {
     return [count](std::int64_t sum) { return count == 0 ? 0 : sum / count; };
   }
   if (!has_scale(node)) return std::identity();
-  return [offset = node.input(0).zero_point() * count,
-          multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
-          range = OutputRange(node.output(), Activation::kNone)](std::int64_t sum) {
-    return range.store(multiplier.apply(saturate(sum - offset)));
-  };
+  return QuantizedTotal(node, count);
 }
 
 Kernel sum_or_mean(const NodeView& node) {

@@ -4,6 +4,7 @@
 
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/view.h"
 #include "ops/option_keys.h"
 
 namespace hone {
@@ -94,7 +95,7 @@ Shapes transposed(const ShapeContext& context) {
 }
 
 Kernel transpose(const NodeView& node) {
-  return gather_block(node, node.output().shape, {permute(dense_strides(node.input(0).shape), node.constant_ints(1))});
+  return gather_block(node, node.output().shape, transpose_view(node).from);
 }
 
 template <class T>
@@ -117,6 +118,10 @@ Operator declare_reshape(Op code, OptionTable options, Arity inputs, ShapeRule r
 }
 
 }  // namespace
+
+View transpose_view(const NodeView& node) {
+  return {node.output().shape, {permute(dense_strides(node.input(0).shape), node.constant_ints(1))}};
+}
 
 std::vector<Operator> reshaping_operators() {
   return {

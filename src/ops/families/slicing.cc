@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/view.h"
 
 namespace hone {
 namespace {
@@ -96,7 +97,7 @@ Shapes strided_slice_shape(const ShapeContext& context) {
   return {resolve_slice(context, context.shape(0), *begins, *ends, *steps).shape};
 }
 
-Kernel strided_slice(const NodeView& node) {
+View strided_view(const NodeView& node) {
   const Shape& input = node.input(0).shape;
   const Slice slice = resolve_slice(node, input, node.constant_ints(1), node.constant_ints(2), node.constant_ints(3));
   Placement from{dense_strides(input)};
@@ -106,7 +107,7 @@ Kernel strided_slice(const NodeView& node) {
     from.strides[axis] *= slice.axes[axis].step;
     block.push_back(slice.axes[axis].count);
   }
-  return gather_block(node, block, from);
+  return {block, from};
 }
 
 Shapes slice_shape(const ShapeContext& context) {
@@ -127,11 +128,9 @@ Shapes slice_shape(const ShapeContext& context) {
   return {shape};
 }
 
-Kernel plain_slice(const NodeView& node) {
-  const std::vector<std::int64_t> begins = node.constant_ints(1);
-  const Strides strides = dense_strides(node.input(0).shape);
-  return gather_block(node, node.output().shape,
-                      {strides, std::inner_product(begins.begin(), begins.end(), strides.begin(), std::int64_t{0})});
+Kernel copy_slice(const NodeView& node) {
+  const View view = slice_view(node);
+  return gather_block(node, view.sizes, view.from);
 }
 
 int strided_slice_version(const NodeView& node) {
@@ -141,6 +140,14 @@ int strided_slice_version(const NodeView& node) {
 }
 
 }  // namespace
+
+View slice_view(const NodeView& node) {
+  if (node.op() == Op::STRIDED_SLICE) return strided_view(node);
+  const std::vector<std::int64_t> begins = node.constant_ints(1);
+  const Strides strides = dense_strides(node.input(0).shape);
+  return {node.output().shape,
+          {strides, std::inner_product(begins.begin(), begins.end(), strides.begin(), std::int64_t{0})}};
+}
 
 std::vector<Operator> slicing_operators() {
   return {{.code = Op::STRIDED_SLICE,
@@ -153,14 +160,14 @@ std::vector<Operator> slicing_operators() {
                         {5, kEndIsOffset}}},
            .inputs = {4},
            .shape = strided_slice_shape,
-           .variants = for_movable_types({{i8, 2}, {boolean | i16, 3}, {u32, 7}}, {same, i32}, strided_slice),
+           .variants = for_movable_types({{i8, 2}, {boolean | i16, 3}, {u32, 7}}, {same, i32}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
            .min_version = strided_slice_version},
           {.code = Op::SLICE,
            .options = {48},
            .inputs = {3},
            .shape = slice_shape,
-           .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}}, {same, any_index}, plain_slice),
+           .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}}, {same, any_index}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
            .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 5 : 1; }}};
 }

@@ -1,6 +1,7 @@
 // SOFTMAX and LOG_SOFTMAX over the last axis.
 
-#include <array>
+#include "ops/softmax.h"
+
 #include <bit>
 #include <cmath>
 
@@ -56,51 +57,16 @@ void require_output(const NodeView& node, int steps, int zero_point) {
           "its output must have scale 1/{} and zero point {}", steps, zero_point);
 }
 
-/// What belongs to each distance of an 8-bit value below its row's largest.
-struct Distances {
-  explicit Distances(double scale) {
-    require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
-    int exponent = 0;
-    const std::int32_t mantissa =
-        saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
-    const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
-    logarithms.fill(std::numeric_limits<std::int32_t>::min());
-    for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
-      logarithms[distance] = multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa);
-      exponentials[distance] = exp_q31(logarithms[distance]);
-    }
-  }
-
-  /// In Q.19.
-  template <class T>
-  std::int64_t sum(std::span<const T> row, T largest) const {
-    std::int64_t total = 0;
-    for (const T value : row) total += shift_right_rounded(exponentials[largest - value], 12);
-    return total;
-  }
-
-  /// In Q5.26 and Q0.31.
-  std::array<std::int32_t, 256> logarithms{};
-  std::array<std::int32_t, 256> exponentials{};
-};
-
 template <class T, class Out = T>
 Kernel quantized_softmax(const NodeView& node) {
   constexpr int kBits = 8 * sizeof(Out);
   constexpr int kLowest = std::is_signed_v<Out> ? -(1 << (kBits - 1)) : 0;
-  require_output(node, 1 << kBits, kLowest);
-  const Distances table(double{node.option(opt::beta)} * node.input(0).scale());
+  const Distances table = Distances::of_softmax(node);
   return for_each_row<T, Out>(node, [table](std::span<const T> input, Out* output) {
     const T largest = *std::max_element(input.begin(), input.end());
-    const std::int64_t sum = table.sum(input, largest);
-    // The sum is (1 + fraction) * 2^magnitude.
-    const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
-    const int magnitude = top_bit - 19;
-    const std::int32_t reciprocal =
-        reciprocal_q31(wrap(((sum - (std::int64_t{1} << top_bit)) << (62 - top_bit)) >> 31));
+    const Multiplier to_share = share_multiplier(table.sum(input, largest), kBits);
     for (const T value : input) {
-      const std::int32_t share =
-          shift_right_rounded(multiply_q31(reciprocal, table.exponentials[largest - value]), magnitude + 31 - kBits);
+      const std::int32_t share = to_share.apply(table.exponentials[largest - value]);
       *output++ = static_cast<Out>(std::min(share, (1 << kBits) - 1) + kLowest);
     }
   });
@@ -144,6 +110,32 @@ Kernel int16_softmax(const NodeView& node) {
 }
 
 }  // namespace
+
+  Distances::Distances(double scale) {
+    require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
+    int exponent = 0;
+    const std::int32_t mantissa =
+        saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
+    const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
+    logarithms.fill(std::numeric_limits<std::int32_t>::min());
+    for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
+      logarithms[distance] = multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa);
+      exponentials[distance] = exp_q31(logarithms[distance]);
+    }
+  }
+
+Distances Distances::of_softmax(const NodeView& node) {
+  const DataType type = node.output().type;
+  require_output(node, 1 << bit_width(type), static_cast<int>(integer_range(type).lowest));
+  return Distances(double{node.option(opt::beta)} * node.input(0).scale());
+}
+
+Multiplier share_multiplier(std::int64_t sum, int bits) {
+  // The sum is (1 + fraction) * 2^magnitude.
+  const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
+  const int magnitude = top_bit - 19;
+  return {reciprocal_q31(wrap(((sum - (std::int64_t{1} << top_bit)) << (62 - top_bit)) >> 31)), bits - 31 - magnitude};
+}
 
 std::vector<Operator> softmax_operators() {
   return {{.code = Op::SOFTMAX,

@@ -90,6 +90,7 @@ Kernel integer_svdf(const NodeView& node) {
            Multiplier::from(node.input(kData).scale() * node.input(kFeatureWeights).scale() / remembered.scale()),
        to_output = Multiplier::from(remembered.scale() * node.input(kTimeWeights).scale() / node.output().scale()),
        state_range = OutputRange(remembered, Activation::kNone), range = OutputRange(node.output(), Activation::kNone),
+       zeros = std::vector<T>(Sizes(node).span, static_cast<T>(remembered.zero_point())),
        data = std::vector<std::int16_t>(node.input(kData).shape[1])](const Operands& io) mutable {
         const auto* bias = io.in<std::int32_t>(kBias);
         const auto* input = io.in<std::int8_t>(kData);
@@ -101,10 +102,10 @@ Kernel integer_svdf(const NodeView& node) {
             return state_range.store(to_state.apply(wrap(integer_dot(data.data(), weights, size.depth))));
           });
           const T* time = io.in<T>(kTimeWeights);
-          for (int unit = 0; unit < size.units; ++unit) {
-            std::int64_t sum = bias != nullptr ? bias[unit] : 0;
-            for (int index = 0; index < size.span; ++index)
-              sum += std::int64_t{*state++ - state_range.zero_point} * *time++;
+          for (int unit = 0; unit < size.units; ++unit, state += size.span, time += size.span) {
+            using Partial = std::conditional_t<sizeof(T) == 1, std::int32_t, std::int64_t>;
+            std::int64_t sum = (bias != nullptr ? bias[unit] : 0) + integer_dot<Partial>(state, time, size.span);
+            if (state_range.zero_point != 0) sum -= integer_dot<Partial>(zeros.data(), time, size.span);
             *output++ = static_cast<std::int8_t>(range.store(to_output.apply(wrap(sum))));
           }
         }

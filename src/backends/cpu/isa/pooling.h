@@ -1,48 +1,67 @@
-// Pools and sums over pixels. A reducer takes kStep channels at once, in up to four registers.
+// Pools, with up to four registers of channels at once.
 #pragma once
 
 #include "backends/cpu/isa/vector.h"
 
 namespace hone::cpu {
 
-template <class V, bool kAverages>
-struct FloatReducer {
+/// A row of kParts vectors of channels. The last starts `last` bytes after the first, and so may overlap another. With
+/// kIsShort there are fewer channels than one vector has lanes.
+template <class V, bool kAverages, int kParts, bool kIsShort = false>
+void pool_vectors(const PoolCall& shared, std::ptrdiff_t first, std::ptrdiff_t last) {
   using F32 = typename V::F32;
-  static constexpr int kStep = 4 * V::kLanes;
-  static constexpr int kElementBytes = 4;
-
-  HONE_INLINE explicit FloatReducer(std::int8_t /*flip*/) {
+  const PoolCall call = shared;
+  const RowWindow& window = call.window;
+  const Clamp<V> clamp(call.clamp);
+  const int count = kIsShort ? call.channels : V::kLanes;
+  const auto offset = [&](int part) HONE_LAMBDA { return first + (part + 1 < kParts ? part * V::kBytes : last); };
+  for (int x = 0; x < window.output_width; ++x) {
+    const int begin = greater(x * window.stride - window.padding, 0);
+    const int end = lesser(x * window.stride - window.padding + window.taps, window.input_width);
+    F32 values[kParts];
     HONE_UNROLL
     for (F32& value : values) value = splat<F32>(kAverages ? 0.0F : -__FLT_MAX__);
-  }
-
-  HONE_INLINE void add(const std::byte* pixel, int count) {
+    for (int row = 0; row < call.row_count; ++row) {
+      const std::byte* pixel = call.rows[row] + begin * call.pixel_stride;
+      for (int column = begin; column < end; ++column, pixel += call.pixel_stride) {
+        HONE_UNROLL
+        for (int part = 0; part < kParts; ++part) {
+          const F32 input = load_floats<V>(pixel + offset(part), count);
+          values[part] = kAverages ? values[part] + input : V::max(input, values[part]);
+        }
+      }
+    }
+    const float share = 1 / static_cast<float>(call.row_count * (end - begin));
     HONE_UNROLL
-    for (int part = 0; part < 4; ++part) {
-      if (part * V::kLanes >= count) break;
-      const F32 input = load_floats<V>(pixel + part * V::kBytes, count - part * V::kLanes);
-      values[part] = kAverages ? values[part] + input : V::max(input, values[part]);
+    for (int part = 0; part < kParts; ++part) {
+      store_floats<V>(call.output.data + x * call.output.stride + offset(part),
+                      clamp(kAverages ? values[part] * share : values[part]), count);
     }
   }
+}
 
-  HONE_INLINE void finish(const PoolCall& call, int cells, std::byte* output, int count) const {
-    const Clamp<V> clamp(call.clamp);
-    HONE_UNROLL
-    for (int part = 0; part < 4; ++part) {
-      if (part * V::kLanes >= count) break;
-      const F32 result = kAverages ? values[part] * (1 / static_cast<float>(cells)) : values[part];
-      store_floats<V>(output + part * V::kBytes, clamp(result), count - part * V::kLanes);
+template <class V, bool kAverages>
+void pool_floats(const PoolCall& call) {
+  if (call.channels < V::kLanes) return pool_vectors<V, kAverages, 1, true>(call, 0, 0);
+  const std::ptrdiff_t bytes = std::ptrdiff_t{4} * call.channels;
+  for (std::ptrdiff_t first = 0; first < bytes;) {
+    const bool has_four = bytes - first > 3 * V::kBytes;
+    const std::ptrdiff_t size = lesser<std::ptrdiff_t>((has_four ? 4 : 2) * V::kBytes, bytes - first);
+    if (has_four) {
+      pool_vectors<V, kAverages, 4>(call, first, size - V::kBytes);
+    } else if (size > V::kBytes) {
+      pool_vectors<V, kAverages, 2>(call, first, size - V::kBytes);
+    } else {
+      pool_vectors<V, kAverages, 1>(call, first, size - V::kBytes);
     }
+    first += size;
   }
-
-  F32 values[4];
-};
+}
 
 template <class V>
 struct ByteMaximum {
   using I8 = typename V::I8;
   static constexpr int kStep = V::kBytes;
-  static constexpr int kElementBytes = 1;
 
   HONE_INLINE explicit ByteMaximum(std::int8_t stored_flip)
       : flip(splat<I8>(stored_flip)), value(splat<I8>(std::int8_t{-128})) {}
@@ -62,7 +81,6 @@ struct ByteAverage {
   using I32 = typename V::I32;
   using F32 = typename V::F32;
   static constexpr int kStep = V::kBytes;
-  static constexpr int kElementBytes = 1;
 
   HONE_INLINE explicit ByteAverage(std::int8_t stored_flip) : flip(stored_flip) {}
 
@@ -92,51 +110,21 @@ struct ByteAverage {
 };
 
 template <class Reducer>
-void pool(const PoolCall& shared) {
+void pool_bytes(const PoolCall& shared) {
   const PoolCall call = shared;
   const RowWindow& window = call.window;
   for (int x = 0; x < window.output_width; ++x) {
     const int begin = greater(x * window.stride - window.padding, 0);
     const int end = lesser(x * window.stride - window.padding + window.taps, window.input_width);
     for_each_vector<Reducer::kStep>(call.channels, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
-      const std::ptrdiff_t offset = channel * Reducer::kElementBytes;
       Reducer reducer(call.bytes.flip);
       for (int row = 0; row < call.row_count; ++row) {
         for (int column = begin; column < end; ++column)
-          reducer.add(call.rows[row] + column * call.pixel_stride + offset, count);
+          reducer.add(call.rows[row] + column * call.pixel_stride + channel, count);
       }
-      reducer.finish(call, call.row_count * (end - begin), call.output.data + x * call.output.stride + offset, count);
+      reducer.finish(call, call.row_count * (end - begin), call.output.data + x * call.output.stride + channel, count);
     });
   }
-}
-
-/// Lines are taken in blocks, which stay in the cache while their channels are walked, and keep float sums accurate.
-template <class V, class Reducer, class Vector, class Sum>
-static HONE_INLINE void sum_lines(Source source, Extent extent, std::int8_t flip, Sum* sums) {
-  constexpr int kBlockLines = 64;
-  for (int first = 0; first < extent.lines; first += kBlockLines) {
-    const int last = lesser(first + kBlockLines, extent.lines);
-    for_each_vector<Reducer::kStep>(extent.width, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
-      Reducer reducer(flip);
-      for (int line = first; line < last; ++line)
-        reducer.add(source.data + line * source.stride + channel * Reducer::kElementBytes, count);
-      HONE_UNROLL
-      for (int part = 0; part < 4; ++part) {
-        Sum* total = sums + channel + part * V::kLanes;
-        if (part * V::kLanes < count) store(total, load<Vector>(total) + reducer.values[part]);
-      }
-    });
-  }
-}
-
-template <class V>
-void sum_float_lines(Source source, Extent extent, float* sums) {
-  sum_lines<V, FloatReducer<V, true>, typename V::F32>(source, extent, 0, sums);
-}
-
-template <class V>
-void sum_byte_lines(Source source, Extent extent, std::int8_t flip, std::int32_t* sums) {
-  sum_lines<V, ByteAverage<V>, typename V::I32>(source, extent, flip, sums);
 }
 
 }  // namespace hone::cpu

@@ -1,25 +1,51 @@
 // Instantiates RowKernels.
 #pragma once
 
+#include "backends/cpu/isa/blend.h"
+#include "backends/cpu/isa/functions.h"
 #include "backends/cpu/isa/hybrid.h"
 #include "backends/cpu/isa/lines.h"
+#include "backends/cpu/isa/nibbles.h"
 #include "backends/cpu/isa/pooling.h"
+#include "backends/cpu/isa/reduce.h"
 
 namespace hone::cpu {
 
 template <class V>
 RowKernels make_row_kernels() {
-  return {
+  RowKernels kernels{
+      .find_range = find_range<V>,
+      .floats_to_steps = floats_to_steps<V>,
       .rescale = rescale<V>,
-      .max_pool_float = pool<FloatReducer<V, false>>,
-      .average_pool_float = pool<FloatReducer<V, true>>,
-      .max_pool_bytes = pool<ByteMaximum<V>>,
-      .average_pool_bytes = pool<ByteAverage<V>>,
-      .sum_float_lines = sum_float_lines<V>,
-      .sum_byte_lines = sum_byte_lines<V>,
-      .average_each_line = average_each_line<V>,
+      .widen_weights = widen_weights<V>,
+      .multiply_nibbles = {multiply_nibbles<V, NibblesAsInt16<V>>},
+      .widen_nibbles = {widen_nibbles<V, NibblesAsInt16<V>>, widen_nibbles<V, NibblesAsBytes<V>>},
+      .max_pool_float = pool_floats<V, false>,
+      .average_pool_float = pool_floats<V, true>,
+      .max_pool_bytes = pool_bytes<ByteMaximum<V>>,
+      .average_pool_bytes = pool_bytes<ByteAverage<V>>,
+      .reduce_each_line = reduce<V, EachLine>,
+      .reduce_across_lines = reduce<V, AcrossLines>,
+      .normalize_each_line = normalize_each_line<V>,
       .softmax_each_line = softmax_each_line<V>,
+      .exponentiate_scores = exponentiate_scores<V>,
+      .scale_each_line = scale_each_line<V>,
+      .share_to_bytes = share_to_bytes<V>,
+      .quantize_floats = quantize_floats<V>,
+      .apply_function = apply_function<V>,
+      .advance_cells = advance_cells<V>,
+      .blend_floats = blend_floats<V>,
+      .blend_int8 = blend_int8<V>,
+      .blend_uint8 = blend_uint8<V>,
   };
+  if constexpr (requires(typename V::I32 any) { V::dot_bytes(any, any, any); }) {
+    using I32 = typename V::I32;
+    kernels.multiply_nibbles[1] = multiply_nibbles<V, NibblesAsBytes<V>>;
+
+    kernels.nibble_bytes =
+        V::dot_bytes(I32{}, splat<I32>(0xFF), splat<I32>(1))[0] < 0 ? StepForm::kSigned : StepForm::kUnsigned;
+  }
+  return kernels;
 }
 
 }  // namespace hone::cpu

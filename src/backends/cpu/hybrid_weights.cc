@@ -1,0 +1,242 @@
+#include "backends/cpu/hybrid_weights.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "backends/cpu/byte_coding.h"
+#include "ops/option_keys.h"
+
+namespace hone::cpu {
+namespace {
+
+/// Blocks whose sums are scaled in one call.
+constexpr int kBlocksAtOnce = 8;
+/// Up to so many rows, widening a panel costs more than it saves.
+constexpr int kFewNibbleRows = 3;
+constexpr int kFewByteRows = 8;
+/// For few rows, so many panels are scaled in one call.
+constexpr int kPanelsAtOnce = 16;
+
+StepForm step_form(const KernelTable& kernels) {
+  if (kernels.gemm_bytes.run == nullptr) return StepForm::kInt16;
+  return kernels.has_signed_pixels ? StepForm::kSigned : StepForm::kUnsigned;
+}
+
+bool can_multiply_nibbles(StepForm form, const KernelTable& kernels) {
+  return form == StepForm::kInt16 || (kernels.multiply_nibbles[1] != nullptr && kernels.nibble_bytes == form);
+}
+
+Panels panels_for(WeightMatrix matrix, bool has_nibbles, StepForm form, const KernelTable& kernels) {
+  if (has_nibbles) matrix.run_length = round_up(matrix.run_length, kNibblesInWord);
+  const Operand words = has_nibbles ? Operand::kInt16 : Operand::kInt16ByInt8;
+  return {matrix, form == StepForm::kInt16 ? words : Operand::kBytes, kernels};
+}
+
+const std::int8_t* run_of(const WeightMatrix& matrix, int channel, int run) {
+  return static_cast<const std::int8_t*>(matrix.values) + std::ptrdiff_t{channel} * matrix.channel_stride +
+         std::ptrdiff_t{run} * matrix.run_length * matrix.value_stride;
+}
+
+}  // namespace
+
+InputSteps steps_for(std::span<const float> values, bool asymmetric, const KernelTable& kernels) {
+  const FloatRange range = kernels.find_range(values.data(), std::ssize(values));
+  return InputSteps::of_range(range.low, range.high, range.is_finite, asymmetric);
+}
+
+void floats_to_steps(std::span<const float> values, const InputSteps& steps, StepForm form, std::byte* target,
+                     const KernelTable& kernels) {
+  kernels.floats_to_steps(
+      {values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form, target});
+}
+
+HybridWeights::HybridWeights(const NodeView& node, const WeightScales& scales, const WeightMatrix& matrix,
+                             std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows, const Toolkit& toolkit)
+    : kernels_(toolkit.kernels),
+      has_nibbles_(node.input(1).type == DataType::kInt4),
+      form_(step_form(kernels_)),
+      panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
+      blocks_(scales.block() > 0 ? matrix.runs : 1),
+      is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
+      widens_bytes_(!is_few_ && panels_.operand == Operand::kInt16ByInt8 &&
+                    kernels_.gemm_int16.group_multiple == panels_.gemm.group_multiple &&
+                    kernels_.gemm_int16.groups_together == panels_.gemm.groups_together),
+      run_offsets_(std::move(run_offsets)),
+      clamp_(float_clamp(node.option(opt::activation))) {
+  for (std::ptrdiff_t& offset : run_offsets_) offset *= step_bytes();
+  floats_at_ = round_up(has_nibbles_ ? panels_.bytes / (2 * static_cast<std::size_t>(step_bytes())) : panels_.bytes,
+                        kBufferAlignment);
+  const std::size_t floats = panels_.list.size() * channel_step() * (2 + blocks_);
+  packed_ = toolkit.pack(node, "hybrid", floats_at_ + 4 * floats,
+                         [&](std::byte* target) { pack(node, scales, matrix, target); });
+  scratch_.add(std::min<std::int64_t>(rows, StepRows::kMost) * 4 * channel_step() *
+               (is_few_ ? kPanelsAtOnce : std::min(kBlocksAtOnce, blocks_)));
+  if (!is_few_) widened_at_ = scratch_.add(2 * static_cast<std::int64_t>(panels_.list[0].bytes));
+}
+
+std::int64_t HybridWeights::cost(std::int64_t rows) const {
+  const auto groups =
+      static_cast<std::int64_t>(panels_.list.size()) * kernels_.panel_vectors * panels_.runs * panels_.run_groups;
+  return std::max<std::int64_t>(rows, 3) * groups;
+}
+
+/// Nibbles lie where their panel would, at a smaller scale.
+std::span<const std::byte> HybridWeights::stored_weights(const Panel& panel) const {
+  const std::size_t ratio = has_nibbles_ ? 2 * step_bytes() : 1;
+  return {packed_ + panel.weights / ratio, panel.run_bytes * panels_.runs / ratio};
+}
+
+void HybridWeights::pack(const NodeView& node, const WeightScales& scales, WeightMatrix matrix,
+                         std::byte* target) const {
+  std::vector<std::int8_t> unpacked(has_nibbles_ ? node.input(1).elements() : 0);
+  unpack_int4(matrix.values, 0, unpacked);
+  if (has_nibbles_) {
+    matrix.values = unpacked.data();
+    pack_nibbles(matrix, target);
+  } else {
+    panels_.pack(matrix, target);
+  }
+  const std::ptrdiff_t width = channel_step();
+  for (int channel = 0; channel < matrix.channels; ++channel) {
+    const auto list = [&](List which) { return reinterpret_cast<float*>(target + list_at(which)); };
+    if (node.has_input(2)) list(kBias)[channel] = node.input(2).data.as<float>()[channel];
+    for (int block = 0; block < blocks_; ++block)
+      list(kScales)[(channel / width * blocks_ + block) * width + channel % width] = scales.at(channel, block);
+    double total = 0;
+    for (int run = 0; form_ != StepForm::kInt16 && run < matrix.runs; ++run) {
+      const std::int8_t* values = run_of(matrix, channel, run);
+      int sum = 0;
+      for (std::ptrdiff_t at = 0; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
+      total += sum * double{scales.at(channel, blocks_ > 1 ? run : 0)};
+    }
+    list(kWeightSums)[channel] = static_cast<float>(total);
+  }
+}
+
+void HybridWeights::pack_nibbles(const WeightMatrix& matrix, std::byte* target) const {
+  const int ratio = 2 * step_bytes();
+  std::array<int, kNibblesInWord> shifts{};
+  for (int at = 0; at < kNibblesInWord; ++at)
+    shifts[at] = 4 * (form_ == StepForm::kInt16 ? at / 2 + at % 2 * 4 : at % 4 * 2 + at / 4);
+  for (const Panel& panel : panels_.list) {
+    const std::ptrdiff_t lanes = round_up(panel.channels.size(), kernels_.lanes);
+    for (int run = 0; run < matrix.runs; ++run) {
+      auto* words = reinterpret_cast<std::uint32_t*>(target + (panel.weights + run * panel.run_bytes) / ratio);
+      for (int lane = 0; lane < panel.channels.size(); ++lane) {
+        const std::int8_t* values = run_of(matrix, panel.channels.begin + lane, run);
+        for (std::ptrdiff_t at = 0; at < matrix.run_length; ++at)
+          words[at / kNibblesInWord * lanes + lane] |= (values[at * matrix.value_stride] & 15U)
+                                                       << shifts[at % kNibblesInWord];
+      }
+    }
+  }
+}
+
+int HybridWeights::stored_zero(const InputSteps& steps) const {
+  return form_ == StepForm::kInt16 ? 0 : steps.zero + (form_ == StepForm::kUnsigned ? 128 : 0);
+}
+
+RescaleCall HybridWeights::end_of(const StepRows& rows, Interval channels, Target output) const {
+  const auto list = [&](List which) { return reinterpret_cast<const float*>(packed_ + list_at(which)); };
+  return {.sums = {},
+          .extent = {rows.count, channels.size()},
+          .blocks = 1,
+          .line_scales = rows.sizes.data(),
+          .line_zeros = form_ == StepForm::kInt16 ? nullptr : rows.zeros.data(),
+          .channel_scales = list(kScales) + std::ptrdiff_t{channels.begin} * blocks_,
+          .channel_weights = list(kWeightSums) + channels.begin,
+          .addend = {reinterpret_cast<const std::byte*>(list(kBias) + channels.begin), 0},
+          .output = {output.data + std::ptrdiff_t{4} * channels.begin, output.stride},
+          .clamp = clamp_};
+}
+
+/// For one block, without its panel and output.
+GemmCall HybridWeights::call_for(const StepRows& rows) const {
+  static constexpr std::array<std::int32_t, 256> kZeros{};
+  return {.pixels = rows.starts.data(),
+          .pixel_count = rows.count,
+          .run_offsets = run_offsets_.data(),
+          .run_count = blocks_ > 1 ? 1 : panels_.runs,
+          .run_groups = panels_.run_groups,
+          .starts = reinterpret_cast<const std::byte*>(kZeros.data())};
+}
+
+void HybridWeights::multiply(const StepRows& rows, Interval channels, Target output, std::byte* scratch) const {
+  const std::span<const Panel> panels = panels_.within(channels);
+  if (is_few_ && !has_nibbles_ && blocks_ == 1) return multiply_few(rows, panels, output, scratch);
+  for (const Panel& panel : panels) {
+    const RescaleCall end = end_of(rows, panel.channels, output);
+    if (is_few_ && has_nibbles_) {
+      multiply_nibbles(rows, panel, end);
+    } else {
+      multiply_panel(rows, panel, &panel == &panels.back() ? panels.front() : (&panel)[1], end, scratch);
+    }
+  }
+}
+
+void HybridWeights::multiply_few(const StepRows& rows, std::span<const Panel> panels, Target output,
+                                 std::byte* scratch) const {
+  const std::ptrdiff_t stride = std::ptrdiff_t{4} * channel_step() * kPanelsAtOnce;
+  GemmCall call = call_for(rows);
+  while (!panels.empty()) {
+    const std::span<const Panel> some = panels.first(std::min<std::size_t>(kPanelsAtOnce, panels.size()));
+    const Interval channels{some.front().channels.begin, some.back().channels.end};
+    for (const Panel& panel : some) {
+      call.weights = call.upcoming = packed_ + panel.weights;
+      call.channels = panel.channels.size();
+      call.output = {scratch + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
+      panels_.gemm.run(call);
+    }
+    RescaleCall end = end_of(rows, channels, output);
+    end.sums = {scratch, stride};
+    kernels_.rescale(end);
+    panels = panels.subspan(some.size());
+  }
+}
+
+void HybridWeights::multiply_nibbles(const StepRows& rows, const Panel& panel, RescaleCall end) const {
+  for (int row = 0; row < rows.count; ++row, ++end.line_scales, end.output.data += end.output.stride) {
+    if (end.line_zeros != nullptr) end.line_zeros = &rows.zeros[row];
+    kernels_.multiply_nibbles[2 - step_bytes()]({rows.starts[row], run_offsets_.data(), panels_.runs,
+                                                 panels_.run_groups / (2 * step_bytes()), stored_weights(panel).data(),
+                                                 blocks_ > 1 ? channel_step() : 0, end});
+  }
+}
+
+void HybridWeights::multiply_panel(const StepRows& rows, const Panel& panel, const Panel& next, RescaleCall end,
+                                   std::byte* scratch) const {
+  end.sums = {scratch, std::ptrdiff_t{4} * channel_step()};
+  const std::span<const std::byte> stored = stored_weights(panel);
+  std::byte* widened = scratch + widened_at_;
+  if (widens_bytes_) kernels_.widen_weights(stored.data(), stored.size(), widened);
+  if (has_nibbles_) {
+    kernels_.widen_nibbles[2 - step_bytes()](stored.data(), panels_.runs * panels_.run_groups / (2 * step_bytes()),
+                                             divide_up(panel.channels.size(), kernels_.lanes),
+                                             panels_.gemm.groups_together, widened);
+  }
+  const std::size_t block_bytes = panel.run_bytes * (widens_bytes_ ? 2 : 1);
+
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  GemmCall call = call_for(rows);
+  call.weights = widens_bytes_ || has_nibbles_ ? widened : stored.data();
+  call.channels = panel.channels.size();
+  call.upcoming = stored_weights(next).data();
+  call.upcoming_bytes = stored_weights(next).size() / blocks_;
+  const auto gemm = widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run;
+  for (int first = 0; first < blocks_; first += kBlocksAtOnce) {
+    end.blocks = std::min(kBlocksAtOnce, blocks_ - first);
+    for (int block = 0; block < end.blocks; ++block, ++call.run_offsets) {
+      call.output = {scratch + block * end.sums.stride * rows.count, end.sums.stride};
+      gemm(call);
+      call.weights += block_bytes;
+      call.upcoming += call.upcoming_bytes;
+    }
+    end.clamp = first + end.blocks == blocks_ ? clamp_ : FloatClamp{-kInfinity, kInfinity};
+    kernels_.rescale(end);
+    end.channel_scales += std::ptrdiff_t{end.blocks} * channel_step();
+    end.line_zeros = nullptr;
+    end.addend = {end.output.data, end.output.stride};
+  }
+}
+
+}  // namespace hone::cpu

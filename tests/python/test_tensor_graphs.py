@@ -1,0 +1,44 @@
+"""Random graphs of the common operators against LiteRT, on both backends, as drawn and as Hone writes them."""
+
+import numpy as np
+import pytest
+
+import hone
+from nets import Net, random_array
+from operator_cases import ARITHMETIC
+from oracles import BACKENDS, DRAWS, MODEL_TOLERANCE, assert_agree, litert, random_inputs, run, run_hone
+from tensor_graphs import draw_tensor_graph
+
+
+def cases(dtype, count):
+    for seed in range(count):
+        model = draw_tensor_graph(seed, dtype)
+        inputs = random_inputs(model, np.random.default_rng(seed))
+        yield f"seed {seed}", model, inputs, run(litert(model), inputs)
+
+
+@pytest.mark.parametrize("dtype", ARITHMETIC)
+def test_backends_agree_with_litert(dtype):
+    for seed, model, inputs, expected in cases(dtype, 10 * DRAWS):
+        for backend in BACKENDS:
+            assert_agree(run_hone(model, inputs, backend), expected, MODEL_TOLERANCE, f"{seed}, {backend}")
+
+
+@pytest.mark.parametrize("dtype", ARITHMETIC)
+def test_the_written_graph_means_the_same(dtype, convert):
+    for seed, model, inputs, expected in cases(dtype, 2 * DRAWS):
+        written = convert(model)
+        assert_agree(run(litert(written), inputs), expected, MODEL_TOLERANCE, f"{seed}, LiteRT")
+        threaded = hone.Interpreter(model_content=written, num_threads=2)
+        assert_agree(run(threaded, inputs), expected, MODEL_TOLERANCE, f"{seed}, Hone")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32", "int64"])
+def test_transposes_that_span_several_vectors_agree_with_numpy(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(DRAWS):
+        values = random_array(rng, rng.choice([1, 3, 16, 17, 40, 70], 3), dtype)
+        axes, net = rng.permutation(3), Net()
+        model = net.finish(net.op("TRANSPOSE", [net.input(values.shape, dtype), net.ints(axes)]))
+        for backend in BACKENDS:
+            np.testing.assert_array_equal(run_hone(model, [values], backend)[0], values.transpose(axes))
