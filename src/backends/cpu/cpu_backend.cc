@@ -19,24 +19,28 @@ namespace {
 /// Elementwise nodes by themselves are done in pieces of this size, so that each step finds the last one's in the
 /// cache.
 constexpr std::int64_t kElementwiseChunkBytes = 16 << 10;
+constexpr int kLeastImageRows = 8;
 
 /// Passes its input on, for elementwise nodes that follow no layer.
 Layer identity_layer(const Tensor& tensor, const KernelTable& kernels) {
   const int rank = rank_of(tensor.shape);
   const int images = rank > 2 ? tensor.shape[0] : 1;
   const int channels = rank > 0 ? tensor.shape.back() : 1;
-  const Frame frame{images, static_cast<int>(tensor.elements() / images / channels), 1, channels,
-                    static_cast<int>(element_size(tensor.type))};
-  const auto chunk = static_cast<int>(divide_up<std::int64_t>(kElementwiseChunkBytes, frame.pixel_bytes()));
+  // An image keeps its rows, so that it can be part of a chain, unless they are too few to share out.
+  const int width = rank == 4 && tensor.shape[1] >= kLeastImageRows ? tensor.shape[2] : 1;
+  const Frame frame{images, static_cast<int>(tensor.elements() / images / channels / width), width, channels, static_cast<int>(element_size(tensor.type))};
+  const auto chunk = static_cast<int>(divide_up<std::int64_t>(kElementwiseChunkBytes, frame.row_bytes()));
   return {.kernel = "elementwise",
           .input = frame,
           .output = frame,
+ .rows = WindowAxis{frame.height, frame.height},
           .cost = tensor.elements() * 4 / kernels.lanes,
           .run = [frame, chunk](const Band& band) {
-            for (int y = band.rows.begin; y < band.rows.end; y += std::min(chunk, band.rows.end - y)) {
-              band.apply_epilogue(frame, {y, y + std::min(chunk, band.rows.end - y)},
-                                  {band.input.row(y), band.input.pixel_stride});
-            }
+            for (int y = band.rows.begin; y < band.rows.end;) {
+   const int count = std::min({chunk, band.rows.end - y, band.input.ring - y % band.input.ring});
+   band.apply_epilogue(frame, {y, y + count}, {band.input.row(y), band.input.pixel_stride});
+   y += count;
+ }
           }};
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 namespace hone::cpu {
 namespace {
@@ -79,7 +80,11 @@ void subtract_zero_point_share(const WeightMatrix& matrix, Interval channels, st
   for (std::ptrdiff_t channel = channels.begin; channel < channels.end; ++channel) {
     const Stored* weights = static_cast<const Stored*>(matrix.values) + channel * matrix.channel_stride;
     auto total = static_cast<std::uint32_t>(-length * matrix.zero_point);
-    for (std::ptrdiff_t index = 0; index < length; ++index) total += weights[index * matrix.value_stride];
+    if (matrix.value_stride == 1) {
+  total = std::accumulate(weights, weights + length, total);
+} else {
+  for (std::ptrdiff_t index = 0; index < length; ++index) total += weights[index * matrix.value_stride];
+}
     *sums++ -= total * static_cast<std::uint32_t>(matrix.pixel_zero_point);
   }
 }
