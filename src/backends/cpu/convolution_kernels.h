@@ -79,6 +79,22 @@ struct BoundedKernels {
   void (*widen_weights)(const std::byte* bytes, int rows, int vectors, std::byte* int16s);
 };
 
+inline constexpr int kMostDotChannels = 4;
+
+/// As a GemmCall of floats, but with the weights in whole vectors along each run, and those of all channels together.
+struct DotCall {
+  const std::byte* const* pixels;
+  int pixel_count;
+  const std::ptrdiff_t* run_offsets;
+  int run_count;
+  int run_length;
+  const float* weights;
+  int channels;
+  float bias[kMostDotChannels];
+  Target output;
+  FloatClamp clamp;
+};
+
 /// A square tile of `points` inputs a side gives `outputs` a side, for a window of `points` - `outputs` + 1 taps.
 struct WinogradTile {
   int points;

@@ -32,6 +32,7 @@ bool is_rectified(const Graph& graph, const Uses& uses, TensorId tensor) {
 
 Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& toolkit) {
   const KernelTable& kernels = toolkit.kernels;
+  if (is_narrow(linear, kernels)) return narrow_layer(linear, toolkit);
   if (!linear.quantization && toolkit.may_round && kernels.gemm_bfloat16.run != nullptr)
     return dense_layer(linear, toolkit);
   const bool has_bytes = linear.takes_bytes(kernels);

@@ -22,6 +22,8 @@ struct DepthwiseCall {
   RowWindow window;
   int channels;
   const float* weights;
+  /// Where the last vector is not full: the weights of a whole one that ends with the channels.
+  const float* last_weights;
   Target output;
   FloatClamp clamp;
 };
@@ -159,6 +161,7 @@ struct ByteTable {
 
 struct KernelTable : MatrixKernels, RowKernels {
   const char* name;
+  void (*dot_windows)(const DotCall&);
   SparseKernels sparse;
   BoundedKernels bounded_unsigned;
   BoundedKernels bounded_signed;

@@ -74,7 +74,8 @@ Layer LinearLayer::layer(std::string kernel, double products) const {
           .takes_strided_output = true,
           .cost = static_cast<std::int64_t>(std::min(multiply_adds / products, 0x1p62)),
           .weight_bytes = weights * output.element_bytes,
-          .prefers_channel_split = weights > 4 * pixels() * input.channels};
+          // By this rule a depthwise layer is split as the layer that feeds it, so its input stays with its core.
+          .prefers_channel_split = std::int64_t{output.channels} * (depth > 1 ? taps() : 1) > 4 * pixels()};
 }
 
 }  // namespace hone::cpu

@@ -14,6 +14,10 @@ Layer dense_layer(const LinearLayer& linear, const Toolkit& toolkit);
 Layer float_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit);
 std::optional<Layer> byte_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit);
 
+/// Whether the layer has so few channels that dot products along its windows are faster.
+bool is_narrow(const LinearLayer& linear, const KernelTable& kernels);
+Layer narrow_layer(const LinearLayer& linear, const Toolkit& toolkit);
+
 /// Whether the layer is of a kind and size where skipping zeros gains, if half of its inputs are.
 bool can_skip_zeros(const LinearLayer& linear, const KernelTable& kernels);
 Layer sparse_layer(const LinearLayer& linear, const Toolkit& toolkit);

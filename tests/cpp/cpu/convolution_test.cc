@@ -69,6 +69,17 @@ TEST_P(TunedKernels, StayExactWhereWinogradsSumsAreLargest) {
   }
 }
 
+TEST_P(TunedKernels, ConvolveToFewChannelsAsTheReferenceDoes) {
+  check("dots",
+        [](RandomNet& net) {
+          const TensorId input =
+              net.input({net.between(1, 2), net.between(1, 20), net.between(1, 30), net.between(3, 70)});
+          const TensorId output = any_convolution(net, input, net.between(1, 4));
+          return std::vector{net.one_in(3) ? net.elementwise(output) : output};
+        },
+        {DataType::kFloat32});
+}
+
 TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
   if (GetParam().kernels.sparse.panel_vectors == 0) GTEST_SKIP() << "it has no such product";
   check("sparse",

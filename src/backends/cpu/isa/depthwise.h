@@ -42,10 +42,14 @@ __attribute__((noinline)) void depthwise_tiles(const DepthwiseCall& shared, int 
   const DepthwiseCall call = shared;
   const Clamp<V> clamp(call.clamp);
   const bool clamps = call.clamp.low > -__builtin_inff();
-  const std::ptrdiff_t channel_bytes = call.channels / V::kLanes * V::kBytes;
+  const std::ptrdiff_t last = std::ptrdiff_t{4} * (call.channels - V::kLanes);
   for (int x = first; x < first + tiles * kOutputs; x += kOutputs) {
     const float* weights = call.weights;
-    for (std::ptrdiff_t channel = 0; channel < channel_bytes; channel += V::kBytes) {
+    for (std::ptrdiff_t channel = 0; channel < last + V::kBytes; channel += V::kBytes) {
+      if (channel > last) {
+        channel = last;
+        weights = call.last_weights;
+      }
       F32 sums[kOutputs];
       HONE_UNROLL
       for (int output = 0; output < kOutputs; ++output) sums[output] = load<F32>(weights);
@@ -67,7 +71,7 @@ __attribute__((noinline)) void depthwise_tiles(const DepthwiseCall& shared, int 
   }
 }
 
-/// Does the whole vectors of channels, if the window is of this kind.
+/// False unless the window is of this kind.
 template <class V, int kTaps, int kStride>
 bool slide_depthwise(const DepthwiseCall& call) {
   const RowWindow& window = call.window;
@@ -115,11 +119,11 @@ static HONE_INLINE void depthwise_pixel(const DepthwiseCall& call, int x, std::p
 
 template <class V>
 void depthwise(const DepthwiseCall& call) {
-  const bool slid = slide_depthwise<V, 3, 1>(call) || slide_depthwise<V, 3, 2>(call) ||
-                    slide_depthwise<V, 5, 1>(call) || slide_depthwise<V, 5, 2>(call);
-  const int done = slid ? call.channels / V::kLanes * V::kLanes : 0;
-  for (int x = 0; done < call.channels && x < call.window.output_width; ++x) {
-    int channel = done;
+  if (call.channels >= V::kLanes && (slide_depthwise<V, 3, 1>(call) || slide_depthwise<V, 3, 2>(call) ||
+                                     slide_depthwise<V, 5, 1>(call) || slide_depthwise<V, 5, 2>(call)))
+    return;
+  for (int x = 0; x < call.window.output_width; ++x) {
+    int channel = 0;
     for (; channel + 4 * V::kLanes <= call.channels; channel += 4 * V::kLanes)
       depthwise_pixel<V, 4>(call, x, channel, V::kLanes);
     for (; channel < call.channels; channel += V::kLanes)

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/isa/depthwise.h"
 #include "backends/cpu/isa/depthwise_bytes.h"
+#include "backends/cpu/isa/dots.h"
 #include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/requantize.h"
@@ -22,6 +23,7 @@ namespace hone::cpu {
 template <class V>
 KernelTable make_table(const char* name, const MatrixKernels& products) {
   KernelTable table{products, make_row_kernels<V>(), name};
+  table.dot_windows = dot_windows<V>;
   table.sparse = make_sparse_kernels<V>();
 #if defined(__AVX2__)
   if constexpr (V::kBytes == 32) {
