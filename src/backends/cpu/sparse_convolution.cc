@@ -17,7 +17,7 @@ constexpr std::int64_t kChunkBytes = 256 << 10;
 /// Each block of weights is fetched once for a chunk, which has at least this many pixels.
 constexpr int kLeastChunkPixels = 100;
 /// With fewer sums the multipliers wait for them, and with less depth the sums are only loaded and stored.
-constexpr int kLeastVectors = 6;
+constexpr int kLeastVectors = 7;
 constexpr int kLeastDepth = 32;
 
 /// As wide as may be, and nearly equal.

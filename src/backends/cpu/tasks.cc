@@ -6,7 +6,7 @@ namespace hone::cpu {
 namespace {
 
 /// In vector operations, a few microseconds: below it, moving the data to another core costs more than is gained.
-constexpr std::int64_t kLeastTaskCost = 20'000;
+constexpr std::int64_t kLeastTaskCost = 10'000;
 /// Tasks of this size are worth cutting again, so that a thread which falls behind holds up the others for less.
 constexpr std::int64_t kAmpleTaskCost = 1'000'000;
 constexpr int kMostTasksPerThread = 4;
