@@ -31,8 +31,9 @@ static HONE_INLINE Vector load_pixel(const std::byte* start, std::ptrdiff_t offs
 template <class Product, int kCount, int kAhead, class Between, class Use>
 static HONE_INLINE void stream_weights(const std::byte* from, const Between& after_first_loads, const Use& use) {
   decltype(Product::load_weights(from)) weights[kCount];
+  constexpr int kFirst = kAhead < kCount ? kAhead : kCount;
   HONE_UNROLL
-  for (int index = 0; index < kAhead && index < kCount; ++index)
+  for (int index = 0; index < kFirst; ++index)
     weights[index] = Product::load_weights(from + index * Product::kWeightBytes);
   after_first_loads();
   for_each_constant<kCount>([&]<int kIndex>() HONE_LAMBDA {
