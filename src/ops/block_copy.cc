@@ -102,13 +102,14 @@ struct Square {
 struct Axes {
   explicit Axes(std::span<const CopyAxis> given) {
     list.fill({1, 0, 0});
-    for (auto axis = given.rbegin(); axis != given.rend(); ++axis) {
-      if (axis->size == 1) continue;
+    for (std::size_t index = given.size(); index-- > 0;) {
+      const CopyAxis& axis = given[index];
+      if (axis.size == 1) continue;
       CopyAxis& inner = list[std::max(count - 1, 0)];
-      if (count > 0 && axis->from == inner.from * inner.size && axis->to == inner.to * inner.size) {
-        inner.size *= axis->size;
+      if (count > 0 && axis.from == inner.from * inner.size && axis.to == inner.to * inner.size) {
+        inner.size *= axis.size;
       } else {
-        list[count++] = *axis;
+        list[count++] = axis;
       }
     }
   }

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hone
+from commands import succeeded
 from nets import Net, random_array
 from operator_cases import ARITHMETIC
 from oracles import BACKENDS, DRAWS, MODEL_TOLERANCE, assert_agree, litert, random_inputs, run, run_hone
@@ -42,3 +43,20 @@ def test_transposes_that_span_several_vectors_agree_with_numpy(dtype):
         model = net.finish(net.op("TRANSPOSE", [net.input(values.shape, dtype), net.ints(axes)]))
         for backend in BACKENDS:
             np.testing.assert_array_equal(run_hone(model, [values], backend)[0], values.transpose(axes))
+
+
+@pytest.mark.parametrize("keeps_where_true", [True, False])
+@pytest.mark.parametrize(("filler", "is_fused"), [(np.finfo(np.float32).min, True), (-5.0, False)])
+def test_attention_with_a_selected_mask(filler, is_fused, keeps_where_true, hone_cli, tmp_path):
+    net = Net()
+    query, key, value = (net.input([2, 3, 20, 20]) for _ in range(3))
+    mask = net.input([2, 1, 20, 20], bool)
+    choices = [net.op("BATCH_MATMUL", [query, key]), net.constant(filler)]
+    scores = net.op("SELECT_V2", [mask, *(choices if keeps_where_true else choices[::-1])], net.forms[query])
+    model = net.finish(net.op("BATCH_MATMUL", [net.op("SOFTMAX", [scores], beta=0.2), value]))
+    inputs = random_inputs(model, np.random.default_rng(0))
+    inputs[3][0, 0, 0] = not keeps_where_true  # A query that may see no key.
+    assert_agree(run_hone(model, inputs), run(litert(model), inputs))
+    (tmp_path / "model.tflite").write_bytes(model)
+    profile = succeeded(hone_cli("bench", tmp_path / "model.tflite", "--profile", "--runs", 1))
+    assert ("ATTENTION" in profile) == is_fused

@@ -52,9 +52,9 @@ Frame frame_of(const Shape& whole, int channel_axes, int element_bytes) {
 
 /// `write(rows, band)` fills some rows, at least `least_rows` at once.
 template <class Write>
-Layer move_layer(std::string name, const Tensor& source, const Frame& output, int least_rows, const Write& write) {
+Layer move_layer(const char* name, const Tensor& source, const Frame& output, int least_rows, const Write& write) {
   const int chunk = std::max(static_cast<int>(divide_up<std::int64_t>(kChunkBytes, output.row_bytes())), least_rows);
-  return {.kernel = std::move(name),
+  return {.kernel = name,
           .input = {1, 1, 1, static_cast<int>(source.elements()), output.element_bytes},
           .output = output,
           .takes_strided_output = true,

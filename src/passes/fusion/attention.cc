@@ -113,7 +113,8 @@ class AttentionFinder {
     Factor result{};
     float scale = 1;
     for (int steps = 0; steps < kLongestChain; ++steps) {
-      if (auto matrices = Matrices::of(seen.view, shape.end()[-2], shape.back())) result = {seen.source, *matrices, scale};
+      if (auto matrices = Matrices::of(seen.view, shape.end()[-2], shape.back()))
+        result = {seen.source, *matrices, scale};
       if (seen.source == earliest) break;
       if (step_back(seen)) continue;
       const std::optional<NodeView> node = may_scale ? producer(seen.source) : std::nullopt;
@@ -147,7 +148,8 @@ class AttentionFinder {
     const int summed = product->input(0).shape.end()[product->option(opt::adjoint_left) ? -2 : -1];
     const Factor seen = factor(*product, side, false, softmax_.output_id());
     // Each row must be one line of the softmax.
-    if (seen.source != softmax_.output_id() || summed != layer_.keys || (summed > 1 && seen.matrices.column_stride != 1))
+    if (seen.source != softmax_.output_id() || summed != layer_.keys ||
+        (summed > 1 && seen.matrices.column_stride != 1))
       return std::nullopt;
     weights_ = seen.matrices;
     const Factor values = factor(*product, 1 - side, false);
@@ -184,17 +186,49 @@ class AttentionFinder {
     return false;
   }
 
-  bool take_mask(const NodeView& sum, ViewOf& seen) {
-    if (sum.op() != Op::ADD || !is_plain_float(sum) || inputs_[3] != kNoTensor) return false;
-    const Shape& shape = sum.output().shape;
-    const int side = sum.input(0).elements() == sum.output().elements() && is_score(sum.input_id(0)) ? 0 : 1;
-    const auto view = seen.view.through({shape, {broadcast_strides(sum.input(1 - side).shape, rank_of(shape))}});
+  /// A mask that is added to the scores.
+  struct Masked {
+    TensorId scores;
+    TensorId mask;
+  };
+
+  std::optional<Masked> as_added(const NodeView& node) const {
+    if (node.op() != Op::ADD || !is_plain_float(node)) return std::nullopt;
+    const int side = node.input(0).elements() == node.output().elements() && is_score(node.input_id(0)) ? 0 : 1;
+    return Masked{node.input_id(side), node.input_id(1 - side)};
+  }
+
+  /// Choosing a number so low that it swallows any score is the same as adding it. This makes the node that gives
+  /// that number or 0, which nothing reads unless the attention is fused.
+  std::optional<Masked> as_selected(const NodeView& node) const {
+    constexpr float kSwallowing = -1e15F;
+    if (node.op() != Op::SELECT_V2 || node.output().type != DataType::kFloat32) return std::nullopt;
+    const int side = node.input(1).is_constant() ? 2 : 1;
+    const Tensor& filler = node.input(3 - side);
+    if (!filler.is_constant() || filler.sparsity || filler.elements() != 1 ||
+        !(filler.data.as<float>()[0] <= kSwallowing))
+      return std::nullopt;
+    Graph& graph = sweep_.graph;
+    Node select = node.node();
+    select.inputs[3 - side] = graph.add(make_constant("", {}, std::vector{filler.data.as<float>()[0]}));
+    select.inputs[side] = graph.add(make_constant("", {}, std::vector{0.0F}));
+    select.outputs = {graph.add(Tensor{.shape = node.input(0).shape})};
+    graph.add(select);
+    return Masked{node.input_id(side), select.outputs[0]};
+  }
+
+  bool take_mask(const NodeView& node, ViewOf& seen) {
+    const std::optional<Masked> masked = node.op() == Op::ADD ? as_added(node) : as_selected(node);
+    if (!masked || inputs_[3] != kNoTensor) return false;
+    const std::vector<Tensor>& tensors = sweep_.graph.tensors;
+    const Shape& shape = node.output().shape;
+    const auto view = seen.view.through({shape, {broadcast_strides(tensors[masked->mask].shape, rank_of(shape))}});
     const std::optional<Matrices> mask = view ? by_head(*view) : std::nullopt;
-    if (!mask || sum.input(side).elements() != sum.output().elements()) return false;
+    if (!mask || tensors[masked->scores].elements() != node.output().elements()) return false;
     layer_.mask = *mask;
-    inputs_[3] = sum.input_id(1 - side);
+    inputs_[3] = masked->mask;
     layer_.beta *= std::exchange(layer_.scale, 1);
-    seen.source = sum.input_id(side);
+    seen.source = masked->scores;
     return true;
   }
 

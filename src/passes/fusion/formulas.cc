@@ -33,7 +33,8 @@ class Trace {
     if (node.output_count() != 1 || node.output().type != DataType::kFloat32) return false;
     Formula result = evaluate(node);
     const Activation activation = node.option(opt::activation);
-    if (result && activation != Activation::kNone) result = activation == Activation::kRelu ? at_least_0(*result) : Formula();
+    if (result && activation != Activation::kNone)
+      result = activation == Activation::kRelu ? at_least_0(*result) : Formula();
     if (!result || result->terms() > kMostTerms) return false;
     known_.emplace(node.output_id(), std::move(*result));
     return true;
@@ -85,9 +86,11 @@ class Trace {
     const auto rest = std::mismatch(shape.rbegin(), shape.rend(), whole.rbegin()).first;
     const bool is_line = tensor.elements() == width_ && node.output().elements() == count_ &&
                          std::count(rest, shape.rend(), 1) == shape.rend() - rest;
-    if (tensor.type != DataType::kFloat32 || tensor.sparsity || (tensor.elements() != 1 && !is_line)) return std::nullopt;
+    if (tensor.type != DataType::kFloat32 || tensor.sparsity || (tensor.elements() != 1 && !is_line))
+      return std::nullopt;
     const std::span values = tensor.data.as<float>().first(tensor.elements());
-    if (values.empty() || !std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) return std::nullopt;
+    if (values.empty() || !std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      return std::nullopt;
     return Polynomial(Polynomial::Coefficient(values.begin(), values.end()));
   }
 
@@ -144,7 +147,8 @@ class Trace {
     if (std::abs(exponent) != 0.5 || !weight || !epsilon || *weight <= 0 || *epsilon < 0) return std::nullopt;
     for (const bool centres : {true, false}) {
       const Root root{centres, static_cast<float>(*epsilon / *weight)};
-      if (!base.is_near(*weight * (centres ? variance() : mean_square_) + *epsilon) || root_.value_or(root) != root) continue;
+      if (!base.is_near(*weight * (centres ? variance() : mean_square_) + *epsilon) || root_.value_or(root) != root)
+        continue;
       root_ = root;
       return std::pow(*weight, exponent) * Polynomial(Atom::kInverseRoot, exponent < 0 ? 1 : -1);
     }
@@ -157,13 +161,16 @@ class Trace {
     const std::vector<bool> reduced = reduced_axes(node.constant_ints(1), rank_of(shape));
     int width = 1;
     for (int axis = rank_of(shape) - 1; axis >= 0 && (reduced[axis] || shape[axis] == 1); --axis) width *= shape[axis];
-    if (width == 1 || node.output().elements() * width != count_ || (width_ != 0 && width_ != width)) return std::nullopt;
+    if (width == 1 || node.output().elements() * width != count_ || (width_ != 0 && width_ != width))
+      return std::nullopt;
     width_ = width;
     return (node.op() == Op::SUM ? input * width : input).mean();
   }
 
   /// Guards against a variance that rounding has made negative.
-  Formula at_least_0(const Polynomial& value) const { return value.is_near(variance()) ? Formula(value) : std::nullopt; }
+  Formula at_least_0(const Polynomial& value) const {
+    return value.is_near(variance()) ? Formula(value) : std::nullopt;
+  }
 
   /// Models write its constants with as few as five digits.
   bool is_gelu_argument(const Polynomial& value) const {
@@ -205,6 +212,10 @@ void fuse_formulas_of(const Sweep& sweep, TensorId source, const std::vector<int
 }  // namespace
 
 void fuse_formulas(const Sweep& sweep) {
+  constexpr std::array kTelltales = {Op::RSQRT, Op::SQRT, Op::POW, Op::TANH};
+  if (std::ranges::none_of(sweep.order,
+                           [&](NodeId id) { return std::ranges::count(kTelltales, sweep.graph.nodes[id].op) > 0; }))
+    return;
   std::vector<int> positions(sweep.graph.nodes.size());
   for (int position = 0; position < std::ssize(sweep.order); ++position) positions[sweep.order[position]] = position;
   const auto consider = [&](TensorId id) {

@@ -42,7 +42,7 @@ TensorId DrawnGraph::constant(Tensor tensor) {
   return graph.add(std::move(tensor));
 }
 
-TensorId DrawnGraph::op(Op code, std::vector<TensorId> inputs, Options options, std::optional<Tensor> output) {
+TensorId DrawnGraph::op(Op code, std::vector<TensorId> inputs, Options options, const std::optional<Tensor>& output) {
   const Tensor& first = graph.tensors[inputs[0]];
   graph.outputs = {graph.add(output.value_or(Tensor{.type = first.type, .quantization = first.quantization}))};
   graph.add(Node{.op = code, .inputs = std::move(inputs), .outputs = graph.outputs, .options = std::move(options)});

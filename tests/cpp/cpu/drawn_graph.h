@@ -29,7 +29,7 @@ class DrawnGraph {
   }
 
   /// The output is like input 0, unless `output` is given.
-  TensorId op(Op code, std::vector<TensorId> inputs, Options options = {}, std::optional<Tensor> output = {});
+  TensorId op(Op code, std::vector<TensorId> inputs, Options options = {}, const std::optional<Tensor>& output = {});
   TensorId reshape(TensorId x, const Shape& shape) { return op(Op::RESHAPE, {x, ints(shape)}); }
   TensorId transpose(TensorId x, const std::vector<std::int32_t>& axes) { return op(Op::TRANSPOSE, {x, ints(axes)}); }
   Shape shape_of(TensorId id) const { return graph.tensors[id].shape; }

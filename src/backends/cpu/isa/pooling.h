@@ -46,7 +46,7 @@ void pool_floats(const PoolCall& call) {
   const std::ptrdiff_t bytes = std::ptrdiff_t{4} * call.channels;
   for (std::ptrdiff_t first = 0; first < bytes;) {
     const bool has_four = bytes - first > 3 * V::kBytes;
-    const std::ptrdiff_t size = lesser<std::ptrdiff_t>((has_four ? 4 : 2) * V::kBytes, bytes - first);
+    const auto size = lesser<std::ptrdiff_t>((has_four ? 4 : 2) * V::kBytes, bytes - first);
     if (has_four) {
       pool_vectors<V, kAverages, 4>(call, first, size - V::kBytes);
     } else if (size > V::kBytes) {
