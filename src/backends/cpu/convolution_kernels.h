@@ -79,6 +79,10 @@ struct BoundedKernels {
   void (*widen_weights)(const std::byte* bytes, int rows, int vectors, std::byte* int16s);
 };
 
+inline constexpr int kRowPanels = 4;
+/// Does a call of one pixel for kRowPanels whole panels, each so many bytes after the one before.
+using RowProduct = void (*)(const GemmCall&, std::ptrdiff_t panel_bytes);
+
 inline constexpr int kMostDotChannels = 4;
 
 /// As a GemmCall of floats, but with the weights in whole vectors along each run, and those of all channels together.

@@ -12,7 +12,6 @@ namespace {
 /// Against the dense product of floats or of int16, with half of the inputs zero and the others mostly small.
 constexpr double kSparseSpeed = 1.5;
 constexpr double kBoundedSpeed = 1.55;
-constexpr double kByteSpeed = 2.5;
 
 /// Whether many of the values are likely to be zero: they come from a ReLU, perhaps moved or joined since.
 bool is_rectified(const Graph& graph, const Uses& uses, TensorId tensor) {
@@ -39,7 +38,7 @@ Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& 
   const bool bounds = !has_bytes && can_bound_sums(linear, kernels);
   const bool skips =
       can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), uses, linear.node.input_id(0));
-  const double speed = has_bytes ? kByteSpeed : bounds ? kBoundedSpeed : skips ? kSparseSpeed : 1;
+  const double speed = has_bytes ? kernels.gemm_bytes.speed : bounds ? kBoundedSpeed : skips ? kSparseSpeed : 1;
   if (std::optional<Layer> layer = winograd_layer(linear, speed, toolkit)) return std::move(*layer);
   return bounds ? bounded_layer(linear, toolkit) : skips ? sparse_layer(linear, toolkit) : dense_layer(linear, toolkit);
 }

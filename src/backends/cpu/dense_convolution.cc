@@ -48,6 +48,8 @@ class DenseConvolution {
                 !has_whole_runs(linear, panels_.operand, panels_.gemm)),
         is_grouped_(linear.groups() > 1),
         clamp_(linear.clamp()) {
+    if (!is_grouped_ && panels_.operand == Operand::kFloat) row_product_ = toolkit.kernels.row_float;
+    if (!is_grouped_ && panels_.operand == Operand::kInt16ByInt8) row_product_ = toolkit.kernels.row_int16_by_int8;
     // A resize can change the number of groups, and with it the layout.
     const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), linear.groups());
     WeightMatrix matrix = linear.weights(linear.adjacent_taps());
@@ -94,12 +96,7 @@ class DenseConvolution {
       if (requantizer_) {
         multiply_bytes(band, rows, pixels, panels);
       } else {
-        for (const Panel& panel : panels) {
-          GemmCall call = call_for(panel, panels, pixels);
-          call.output = band.target(output_, rows.begin, panel.channels.begin);
-          call.clamp = clamp_;
-          panels_.gemm.run(call);
-        }
+        multiply(panels, panels, pixels, band.target(output_, rows.begin, band.channels.begin), 0, 1);
       }
       band.finish(output_, rows);
     }
@@ -129,6 +126,27 @@ class DenseConvolution {
     return call;
   }
 
+  /// `some` of the band's panels, for one of several pieces of a chunk. `output` starts at their first channel.
+  void multiply(std::span<const Panel> some, std::span<const Panel> panels, std::span<const std::byte*> pixels,
+                Target output, int piece, int pieces) const {
+    for (std::size_t index = 0; index < some.size();) {
+      const Panel& panel = some[index];
+      GemmCall call = call_for(panel, panels, pixels);
+      call.output = {output.data + std::ptrdiff_t{4} * (panel.channels.begin - some.front().channels.begin),
+                     output.stride};
+      call.clamp = clamp_;
+      if (pieces > 1) call.upcoming += piece * (call.upcoming_bytes /= pieces);
+      if (pixels.size() == 1 && row_product_ != nullptr && index + kRowPanels <= some.size() &&
+          some[index + kRowPanels - 1].channels.size() == panels_.width) {
+        row_product_(call, static_cast<std::ptrdiff_t>(panel.bytes));
+        index += kRowPanels;
+      } else {
+        panels_.gemm.run(call);
+        ++index;
+      }
+    }
+  }
+
   /// Few pixels have the sums of several panels requantised at once, and many those of one panel in pieces.
   void multiply_bytes(const Band& band, Interval rows, std::span<const std::byte*> pixels,
                       std::span<const Panel> panels) const {
@@ -146,12 +164,7 @@ class DenseConvolution {
       const Target output = band.target(output_, rows.begin, channels.begin);
       for (int index = 0; index < pieces; ++index) {
         const Interval piece = share({0, count}, index, pieces);
-        for (const Panel& panel : some) {
-          GemmCall call = call_for(panel, panels, pixels.subspan(piece.begin, piece.size()));
-          call.output = {sums + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
-          if (pieces > 1) call.upcoming += index * (call.upcoming_bytes /= pieces);
-          panels_.gemm.run(call);
-        }
+        multiply(some, panels, pixels.subspan(piece.begin, piece.size()), {sums, stride}, index, pieces);
         const Extent extent{piece.size(), channels.size()};
         if (share_) share_->remove(windows + piece.begin * share_->line_bytes(), {sums, stride}, extent);
         requantizer_->run({sums, stride}, extent, channels.begin,
@@ -168,6 +181,7 @@ class DenseConvolution {
   bool is_grouped_;
   FloatClamp clamp_;
   const std::byte* packed_ = nullptr;
+  RowProduct row_product_ = nullptr;
   std::optional<Requantizer> requantizer_;
   std::optional<PixelShare> share_;
   /// The runs of a window, for each group of channels.

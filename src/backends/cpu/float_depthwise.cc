@@ -17,29 +17,74 @@ std::vector<float> last_vector(const float* weights, int channels, std::ptrdiff_
   return last;
 }
 
+class FloatDepthwise {
+ public:
+  FloatDepthwise(const LinearLayer& linear, const Toolkit& toolkit)
+      : kernel_(toolkit.kernels.depthwise),
+        window_(linear.window),
+        output_(linear.output),
+        clamp_(linear.clamp()),
+        weights_(pack_depthwise(linear, toolkit.kernels.lanes, toolkit)),
+        last_(last_vector(weights_, output_.channels, linear.taps() + 1, toolkit.kernels.lanes)) {}
+
+  void run_rows(const Band& band) const {
+    auto* rows = reinterpret_cast<const std::byte**>(band.scratch);
+    for (int y = band.rows.begin; y < band.rows.end; ++y) {
+      for (int tap = 0; tap < window_.y.taps; ++tap) {
+        const int source = window_.y.source(y, tap);
+        rows[tap] = source >= 0 && source < window_.y.input ? input_row(band, source) : nullptr;
+      }
+      convolve(band, {rows, static_cast<std::size_t>(window_.y.taps)}, row_window(window_.x), {y, y + 1});
+    }
+  }
+
+  /// A sequence that is stored as one column is done as one row, since tiles lie along rows.
+  void run_column(const Band& band) const {
+    constexpr int kMostSteps = 64;
+    const std::byte* row = input_row(band, 0);
+    const int pieces = divide_up(band.rows.size(), kMostSteps);
+    for (int piece = 0; piece < pieces; ++piece) {
+      const Interval steps = share(band.rows, piece, pieces);
+      RowWindow along = row_window(window_.y);
+      along.output_width = steps.size();
+      along.padding -= steps.begin * along.stride;
+      convolve(band, {&row, 1}, along, steps);
+    }
+  }
+
+ private:
+  static const std::byte* input_row(const Band& band, int y) {
+    return band.input.row(y) + band.channels.begin * sizeof(float);
+  }
+
+  void convolve(const Band& band, std::span<const std::byte* const> rows, const RowWindow& along,
+                Interval outputs) const {
+    const std::ptrdiff_t first = band.channels.begin;
+    kernel_({rows.data(), static_cast<int>(rows.size()), band.input.pixel_stride, along, band.channels.size(),
+             weights_ + first * (window_.y.taps * window_.x.taps + 1), last_.data(),
+             band.target(output_, outputs.begin, band.channels.begin), clamp_});
+    band.finish(output_, outputs);
+  }
+
+  void (*kernel_)(const DepthwiseCall&);
+  Window window_;
+  Frame output_;
+  FloatClamp clamp_;
+  const float* weights_;
+  std::vector<float> last_;
+};
+
 }  // namespace
 
 Layer float_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
-  const float* weights = pack_depthwise(linear, toolkit.kernels.lanes, toolkit);
   Layer layer = linear.layer("depthwise", toolkit.kernels.lanes / 2.0);
   layer.channel_step = static_cast<int>(kBufferAlignment);
   layer.scratch_bytes = linear.window.y.taps * sizeof(void*);
-  layer.run = [kernel = toolkit.kernels.depthwise, weights, window = linear.window, output = linear.output,
-               clamp = linear.clamp(),
-               last = last_vector(weights, linear.output.channels, linear.taps() + 1, toolkit.kernels.lanes)](
-                  const Band& band) {
-    auto* rows = reinterpret_cast<const std::byte**>(band.scratch);
-    const std::ptrdiff_t first = band.channels.begin;
-    for (int y = band.rows.begin; y < band.rows.end; ++y) {
-      for (int tap = 0; tap < window.y.taps; ++tap) {
-        const int source = window.y.source(y, tap);
-        rows[tap] = source >= 0 && source < window.y.input ? band.input.row(source) + 4 * first : nullptr;
-      }
-      kernel({rows, window.y.taps, band.input.pixel_stride, row_window(window.x), band.channels.size(),
-              weights + first * (window.y.taps * window.x.taps + 1), last.data(),
-              band.target(output, y, band.channels.begin), clamp});
-      band.finish(output, {y, y + 1});
-    }
+  const WindowAxis& x = linear.window.x;
+  const bool is_column = x.input == 1 && x.output == 1 && x.taps == 1 && x.padding == 0;
+  if (is_column) layer.rows = std::nullopt;
+  layer.run = [self = FloatDepthwise(linear, toolkit), is_column](const Band& band) {
+    is_column ? self.run_column(band) : self.run_rows(band);
   };
   return layer;
 }

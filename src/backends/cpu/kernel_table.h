@@ -161,6 +161,9 @@ struct ByteTable {
 
 struct KernelTable : MatrixKernels, RowKernels {
   const char* name;
+  /// For gemm_float and gemm_int16_by_int8. The second may be null.
+  RowProduct row_float;
+  RowProduct row_int16_by_int8;
   void (*dot_windows)(const DotCall&);
   SparseKernels sparse;
   BoundedKernels bounded_unsigned;

@@ -80,6 +80,29 @@ TEST_P(TunedKernels, ConvolveToFewChannelsAsTheReferenceDoes) {
         {DataType::kFloat32});
 }
 
+TEST_P(TunedKernels, MultiplyOneRowAsTheReferenceDoes) {
+  check("gemm", [](RandomNet& net) {
+    const int side = net.between(1, 2);
+    const TensorId input = net.input({1, side, side, net.between(1, 90)});
+    const Shape weights = {net.between(60, 600), side, side, net.graph().tensors[input].shape[3]};
+    return std::vector{net.linear(Op::CONV_2D, input, weights, 0, plain_window(net))};
+  });
+}
+
+TEST_P(TunedKernels, ConvolveSequencesDepthwiseAsTheReferenceDoes) {
+  check("depthwise", [](RandomNet& net) {
+    Shape shape = {net.between(1, 2), net.between(1, 150), 1, net.between(1, 80)};
+    Shape weights = {1, net.one_in(2) ? net.between(3, 5) : net.between(1, 31), 1, shape[3]};
+    if (net.one_in(2)) {
+      std::swap(shape[1], shape[2]);
+      std::swap(weights[1], weights[2]);
+    }
+    const TensorId input = net.input(shape);
+    return std::vector{
+        net.linear(Op::DEPTHWISE_CONV_2D, input, weights, 3, net.window_options(input, weights[1], weights[2], true))};
+  });
+}
+
 TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
   if (GetParam().kernels.sparse.panel_vectors == 0) GTEST_SKIP() << "it has no such product";
   check("sparse",

@@ -22,6 +22,7 @@ static HONE_INLINE void slide_taps(const std::byte* row, std::ptrdiff_t pixel_st
   std::ptrdiff_t offset = first_column * pixel_stride;
   HONE_UNROLL
   for (int column = 0; column < kColumns; ++column, offset += pixel_stride) {
+    asm("" : "+r"(offset));  // Or each column's offset would be kept, on the stack.
     if (column < kTaps / 2 && first_column + column < 0) continue;
     if (column >= kColumns - kTaps / 2 && first_column + column >= width) continue;
     const F32 input = V::in_register(load<F32>(row + offset));
@@ -66,7 +67,10 @@ __attribute__((noinline)) void depthwise_tiles(const DepthwiseCall& shared, int 
       }
       std::byte* target = call.output.data + x * call.output.stride + channel;
       HONE_UNROLL
-      for (int output = 0; output < kOutputs; ++output) store(target + output * call.output.stride, sums[output]);
+      for (int output = 0; output < kOutputs; ++output, target += call.output.stride) {
+        asm("" : "+r"(target));
+        store(target, sums[output]);
+      }
     }
   }
 }
@@ -84,6 +88,57 @@ bool slide_depthwise(const DepthwiseCall& call) {
   if (wider > 0) depthwise_tiles<V, kTaps, kStride>(call, outputs + 1, 0, wider);
   depthwise_tiles<V, kTaps, kStride>(call, outputs, wider * (outputs + 1), tiles - wider);
   return true;
+}
+
+/// A whole tile from `x` on, of any window, for one vector of channels.
+template <class V>
+static HONE_INLINE void depthwise_any_tile(const DepthwiseCall& call, int x, std::ptrdiff_t channel,
+                                           const float* weights) {
+  using F32 = typename V::F32;
+  const RowWindow& window = call.window;
+  const std::ptrdiff_t step = window.stride * call.pixel_stride;
+  F32 sums[kDepthwiseTile];
+  HONE_UNROLL
+  for (F32& sum : sums) sum = load<F32>(weights);
+  for (int row = 0; row < call.row_count; ++row, weights += window.taps * V::kLanes) {
+    if (call.rows[row] == nullptr) continue;
+    int first = x * window.stride - window.padding;
+    for (int tap = 0; tap < window.taps; ++tap, first += window.dilation) {
+      const F32 weight = load<F32>(weights + (tap + 1) * V::kLanes);
+      const auto add_tap = [&](bool is_inside) HONE_LAMBDA {
+        std::ptrdiff_t offset = first * call.pixel_stride + 4 * channel;
+        HONE_UNROLL
+        for (int output = 0; output < kDepthwiseTile; ++output, offset += step) {
+          const int column = first + output * window.stride;
+          if (is_inside || (column >= 0 && column < window.input_width))
+            sums[output] = V::multiply_add(load<F32>(call.rows[row] + offset), weight, sums[output]);
+        }
+      };
+      if (first >= 0 && first + (kDepthwiseTile - 1) * window.stride < window.input_width) {
+        add_tap(true);
+      } else {
+        add_tap(false);
+      }
+    }
+  }
+  const Clamp<V> clamp(call.clamp);
+  HONE_UNROLL
+  for (int output = 0; output < kDepthwiseTile; ++output)
+    store(call.output.data + (x + output) * call.output.stride + 4 * channel, clamp(sums[output]));
+}
+
+/// The last tile and the last vector overlap those before them.
+template <class V>
+__attribute__((noinline)) void depthwise_any_tiles(const DepthwiseCall& shared) {
+  const DepthwiseCall call = shared;
+  const std::ptrdiff_t rows_per_vector = std::ptrdiff_t{call.row_count} * call.window.taps + 1;
+  const int last = call.channels - V::kLanes;
+  for (int x = 0; x < call.window.output_width; x += kDepthwiseTile) {
+    for (int channel = 0; channel < call.channels; channel += V::kLanes) {
+      depthwise_any_tile<V>(call, lesser(x, call.window.output_width - kDepthwiseTile), lesser(channel, last),
+                            channel > last ? call.last_weights : call.weights + channel * rows_per_vector);
+    }
+  }
 }
 
 /// One output pixel of any window, for kVectors vectors of channels, of which the last has `count`.
@@ -122,6 +177,7 @@ void depthwise(const DepthwiseCall& call) {
   if (call.channels >= V::kLanes && (slide_depthwise<V, 3, 1>(call) || slide_depthwise<V, 3, 2>(call) ||
                                      slide_depthwise<V, 5, 1>(call) || slide_depthwise<V, 5, 2>(call)))
     return;
+  if (call.channels >= V::kLanes && call.window.output_width >= kDepthwiseTile) return depthwise_any_tiles<V>(call);
   for (int x = 0; x < call.window.output_width; ++x) {
     int channel = 0;
     for (; channel + 4 * V::kLanes <= call.channels; channel += 4 * V::kLanes)

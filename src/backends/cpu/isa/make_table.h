@@ -7,6 +7,7 @@
 #include "backends/cpu/isa/elementwise.h"
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/requantize.h"
+#include "backends/cpu/isa/row_product.h"
 #include "backends/cpu/isa/row_table.h"
 #include "backends/cpu/isa/sparse.h"
 #include "backends/cpu/isa/staging.h"
@@ -23,6 +24,8 @@ namespace hone::cpu {
 template <class V>
 KernelTable make_table(const char* name, const MatrixKernels& products) {
   KernelTable table{products, make_row_kernels<V>(), name};
+  table.row_float = multiply_row<V, true>;
+  if constexpr (V::kBytes > 16) table.row_int16_by_int8 = multiply_row<V, false>;
   table.dot_windows = dot_windows<V>;
   table.sparse = make_sparse_kernels<V>();
 #if defined(__AVX2__)
