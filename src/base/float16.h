@@ -11,8 +11,10 @@ inline float float16_to_float(std::uint16_t half) {
   const std::uint32_t rest = half & 0x7FFFU;
   std::uint32_t bits = (rest << 13) + ((127U - 15U) << 23);
   if (rest >= 0x7C00U) bits |= 0x7F800000U;
-  if (rest < 0x0400U) bits = std::bit_cast<std::uint32_t>(static_cast<float>(rest) * 0x1p-24F);
-  return std::bit_cast<float>(sign | bits);
+  // Chosen by a mask, since a compiler will not vectorise float arithmetic under a branch.
+  const auto subnormal = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(rest)) * 0x1p-24F);
+  const std::uint32_t is_subnormal = 0U - static_cast<std::uint32_t>(rest < 0x0400U);
+  return std::bit_cast<float>(sign | (bits & ~is_subnormal) | (subnormal & is_subnormal));
 }
 
 /// The bits of the nearest IEEE half, with ties to even.

@@ -79,6 +79,7 @@ int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const Host
     if (!can_fold(node, purpose, scope, uses)) continue;
     const bool from_shapes = follows_from_shapes(node);
     const std::vector<Bytes> results = evaluate(node);
+    if (node.has_input(0)) node.input(0).data.release_pages();
     for (int index = 0; index < node.output_count(); ++index) {
       Tensor& output = graph.tensors[node.output_id(index)];
       output.data = results[index];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Part {
   WeightCache& weights;
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
+  /// May be told of a constant that is packed and will not be read again, so that its memory can be freed.
+  std::function<void(TensorId)> release = [](TensorId) {};
 };
 
 class Backend {

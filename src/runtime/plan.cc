@@ -29,8 +29,9 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 Plan::Plan(Graph graph, const Session& session) : graph_(std::move(graph)) {
   const int threads = session.threads == 0 ? available_cores() : session.threads;
   session.backend.rewrite(graph_);
+  const auto release = [this](TensorId id) { graph_.tensors[id].data = {}; };
   std::vector<Step> steps =
-      session.backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round});
+      session.backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round, release});
   layout_ = plan_memory(graph_, steps);
   release_unread_constants(graph_, steps);
 

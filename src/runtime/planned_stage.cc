@@ -81,9 +81,9 @@ class PlannedStage final : public ProgramStage {
 
 }  // namespace
 
-std::unique_ptr<ProgramStage> planned_stage(const Session& session, const Graph& graph, std::span<const NodeId> nodes,
-                                            const std::vector<bool>& leaves, Values& values) {
-  return std::make_unique<PlannedStage>(session, extract(graph, nodes), leaves, values);
+std::unique_ptr<ProgramStage> planned_stage(const Session& session, Extract part, const std::vector<bool>& leaves,
+                                            Values& values) {
+  return std::make_unique<PlannedStage>(session, std::move(part), leaves, values);
 }
 
 }  // namespace hone

@@ -153,14 +153,23 @@ void Program::make_stages() {
     }
   }
 
-  for (const std::span<const NodeId> run : runs) {
-    stages_.push_back(stands_alone(graph_.nodes[run[0]]) ? node_stage(session_, {graph_, run[0]}, values_)
-                                                         : planned_stage(session_, graph_, run, leaves, values_));
+  // The stages hold the constants that they need. The last one can then let go of each as soon as it is packed.
+  const auto drop_constants = [&] {
+    const Bytes none(std::vector<std::byte>{});
+    for (Tensor& tensor : graph_.tensors) {
+      if (tensor.is_constant()) tensor.data = none;
+    }
+  };
+  for (const std::span<const NodeId>& run : runs) {
+    if (stands_alone(graph_.nodes[run[0]])) {
+      stages_.push_back(node_stage(session_, {graph_, run[0]}, values_));
+      continue;
+    }
+    Extract part = extract(graph_, run);
+    if (&run == &runs.back()) drop_constants();
+    stages_.push_back(planned_stage(session_, std::move(part), leaves, values_));
   }
-  // The stages hold the constants that they need.
-  for (Tensor& tensor : graph_.tensors) {
-    if (tensor.is_constant()) tensor.data = Bytes(std::vector<std::byte>());
-  }
+  drop_constants();
 }
 
 std::size_t Program::arena_bytes() const {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/extract.h"
 #include "runtime/session.h"
 
 namespace hone {
@@ -56,8 +57,8 @@ class Values {
 
 /// Nodes whose shapes follow from those of their inputs, compiled by the backend; again whenever those change.
 /// Of what they write, the tensors that `leaves` marks go to `values`.
-std::unique_ptr<ProgramStage> planned_stage(const Session& session, const Graph& graph, std::span<const NodeId> nodes,
-                                            const std::vector<bool>& leaves, Values& values);
+std::unique_ptr<ProgramStage> planned_stage(const Session& session, Extract part, const std::vector<bool>& leaves,
+                                            Values& values);
 
 /// A hosted or custom node, or one that is PreparedWhenRun. `graph` must outlive the stage.
 std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView& node, Values& values);

@@ -28,19 +28,20 @@ Layer identity_layer(const Tensor& tensor, const KernelTable& kernels) {
   const int channels = rank > 0 ? tensor.shape.back() : 1;
   // An image keeps its rows, so that it can be part of a chain, unless they are too few to share out.
   const int width = rank == 4 && tensor.shape[1] >= kLeastImageRows ? tensor.shape[2] : 1;
-  const Frame frame{images, static_cast<int>(tensor.elements() / images / channels / width), width, channels, static_cast<int>(element_size(tensor.type))};
+  const Frame frame{images, static_cast<int>(tensor.elements() / images / channels / width), width, channels,
+                    static_cast<int>(element_size(tensor.type))};
   const auto chunk = static_cast<int>(divide_up<std::int64_t>(kElementwiseChunkBytes, frame.row_bytes()));
   return {.kernel = "elementwise",
           .input = frame,
           .output = frame,
- .rows = WindowAxis{frame.height, frame.height},
+          .rows = WindowAxis{frame.height, frame.height},
           .cost = tensor.elements() * 4 / kernels.lanes,
           .run = [frame, chunk](const Band& band) {
             for (int y = band.rows.begin; y < band.rows.end;) {
-   const int count = std::min({chunk, band.rows.end - y, band.input.ring - y % band.input.ring});
-   band.apply_epilogue(frame, {y, y + count}, {band.input.row(y), band.input.pixel_stride});
-   y += count;
- }
+              const int count = std::min({chunk, band.rows.end - y, band.input.ring - y % band.input.ring});
+              band.apply_epilogue(frame, {y, y + count}, {band.input.row(y), band.input.pixel_stride});
+              y += count;
+            }
           }};
 }
 
@@ -89,6 +90,10 @@ class Compiler {
   bool add_layer(const NodeView& node) {
     std::optional<Match> match = node.blame([&] { return match_layer(node, uses_, toolkit_); });
     if (!match) return false;
+    if (node.has_input(1) && node.input(1).is_constant() && uses_.sole_consumer(node.input_id(1)) == node.id() &&
+        std::ranges::count(match->inputs, node.input_id(1)) == 0 && find_operator(node.node())->linear) {
+      part_.release(node.input_id(1));
+    }
     add_with_epilogue({.nodes = match->nodes, .inputs = match->inputs, .outputs = {match->output}},
                       std::move(match->layer), std::nullopt);
     return true;

@@ -27,7 +27,7 @@ constexpr int kMostTiles = 96;
 constexpr int kBlockChannels = 32;
 /// In multiply-adds of a vector: transforming a vector of one point in or out, and fetching a vector of weights from
 /// memory while others are multiplied.
-constexpr double kTransformCost = 7;
+constexpr double kTransformCost = 10;
 constexpr double kFetchCost = 20;
 
 Window tile_window(const Window& window, WinogradTile tile) {
