@@ -34,9 +34,6 @@ class Backend {
   /// May change the graph of a plan, before it is compiled, into one that gives the same outputs.
   virtual void rewrite(Graph& /*graph*/) const {}
 
-  /// Whether patterns are first replaced with the operators of ops/fused.h.
-  virtual bool wants_fused_operators() const { return true; }
-
   /// Steps that compute the part when run in order. They hold no reference to the graph.
   virtual std::vector<Step> compile(const Part& part) const = 0;
 };

@@ -3,7 +3,6 @@
 #include "graph/extract.h"
 #include "ops/control_flow.h"
 #include "passes/fold_constants.h"
-#include "passes/fusion/fuse_for_run.h"
 #include "runtime/plan.h"
 #include "runtime/stage.h"
 
@@ -30,7 +29,6 @@ class PlannedStage final : public ProgramStage {
 
  private:
   void plan(Graph graph) {
-    if (session_.backend.wants_fused_operators()) fuse_for_run(graph);
     plan_ = std::make_unique<Plan>(std::move(graph), session_);
     is_bound_ = false;
   }

@@ -13,7 +13,10 @@ namespace {
 constexpr int kMostTaps = (1 << 24) / (128 * 255);
 /// The rows that each block of channels passes over, which should stay in the second cache for the next block.
 constexpr std::int64_t kChunkBytes = 192 << 10;
+/// Each chunk widens again the rows that it shares with the one before. In a chain, smaller rings make up for more of
+/// that.
 constexpr int kLeastChunkRows = 8;
+constexpr int kLeastBandRows = 4;
 
 /// With the input's zero point taken off.
 std::vector<std::int32_t> shifted_bias(const LinearLayer& linear, const float* weights) {
@@ -46,7 +49,9 @@ class ByteDepthwise {
     rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     slots_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     const std::int64_t tiled = std::int64_t{round_up(output_.width, kByteDepthwiseTile) - 1} * window_.x.stride;
-    ring_width_ = kByteBlock * std::max<std::int64_t>(tiled + window_.x.extent(), window_.x.padding + window_.x.input);
+    if (output_.width > 1)
+      ring_width_ =
+          kByteBlock * std::max<std::int64_t>(tiled + window_.x.extent(), window_.x.padding + window_.x.input);
     ring_rows_ = std::min(window_.y.extent(), window_.y.input);
     ring_at_ = scratch_.add((ring_rows_ + 1) * ring_width_ * 4);
   }
@@ -54,7 +59,7 @@ class ByteDepthwise {
   static Layer as_layer(const LinearLayer& linear, int lanes, const std::shared_ptr<const ByteDepthwise>& self) {
     Layer layer = linear.layer("depthwise", lanes / 2.5);
     layer.channel_step = static_cast<int>(kBufferAlignment);
-    layer.least_rows = kLeastChunkRows;
+    layer.least_rows = kLeastBandRows;
     layer.scratch_bytes = self->scratch_.size();
     layer.run = [self](const Band& band) { self->run(band); };
     return layer;
@@ -76,7 +81,7 @@ class ByteDepthwise {
     auto* rows = reinterpret_cast<const std::byte**>(band.scratch + rows_at_);
     auto* slots = reinterpret_cast<std::byte**>(band.scratch + slots_at_);
     std::byte* ring = band.scratch + ring_at_;
-    fill_padding(reinterpret_cast<float*>(ring));
+    if (ring_width_ > 0) fill_padding(reinterpret_cast<float*>(ring));
     const int first = band.channels.begin;
     const int chunks = divide_up(band.rows.size(), chunk_rows_);
     for (int chunk = 0; chunk < chunks; ++chunk) {
@@ -85,7 +90,8 @@ class ByteDepthwise {
       for (int y = needed.begin; y < needed.end; ++y) {
         const bool is_inside = y >= 0 && y < window_.y.input;
         rows[y - needed.begin] = is_inside ? band.input.row(y) + first : nullptr;
-        slots[y - needed.begin] = ring + (is_inside ? y % ring_rows_ : ring_rows_) * ring_width_ * 4;
+        if (ring_width_ > 0)
+          slots[y - needed.begin] = ring + (is_inside ? y % ring_rows_ : ring_rows_) * ring_width_ * 4;
       }
       RowWindow down = row_window(window_.y);
       down.output_width = outputs.size();

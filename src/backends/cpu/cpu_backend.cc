@@ -10,6 +10,7 @@
 #include "backends/reference/reference_backend.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "passes/fusion/fuse_for_run.h"
 #include "passes/hoist_strides.h"
 
 namespace hone {
@@ -199,7 +200,10 @@ class Compiler {
 }  // namespace
 }  // namespace cpu
 
-void CpuBackend::rewrite(Graph& graph) const { hoist_strides(graph); }
+void CpuBackend::rewrite(Graph& graph) const {
+  fuse_for_run(graph);
+  hoist_strides(graph);
+}
 
 std::vector<Step> CpuBackend::compile(const Part& part) const { return cpu::Compiler(part, kernels_).compile(); }
 

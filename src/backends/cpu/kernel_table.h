@@ -66,8 +66,8 @@ struct RequantizeCall {
   Target output;
 };
 
-/// The ring of a ByteDepthwiseCall is wide enough for a multiple of this many outputs.
-inline constexpr int kByteDepthwiseTile = 4;
+/// The ring of a ByteDepthwiseCall is wide enough for a multiple of this many outputs. Rows of one output need none.
+inline constexpr int kByteDepthwiseTile = 8;
 
 /// Rows of an 8-bit depthwise convolution, on the signed values of the bytes: the zero point's share is in the bias.
 struct ByteDepthwiseCall {

@@ -8,7 +8,6 @@ namespace {
 class ReferenceBackend final : public Backend {
  public:
   /// It is the oracle of the fusions too.
-  bool wants_fused_operators() const override { return false; }
 
   std::vector<Step> compile(const Part& part) const override {
     std::vector<Step> steps;

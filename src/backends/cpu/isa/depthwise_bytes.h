@@ -14,11 +14,12 @@ class ByteDepthwise {
   using F32 = typename V::F32;
   static constexpr int kVectors = kByteBlock / V::kLanes;
   static constexpr std::ptrdiff_t kPixelBytes = 4 * kByteBlock;
-  /// With 128-bit vectors, a whole tile's sums would leave no registers.
-  static constexpr int kOutputs = V::kBytes == 16 ? kByteDepthwiseTile / 2 : kByteDepthwiseTile;
+  /// Eight sums hide the latency of two multipliers.
+  static constexpr int kOutputs = kByteDepthwiseTile / kVectors;
   using Sums = F32[kOutputs][kVectors];
 
   static void run(const ByteDepthwiseCall& call) {
+    if (call.x.output_width == 1) return run_column(call);
     return call.scales.rounding == Rounding::kNonNegative ? run_blocks<false>(call) : run_blocks<true>(call);
   }
 
@@ -132,19 +133,57 @@ class ByteDepthwise {
     return x;
   }
 
-  __attribute__((noinline)) static void write_exactly(const ByteDepthwiseCall& call, const Row& row, int x) {
+  template <int kLines>
+  static HONE_INLINE void write_exactly(const ByteDepthwiseCall& call, const F32 (&sums)[kLines][kVectors], int channel,
+                                        Target output, Extent extent) {
     using U32 = typename V::U32;
+    U32 integers[kLines * kVectors];
+    HONE_UNROLL
+    for (int index = 0; index < kLines * kVectors; ++index) {
+      integers[index] = as<U32>(__builtin_convertvector(sums[index / kVectors][index % kVectors], typename V::I32)) +
+                        load<U32>(call.bias + channel + index % kVectors * V::kLanes);
+    }
+    requantize_exactly<V>(call.scales, channel, {reinterpret_cast<const std::byte*>(integers), kPixelBytes}, output,
+                          extent);
+  }
+
+  __attribute__((noinline)) static void redo_tile(const ByteDepthwiseCall& call, const Row& row, int x) {
     Sums sums;
     sum_tile<0>(call, row.inputs, x, row.weights, sums);
-    U32 integers[kOutputs * kVectors];
-    HONE_UNROLL
-    for (int index = 0; index < kOutputs * kVectors; ++index) {
-      integers[index] = as<U32>(__builtin_convertvector(sums[index / kVectors][index % kVectors], typename V::I32)) +
-                        load<U32>(call.bias + row.channel + index % kVectors * V::kLanes);
-    }
-    requantize_exactly<V>(call.scales, row.channel, {reinterpret_cast<const std::byte*>(integers), kPixelBytes},
-                          {row.output + x * call.output.stride, call.output.stride},
-                          {lesser(call.x.output_width - x, kOutputs), row.count});
+    write_exactly(call, sums, row.channel, {row.output + x * call.output.stride, call.output.stride},
+                  {lesser(call.x.output_width - x, kOutputs), row.count});
+  }
+
+  /// Few taps would meet an input twice, so the bytes are widened as they are needed.
+  __attribute__((noinline)) static void run_column(const ByteDepthwiseCall& call) {
+    const F32 zero = splat<F32>(static_cast<float>(call.input.zero));
+    for_each_vector<kByteBlock>(call.channels, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
+      const Estimator<V, true> estimator(call.scales, static_cast<int>(channel));
+      Target output{call.output.data + channel, call.output.stride};
+      for (int y = 0; y < call.y.output_width; ++y, output.data += output.stride) {
+        F32 sums[1][kVectors] = {};
+        const float* weights = call.weights + channel * call.y.taps * call.x.taps;
+        for (int tap_row = 0; tap_row < call.y.taps; ++tap_row) {
+          const std::byte* row = call.rows[y * call.y.stride + tap_row * call.y.dilation];
+          for (int tap = 0; tap < call.x.taps; ++tap, weights += kByteBlock) {
+            const int column = tap * call.x.dilation - call.x.padding;
+            const bool is_inside = row != nullptr && column >= 0 && column < call.x.input_width;
+            HONE_UNROLL
+            for (int vector = 0; vector < kVectors; ++vector) {
+              const int start = vector * V::kLanes;
+              F32 input = zero;
+              if (is_inside && start < count) {
+                const std::byte* from = row + column * call.pixel_stride + channel + start;
+                input = __builtin_convertvector(load_widened<V>(from, count - start, call.input.flip), F32);
+              }
+              sums[0][vector] = V::multiply_add(input, load<F32>(weights + start), sums[0][vector]);
+            }
+          }
+        }
+        if (!estimator.write(sums, output, {1, count}))
+          write_exactly(call, sums, static_cast<int>(channel), output, {1, count});
+      }
+    });
   }
 
   template <bool kSigned>
@@ -167,7 +206,7 @@ class ByteDepthwise {
         }
         row.inputs = call.ring + top;
         for (int x = 0; (x = estimate(call, row, x, estimator)) < call.x.output_width; x += kOutputs)
-          write_exactly(call, row, x);
+          redo_tile(call, row, x);
         row.output += call.x.output_width * call.output.stride;
       }
     }
