@@ -7,8 +7,6 @@ namespace {
 
 class ReferenceBackend final : public Backend {
  public:
-  /// It is the oracle of the fusions too.
-
   std::vector<Step> compile(const Part& part) const override {
     std::vector<Step> steps;
     for (const NodeId id : part.nodes) steps.push_back(reference_step({part.graph, id}));
