@@ -42,7 +42,8 @@ void attend_row(const Attention& layer, const Operands& io, std::size_t head, in
     float sum = 0;
     for (int x = 0; x < layer.depth; ++x)
       sum += io.in<float>(0)[at(layer.query, row, x)] * io.in<float>(1)[at(layer.key, key, x)];
-    scores[key] = sum * layer.scale + (layer.mask.starts.empty() ? 0 : io.in<float>(3)[at(layer.mask, row, key)]);
+    const float mask = layer.mask.starts.empty() ? 0 : io.in<float>(3)[at(layer.mask, row, key)];
+    scores[key] = layer.selects && mask != 0 ? mask : sum * layer.scale + mask;
   }
   const float largest = *std::ranges::max_element(scores);
   for (float& score : scores) score = std::exp((score - largest) * layer.beta);

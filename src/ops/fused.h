@@ -31,6 +31,8 @@ struct Attention {
   Matrices key;
   Matrices value;
   Matrices mask;
+  /// Whether a mask that is not 0 takes the place of the score.
+  bool selects = false;
   /// Its rows are dense.
   Matrices result;
 };

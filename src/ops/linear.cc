@@ -40,8 +40,9 @@ LinearQuantization::LinearQuantization(const NodeView& node)
 LinearQuantization LinearQuantization::of_matmul(const NodeView& node) {
   LinearQuantization result(node.input(0).zero_point(), {node.output(), Activation::kNone});
   result.weight_zero_point = node.input(1).zero_point();
-  result.multipliers.assign(node.output().shape.back(),
-                            Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale()));
+  result.multipliers.assign(
+      node.output().shape.back(),
+      Multiplier::from(double{node.input(0).scale()} * node.input(1).scale() / node.output().scale()));
   return result;
 }
 

@@ -9,7 +9,10 @@
 namespace hone {
 namespace {
 
-ViewOf part_view(const NodeView& node, TensorId output, int data, std::int64_t axis) {
+std::optional<ViewOf> part_view(const NodeView& node, TensorId output, int data, std::int64_t axis) {
+  // Each part is found by walking those before it.
+  constexpr int kMostParts = 64;
+  if (node.output_count() > kMostParts) return std::nullopt;
   const Shape& shape = node.input(data).shape;
   const AroundAxis around(shape, resolve_axis(axis, rank_of(shape)));
   View view{{}, {{around.size * around.inner, 1}}};
@@ -18,7 +21,7 @@ ViewOf part_view(const NodeView& node, TensorId output, int data, std::int64_t a
     if (part == output) break;
     view.from.offset += view.sizes[1];
   }
-  return {node.input_id(data), view};
+  return ViewOf{node.input_id(data), view};
 }
 
 /// Takes an innermost axis of `size` off the view, and returns its stride.
@@ -76,7 +79,8 @@ std::optional<View> View::through(const View& inner) const {
       std::int32_t piece = size;
       std::int64_t piece_stride = 0;
       if (stride > 0) {
-        const auto digit = std::ranges::find_if(units, [&](std::int64_t unit) { return unit <= stride; }) - units.begin();
+        const auto digit =
+            std::ranges::find_if(units, [&](std::int64_t unit) { return unit <= stride; }) - units.begin();
         const std::int64_t step = stride / units[digit];
         if ((size - 1) * step >= digits.sizes[digit]) piece = static_cast<std::int32_t>(digits.sizes[digit] / step);
         if (stride % units[digit] != 0 || piece < 2 || size % piece != 0) return std::nullopt;

@@ -23,10 +23,11 @@ const std::byte* WeightCache::get(const std::string& key, std::size_t size,
 /// blocks are few and large, since their untouched ends cost no memory but the last huge page of each does.
 std::byte* WeightCache::allocate(std::size_t size) {
   constexpr std::size_t kLeastLargeBlock = 64 << 20;
- size = round_up(std::max<std::size_t>(size, 1), kBufferAlignment);
+  size = round_up(std::max<std::size_t>(size, 1), kBufferAlignment);
   if (size > free_bytes_) {
     const bool small = used_bytes_ + size <= kHugePageBytes / 2;
-    const std::size_t block = small ? kHugePageBytes / 2 : round_up(size + std::max(used_bytes_, kLeastLargeBlock), kHugePageBytes);
+    const std::size_t block =
+        small ? kHugePageBytes / 2 : round_up(size + std::max(used_bytes_, kLeastLargeBlock), kHugePageBytes);
     free_ = blocks_.emplace_back(allocate_pages(block)).get();
     free_bytes_ = block;
   }

@@ -46,7 +46,7 @@ def test_transposes_that_span_several_vectors_agree_with_numpy(dtype):
 
 
 @pytest.mark.parametrize("keeps_where_true", [True, False])
-@pytest.mark.parametrize(("filler", "is_fused"), [(np.finfo(np.float32).min, True), (-5.0, False)])
+@pytest.mark.parametrize(("filler", "is_fused"), [(np.finfo(np.float32).min, True), (-5.0, True), (5.0, False)])
 def test_attention_with_a_selected_mask(filler, is_fused, keeps_where_true, hone_cli, tmp_path):
     net = Net()
     query, key, value = (net.input([2, 3, 20, 20]) for _ in range(3))
@@ -60,3 +60,25 @@ def test_attention_with_a_selected_mask(filler, is_fused, keeps_where_true, hone
     (tmp_path / "model.tflite").write_bytes(model)
     profile = succeeded(hone_cli("bench", tmp_path / "model.tflite", "--profile", "--runs", 1))
     assert ("ATTENTION" in profile) == is_fused
+
+
+@pytest.mark.parametrize("hidden", [np.nan, np.inf, 1e30])
+def test_a_selected_mask_hides_any_key(hidden):
+    net = Net()
+    query, key, value = (net.input([1, 2, 20, 20]) for _ in range(3))
+    mask = net.input([1, 1, 20, 20], bool)
+    scores = net.op("SELECT_V2", [mask, net.op("BATCH_MATMUL", [query, key]), net.constant(-1e20)], net.forms[query])
+    model = net.finish(net.op("BATCH_MATMUL", [net.op("SOFTMAX", [scores], beta=1.0), value]))
+    inputs = random_inputs(model, np.random.default_rng(0))
+    inputs[3][...] = np.arange(20) < 19
+    want = run(litert(model), inputs)
+    inputs[1][..., 19] = hidden
+    assert_agree(run_hone(model, inputs), want)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_absolute_value_of_minus_zero_has_no_sign(backend):
+    net = Net()
+    model = net.finish(net.op("ABS", [net.input([3])]))
+    (result,) = run_hone(model, [np.array([-0.0, -2, 0], np.float32)], backend)
+    assert result.tobytes() == np.array([0, 2, 0], np.float32).tobytes()

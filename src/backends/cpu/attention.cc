@@ -53,7 +53,8 @@ class Heads {
         band.operands.in<std::byte>(input) + 4 * (matrices.starts[band.image] + rows.begin * matrices.row_stride);
     if (matrices.column_stride == 1) return {first, 4 * matrices.row_stride};
     const Target copy{band.scratch + spare_at_, std::ptrdiff_t{4} * width};
-    copy_matrix({rows.size(), 4 * matrices.row_stride, copy.stride}, {width, 4 * matrices.column_stride, 4}, 4, first, copy.data);
+    copy_matrix({rows.size(), 4 * matrices.row_stride, copy.stride}, {width, 4 * matrices.column_stride, 4}, 4, first,
+                copy.data);
     return {copy.data, copy.stride};
   }
 
@@ -67,7 +68,8 @@ class Heads {
       const Interval rows{first, std::min(first + kChunkRows, band.rows.end)};
       keys_.multiply(band.scratch, dense_rows(band, 0, layer_.query, rows, layer_.depth), rows.size(), scores);
       const Source mask = layer_.mask.starts.empty() ? Source() : dense_rows(band, 3, layer_.mask, rows, layer_.keys);
-      kernels_.exponentiate_scores({scores, {rows.size(), layer_.keys}, layer_.scale, layer_.beta, mask, reciprocals.data()});
+      kernels_.exponentiate_scores(
+          {scores, {rows.size(), layer_.keys}, layer_.scale, layer_.beta, mask, layer_.selects, reciprocals.data()});
       values_.multiply(band.scratch + values_at_, {scores.data, scores.stride}, rows.size(), sums);
       write(band, rows, {sums.data, sums.stride}, reciprocals.data());
     }
@@ -79,7 +81,8 @@ class Heads {
     const std::int64_t first = (layer_.result.starts[band.image] + rows.begin * layer_.result.row_stride) / depth;
     const std::int64_t step = layer_.result.row_stride / depth;
     const std::ptrdiff_t stride = band.output.pixel_stride;
-    const Target target{band.output.row(0) + (first - std::int64_t{band.image} * layer_.queries) * stride, step * stride};
+    const Target target{band.output.row(0) + (first - std::int64_t{band.image} * layer_.queries) * stride,
+                        step * stride};
     kernels_.scale_each_line(sums, target, {rows.size(), depth}, reciprocals);
     for (int row = 0; !band.epilogue.steps.empty() && row < rows.size(); ++row) {
       const std::int64_t pixel = first + row * step;
@@ -104,7 +107,8 @@ class Heads {
 }  // namespace
 
 std::optional<Layer> attention_layer(const NodeView& node, const Toolkit& toolkit) {
-  return Heads::as_layer(std::make_shared<const Heads>(*node.node().annotations.find<Attention>(), toolkit.kernels), node.input(0));
+  return Heads::as_layer(std::make_shared<const Heads>(*node.node().annotations.find<Attention>(), toolkit.kernels),
+                         node.input(0));
 }
 
 }  // namespace hone::cpu

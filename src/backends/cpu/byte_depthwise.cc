@@ -43,8 +43,9 @@ class ByteDepthwise {
         bias_(shifted_bias(linear, weights_)),
         requantizer_(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_) {
     const std::int64_t row_bytes = output_.row_bytes() + linear.input.row_bytes() * window_.y.stride;
-    chunk_rows_ = static_cast<int>(
-        std::min<std::int64_t>(std::max<std::int64_t>(kChunkBytes / row_bytes, kLeastChunkRows), output_.height));
+    chunk_rows_ = static_cast<int>(std::min<std::int64_t>(
+        std::max<std::int64_t>(kChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())),
+        output_.height));
     const std::int64_t needed = window_.y.needs({0, chunk_rows_}).size();
     rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     slots_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
@@ -59,7 +60,7 @@ class ByteDepthwise {
   static Layer as_layer(const LinearLayer& linear, int lanes, const std::shared_ptr<const ByteDepthwise>& self) {
     Layer layer = linear.layer("depthwise", lanes / 2.5);
     layer.channel_step = static_cast<int>(kBufferAlignment);
-    layer.least_rows = kLeastBandRows;
+    layer.least_rows = std::max(layer.least_rows, kLeastBandRows);
     layer.scratch_bytes = self->scratch_.size();
     layer.run = [self](const Band& band) { self->run(band); };
     return layer;

@@ -133,7 +133,7 @@ class Chain {
     }
   }
 
-  Rows<std::byte> ring_of(const Member& member, std::byte* scratch) const {
+  static Rows<std::byte> ring_of(const Member& member, std::byte* scratch) {
     const Frame& frame = member.fused.layer.output;
     return {scratch + member.ring_at, frame.pixel_bytes(), frame.row_bytes(), member.ring};
   }

@@ -64,7 +64,7 @@ class DenseConvolution {
       for (const std::ptrdiff_t run : runs)
         run_offsets_.push_back(run + group * linear.depth * pixel_element_bytes(panels_.operand));
     }
-    plan_chunks();
+    plan_chunks(linear.least_rows());
   }
 
   static Layer as_layer(const LinearLayer& linear, const std::shared_ptr<const DenseConvolution>& self) {
@@ -76,10 +76,10 @@ class DenseConvolution {
   }
 
  private:
-  void plan_chunks() {
+  void plan_chunks(int least_rows) {
     const std::int64_t bytes_per_row = staging_.row_bytes() * staging_.staged_window().y.stride + output_.row_bytes();
-    const std::int64_t rows =
-        std::max<std::int64_t>(kChunkBytes / bytes_per_row, divide_up(kLeastChunkPixels, output_.width));
+    const std::int64_t rows = std::max<std::int64_t>(kChunkBytes / bytes_per_row,
+                                                     std::max(divide_up(kLeastChunkPixels, output_.width), least_rows));
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
     staged_at_ = scratch_.add(stages_ ? staging_.bytes_for(chunk_rows_) + kRunSlackBytes : 0);
     pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));

@@ -10,7 +10,8 @@ namespace hone::cpu {
 void DenseProduct::pack(const void* values, std::byte* packed) const {
   WeightMatrix matrix = matrix_;
   matrix.values = values;
-  if (panels_.operand != Operand::kFloat || panels_.run_groups != matrix.run_length || panels_.gemm.groups_together != 1) {
+  if (panels_.operand != Operand::kFloat || panels_.run_groups != matrix.run_length ||
+      panels_.gemm.groups_together != 1) {
     std::fill_n(packed, panels_.bytes, std::byte{0});
     return panels_.pack(matrix, packed);
   }

@@ -35,6 +35,7 @@ constexpr std::array kFloatForms = {
     FloatForm{Op::RELU6, F::kClamp},
     FloatForm{Op::RELU_N1_TO_1, F::kClamp},
     FloatForm{Op::NEG, F::kNegate},
+    FloatForm{Op::ABS, F::kAbsolute},
     FloatForm{Op::SQUARE, F::kSquare},
     FloatForm{Op::HARD_SWISH, F::kHardSwish},
     FloatForm{Op::LOGISTIC, F::kLogistic},

@@ -79,6 +79,7 @@ class FloatDepthwise {
 Layer float_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   Layer layer = linear.layer("depthwise", toolkit.kernels.lanes / 2.0);
   layer.channel_step = static_cast<int>(kBufferAlignment);
+  layer.least_rows = 1;
   layer.scratch_bytes = linear.window.y.taps * sizeof(void*);
   const WindowAxis& x = linear.window.x;
   const bool is_column = x.input == 1 && x.output == 1 && x.taps == 1 && x.padding == 0;

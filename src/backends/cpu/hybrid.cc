@@ -11,7 +11,8 @@ namespace hone::cpu {
 std::optional<Layer> hybrid_layer(const NodeView& node, const Toolkit& toolkit) {
   const Tensor& stored = node.input(1);
   const int rank = rank_of(stored.shape);
-  if ((stored.type != DataType::kInt8 && stored.type != DataType::kInt4) || element_count(stored.shape, 0, rank - 2) != 1)
+  if ((stored.type != DataType::kInt8 && stored.type != DataType::kInt4) ||
+      element_count(stored.shape, 0, rank - 2) != 1)
     return std::nullopt;
   const bool is_matmul = node.op() == Op::BATCH_MATMUL;
   if (is_matmul && (node.option(opt::adjoint_left) || stored.blocks)) return std::nullopt;
@@ -22,8 +23,9 @@ std::optional<Layer> hybrid_layer(const NodeView& node, const Toolkit& toolkit) 
   const int block = scales.block() > 0 ? scales.block() : depth;
   if (block > HybridWeights::kMaxDepth) return std::nullopt;
 
-  const WeightMatrix matrix{channels, 1, depth / block, block, has_rows ? depth : 1, has_rows ? 1 : channels,
-                            DataType::kInt8, stored.data.data()};
+  const WeightMatrix matrix{
+      channels,          1, depth / block, block, has_rows ? depth : 1, has_rows ? 1 : channels, DataType::kInt8,
+      stored.data.data()};
   std::vector<std::ptrdiff_t> offsets(matrix.runs);
   for (std::ptrdiff_t run = 0; run < matrix.runs; ++run) offsets[run] = run * block;
   const Frame output{1, static_cast<int>(node.output().elements() / channels), 1, channels, 4};

@@ -114,6 +114,7 @@ enum class FloatFunction {
   // Of the left alone.
   kClamp,
   kNegate,
+  kAbsolute,
   kSquare,
   kHardSwish,
   kLogistic,

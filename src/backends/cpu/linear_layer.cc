@@ -72,6 +72,7 @@ Layer LinearLayer::layer(std::string kernel, double products) const {
           .output = output,
           .rows = window.y,
           .takes_strided_output = true,
+          .least_rows = least_rows(),
           .cost = static_cast<std::int64_t>(std::min(multiply_adds / products, 0x1p62)),
           .weight_bytes = weights * output.element_bytes,
           // By this rule a depthwise layer is split as the layer that feeds it, so its input stays with its core.

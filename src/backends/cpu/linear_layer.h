@@ -20,6 +20,8 @@ struct LinearLayer {
   std::int64_t pixels() const { return std::int64_t{output.height} * output.width; }
   /// Neighbouring taps are one run if they lie side by side.
   int adjacent_taps() const { return window.x.dilation == 1 && groups() == 1 ? window.x.taps : 1; }
+  /// With fewer rows at a time, copying those between dilated taps would outweigh the work.
+  int least_rows() const { return window.y.dilation > 1 ? std::max(window.y.extent() / window.y.stride, 1) : 1; }
   /// The zero point of 8-bit weights when they are seen as signed.
   int weight_zero() const;
   /// Whether it has 8 bits and the instruction set has a byte product that takes it.

@@ -45,7 +45,7 @@ bool is_narrow(const LinearLayer& linear, const KernelTable& kernels) {
 Layer narrow_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   const Staging staging(linear.window, linear.input, Operand::kFloat, {}, true, toolkit.kernels);
   const Frame output = linear.output;
-  const int chunk_rows = std::min(divide_up(kChunkPixels, output.width), output.height);
+  const int chunk_rows = std::min(std::max(divide_up(kChunkPixels, output.width), linear.least_rows()), output.height);
   ScratchLayout scratch;
   scratch.add(staging.bytes_for(chunk_rows));
   const std::size_t pixels_at = scratch.add(std::int64_t{chunk_rows} * output.width * static_cast<int>(sizeof(void*)));

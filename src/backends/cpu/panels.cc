@@ -81,10 +81,10 @@ void subtract_zero_point_share(const WeightMatrix& matrix, Interval channels, st
     const Stored* weights = static_cast<const Stored*>(matrix.values) + channel * matrix.channel_stride;
     auto total = static_cast<std::uint32_t>(-length * matrix.zero_point);
     if (matrix.value_stride == 1) {
-  total = std::accumulate(weights, weights + length, total);
-} else {
-  for (std::ptrdiff_t index = 0; index < length; ++index) total += weights[index * matrix.value_stride];
-}
+      total = std::accumulate(weights, weights + length, total);
+    } else {
+      for (std::ptrdiff_t index = 0; index < length; ++index) total += weights[index * matrix.value_stride];
+    }
     *sums++ -= total * static_cast<std::uint32_t>(matrix.pixel_zero_point);
   }
 }

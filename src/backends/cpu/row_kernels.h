@@ -114,6 +114,8 @@ struct ScoreCall {
   float beta;
   /// May be null.
   Source mask;
+  /// Whether a mask that is not 0 takes the place of the score.
+  bool selects;
   /// Of each line's sum.
   float* reciprocals;
 };

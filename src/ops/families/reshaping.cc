@@ -4,8 +4,8 @@
 
 #include "ops/movement.h"
 #include "ops/operator.h"
-#include "ops/view.h"
 #include "ops/option_keys.h"
+#include "ops/view.h"
 
 namespace hone {
 namespace {
@@ -94,9 +94,7 @@ Shapes transposed(const ShapeContext& context) {
   return {permutation ? permute(context.shape(0), *permutation) : Shape(context.shape(0).size(), kUnknownSize)};
 }
 
-Kernel transpose(const NodeView& node) {
-  return gather_block(node, node.output().shape, transpose_view(node).from);
-}
+Kernel transpose(const NodeView& node) { return gather_block(node, node.output().shape, transpose_view(node).from); }
 
 template <class T>
 Kernel report_shape(const NodeView& node) {

@@ -111,18 +111,18 @@ Kernel int16_softmax(const NodeView& node) {
 
 }  // namespace
 
-  Distances::Distances(double scale) {
-    require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
-    int exponent = 0;
-    const std::int32_t mantissa =
-        saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
-    const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
-    logarithms.fill(std::numeric_limits<std::int32_t>::min());
-    for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
-      logarithms[distance] = multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa);
-      exponentials[distance] = exp_q31(logarithms[distance]);
-    }
+Distances::Distances(double scale) {
+  require(scale * 0x1p26 > 1, "beta times the input scale is {}, which is too small", scale);
+  int exponent = 0;
+  const std::int32_t mantissa =
+      saturate(std::llround(std::frexp(std::min(scale * 0x1p26, 0x1p31 - 1), &exponent) * 0x1p31));
+  const auto radius = static_cast<int>(std::ldexp(31.0, 26 - exponent));
+  logarithms.fill(std::numeric_limits<std::int32_t>::min());
+  for (int distance = 0; distance <= std::min(radius, 255); ++distance) {
+    logarithms[distance] = multiply_q31(wrap(std::int64_t{-distance} << exponent), mantissa);
+    exponentials[distance] = exp_q31(logarithms[distance]);
   }
+}
 
 Distances Distances::of_softmax(const NodeView& node) {
   const DataType type = node.output().type;

@@ -61,8 +61,8 @@ void plain_arithmetic(const Sweep& sweep) {
     if (is_tuned_arithmetic(node)) shape_operands(sweep.graph, node);
     if (node.output().type != DataType::kFloat32) continue;
     if (is_square(node)) sweep.replace(id, {.op = Op::SQUARE}, {node.input_id(0)});
-    if ((node.op() == Op::LEAKY_RELU || node.op() == Op::ABS) && !node.output().shape.empty()) {
-      const std::vector slope = {node.op() == Op::ABS ? -1 : node.option(opt::alpha)};
+    if (node.op() == Op::LEAKY_RELU && !node.output().shape.empty()) {
+      const std::vector slope = {node.option(opt::alpha)};
       sweep.replace(id, {.op = Op::PRELU}, {node.input_id(0), sweep.graph.add(make_constant("", {1}, slope))});
     }
   }

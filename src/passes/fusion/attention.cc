@@ -198,15 +198,13 @@ class AttentionFinder {
     return Masked{node.input_id(side), node.input_id(1 - side)};
   }
 
-  /// Choosing a number so low that it swallows any score is the same as adding it. This makes the node that gives
-  /// that number or 0, which nothing reads unless the attention is fused.
+  /// A choice between the scores and a negative number. This makes the node that gives that number or 0, which nothing
+  /// reads unless the attention is fused.
   std::optional<Masked> as_selected(const NodeView& node) const {
-    constexpr float kSwallowing = -1e15F;
     if (node.op() != Op::SELECT_V2 || node.output().type != DataType::kFloat32) return std::nullopt;
     const int side = node.input(1).is_constant() ? 2 : 1;
     const Tensor& filler = node.input(3 - side);
-    if (!filler.is_constant() || filler.sparsity || filler.elements() != 1 ||
-        !(filler.data.as<float>()[0] <= kSwallowing))
+    if (!filler.is_constant() || filler.sparsity || filler.elements() != 1 || !(filler.data.as<float>()[0] < 0))
       return std::nullopt;
     Graph& graph = sweep_.graph;
     Node select = node.node();
@@ -226,6 +224,7 @@ class AttentionFinder {
     const std::optional<Matrices> mask = view ? by_head(*view) : std::nullopt;
     if (!mask || tensors[masked->scores].elements() != node.output().elements()) return false;
     layer_.mask = *mask;
+    layer_.selects = node.op() != Op::ADD;
     inputs_[3] = masked->mask;
     layer_.beta *= std::exchange(layer_.scale, 1);
     seen.source = masked->scores;

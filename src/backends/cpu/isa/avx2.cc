@@ -1,7 +1,6 @@
 // AVX2 with FMA: 16 registers of 8 lanes. A 6 x 2 tile has 12 sums, 2 weights, a pixel and a product.
 //
-// Integers are multiplied as int16. VPMADDUBSW would saturate, and with the VPMADDWD that must follow it, it is no
-// faster.
+// Integers are multiplied as int16, since VPMADDUBSW saturates; avx2_bounded.h uses it where it cannot.
 
 #include <immintrin.h>
 

@@ -55,15 +55,17 @@ void blend_int8(const BlendCall& shared) {
     store(call.scratch + 4 * at, mix(as<U32>(load_widened<V>(call.upper + at, count, 0)),
                                      as<U32>(load_widened<V>(call.lower + at, count, 0)), call.row.fixed_weight));
   });
-  for_each_blend<V::kBytes, 1>(call, [&](const BlendTap& tap, std::ptrdiff_t channel, int count, std::byte* target,
-                                         int room) HONE_LAMBDA {
-    const auto bytes = narrow_parts<V>(count, [&](int first, int /*rest*/) HONE_LAMBDA {
-      const auto pixel = [&](int x) HONE_LAMBDA { return weighed_pixel<U32>(call.scratch, x, call.channels, channel + first); };
-      const U32 sum = mix(pixel(tap.first), pixel(tap.second), tap.fixed_weight);
-      return as<I32>(sum + (1U << (2 * kWeightBits - 1)) - (sum >> 31)) >> (2 * kWeightBits);
-    });
-    store_bytes(target, bytes, room);
-  });
+  for_each_blend<V::kBytes, 1>(
+      call, [&](const BlendTap& tap, std::ptrdiff_t channel, int count, std::byte* target, int room) HONE_LAMBDA {
+        const auto bytes = narrow_parts<V>(count, [&](int first, int /*rest*/) HONE_LAMBDA {
+          const auto pixel = [&](int x) HONE_LAMBDA {
+            return weighed_pixel<U32>(call.scratch, x, call.channels, channel + first);
+          };
+          const U32 sum = mix(pixel(tap.first), pixel(tap.second), tap.fixed_weight);
+          return as<I32>(sum + (1U << (2 * kWeightBits - 1)) - (sum >> 31)) >> (2 * kWeightBits);
+        });
+        store_bytes(target, bytes, room);
+      });
 }
 
 /// In floats, with the products and sums in the order of the reference, which decides the last bit.
@@ -75,24 +77,25 @@ void blend_uint8(const BlendCall& shared) {
   std::byte* const upper = call.scratch;
   std::byte* const lower = upper + 4 * (std::ptrdiff_t{length} + V::kLanes);
   for_each_vector<V::kLanes>(length, [&](std::ptrdiff_t at, int count) HONE_LAMBDA {
-    const auto real = [&](const std::byte* row)
-                          HONE_LAMBDA { return __builtin_convertvector(load_widened<V>(row + at, count, 0) & 255, F32); };
+    const auto real = [&](const std::byte* row) HONE_LAMBDA {
+      return __builtin_convertvector(load_widened<V>(row + at, count, 0) & 255, F32);
+    };
     store(upper + 4 * at, real(call.upper) * (1 - call.row.weight));
     store(lower + 4 * at, real(call.lower) * call.row.weight);
   });
-  for_each_blend<V::kBytes, 1>(call, [&](const BlendTap& tap, std::ptrdiff_t channel, int count, std::byte* target,
-                                         int room) HONE_LAMBDA {
-    const F32 left = splat<F32>(1 - tap.weight);
-    const F32 right = splat<F32>(tap.weight);
-    const auto bytes = narrow_parts<V>(count, [&](int first, int /*rest*/) HONE_LAMBDA {
-      const auto pixel = [&](const std::byte* row, int x)
-                             HONE_LAMBDA { return weighed_pixel<F32>(row, x, call.channels, channel + first); };
-      const F32 sum = pixel(upper, tap.first) * left + pixel(lower, tap.first) * left + pixel(upper, tap.second) * right +
-                      pixel(lower, tap.second) * right;
-      return as<typename V::I32>(as<typename V::U32>(__builtin_convertvector(sum + 0.5F, typename V::I32)) - 128);
-    });
-    store_bytes(target, bytes ^ splat<typename V::I8>(std::int8_t{-128}), room);
-  });
+  for_each_blend<V::kBytes, 1>(
+      call, [&](const BlendTap& tap, std::ptrdiff_t channel, int count, std::byte* target, int room) HONE_LAMBDA {
+        const F32 left = splat<F32>(1 - tap.weight);
+        const F32 right = splat<F32>(tap.weight);
+        const auto bytes = narrow_parts<V>(count, [&](int first, int /*rest*/) HONE_LAMBDA {
+          const auto pixel = [&](const std::byte* row, int x)
+                                 HONE_LAMBDA { return weighed_pixel<F32>(row, x, call.channels, channel + first); };
+          const F32 sum = pixel(upper, tap.first) * left + pixel(lower, tap.first) * left +
+                          pixel(upper, tap.second) * right + pixel(lower, tap.second) * right;
+          return as<typename V::I32>(as<typename V::U32>(__builtin_convertvector(sum + 0.5F, typename V::I32)) - 128);
+        });
+        store_bytes(target, bytes ^ splat<typename V::I8>(std::int8_t{-128}), room);
+      });
 }
 
 }  // namespace hone::cpu

@@ -73,6 +73,8 @@ void map_floats(const MapCall& call, FloatFunction function, FloatClamp bounds) 
       return map_float_pairs<V>(call, bounds, [](F32 a, F32 b) HONE_LAMBDA { return a < 0 ? a * b : a; });
     case FloatFunction::kNegate:
       return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return -x; });
+    case FloatFunction::kAbsolute:
+      return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return as<F32>(as<typename V::U32>(x) & 0x7FFFFFFFU); });
     case FloatFunction::kSquare:
       return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return x * x; });
     case FloatFunction::kTanh:

@@ -9,8 +9,8 @@ namespace hone::cpu {
 
 template <class V>
 static HONE_INLINE typename V::I32 lane_numbers() {
-  return []<std::size_t... kLane>(std::index_sequence<kLane...>)
-             HONE_LAMBDA { return typename V::I32{kLane...}; }(std::make_index_sequence<V::kLanes>());
+  return []<std::size_t... kLane>(std::index_sequence<kLane...>) HONE_LAMBDA { return typename V::I32{kLane...}; }
+  (std::make_index_sequence<V::kLanes>());
 }
 
 /// The lanes from `count` on become those of `filler`.
@@ -25,7 +25,8 @@ template <int kBit, class Vector>
 static HONE_INLINE Vector swap_lanes(Vector values) {
   return [&]<std::size_t... kLane>(std::index_sequence<kLane...>) HONE_LAMBDA {
     return __builtin_shufflevector(values, values, (kLane ^ kBit)...);
-  }(std::make_index_sequence<sizeof(Vector) / 4>());
+  }
+  (std::make_index_sequence<sizeof(Vector) / 4>());
 }
 
 /// Leaves the combination of all lanes in each.

@@ -15,7 +15,8 @@ static HONE_INLINE typename V::F32 fold_line(int width, float neutral, const Ter
   std::ptrdiff_t start = 0;
   for (; start + 4 * V::kLanes <= width; start += 4 * V::kLanes) {
     HONE_UNROLL
-    for (int part = 0; part < 4; ++part) chains[part] = combine(term(start + part * V::kLanes, V::kLanes), chains[part]);
+    for (int part = 0; part < 4; ++part)
+      chains[part] = combine(term(start + part * V::kLanes, V::kLanes), chains[part]);
   }
   for_each_vector<V::kLanes>(width - static_cast<int>(start), [&](std::ptrdiff_t at, int count) HONE_LAMBDA {
     chains[0] = combine(fill_rest<V>(term(start + at, count), count, filler), chains[0]);
@@ -50,10 +51,11 @@ void normalize_each_line(const NormCall& shared) {
     const float inverse = 1 / __builtin_sqrtf(squares[0] * share + call.epsilon);
     std::byte* to = call.target.data + line * call.target.stride;
     for_each_vector<V::kLanes>(width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
-      store_floats<V>(to + 4 * start,
-                      V::multiply_add((value(start, count) - mean) * inverse, load_floats<V>(call.scales + start, count),
-                                      load_floats<V>(call.shifts + start, count)),
-                      count);
+      store_floats<V>(
+          to + 4 * start,
+          V::multiply_add((value(start, count) - mean) * inverse, load_floats<V>(call.scales + start, count),
+                          load_floats<V>(call.shifts + start, count)),
+          count);
     });
   }
 }
@@ -101,10 +103,12 @@ void exponentiate_scores(const ScoreCall& shared) {
   const bool has_mask = call.mask.data != nullptr;
   for (int line = 0; line < call.extent.lines; ++line) {
     std::byte* scores = call.scores.data + line * call.scores.stride;
-    const auto plain = [&](std::ptrdiff_t start, int count) HONE_LAMBDA { return load_floats<V>(scores + 4 * start, count); };
+    const auto plain = [&](std::ptrdiff_t start, int count)
+                           HONE_LAMBDA { return load_floats<V>(scores + 4 * start, count); };
     const auto masked = [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
       const F32 mask = load_floats<V>(call.mask.data + line * call.mask.stride + 4 * start, count);
-      const F32 score = V::multiply_add(plain(start, count), splat<F32>(call.scale), mask);
+      F32 score = V::multiply_add(plain(start, count), splat<F32>(call.scale), mask);
+      if (call.selects) score = mask != 0.0F ? mask : score;
       store_floats<V>(scores + 4 * start, score, count);
       return score;
     };

@@ -81,7 +81,8 @@ static HONE_INLINE Vector interleave_lanes(Vector a, Vector b) {
   constexpr int kLanes = sizeof(Vector) / 4;
   return [&]<std::size_t... kLane>(std::index_sequence<kLane...>) HONE_LAMBDA {
     return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
-  }(std::make_index_sequence<kLanes>());
+  }
+  (std::make_index_sequence<kLanes>());
 }
 
 template <class V, class Nibbles>

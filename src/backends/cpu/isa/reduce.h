@@ -83,8 +83,9 @@ struct EachLine {
             const int rest = count - part * V::kLanes;
             if (rest <= 0) break;
             const std::ptrdiff_t at = first + offset + part * V::kLanes;
-            chains[part].add(fill_rest<V>(Result::read(from + at * Result::kElementBytes, rest, call.flip), rest, start.value),
-                             lane_numbers<V>() + static_cast<int>(at));
+            chains[part].add(
+                fill_rest<V>(Result::read(from + at * Result::kElementBytes, rest, call.flip), rest, start.value),
+                lane_numbers<V>() + static_cast<int>(at));
           }
         });
         chains[0].merge(chains[1]);
@@ -114,17 +115,20 @@ struct AcrossLines {
           }
         };
         const auto read = [&](int line, std::ptrdiff_t at, int rest) HONE_LAMBDA {
-          return Result::read(call.source.data + line * call.source.stride + at * Result::kElementBytes, rest, call.flip);
+          return Result::read(call.source.data + line * call.source.stride + at * Result::kElementBytes, rest,
+                              call.flip);
         };
         Result results[kParts];
-        each_part([&](int part, std::ptrdiff_t at, int rest) HONE_LAMBDA { results[part] = Result::start(read(0, at, rest)); });
+        each_part([&](int part, std::ptrdiff_t at, int rest)
+                      HONE_LAMBDA { results[part] = Result::start(read(0, at, rest)); });
         for (int line = first; line < last; ++line) {
           each_part([&](int part, std::ptrdiff_t at, int rest)
                         HONE_LAMBDA { results[part].add(read(line, at, rest), splat<typename V::I32>(line)); });
         }
         each_part([&](int part, std::ptrdiff_t at, int /*rest*/) HONE_LAMBDA {
           if (first > 0)
-            results[part].merge({load<typename Result::Vector>(call.values + 4 * at), load<typename V::I32>(call.places + at)});
+            results[part].merge(
+                {load<typename Result::Vector>(call.values + 4 * at), load<typename V::I32>(call.places + at)});
           store(call.values + 4 * at, results[part].value);
           if constexpr (Result::kFindsPlace) store(call.places + at, results[part].place);
         });
@@ -136,7 +140,8 @@ struct AcrossLines {
 template <class V, template <class, class> class Walk, Reduction kReduction = Reduction::kPlaceOfMinimum>
 void reduce(const ReduceCall& call) {
   if constexpr (kReduction != Reduction::kSum) {
-    if (call.reduction != kReduction) return reduce<V, Walk, static_cast<Reduction>(static_cast<int>(kReduction) - 1)>(call);
+    if (call.reduction != kReduction)
+      return reduce<V, Walk, static_cast<Reduction>(static_cast<int>(kReduction) - 1)>(call);
   }
   if (call.has_bytes) return Walk<V, Running<V, kReduction, true>>::run(call);
   Walk<V, Running<V, kReduction, false>>::run(call);
