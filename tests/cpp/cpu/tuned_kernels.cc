@@ -1,5 +1,6 @@
 #include "cpu/tuned_kernels.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
@@ -18,11 +19,10 @@ constexpr int kUsualCases = 120;
 
 using Buffers = std::vector<std::vector<std::byte>>;
 
-Buffers run_twice(Program& program, const Buffers& inputs) {
+Buffers run(Program& program, const Buffers& inputs, int times) {
   for (std::size_t index = 0; index < inputs.size(); ++index)
     std::ranges::copy(inputs[index], program.input(index).bytes().begin());
-  program.run();
-  program.run();  // Now on scratch memory that is no longer zero.
+  for (; times > 0; --times) program.run();
   Buffers outputs;
   for (std::size_t index = 0; index < program.graph().outputs.size(); ++index) {
     outputs.emplace_back(program.output(index).bytes().begin(), program.output(index).bytes().end());
@@ -85,9 +85,10 @@ std::set<std::string> TunedKernels::compare(const Module& module, const Buffers&
   Program reference(Session::of(module, reference_backend()));
   Program alone(Session::of(module, backend));
   Program shared(Session::of(module, backend, 3));
-  const Buffers want = run_twice(reference, inputs);
-  const Buffers got = run_twice(alone, inputs);
-  EXPECT_TRUE(run_twice(shared, inputs) == got) << "three threads give other bits than one";
+  // The second run is on scratch memory that is no longer zero. The slow reference repeats it only to move its state.
+  const Buffers want = run(reference, inputs, std::ranges::any_of(module.main().tensors, &Tensor::is_variable) ? 2 : 1);
+  const Buffers got = run(alone, inputs, 2);
+  EXPECT_TRUE(run(shared, inputs, 2) == got) << "three threads give other bits than one";
   for (std::size_t index = 0; index < want.size(); ++index) {
     if (module.main().tensors[module.main().outputs[index]].type == DataType::kFloat32) {
       EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), 1e-4F) << "output " << index;
