@@ -51,9 +51,9 @@ class Hoister {
 
   /// From the last node to the first, so that each one knows what its readers step over.
   void run() {
-    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
-      const NodeView node(graph_, *id);
-      if (is_pointwise(node)) steps_[*id] = strides_of(node);
+    for (const NodeId id : std::vector(order_.rbegin(), order_.rend())) {
+      const NodeView node(graph_, id);
+      if (is_pointwise(node)) steps_[id] = strides_of(node);
       const Strides wanted = common_strides(node);
       const bool can_step =
           is_plain_convolution(node) ? strides_of(node) == Strides() : wanted != Strides() && maps_each_pixel(node);
@@ -61,9 +61,9 @@ class Hoister {
       if (is_plain_convolution(node) && !is_pointwise(node)) {
         spell_out_padding(node);
       } else {
-        steps_[*id] = wanted;
+        steps_[id] = wanted;
       }
-      if (is_plain_convolution(node)) set_strides(*id, wanted);
+      if (is_plain_convolution(node)) set_strides(id, wanted);
       Shape& shape = graph_.tensors[node.output_id()].shape;
       shape = thinned(shape, wanted);
       for (const NodeId reader : uses_.consumers(node.output_id())) {

@@ -95,8 +95,8 @@ bool ThreadPool::join_stage(int thread, std::uint64_t& passed) {
   passed = first_ticket + count;
   // The caller is always there for a lone task, and its cache holds what the last lone task left.
   if (count == 1 && thread != 0) return true;
-  const std::size_t own = divide_up<std::size_t>(count * thread, threads_);
-  const std::size_t own_end = divide_up<std::size_t>(count * (thread + 1), threads_);
+  const auto own = divide_up<std::size_t>(count * thread, threads_);
+  const auto own_end = divide_up<std::size_t>(count * (thread + 1), threads_);
   for (std::size_t index = own; index < own_end; ++index) run_if_unclaimed(start + index, first_ticket + index, thread);
   // The others' shares from their ends, which they would come to last.
   for (std::size_t back = 1; back <= count - (own_end - own) && done_tickets_ < passed; ++back) {

@@ -25,8 +25,8 @@ class TunedKernels : public testing::TestWithParam<InstructionSet> {
 
   /// Draws nets in each type; `draw` returns the outputs. `kernel`, or those operators as one step, must be among what
   /// ran, or the test would prove nothing of it.
-  void check(const std::string& kernel, const std::function<std::vector<TensorId>(RandomNet&)>& draw,
-             const std::vector<DataType>& types = {DataType::kFloat32, DataType::kInt8, DataType::kUInt8});
+  static void check(const std::string& kernel, const std::function<std::vector<TensorId>(RandomNet&)>& draw,
+                    const std::vector<DataType>& types = {DataType::kFloat32, DataType::kInt8, DataType::kUInt8});
 
   /// Floats must be close and all else equal, on one thread and on three. Returns the kernels and operators that ran.
   static std::set<std::string> compare(const Module& module, const Buffers& inputs);
