@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--blocks", type=int, default=20, help="of the base model")
     parser.add_argument("--side", type=int, default=28, help="of the base model's input")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=41)
     settings = parser.parse_args()
 
     blocks, side = settings.blocks, settings.side
