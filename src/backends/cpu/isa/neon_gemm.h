@@ -2,6 +2,8 @@
 // cores run them in that order, and GCC would otherwise load so far ahead that it spills sums.
 #pragma once
 
+#include <algorithm>
+
 #include "backends/cpu/isa/gemm.h"
 #include "backends/cpu/isa/neon.h"
 
@@ -31,7 +33,7 @@ static HONE_INLINE Vector load_pixel(const std::byte* start, std::ptrdiff_t offs
 template <class Product, int kCount, int kAhead, class Between, class Use>
 static HONE_INLINE void stream_weights(const std::byte* from, const Between& after_first_loads, const Use& use) {
   decltype(Product::load_weights(from)) weights[kCount];
-  constexpr int kFirst = kAhead < kCount ? kAhead : kCount;
+  constexpr int kFirst = std::min(kAhead, kCount);
   HONE_UNROLL
   for (int index = 0; index < kFirst; ++index)
     weights[index] = Product::load_weights(from + index * Product::kWeightBytes);
