@@ -89,9 +89,13 @@ std::set<std::string> TunedKernels::compare(const Module& module, const Buffers&
   const Buffers want = run(reference, inputs, std::ranges::any_of(module.main().tensors, &Tensor::is_variable) ? 2 : 1);
   const Buffers got = run(alone, inputs, 2);
   EXPECT_TRUE(run(shared, inputs, 2) == got) << "three threads give other bits than one";
+  // One layer's rounding is multiplied by the next, so several have the tolerance of a model.
+  const auto layers = std::ranges::count_if(
+      module.main().nodes, [](const Node& node) { return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D; });
+  const float tolerance = layers > 2 ? 5e-4F : 1e-4F;
   for (std::size_t index = 0; index < want.size(); ++index) {
     if (module.main().tensors[module.main().outputs[index]].type == DataType::kFloat32) {
-      EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), 1e-4F) << "output " << index;
+      EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), tolerance) << "output " << index;
     } else {
       EXPECT_TRUE(got[index] == want[index]) << "output " << index;
     }
