@@ -110,7 +110,7 @@ class BoundedConvolution {
     staging_.locate(staged, rows.size(), pixels);
     const std::span<const Panel> panels = panels_.within(band.channels);
     const auto call_for = [&](const Panel& panel) {
-      GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
+      GemmCall call = panels_.call(packed_, panel, next_panel(panels, panel));
       call.pixels = pixels;
       call.pixel_count = count;
       call.run_offsets = run_offsets_.data();

@@ -119,7 +119,7 @@ class DenseConvolution {
   }
 
   GemmCall call_for(const Panel& panel, std::span<const Panel> panels, std::span<const std::byte*> pixels) const {
-    GemmCall call = panels_.call(packed_, panel, &panel == &panels.back() ? panels.front() : (&panel)[1]);
+    GemmCall call = panels_.call(packed_, panel, next_panel(panels, panel));
     call.pixels = pixels.data();
     call.pixel_count = static_cast<int>(pixels.size());
     call.run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * panels_.runs];

@@ -169,7 +169,7 @@ void HybridWeights::multiply(const StepRows& rows, Interval channels, Target out
     if (is_few_ && has_nibbles_) {
       multiply_nibbles(rows, panel, end);
     } else {
-      multiply_panel(rows, panel, &panel == &panels.back() ? panels.front() : (&panel)[1], end, scratch);
+      multiply_panel(rows, panel, next_panel(panels, panel), end, scratch);
     }
   }
 }

@@ -53,6 +53,11 @@ struct Panel {
   std::size_t bytes;
 };
 
+/// The one to fetch while `panel`, an element of `panels`, is in use. The first follows the last, for the next chunk.
+inline const Panel& next_panel(std::span<const Panel> panels, const Panel& panel) {
+  return &panel == &panels.back() ? panels.front() : (&panel)[1];
+}
+
 /// Where each panel lies in the packed weights.
 struct Panels {
   /// A panel is as wide as the matrix kernel takes it, unless `vectors` is given.
