@@ -21,9 +21,11 @@ set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc 
 set_source_files_properties(backends/cpu/panels.cc backends/cpu/winograd_weights.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
-hone_sources(api_sources api quantize)
+hone_sources(api_sources api import quantize)
 add_library(hone_api OBJECT ${api_sources})
 target_link_libraries(hone_api PUBLIC hone_runtime)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 # The library that applications link.
 add_library(hone SHARED)

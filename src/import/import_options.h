@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/module.h"
+
+namespace hone {
+
+struct ImportOptions {
+  /// Fixes the sizes of inputs, by name.
+  std::map<std::string, Shape> input_shapes;
+  /// Where to cut a TensorFlow graph. By default, at its placeholders and at the nodes that nothing reads.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  /// Inputs of an ONNX model that become these constants, which have their names.
+  std::vector<Tensor> constants;
+};
+
+struct Imported {
+  Module module;
+  /// What the user should know of it, one line each.
+  std::vector<std::string> warnings;
+};
+
+}  // namespace hone

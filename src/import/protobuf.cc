@@ -1,0 +1,55 @@
+#include "import/protobuf.h"
+
+#include "base/check.h"
+
+namespace hone {
+namespace {
+
+using Kind = protozero::pbf_wire_type;
+
+template <class Range, class T>
+void append(const Range& packed, std::vector<T>& values) {
+  for (const T value : packed) values.push_back(value);
+}
+
+}  // namespace
+
+protozero::pbf_reader Field::expect(Kind kind) const {
+  require(reader_.wire_type() == kind, "the file is damaged: field {} of a message has the wrong type", number());
+  return reader_;
+}
+
+std::int64_t Field::integer() const { return expect(Kind::varint).get_int64(); }
+
+float Field::real() const { return expect(Kind::fixed32).get_float(); }
+
+std::string_view Field::bytes() const {
+  const protozero::data_view view = expect(Kind::length_delimited).get_view();
+  return {view.data(), view.size()};
+}
+
+void Field::append_to(std::vector<std::int64_t>& values) const {
+  if (reader_.wire_type() == Kind::varint) return values.push_back(integer());
+  append(expect(Kind::length_delimited).get_packed_int64(), values);
+}
+
+void Field::append_to(std::vector<float>& values) const {
+  if (reader_.wire_type() == Kind::fixed32) return values.push_back(real());
+  append(expect(Kind::length_delimited).get_packed_float(), values);
+}
+
+void Field::append_to(std::vector<double>& values) const {
+  if (reader_.wire_type() == Kind::fixed64) return values.push_back(expect(Kind::fixed64).get_double());
+  append(expect(Kind::length_delimited).get_packed_double(), values);
+}
+
+void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit) {
+  try {
+    for (protozero::pbf_reader reader(message.data(), message.size()); reader.next(); reader.skip())
+      visit(Field(reader));
+  } catch (const protozero::exception& error) {
+    fail("the file is damaged or cut short ({})", error.what());
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,38 @@
+// Reading protobuf messages field by field. A field of the wrong kind, or a damaged one, is an Error.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <protozero/pbf_reader.hpp>
+#include <string_view>
+#include <vector>
+
+namespace hone {
+
+/// One field of a message. Each call checks how it is stored; none needs to be made.
+class Field {
+ public:
+  explicit Field(const protozero::pbf_reader& reader) : reader_(reader) {}
+
+  std::uint32_t number() const { return reader_.tag(); }
+
+  /// Any varint: an integer, an enumeration or a bool.
+  std::int64_t integer() const;
+  float real() const;
+  /// A string, or a message. It points into the outer one.
+  std::string_view bytes() const;
+
+  /// One value of a repeated field, or a packed run of them.
+  void append_to(std::vector<std::int64_t>& values) const;
+  void append_to(std::vector<float>& values) const;
+  void append_to(std::vector<double>& values) const;
+
+ private:
+  protozero::pbf_reader expect(protozero::pbf_wire_type kind) const;
+
+  protozero::pbf_reader reader_;
+};
+
+void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
+
+}  // namespace hone
