@@ -51,6 +51,8 @@ std::string list_types(const Graph& graph, const std::vector<TensorId>& tensors)
   return join(names, ", ");
 }
 
+}  // namespace
+
 std::string why_unsupported(const NodeView& node) {
   const std::string name = op_name(node.node());
   if (find_operator(node.node()) == nullptr) {
@@ -60,8 +62,6 @@ std::string why_unsupported(const NodeView& node) {
   return fmt::format("{} from ({}) to ({}) is not supported", name, list_types(node.graph(), node.node().inputs),
                      list_types(node.graph(), node.node().outputs));
 }
-
-}  // namespace
 
 const Operator* find_operator(const Node& node) {
   const auto entry = registry().find({node.op, node.custom_name});

@@ -17,6 +17,9 @@ std::vector<const Operator*> all_operators();
 /// Null if the operator is unknown or does not take the node's types.
 const Variant* find_variant(const NodeView& node);
 
+/// For a node that has no variant.
+std::string why_unsupported(const NodeView& node);
+
 /// Fails unless the node is a convolution or a fully connected layer.
 LinearLayout linear_layout(const NodeView& node);
 

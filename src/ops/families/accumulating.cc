@@ -6,14 +6,12 @@
 #include "ops/elementwise.h"
 #include "ops/indices.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<bool> kExclusive{"exclusive"};
-constexpr OptionKey<bool> kReverse{"reverse"};
 
 Shapes running_sum_shape(const ShapeContext& context) {
   if (const auto axis = single_int(context, 1)) resolve_axis(*axis, rank_of(context.shape(0)));
@@ -24,7 +22,7 @@ Kernel running_sum(const NodeView& node) {
   const Shape& shape = node.input(0).shape;
   const AroundAxis around(shape, resolve_axis(node.constant_ints(1)[0], rank_of(shape)));
   return visit_type<float, std::int32_t, std::int64_t>(node.output().type, [&]<class T>(T) -> Kernel {
-    return [around, exclusive = node.option(kExclusive), reverse = node.option(kReverse)](const Operands& io) {
+    return [around, exclusive = node.option(opt::exclusive), reverse = node.option(opt::reverse)](const Operands& io) {
       for (std::int64_t line = 0; line < around.outer * around.inner; ++line) {
         const std::int64_t start = line / around.inner * around.size * around.inner + line % around.inner;
         T sum = 0;
@@ -148,7 +146,7 @@ Operator declare_segments(Op code, int tag, int inputs = 3, ShapeRule rule = uns
 std::vector<Operator> accumulating_operators() {
   return {
       {.code = Op::CUMSUM,
-       .options = {102, {{0, kExclusive}, {1, kReverse}}},
+       .options = {102, {{0, opt::exclusive}, {1, opt::reverse}}},
        .inputs = {2},
        .shape = running_sum_shape,
        .variants = for_each_type({{f32 | i32 | i64}}, {same, i32}, {same}, running_sum)},

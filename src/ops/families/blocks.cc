@@ -5,24 +5,23 @@
 #include "ops/indices.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int32_t> kBlockSize{"block_size"};
-
 Shapes depth_to_space_shape(const ShapeContext& context) {
   const Shape& input = context.shape(0, 4);
-  const std::int32_t block = context.option(kBlockSize);
+  const std::int32_t block = context.option(opt::block_size);
   return {{input[0], multiply_size(input[1], block), multiply_size(input[2], block),
            divide_size(divide_size(input[3], block), block)}};
 }
 
 Shapes space_to_depth_shape(const ShapeContext& context) {
   const Shape& input = context.shape(0, 4);
-  const std::int32_t block = context.option(kBlockSize);
+  const std::int32_t block = context.option(opt::block_size);
   return {{input[0], divide_size(input[1], block), divide_size(input[2], block),
            multiply_size(multiply_size(input[3], block), block)}};
 }
@@ -32,7 +31,7 @@ Kernel exchange_with_depth(const NodeView& node) {
   if (node.output().elements() == 0) return copy_input(node);
   const bool to_space = node.op() == Op::DEPTH_TO_SPACE;
   const Shape& deep = to_space ? node.input(0).shape : node.output().shape;
-  const std::int32_t block = node.option(kBlockSize);
+  const std::int32_t block = node.option(opt::block_size);
   Shape view = {deep[0] * deep[1], to_space ? deep[2] : block, to_space ? block : deep[2], deep[3] / block};
   Strides strides = dense_strides(view);
   std::swap(view[1], view[2]);
@@ -99,7 +98,7 @@ Kernel exchange_with_batch(const NodeView& node) {
 
 Operator declare_depth(Op code, int tag, ShapeRule rule) {
   return {.code = code,
-          .options = {tag, {{0, kBlockSize}}},
+          .options = {tag, {{0, opt::block_size}}},
           .shape = rule,
           .variants = for_movable_types({{i8, 2}}, {same}, exchange_with_depth),
           .quantization = {QuantizationRule::Kind::kPreserved}};

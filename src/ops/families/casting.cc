@@ -9,14 +9,12 @@
 #include "base/float16.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<DataType> kInputType{"in_data_type"};
-constexpr OptionKey<DataType> kOutputType{"out_data_type"};
 
 constexpr TypeSet kFirstTypes = f32 | u8 | i16 | i32 | i64 | boolean | c64;
 constexpr TypeSet kCastable = kFirstTypes | u32 | i8 | u16 | f16 | f64 | bf16;
@@ -139,7 +137,7 @@ Shapes bitcast_shape(const ShapeContext& context) {
 std::vector<Operator> casting_operators() {
   return {
       {.code = Op::CAST,
-       .options = {37, {{0, kInputType}, {1, kOutputType}}},
+       .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}},
        .variants = {{{kCastable}, {kCastable}, 1, cast}, {{i4}, {f32}, 6, cast_int4}},
        .is_elementwise = true,
        .min_version = cast_version},

@@ -7,6 +7,7 @@
 #include "ops/linear.h"
 #include "ops/matrix_product.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 #include "ops/window.h"
 
 namespace hone {
@@ -14,12 +15,9 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int32_t> kStrideD{"stride_d"};
-constexpr OptionKey<std::int32_t> kDilationD{"dilation_d_factor", 1};
-
 WindowAxis slide(const NodeView& node, const Shape& large, const Shape& filter, int axis) {
-  const std::array strides = {kStrideD, opt::stride_h, opt::stride_w};
-  const std::array dilations = {kDilationD, opt::dilation_h, opt::dilation_w};
+  const std::array strides = {opt::stride_d, opt::stride_h, opt::stride_w};
+  const std::array dilations = {opt::dilation_d, opt::dilation_h, opt::dilation_w};
   if (filter[axis] == kUnknownSize) return {.output = kUnknownSize};
   return WindowAxis::slide(large[axis + 1], filter[axis], node.option(strides[axis]), node.option(dilations[axis]),
                            node.option(opt::padding));
@@ -120,11 +118,11 @@ std::int64_t volume_multiply_adds(const NodeView& node) {
 std::vector<Operator> convolution_3d_operators() {
   const OptionTable options = {106,
                                {{0, opt::padding},
-                                {1, kStrideD},
+                                {1, opt::stride_d},
                                 {2, opt::stride_w},
                                 {3, opt::stride_h},
                                 {4, opt::activation},
-                                {5, kDilationD},
+                                {5, opt::dilation_d},
                                 {6, opt::dilation_w},
                                 {7, opt::dilation_h}}};
   return {{.code = Op::CONV_3D,

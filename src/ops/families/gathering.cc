@@ -6,19 +6,18 @@
 #include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int32_t> kBatchAxes{"batch_dims"};
-
 constexpr TypeSet kIndex = i16 | any_index;
 constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
 
 int batch_axes(const NodeView& node, int index_rank) {
-  const std::int32_t given = node.option(kBatchAxes);
+  const std::int32_t given = node.option(opt::batch_axes);
   require(given >= -index_rank && given <= index_rank, "has {} batch axes, and its indices rank {}", given, index_rank);
   return given < 0 ? given + index_rank : given;
 }
@@ -124,7 +123,7 @@ std::vector<Variant> gather_variants() {
 
 int gather_version(const NodeView& node) {
   if (node.input(1).type == DataType::kInt16) return 6;
-  return node.option(kBatchAxes) != 0 ? 5 : 1;
+  return node.option(opt::batch_axes) != 0 ? 5 : 1;
 }
 
 }  // namespace
@@ -132,7 +131,7 @@ int gather_version(const NodeView& node) {
 std::vector<Operator> gathering_operators() {
   return {
       {.code = Op::GATHER,
-       .options = {23, {{0, opt::axis}, {1, kBatchAxes}}},
+       .options = {23, {{0, opt::axis}, {1, opt::batch_axes}}},
        .inputs = {2},
        .shape = gathered,
        .variants = gather_variants(),

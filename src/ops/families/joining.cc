@@ -5,13 +5,12 @@
 #include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<std::int32_t> kValueCount{"values_count"};
 
 /// The shape that all inputs agree on, with the sum of their sizes along `summed_axis` if there is one.
 Shape common_shape(const ShapeContext& context, int summed_axis) {
@@ -103,7 +102,7 @@ Operator declare_join(Op code, OptionTable options, ShapeRule rule) {
 
 std::vector<Operator> joining_operators() {
   return {declare_join(Op::CONCATENATION, {10, {{0, opt::axis}, {1, opt::activation}}}, concatenated),
-          declare_join(Op::PACK, {59, {{0, kValueCount}, {1, opt::axis}}}, packed)};
+          declare_join(Op::PACK, {59, {{0, opt::value_count}, {1, opt::axis}}}, packed)};
 }
 
 }  // namespace hone

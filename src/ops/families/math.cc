@@ -5,6 +5,7 @@
 #include "ops/elementwise.h"
 #include "ops/operator.h"
 #include "ops/quantized_function.h"
+#include "ops/tensor_keys.h"
 #include "ops/transcendental.h"
 
 namespace hone {
@@ -22,6 +23,7 @@ float exponential(float x) { return std::exp(x); }
 float logarithm(float x) { return std::log(x); }
 float sine(float x) { return std::sin(x); }
 float cosine(float x) { return std::cos(x); }
+float error_function(float x) { return std::erf(x); }
 float round_down(float x) { return std::floor(x); }
 float round_upward(float x) { return std::ceil(x); }
 float round_to_even(float x) { return std::nearbyint(x); }
@@ -137,6 +139,10 @@ std::vector<Operator> math_operators() {
       declare(Op::SIGN, 123,
               {{{f32}, {f32}, 1, sign<float>}, {{f64}, {f64}, 1, sign<double>}, {{i32}, {i32}, 2, sign<std::int32_t>}}),
       declare(Op::LOGICAL_NOT, 63, {{{boolean}, {boolean}, 1, logical_not}}),
+      {.code = Op::CUSTOM,
+       .custom_name = kErf,
+       .variants = {{{f32}, {f32}, 1, float_function<error_function>}},
+       .is_elementwise = true},
   };
 }
 

@@ -6,6 +6,7 @@
 #include "ops/dot.h"
 #include "ops/operator.h"
 #include "ops/sequence.h"
+#include "ops/tensor_keys.h"
 #include "ops/transcendental.h"
 
 namespace hone {
@@ -13,10 +14,7 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int32_t> kRadius{"radius"};
-constexpr OptionKey<float> kBias{"bias"};
 constexpr OptionKey<float> kAlpha{"alpha"};
-constexpr OptionKey<float> kEpsilon{"epsilon"};
 
 Shapes row_shape(const ShapeContext& context) {
   require(!context.shape(0).empty(), "its input is a scalar");
@@ -63,9 +61,9 @@ Kernel quantized_l2(const NodeView& node) {
 }
 
 Kernel local_response(const NodeView& node) {
-  const std::int64_t radius = node.option(kRadius);
+  const std::int64_t radius = node.option(opt::radius);
   require(radius >= 0, "its radius is negative");
-  return map_rows<float>(node, [radius, bias = node.option(kBias), alpha = node.option(kAlpha),
+  return map_rows<float>(node, [radius, bias = node.option(opt::bias), alpha = node.option(kAlpha),
                                 beta = node.option(opt::beta)](const Operands& /*io*/, const float* input, int depth,
                                                                float* output) {
     for (int index = 0; index < depth; ++index) {
@@ -100,35 +98,36 @@ Kernel instance_norm(const NodeView& node) {
   const Shape& shape = node.input(0).shape;
   const int channels = shape[instance_channel_axis(shape)];
   const bool is_image = rank_of(shape) == 4;
-  return [channels, is_image, count = node.output().elements(), cells = is_image ? shape[1] * shape[2] : shape[2],
-          scale_stride = channel_stride(node, 1), offset_stride = channel_stride(node, 2),
-          epsilon = node.option(kEpsilon), bounds = float_bounds(node.option(opt::activation))](const Operands& io) {
-    const int stride = is_image ? channels : 1;
-    for (std::int64_t start = 0; start < count; start += cells * channels) {
-      for (int channel = 0; channel < channels; ++channel) {
-        const std::int64_t first = start + (is_image ? channel : channel * cells);
-        const float* input = io.in<float>(0) + first;
-        double mean = 0;
-        for (int cell = 0; cell < cells; ++cell) mean += input[cell * stride];
-        mean /= cells;
-        double squares = 0;
-        for (int cell = 0; cell < cells; ++cell)
-          squares += (input[cell * stride] - mean) * (input[cell * stride] - mean);
-        const double factor = io.in<float>(1)[channel * scale_stride] / std::sqrt(squares / cells + epsilon);
-        const float offset = io.in<float>(2)[channel * offset_stride];
-        for (int cell = 0; cell < cells; ++cell) {
-          io.out<float>()[first + cell * stride] =
-              bounds.clamp(static_cast<float>((input[cell * stride] - mean) * factor + offset));
+  return
+      [channels, is_image, count = node.output().elements(), cells = is_image ? shape[1] * shape[2] : shape[2],
+       scale_stride = channel_stride(node, 1), offset_stride = channel_stride(node, 2),
+       epsilon = node.option(opt::epsilon), bounds = float_bounds(node.option(opt::activation))](const Operands& io) {
+        const int stride = is_image ? channels : 1;
+        for (std::int64_t start = 0; start < count; start += cells * channels) {
+          for (int channel = 0; channel < channels; ++channel) {
+            const std::int64_t first = start + (is_image ? channel : channel * cells);
+            const float* input = io.in<float>(0) + first;
+            double mean = 0;
+            for (int cell = 0; cell < cells; ++cell) mean += input[cell * stride];
+            mean /= cells;
+            double squares = 0;
+            for (int cell = 0; cell < cells; ++cell)
+              squares += (input[cell * stride] - mean) * (input[cell * stride] - mean);
+            const double factor = io.in<float>(1)[channel * scale_stride] / std::sqrt(squares / cells + epsilon);
+            const float offset = io.in<float>(2)[channel * offset_stride];
+            for (int cell = 0; cell < cells; ++cell) {
+              io.out<float>()[first + cell * stride] =
+                  bounds.clamp(static_cast<float>((input[cell * stride] - mean) * factor + offset));
+            }
+          }
         }
-      }
-    }
-  };
+      };
 }
 
 Shapes rms_shape(const ShapeContext& context) { return scaled_shape(context, row_shape(context)[0].back()); }
 
 Kernel rms_norm(const NodeView& node) {
-  return map_rows<float>(node, [stride = channel_stride(node, 1), epsilon = node.option(kEpsilon)](
+  return map_rows<float>(node, [stride = channel_stride(node, 1), epsilon = node.option(opt::epsilon)](
                                    const Operands& io, const float* input, int depth, float* output) {
     const float root = std::sqrt(dot(input, input, depth) / static_cast<float>(depth) + epsilon);
     for (int index = 0; index < depth; ++index) output[index] = io.in<float>(1)[index * stride] * (input[index] / root);
@@ -147,16 +146,16 @@ std::vector<Operator> normalization_operators() {
                     {{i8}, {i8}, 2, quantized_l2<std::int8_t>}},
        .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 128, 0}},
       {.code = Op::LOCAL_RESPONSE_NORMALIZATION,
-       .options = {13, {{0, kRadius}, {1, kBias}, {2, kAlpha}, {3, opt::beta}}},
+       .options = {13, {{0, opt::radius}, {1, opt::bias}, {2, kAlpha}, {3, opt::beta}}},
        .shape = row_shape,
        .variants = {{{f32}, {f32}, 1, local_response}}},
       {.code = Op::INSTANCE_NORM,
-       .options = {254, {{0, kEpsilon}, {1, opt::activation}}},
+       .options = {254, {{0, opt::epsilon}, {1, opt::activation}}},
        .inputs = {3},
        .shape = instance_shape,
        .variants = {{{f32}, {f32}, 1, instance_norm}}},
       {.code = Op::RMS_NORM,
-       .options = {250, {{0, kEpsilon}}},
+       .options = {250, {{0, opt::epsilon}}},
        .inputs = {2},
        .shape = rms_shape,
        .variants = {{{f32}, {f32}, 1, rms_norm}}},

@@ -6,15 +6,12 @@
 #include "ops/indices.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-enum class Mirror : std::int8_t { kReflect, kSymmetric };
-constexpr std::array<std::string_view, 2> kMirrorNames = {"REFLECT", "SYMMETRIC"};
-constexpr OptionKey<Mirror> kMirror{"mode", Mirror::kReflect, kMirrorNames};
 
 Shapes padded(const ShapeContext& context) {
   Shape shape = context.shape(0);
@@ -46,7 +43,7 @@ Kernel pad(const NodeView& node) {
 }
 
 /// 1 if the mirror image leaves out the cell at the edge.
-int skipped_cells(const NodeView& node) { return node.option(kMirror) == Mirror::kReflect ? 1 : 0; }
+int skipped_cells(const NodeView& node) { return node.option(opt::mirror) == Mirror::kReflect ? 1 : 0; }
 
 Shapes mirror_padded(const ShapeContext& context) {
   Shapes shapes = padded(context);
@@ -86,7 +83,7 @@ std::vector<Operator> padding_operators() {
   return {declare_pad(Op::PAD, 22),
           declare_pad(Op::PADV2, 43),
           {.code = Op::MIRROR_PAD,
-           .options = {77, {{0, kMirror}}},
+           .options = {77, {{0, opt::mirror}}},
            .inputs = {2},
            .shape = mirror_padded,
            .variants = for_movable_types({{i8, 2}, {i16, 3}}, {same, any_index}, mirror_pad),

@@ -9,14 +9,12 @@
 #include "base/arithmetic.h"
 #include "ops/fixed_point.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<std::int64_t> kSeed{"seed"};
-constexpr OptionKey<std::int64_t> kSecondSeed{"seed2"};
 
 constexpr std::uint32_t low(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
 constexpr std::uint32_t high(std::uint64_t value) { return low(value >> 32); }
@@ -25,7 +23,8 @@ constexpr std::uint32_t high(std::uint64_t value) { return low(value >> 32); }
 class Philox {
  public:
   /// Two seeds of 0 ask for a stream that differs every time. LiteRT keeps 32 bits of each.
-  explicit Philox(const NodeView& node) : key_(wrap(node.option(kSeed))), stream_(wrap(node.option(kSecondSeed))) {
+  explicit Philox(const NodeView& node)
+      : key_(wrap(node.option(opt::seed))), stream_(wrap(node.option(opt::second_seed))) {
     if (key_ != 0 || stream_ != 0) return;
     std::random_device device;
     key_ = device();
@@ -114,7 +113,7 @@ Kernel multinomial(const NodeView& node) {
 
 Operator declare_random(Op code, Arity inputs, ShapeRule shape, std::vector<Variant> variants) {
   return {.code = code,
-          .options = {114, {{0, kSeed}, {1, kSecondSeed}}},
+          .options = {114, {{0, opt::seed}, {1, opt::second_seed}}},
           .inputs = inputs,
           .shape = shape,
           .variants = std::move(variants),

@@ -5,6 +5,7 @@
 #include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 #include "ops/view.h"
 
 namespace hone {
@@ -12,9 +13,6 @@ namespace {
 
 using namespace types;
 using Kind = QuantizationRule::Kind;
-
-constexpr OptionKey<std::vector<std::int32_t>> kSqueezedAxes{"squeeze_dims"};
-constexpr OptionKey<DataType> kShapeType{"out_type"};
 
 /// The second input gives the sizes if it is a vector; older files have them in the options.
 std::optional<std::vector<std::int64_t>> requested_sizes(const ShapeContext& context) {
@@ -50,7 +48,7 @@ Shapes reshaped(const ShapeContext& context) {
 
 Shapes squeezed(const ShapeContext& context) {
   const Shape& input = context.shape(0);
-  const std::vector<std::int32_t> axes = context.option(kSqueezedAxes);
+  const std::vector<std::int32_t> axes = context.option(opt::squeezed_axes);
   if (axes.empty() && !is_known(input)) return {};
   std::vector<bool> listed(input.size());
   for (const std::int32_t axis : axes) {
@@ -124,7 +122,7 @@ View transpose_view(const NodeView& node) {
 std::vector<Operator> reshaping_operators() {
   return {
       declare_reshape(Op::RESHAPE, {17, {{0, opt::new_shape}}}, {1, 2}, reshaped),
-      declare_reshape(Op::SQUEEZE, {30, {{0, kSqueezedAxes}}}, {1}, squeezed),
+      declare_reshape(Op::SQUEEZE, {30, {{0, opt::squeezed_axes}}}, {1}, squeezed),
       declare_reshape(Op::EXPAND_DIMS, {52}, {2}, expanded),
       {.code = Op::TRANSPOSE,
        .options = {26},
@@ -138,7 +136,7 @@ std::vector<Operator> reshaping_operators() {
              return node.output().shape.size() > 4 ? 4 : 1;
            }},
       {.code = Op::SHAPE,
-       .options = {55, {{0, kShapeType}}},
+       .options = {55, {{0, opt::shape_type}}},
        .shape = [](const ShapeContext& context) { return Shapes{{rank_of(context.shape(0))}}; },
        .variants = {{{kMovable}, {i32}, 1, report_shape<std::int32_t>},
                     {{kMovable}, {i64}, 1, report_shape<std::int64_t>}},

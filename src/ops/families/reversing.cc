@@ -6,14 +6,12 @@
 #include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/reduction.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<std::int32_t> kSequenceAxis{"seq_dim"};
-constexpr OptionKey<std::int32_t> kBatchAxis{"batch_dim"};
 
 Shapes reversed_shape(const ShapeContext& context) {
   if (const auto axes = context.ints(1)) reduced_axes(*axes, rank_of(context.shape(0)));
@@ -30,8 +28,8 @@ Kernel reverse(const NodeView& node) {
 
 Shapes sequences_shape(const ShapeContext& context) {
   const Shape& shape = context.shape(0);
-  const int batch = resolve_axis(context.option(kBatchAxis), rank_of(shape));
-  require(batch != resolve_axis(context.option(kSequenceAxis), rank_of(shape)),
+  const int batch = resolve_axis(context.option(opt::batch_axis), rank_of(shape));
+  require(batch != resolve_axis(context.option(opt::sequence_axis), rank_of(shape)),
           "its batch and its sequences are both along axis {}", batch);
   unify_sizes(context.shape(1, 1)[0], shape[batch], "the numbers of lengths and of sequences");
   return {shape};
@@ -39,19 +37,19 @@ Shapes sequences_shape(const ShapeContext& context) {
 
 Kernel reverse_sequences(const NodeView& node) {
   const Shape& shape = node.input(0).shape;
-  return
-      [batch = AroundAxis(shape, resolve_axis(node.option(kBatchAxis), rank_of(shape))),
-       steps = AroundAxis(shape, resolve_axis(node.option(kSequenceAxis), rank_of(shape))), type = node.input(1).type,
-       count = node.output().elements(), bytes = element_size(node.output().type)](const Operands& io) {
-        const std::int64_t run = std::min(batch.inner, steps.inner);
-        for (std::int64_t at = 0; at < count; at += run) {
-          const std::int64_t length = index_at(type, io.inputs[1], at / batch.inner % batch.size);
-          require(length >= 0 && length <= steps.size, "a length of {} is outside 0..{}", length, steps.size);
-          const std::int64_t step = at / steps.inner % steps.size;
-          const std::int64_t from = step < length ? at + (length - 1 - 2 * step) * steps.inner : at;
-          std::copy_n(io.in<std::byte>(0) + from * bytes, run * bytes, io.out<std::byte>() + at * bytes);
-        }
-      };
+  return [batch = AroundAxis(shape, resolve_axis(node.option(opt::batch_axis), rank_of(shape))),
+          steps = AroundAxis(shape, resolve_axis(node.option(opt::sequence_axis), rank_of(shape))),
+          type = node.input(1).type, count = node.output().elements(),
+          bytes = element_size(node.output().type)](const Operands& io) {
+    const std::int64_t run = std::min(batch.inner, steps.inner);
+    for (std::int64_t at = 0; at < count; at += run) {
+      const std::int64_t length = index_at(type, io.inputs[1], at / batch.inner % batch.size);
+      require(length >= 0 && length <= steps.size, "a length of {} is outside 0..{}", length, steps.size);
+      const std::int64_t step = at / steps.inner % steps.size;
+      const std::int64_t from = step < length ? at + (length - 1 - 2 * step) * steps.inner : at;
+      std::copy_n(io.in<std::byte>(0) + from * bytes, run * bytes, io.out<std::byte>() + at * bytes);
+    }
+  };
 }
 
 }  // namespace
@@ -65,7 +63,7 @@ std::vector<Operator> reversing_operators() {
        .variants = for_movable_types({{boolean, 2}, {i8, 3}}, {same, i32}, reverse),
        .quantization = {QuantizationRule::Kind::kPreserved}},
       {.code = Op::REVERSE_SEQUENCE,
-       .options = {87, {{0, kSequenceAxis}, {1, kBatchAxis}}},
+       .options = {87, {{0, opt::sequence_axis}, {1, opt::batch_axis}}},
        .inputs = {2},
        .shape = sequences_shape,
        .variants = for_movable_types({}, {same, any_index}, reverse_sequences)},

@@ -9,13 +9,13 @@
 #include "ops/indices.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
 
-constexpr OptionKey<DataType> kOutputType{"output_type"};
 constexpr OptionKey<DataType> kUniqueIndexType{"idx_out_type", DataType::kInt32};
 constexpr OptionKey<std::vector<float>> kBoundaries{"boundaries"};
 
@@ -192,7 +192,7 @@ Kernel bucketize(const NodeView& node) {
 
 Operator declare_extreme(Op code, int tag) {
   return {.code = code,
-          .options = {tag, {{0, kOutputType}}},
+          .options = {tag, {{0, opt::index_type}}},
           .inputs = {2},
           .shape = without_axis,
           .variants = for_each_type({{f32 | u8 | i32, 1}, {i8, 2}, {boolean, 3}}, {same, any_index}, {any_index},

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "ops/movement.h"
 #include "ops/operator.h"
+#include "ops/tensor_keys.h"
 #include "ops/view.h"
 
 namespace hone {
@@ -15,11 +16,6 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int32_t> kBeginMask{"begin_mask"};
-constexpr OptionKey<std::int32_t> kEndMask{"end_mask"};
-constexpr OptionKey<std::int32_t> kEllipsisMask{"ellipsis_mask"};
-constexpr OptionKey<std::int32_t> kNewAxisMask{"new_axis_mask"};
-constexpr OptionKey<std::int32_t> kShrinkMask{"shrink_axis_mask"};
 constexpr OptionKey<bool> kEndIsOffset{"offset"};
 
 /// What is taken from one input axis.
@@ -62,8 +58,8 @@ Slice resolve_slice(const NodeView& node, const Shape& input, const std::vector<
     return static_cast<unsigned>(node.option(key)) & ((1U << entries) - 1);
   };
   const auto is_set = [&](const OptionKey<std::int32_t>& key, int entry) { return ((mask(key) >> entry) & 1U) != 0; };
-  require(std::popcount(mask(kEllipsisMask)) <= 1, "has more than one ellipsis");
-  const int indexed = entries - std::popcount(mask(kEllipsisMask) | mask(kNewAxisMask));
+  require(std::popcount(mask(opt::ellipsis_mask)) <= 1, "has more than one ellipsis");
+  const int indexed = entries - std::popcount(mask(opt::ellipsis_mask) | mask(opt::new_axis_mask));
   require(indexed <= rank_of(input), "indexes {} axes of an input of rank {}", indexed, input.size());
 
   Slice slice;
@@ -73,16 +69,17 @@ Slice resolve_slice(const NodeView& node, const Shape& input, const std::vector<
   };
   const auto next_size = [&] { return input[slice.axes.size()]; };
   for (int entry = 0; entry < entries; ++entry) {
-    const auto begin = is_set(kBeginMask, entry) ? std::nullopt : std::optional(begins[entry]);
+    const auto begin = is_set(opt::begin_mask, entry) ? std::nullopt : std::optional(begins[entry]);
     const std::int64_t end = ends[entry] + (node.option(kEndIsOffset) ? begins[entry] : 0);
-    if (is_set(kEllipsisMask, entry)) {
+    if (is_set(opt::ellipsis_mask, entry)) {
       for (int skipped = indexed; skipped < rank_of(input); ++skipped) take({0, 1, next_size()});
-    } else if (is_set(kNewAxisMask, entry)) {
+    } else if (is_set(opt::new_axis_mask, entry)) {
       slice.shape.push_back(1);
-    } else if (is_set(kShrinkMask, entry)) {
+    } else if (is_set(opt::shrink_mask, entry)) {
       slice.axes.push_back(pick_index(next_size(), begin.value_or(0)));
     } else {
-      take(slice_axis(next_size(), begin, is_set(kEndMask, entry) ? std::nullopt : std::optional(end), steps[entry]));
+      take(slice_axis(next_size(), begin, is_set(opt::end_mask, entry) ? std::nullopt : std::optional(end),
+                      steps[entry]));
     }
   }
   while (slice.axes.size() < input.size()) take({0, 1, next_size()});
@@ -135,7 +132,7 @@ Kernel copy_slice(const NodeView& node) {
 
 int strided_slice_version(const NodeView& node) {
   if (node.option(kEndIsOffset)) return 8;
-  if (node.option(kEllipsisMask) != 0 || node.option(kNewAxisMask) != 0) return 6;
+  if (node.option(opt::ellipsis_mask) != 0 || node.option(opt::new_axis_mask) != 0) return 6;
   return node.input(0).shape.size() > 4 ? 4 : 1;
 }
 
@@ -152,11 +149,11 @@ View slice_view(const NodeView& node) {
 std::vector<Operator> slicing_operators() {
   return {{.code = Op::STRIDED_SLICE,
            .options = {32,
-                       {{0, kBeginMask},
-                        {1, kEndMask},
-                        {2, kEllipsisMask},
-                        {3, kNewAxisMask},
-                        {4, kShrinkMask},
+                       {{0, opt::begin_mask},
+                        {1, opt::end_mask},
+                        {2, opt::ellipsis_mask},
+                        {3, opt::new_axis_mask},
+                        {4, opt::shrink_mask},
                         {5, kEndIsOffset}}},
            .inputs = {4},
            .shape = strided_slice_shape,

@@ -6,14 +6,12 @@
 #include "ops/movement.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<std::int32_t> kSplitCount{"num_splits"};
-constexpr OptionKey<std::int32_t> kUnpackedCount{"num"};
 
 void require_outputs(const ShapeContext& context, const OptionKey<std::int32_t>& count) {
   require(context.option(count) == context.output_count(), "has {} outputs, and {} is {}", context.output_count(),
@@ -21,7 +19,7 @@ void require_outputs(const ShapeContext& context, const OptionKey<std::int32_t>&
 }
 
 Shapes equal_parts(const ShapeContext& context) {
-  require_outputs(context, kSplitCount);
+  require_outputs(context, opt::split_count);
   Shape shape = context.shape(1);
   if (const auto axis = single_int(context, 0)) {
     std::int32_t& size = shape[resolve_axis(*axis, rank_of(shape))];
@@ -33,7 +31,7 @@ Shapes equal_parts(const ShapeContext& context) {
 }
 
 Shapes sized_parts(const ShapeContext& context) {
-  require_outputs(context, kSplitCount);
+  require_outputs(context, opt::split_count);
   const Shape& input = context.shape(0);
   unify_sizes(context.shape(1, 1)[0], context.output_count(), "the numbers of sizes and of outputs");
   const auto sizes = context.ints(1);
@@ -55,7 +53,7 @@ Shapes sized_parts(const ShapeContext& context) {
 }
 
 Shapes unpacked(const ShapeContext& context) {
-  require_outputs(context, kUnpackedCount);
+  require_outputs(context, opt::unpacked_count);
   Shape shape = context.shape(0);
   const int axis = resolve_axis(context.option(opt::axis), rank_of(shape));
   unify_sizes(shape[axis], context.output_count(), "the size of the axis and the number of outputs");
@@ -92,19 +90,19 @@ constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
 std::vector<Operator> splitting_operators() {
   return {
       {.code = Op::SPLIT,
-       .options = {35, {{0, kSplitCount}}},
+       .options = {35, {{0, opt::split_count}}},
        .inputs = {2},
        .shape = equal_parts,
        .variants = for_movable_types({{i8, 2}, {i32, 3}, {i16, 4}}, {i32, same}, split),
        .quantization = kPreserved},
       {.code = Op::SPLIT_V,
-       .options = {79, {{0, kSplitCount}}},
+       .options = {79, {{0, opt::split_count}}},
        .inputs = {3},
        .shape = sized_parts,
        .variants = for_movable_types({{i8, 2}}, {same, any_index, i32}, split_by_sizes),
        .quantization = kPreserved},
       {.code = Op::UNPACK,
-       .options = {64, {{0, kUnpackedCount}, {1, opt::axis}}},
+       .options = {64, {{0, opt::unpacked_count}, {1, opt::axis}}},
        .shape = unpacked,
        .variants = for_movable_types({{i8 | u8, 2}, {boolean, 3}, {i16, 4}}, {same}, unpack),
        .quantization = kPreserved},
