@@ -5,7 +5,8 @@
 
 The architectures are the standard ones. The weights are seeded and untrained, so the files
 measure speed and agreement between engines, never accuracy. Each convolutional file gets an .onnx
-twin for ONNX Runtime. Existing files are kept.
+twin for ONNX Runtime. Two networks are also written as a frozen graph (NAME.pb) and a SavedModel
+(NAME_saved_model), with a seeded input and TensorFlow's answer in NAME.npz. Existing files are kept.
 """
 
 import os
@@ -57,6 +58,7 @@ ZOO: dict[str, tuple[Callable[[], keras.Model], tuple[str, ...]]] = {
     "resnet50_224": (classifier("ResNet50", 224), CONVNET),
     "encoder_l6_128": (encoder, ("f32", "dynamic")),
 }
+IN_TENSORFLOW_FORMATS = ("mobilenet_v1_128", "inception_v3_299")
 
 
 def settle_batch_norms(model: keras.Model, batch: np.ndarray) -> None:
@@ -83,11 +85,29 @@ def convert(model: keras.Model, precision: str, batch: np.ndarray) -> bytes:
     return bytes(converter.convert())
 
 
-def write_tflite(build: Callable[[], keras.Model], paths: dict[str, Path]) -> None:
+def seeded(build: Callable[[], keras.Model]) -> tuple[keras.Model, np.ndarray]:
+    """The network, and the batch that it is settled on."""
     keras.utils.set_random_seed(0)
     model = build()
     batch = np.random.default_rng(0).uniform(-1, 1, (8, *model.input_shape[1:])).astype("f4")
     settle_batch_norms(model, batch)
+    return model, batch
+
+
+def write_tensorflow(build: Callable[[], keras.Model], stem: Path) -> None:
+    model, batch = seeded(build)
+    spec = tf.TensorSpec((None, *batch.shape[1:]), tf.float32, name="input")
+    frozen = convert_variables_to_constants_v2(
+        tf.function(lambda x: model(x, training=False)).get_concrete_function(spec)
+    )
+    stem.with_suffix(".pb").write_bytes(frozen.graph.as_graph_def().SerializeToString())
+    model.export(f"{stem}_saved_model", input_signature=[spec], verbose=False)
+    np.savez(stem.with_suffix(".npz"), input=batch[:1], output=frozen(tf.constant(batch[:1]))[0].numpy())
+    print(stem.with_suffix(".pb"))
+
+
+def write_tflite(build: Callable[[], keras.Model], paths: dict[str, Path]) -> None:
+    model, batch = seeded(build)
     for precision, path in paths.items():
         path.write_bytes(convert(model, precision, batch))
         print(path)
@@ -100,6 +120,8 @@ def main(folder: Path, names: list[str]) -> None:
         paths = {p: folder / f"{name}_{p}.tflite" for p in precisions}
         if not all(path.exists() for path in paths.values()):
             write_tflite(build, paths)
+        if name in IN_TENSORFLOW_FORMATS and not (folder / f"{name}.npz").exists():
+            write_tensorflow(build, folder / name)
         for path in paths.values():
             twin = path.with_suffix(".onnx")
             if build is not encoder and not twin.exists():

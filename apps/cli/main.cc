@@ -11,8 +11,10 @@
 #include "base/text.h"
 #include "runtime/thread_pool.h"
 #include "tools/bench/report.h"
+#include "tools/compare/compare.h"
 #include "tools/config/config.h"
 #include "tools/console.h"
+#include "tools/input_files.h"
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
 #include "tools/operator_table.h"
@@ -26,6 +28,7 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 constexpr int kAllCores = 0;
+constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, or a SavedModel's folder";
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example) {
   return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  hone {} {}", name, example));
@@ -67,17 +70,64 @@ void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
       ->capture_default_str();
 }
 
+CLI::Option* add_input_shapes(CLI::App& command, ImportOptions& import) {
+  const auto add = [&import](const std::vector<std::string>& arguments) {
+    try {
+      for (const std::string& argument : arguments) add_input_shape(import, argument);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--input-shape", error.what());
+    }
+  };
+  return command
+      .add_option_function<std::vector<std::string>>("--input-shape", add, "Fix an input's shape, such as ids=1,128")
+      ->type_name("[NAME=]SIZES")
+      ->allow_extra_args(false);
+}
+
+void add_import_options(CLI::App& command, ImportOptions& import) {
+  add_input_shapes(command, import);
+  const auto add_names = [&](const std::string& flag, std::vector<std::string>& names, const std::string& help) {
+    command.add_option(flag, names, help)->type_name("NAME,...")->delimiter(',')->allow_extra_args(false);
+  };
+  add_names("--inputs", import.inputs, "The inputs, in order; a frozen graph is cut at them");
+  add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
+}
+
+void add_data(CLI::App& command, std::vector<std::string>& data, const std::string& purpose) {
+  command.add_option("--data", data, purpose + ": for each input, a .npy file whose first axis counts samples")
+      ->type_name("[NAME=]FILE");
+}
+
+void add_no_check(CLI::App& command, bool& check) {
+  command.add_flag_callback(
+      "--no-check", [&check] { check = false; }, "Do not run the model to prove that the passes kept its answers");
+}
+
 void add_build(CLI::App& app) {
   struct Request {
     std::filesystem::path config;
+    ImportOptions import;
+    std::vector<std::string> data;
+    bool check = true;
     EngineOptions engine;
   };
   const auto request = std::make_shared<Request>();
   CLI::App& command =
       add_command(app, "build", "Import, optimise and quantise as a config of ONE says", "-C model.cfg");
   add_path(command, "-C,--config", request->config, "An INI file with a [one-build] or [onecc] section")->required();
+  add_input_shapes(command, request->import);
+  add_data(command, request->data, "Inputs for the check");
+  add_no_check(command, request->check);
   add_engine_options(command, request->engine, kAllCores);
-  command.callback([request] { run_config(read_config(request->config), request->engine); });
+  command.callback([request] {
+    Config config = read_config(request->config);
+    for (const auto& [name, shape] : request->import.input_shapes) config.fix_input_shape(name, shape);
+    for (Stage& stage : config.stages) {
+      stage.check = request->check;
+      if (!stage.quantization) stage.data = request->data;
+    }
+    run_config(config, request->engine);
+  });
 }
 
 struct StageRequest {
@@ -87,17 +137,20 @@ struct StageRequest {
 
 void add_stage_options(CLI::App& command, StageRequest& request) {
   request.stage.name = command.get_name();
-  add_path(command, "IN", request.stage.input, "A .tflite or .circle model")->required();
+  add_path(command, "IN", request.stage.input, kAnyModel)->required();
   add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
   command.add_flag_callback(
       "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
+  add_no_check(command, request.stage.check);
+  add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);
 }
 
 void add_convert(CLI::App& app) {
   const auto request = std::make_shared<StageRequest>();
   CLI::App& command =
-      add_command(app, "convert", "Optimise a model, and write it as TFLite or Circle", "model.tflite model.circle");
+      add_command(app, "convert", "Optimise a model, and write it as TFLite or Circle", "model.onnx model.tflite");
+  add_data(command, request->stage.data, "Inputs for the check");
   add_stage_options(command, *request);
   command.callback([request] { run_stage(request->stage, request->engine); });
 }
@@ -107,8 +160,7 @@ void add_quantize(CLI::App& app) {
   QuantizeOptions& options = request->stage.quantization.emplace();
   CLI::App& command = add_command(app, "quantize", "Optimise a float model, and quantise it to 8 bits",
                                   "model.tflite model.int8.tflite --data samples.npy");
-  command.add_option("--data", request->stage.data, "A .npy file whose first axis counts samples; one for each input")
-      ->type_name("[NAME=]FILE");
+  add_data(command, request->stage.data, "Calibration data");
   add_choice(command, "--type", options.type, {{"int8", DataType::kInt8}, {"uint8", DataType::kUInt8}},
              "int8 (the default) has a scale for each channel, uint8 one for each layer");
   const std::map<std::string, std::optional<DataType>> edge_types = {
@@ -122,13 +174,42 @@ void add_quantize(CLI::App& app) {
   });
 }
 
+void add_compare(CLI::App& app) {
+  const auto request = std::make_shared<CompareRequest>();
+  CLI::App& command = add_command(app, "compare", "Run two models on the same inputs, and compare their outputs",
+                                  "model.onnx model.tflite --layers");
+  add_path(command, "A", request->a, kAnyModel)->required();
+  add_path(command, "B", request->b, "The model to hold against it")->required();
+  add_data(command, request->data, "Inputs of A, in place of drawn ones");
+  command.add_flag("--layers", request->layers, "Also compare the inner tensors, and name the first that departs");
+  command
+      .add_option_function<double>(
+          "--tolerance",
+          [request](double value) {
+            if (!(value >= 0)) throw CLI::ValidationError("--tolerance", "it must be 0 or more");
+            request->tolerance = value;
+          },
+          "The error to allow, relative to a tensor's largest value")
+      ->type_name("T");
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  add_import_options(command, request->import);
+  add_engine_options(command, request->engine, kAllCores);
+  command.callback([request, json] {
+    const CompareReport report = compare_models(*request);
+    fmt::print("{}", json->as<bool>() ? format_json(report) : format_comparison(report));
+    require_agreement(*request, report);
+  });
+}
+
 void add_inspect(CLI::App& app) {
   const auto model = std::make_shared<std::filesystem::path>();
   CLI::App& command = add_command(app, "inspect", "Print a model's operators, tensors and totals", "model.tflite");
-  add_path(command, "MODEL", *model, "A .tflite or .circle model")->required();
+  add_path(command, "MODEL", *model, kAnyModel)->required();
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
-  command.callback([model, json] {
-    const Inspection inspection = inspect(*model);
+  const auto import = std::make_shared<ImportOptions>();
+  add_import_options(command, *import);
+  command.callback([model, import, json] {
+    const Inspection inspection = inspect(*model, *import);
     fmt::print("{}", json->as<bool>() ? format_json(inspection) : format_dump(inspection));
   });
 }
@@ -137,13 +218,14 @@ void add_run(CLI::App& app) {
   const auto request = std::make_shared<RunRequest>();
   CLI::App& command = add_command(app, "run", "Run a model once on files",
                                   "model.tflite --input bird.jpg --mean 127.5 --std 127.5 --labels labels.txt");
-  add_path(command, "MODEL", request->model, "A .tflite or .circle model")->required();
+  add_path(command, "MODEL", request->model, kAnyModel)->required();
   command.add_option("--input", request->inputs, "A .npy, image or raw file; one for each input")
       ->type_name("[NAME=]FILE");
   add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
   add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
   command.add_option("--mean", request->scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
   command.add_option("--std", request->scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
+  add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_precision(command, request->engine);
   command.callback([request] { run_model(*request); });
@@ -153,11 +235,12 @@ void add_bench(CLI::App& app) {
   constexpr int kMaxRuns = 1'000'000;
   const auto request = std::make_shared<BenchRequest>();
   CLI::App& command = add_command(app, "bench", "Time a model on random inputs", "model.tflite --threads 2 --profile");
-  add_path(command, "MODEL", request->model, "A .tflite or .circle model")->required();
+  add_path(command, "MODEL", request->model, kAnyModel)->required();
   command.add_option("--runs", request->runs, "The number of timed runs; by default a second's worth")
       ->check(CLI::Range(1, kMaxRuns).description(""));
   command.add_flag("--profile", request->profile, "Also time each step, against the core's peak");
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_precision(command, request->engine);
   command.callback([request, json] {
@@ -186,7 +269,8 @@ int run_command(int argc, char** argv) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   app.require_subcommand(1);
-  for (const auto add : {add_build, add_convert, add_quantize, add_inspect, add_run, add_bench, add_ops}) add(app);
+  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench, add_ops})
+    add(app);
   app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
   try {
     app.parse(argc, argv);

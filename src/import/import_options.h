@@ -14,6 +14,8 @@ struct ImportOptions {
   /// Where to cut a TensorFlow graph. By default, at its placeholders and at the nodes that nothing reads.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// Adds the `bcqinfo_*` constants of a TensorFlow graph to its outputs, where Pass::kFuseBcq looks for them.
+  bool bcq_outputs = false;
   /// Inputs of an ONNX model that become these constants, which have their names.
   std::vector<Tensor> constants;
 };

@@ -21,6 +21,15 @@ void print_notice(std::string_view kind, std::string_view message) {
 void print_warning(std::string_view message) { print_notice("warning", message); }
 void print_error(std::string_view message) { print_notice("error", message); }
 
+void print_warnings(std::span<const std::string> warnings) {
+  for (const std::string& warning : warnings) print_warning(warning);
+}
+
+Module with_warnings(Imported imported) {
+  print_warnings(imported.warnings);
+  return std::move(imported.module);
+}
+
 std::string format_bytes(std::size_t bytes) {
   constexpr std::string_view kUnits = "BKMGT";
   auto amount = static_cast<double>(bytes);

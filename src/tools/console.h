@@ -2,15 +2,20 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 
-#include "graph/graph.h"
+#include "import/import_options.h"
 
 namespace hone::tools {
 
 void print_warning(std::string_view message);
+void print_warnings(std::span<const std::string> warnings);
 void print_error(std::string_view message);
+
+/// The module, once its warnings are printed.
+Module with_warnings(Imported imported);
 
 /// "128.0B", "3.9K", "1.5M", in powers of 1024.
 std::string format_bytes(std::size_t bytes);

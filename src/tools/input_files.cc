@@ -1,6 +1,7 @@
 #include "tools/input_files.h"
 
 #include <algorithm>
+#include <charconv>
 #include <optional>
 
 #include "base/text.h"
@@ -75,6 +76,40 @@ std::vector<std::filesystem::path> match_input_files(const Module& module, std::
   auto next = unnamed.begin();
   for (const std::optional<std::string>& file : files) paths.emplace_back(file ? *file : *next++);
   return paths;
+}
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  if (text.empty()) return shape;
+  for (const std::string& part : split_list(text, ',')) {
+    std::int32_t& size = shape.emplace_back();
+    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), size);
+    require(error == std::errc() && end == part.data() + part.size() && size >= 0,
+            "{} is not a list of sizes, such as 1,224,224,3", quote(text));
+  }
+  require(rank_of(shape) <= kMaxRank, "{} has more than {} sizes", quote(text), kMaxRank);
+  return shape;
+}
+
+void add_input_shape(ImportOptions& options, std::string_view argument) {
+  // Names may hold '=', and sizes do not.
+  const std::size_t equals = argument.rfind('=');
+  const std::string name(equals == std::string_view::npos ? "" : argument.substr(0, equals));
+  require(options.input_shapes.emplace(name, parse_shape(argument.substr(equals + 1))).second,
+          "the shape of {} is given twice", name.empty() ? "the input" : quote(name));
+}
+
+std::vector<std::string> split_list(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char letter : text) {
+    if (letter == separator) {
+      parts.emplace_back();
+    } else if (letter != ' ' || !parts.back().empty()) {
+      parts.back() += letter;
+    }
+  }
+  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
+  return parts;
 }
 
 }  // namespace hone::tools

@@ -5,12 +5,21 @@
 #include <string>
 #include <vector>
 
-#include "graph/module.h"
+#include "import/import_options.h"
 
 namespace hone::tools {
 
 /// One file for each of the model's inputs, in their order. An argument is NAME=FILE, with the name of a tensor or
 /// of a signature's input, or just FILE, for the first input that no argument names.
 std::vector<std::filesystem::path> match_input_files(const Module& module, std::span<const std::string> arguments);
+
+/// "1,128". An empty text is a scalar's shape.
+Shape parse_shape(std::string_view text);
+
+/// Takes in NAME=SIZES, or just SIZES for the only input.
+void add_input_shape(ImportOptions& options, std::string_view argument);
+
+/// The parts between separators, without the spaces around them.
+std::vector<std::string> split_list(std::string_view text, char separator);
 
 }  // namespace hone::tools

@@ -83,7 +83,38 @@ Json step_json(const StepProfile& row) {
           {"share_of_run", row.share_of_run},        {"share_of_peak", or_null(row.share_of_peak)}};
 }
 
+/// JSON has no infinity, so one is null.
+Json judged_json(std::span<const JudgedTensor> tensors) {
+  Json json = Json::array();
+  for (const JudgedTensor& tensor : tensors) {
+    const Difference& difference = tensor.difference;
+    json.push_back({{"name_a", tensor.name_a},
+                    {"name_b", tensor.name_b},
+                    {"shape_a", difference.shape_a},
+                    {"shape_b", difference.shape_b},
+                    {"agrees", tensor.agrees()},
+                    {"error", difference.error()},
+                    {"tolerance", tensor.tolerance},
+                    {"sqnr_db", difference.shapes_fit ? Json(difference.deviation.sqnr()) : Json()},
+                    {"cosine", difference.shapes_fit ? Json(difference.deviation.cosine()) : Json()}});
+  }
+  return json;
+}
+
 }  // namespace
+
+std::string format_json(const CompareReport& report) {
+  Json json = {{"agree", first_departure(report.outputs) == nullptr},
+               {"samples", report.samples},
+               {"drawn", report.is_drawn},
+               {"outputs", judged_json(report.outputs)}};
+  if (report.layers) {
+    const JudgedTensor* first = first_departure(*report.layers);
+    json["layers"] = judged_json(*report.layers);
+    json["first_departure"] = first != nullptr ? Json(first->name_a) : Json();
+  }
+  return serialize(json);
+}
 
 std::string format_json(const Inspection& inspection) {
   const Module& module = inspection.module;

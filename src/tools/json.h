@@ -4,11 +4,13 @@
 #include <string>
 
 #include "tools/bench/measure.h"
+#include "tools/compare/compare.h"
 #include "tools/inspect/inspection.h"
 
 namespace hone::tools {
 
 std::string format_json(const Inspection& inspection);
 std::string format_json(const Benchmark& benchmark);
+std::string format_json(const CompareReport& report);
 
 }  // namespace hone::tools

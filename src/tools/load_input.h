@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,8 +19,9 @@ struct PixelScaling {
   bool is_given() const { return !mean.empty() || !deviation.empty(); }
 };
 
-/// Whether `given` is the shape of `input`, with or without a leading batch axis of 1.
-bool fits_input(std::span<const std::int32_t> given, const Tensor& input);
+/// The shape that `input` must have to take an array of shape `given`, which may lack a leading batch axis of 1, and
+/// have any size on an open axis. Nothing if it does not fit.
+std::optional<Shape> fit_input(std::span<const std::int32_t> given, const Tensor& input);
 
 /// The shape that `input` must have to take the file: its own, but for the open axes on which a .npy differs.
 Shape shape_for_file(const std::filesystem::path& path, const Tensor& input);

@@ -4,10 +4,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/model_file.h"
 #include "formats/samples/image.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
+#include "import/open_model.h"
 #include "tools/console.h"
 #include "tools/file_names.h"
 #include "tools/input_files.h"
@@ -75,7 +75,7 @@ void print_top_five(const Runner& runner, std::span<const std::string> labels, c
 }  // namespace
 
 void run_model(const RunRequest& request) {
-  const Module module = load_module(request.model);
+  const Module module = with_warnings(open_model(request.model, request.import));
   const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
   Runner runner(module, sized_for_files(request.engine, module.main(), files));
   require(!request.scaling.is_given() || std::ranges::any_of(files, is_image_name),

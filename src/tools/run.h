@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "hone/engine.h"
+#include "import/import_options.h"
 #include "tools/load_input.h"
 
 namespace hone::tools {
 
 struct RunRequest {
   std::filesystem::path model;
+  ImportOptions import;
   /// As match_input_files() takes them.
   std::vector<std::string> inputs;
   PixelScaling scaling;

@@ -8,6 +8,7 @@
 
 #include "hone/compiler.h"
 #include "hone/engine.h"
+#include "import/import_options.h"
 #include "passes/optimize.h"
 
 namespace hone::tools {
@@ -16,16 +17,20 @@ struct Stage {
   std::string name;
   std::filesystem::path input;
   std::filesystem::path output;
+  ImportOptions import;
   std::vector<PassChoice> passes;
   std::optional<QuantizeOptions> quantization;
-  /// The calibration samples, as match_input_files() takes them. If there are none, seeded random ones serve.
+  /// Samples for the check and for calibration, as match_input_files() takes them. Without any, drawn ones serve.
   std::vector<std::string> data;
+  /// Whether to prove that the passes kept the answers.
+  bool check = true;
 };
 
 /// Fails unless `path` names a format and lies in a folder that exists.
 void check_output_path(const std::filesystem::path& path);
 
-/// Optimises, quantises and writes the model, then prints its size, its operators and how far its outputs moved.
+/// Imports, optimises, quantises and writes the model, then prints its size, its operators and how far its outputs
+/// moved. If the passes moved them, it fails and writes nothing.
 void run_stage(const Stage& stage, const EngineOptions& engine);
 
 }  // namespace hone::tools

@@ -7,7 +7,7 @@
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
 #include "tools/bench/measure.h"
-#include "tools/drift.h"
+#include "tools/compare/comparison.h"
 #include "tools/file_names.h"
 #include "tools/labels.h"
 

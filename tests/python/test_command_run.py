@@ -118,12 +118,18 @@ def test_images_are_converted_and_resized_as_pillow_does(fed, example, tmp_path,
     np.testing.assert_allclose(fed("in.png", [1, *expected.shape])[0], expected, atol=3)
 
 
+def test_an_image_fills_an_input_whose_channels_come_first(fed, tmp_path):
+    Image.fromarray(PIXELS).save(tmp_path / "in.png")
+    last, first = (fed("in.png", shape, flags=["--mean", "1,2,3"]) for shape in ([1, 5, 8, 3], [1, 3, 5, 8]))
+    np.testing.assert_array_equal(first, last.transpose(0, 3, 1, 2))
+
+
 def test_bad_images_and_scalings_are_refused(feed, tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "in.png")
     write(tmp_path / "cut.png", (tmp_path / "in.png").read_bytes()[:40])
     write(tmp_path / "in.raw", bytes(4))
     assert_error(feed("cut.png", [1, 2, 3, 3]), "cut.png: cannot decode")
-    assert_error(feed("in.png", [1, 3, 8, 8]), "an image fills", "[1, 3, 8, 8]")
+    assert_error(feed("in.png", [1, 2, 8, 8]), "an image fills", "[1, 2, 8, 8]")
     assert_error(feed("in.png", [1, 2, 3, 3], flags=["--mean", "1,2"]), "--mean has 2 values")
     assert_error(feed("in.png", [1, 2, 3, 3], flags=["--std", "0"]), "--std 0")
     assert_error(feed("in.raw", [1], flags=["--mean", "1"]), "no input is one")

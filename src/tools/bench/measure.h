@@ -8,12 +8,14 @@
 #include <vector>
 
 #include "hone/engine.h"
+#include "import/import_options.h"
 #include "runtime/program.h"
 
 namespace hone::tools {
 
 struct BenchRequest {
   std::filesystem::path model;
+  ImportOptions import;
   /// 0 means as many as fill a second, and at least five.
   int runs = 0;
   bool profile = false;

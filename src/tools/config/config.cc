@@ -7,6 +7,7 @@
 #include "formats/samples/npy.h"
 #include "quantize/quantize.h"
 #include "tools/config/stage_kinds.h"
+#include "tools/config/stage_options.h"
 #include "tools/spelling.h"
 
 namespace hone::tools {
@@ -79,7 +80,10 @@ bool is_written_by(std::span<const Stage> stages, const std::filesystem::path& p
 
 void check_files(const IniSection& section, const Stage& stage, std::span<const Stage> earlier) {
   check_key(section, "input_path", [&] {
-    if (!is_written_by(earlier, stage.input)) map_file(stage.input);
+    std::error_code ignored;
+    if (!is_written_by(earlier, stage.input) && !std::filesystem::is_directory(stage.input, ignored)) {
+      map_file(stage.input);
+    }
   });
   check_key(section, "output_path", [&] { check_output_path(stage.output); });
   for (const std::string& file : stage.data) {
@@ -106,6 +110,9 @@ Config read_config(const std::filesystem::path& path) {
     }
     Stage stage{.name = section->name};
     apply_options(*section, kind->options(stage));
+    if (const IniEntry* shapes = section->find("input_shapes")) {
+      at_key(*section, *shapes, [&] { set_input_shapes(stage, shapes->value); });
+    }
     if (stage.quantization) {
       in_context([&] { return fmt::format("{}: [{}]", section->place, section->name); },
                  [&] { check_options(*stage.quantization); });
@@ -118,6 +125,12 @@ Config read_config(const std::filesystem::path& path) {
     check_files(*find_section(sections, stage.name), stage, std::span(config.stages).first(index));
   }
   return config;
+}
+
+void Config::fix_input_shape(const std::string& name, const Shape& shape) {
+  std::map<std::string, Shape>& shapes = stages.front().import.input_shapes;
+  if (name.empty() || shapes.contains("")) shapes.clear();
+  shapes[name] = shape;
 }
 
 void run_config(const Config& config, const EngineOptions& engine) {

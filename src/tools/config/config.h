@@ -14,6 +14,9 @@ struct Config {
   std::vector<IniEntry> environment;
   /// Those that are switched on, in the order in which they run.
   std::vector<Stage> stages;
+
+  /// For the first stage, over what its section says. The name may be empty for the only input.
+  void fix_input_shape(const std::string& name, const Shape& shape);
 };
 
 /// Checks all that can be known before a stage runs: sections, keys, values, and the files that they name.

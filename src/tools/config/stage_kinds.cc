@@ -8,10 +8,10 @@ namespace hone::tools {
 namespace {
 
 constexpr std::array<StageKind, 11> kStageKinds = {{
-    {"one-import-tf"},
+    {"one-import-tf", import_tf_options},
     {"one-import-tflite", common_options},
-    {"one-import-bcq"},
-    {"one-import-onnx"},
+    {"one-import-bcq", import_bcq_options},
+    {"one-import-onnx", import_onnx_options},
     {"one-optimize", optimize_options},
     {"one-quantize", quantize_options},
     {"one-partition"},

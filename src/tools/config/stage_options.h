@@ -8,7 +8,13 @@ namespace hone::tools {
 
 /// Those that every stage has.
 OptionList common_options(Stage& stage);
+OptionList import_tf_options(Stage& stage);
+OptionList import_bcq_options(Stage& stage);
+OptionList import_onnx_options(Stage& stage);
 OptionList optimize_options(Stage& stage);
 OptionList quantize_options(Stage& stage);
+
+/// Gives the stage the shapes of `input_shapes`, which go with `input_arrays` wherever that key stands.
+void set_input_shapes(Stage& stage, std::string_view value);
 
 }  // namespace hone::tools

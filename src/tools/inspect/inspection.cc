@@ -6,9 +6,11 @@
 #include "base/file.h"
 #include "formats/flat/flat.h"
 #include "graph/topology.h"
+#include "import/open_model.h"
 #include "ops/infer_shapes.h"
 #include "ops/registry.h"
 #include "runtime/program.h"
+#include "tools/console.h"
 
 namespace hone::tools {
 namespace {
@@ -37,6 +39,15 @@ Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {
   }
 }
 
+Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options) {
+  std::error_code ignored;
+  const Bytes file = std::filesystem::is_directory(path, ignored) ? Bytes() : map_file(path);
+  const std::optional<Format> format = identify_flat(file);
+  if (format && options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) return file;
+  const Module module = with_warnings(open_model(path, options));
+  return in_module(module, [&] { return write_flat(module, format.value_or(Format::kTflite)); });
+}
+
 }  // namespace
 
 std::string operator_title(const Node& node) {
@@ -45,8 +56,8 @@ std::string operator_title(const Node& node) {
 
 std::uint32_t buffer_of(const Tensor& tensor) { return tensor.annotations.find<FileBuffer>()->index; }
 
-Inspection inspect(const std::filesystem::path& path) {
-  const Bytes file = map_file(path);
+Inspection inspect(const std::filesystem::path& path, const ImportOptions& options) {
+  const Bytes file = flat_file(path, options);
   Inspection result{.module = in_context([&] { return path.string(); }, [&] { return read_flat(file); }),
                     .format = identify_flat(file).value(),
                     .file_bytes = file.size()};

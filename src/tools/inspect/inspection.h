@@ -1,4 +1,5 @@
-// `hone inspect`: a model as its file states it, whether or not Hone can run it.
+// `hone inspect`: a model as its file states it, whether or not Hone can run it. For a model of another
+// format, that file is the one that `hone convert` would write.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "graph/module.h"
 #include "hone/model.h"
+#include "import/import_options.h"
 
 namespace hone::tools {
 
@@ -32,7 +33,7 @@ struct Inspection {
   Figure arena_bytes;
 };
 
-Inspection inspect(const std::filesystem::path& path);
+Inspection inspect(const std::filesystem::path& path, const ImportOptions& options);
 
 /// "CONV_2D", or "CUSTOM(name)".
 std::string operator_title(const Node& node);

@@ -1,0 +1,119 @@
+#include "tools/compare/compare.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "import/open_model.h"
+#include "tools/console.h"
+#include "tools/input_files.h"
+
+namespace hone::tools {
+namespace {
+
+/// The flags describe `a`. They serve `b` too if it cannot be imported without them.
+Module import_second(const CompareRequest& request) {
+  try {
+    return with_warnings(import_model(request.b));
+  } catch (const Error&) {
+    const ImportOptions& options = request.import;
+    if (options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) throw;
+  }
+  return with_warnings(import_model(request.b, request.import));
+}
+
+std::vector<JudgedTensor> judge(const Comparison& comparison, const std::vector<Difference>& differences,
+                                std::optional<double> tolerance) {
+  const std::vector<double> limits =
+      tolerance ? std::vector<double>(differences.size(), *tolerance) : tolerances(comparison, differences);
+  std::vector<JudgedTensor> judged;
+  judged.reserve(differences.size());
+  for (const Difference& difference : differences) {
+    judged.push_back({comparison.a.graph().tensors[difference.tensors.a].name,
+                      comparison.b.graph().tensors[difference.tensors.b].name, difference, limits[judged.size()]});
+  }
+  return judged;
+}
+
+std::string format_row(const JudgedTensor& tensor) {
+  const Difference& difference = tensor.difference;
+  std::string title = printable(tensor.name_a);
+  if (tensor.name_b != tensor.name_a) title += " / " + printable(tensor.name_b);
+  if (difference.shape_a != difference.shape_b) {
+    title += fmt::format(", {} against {}", to_string(difference.shape_a), to_string(difference.shape_b));
+  }
+  if (!difference.shapes_fit) return fmt::format("  {:<47}  {}\n", "DIFFERS  in shape", title);
+  return fmt::format("  {:<7}  {:>8.2e}  {:>9.2e}  {:>7.1f}  {:>8.5f}  {}\n", tensor.agrees() ? "ok" : "DIFFERS",
+                     difference.error(), tensor.tolerance, difference.deviation.sqnr(), difference.deviation.cosine(),
+                     title);
+}
+
+std::string format_table(std::string_view title, std::span<const JudgedTensor> tensors) {
+  std::string text =
+      fmt::format("{:<9}  {:>8}  {:>9}  {:>7}  {:>8}\n", title, "error", "tolerance", "SQNR dB", "cosine");
+  for (const JudgedTensor& tensor : tensors) text += format_row(tensor);
+  return text;
+}
+
+std::string describe_samples(const CompareReport& report) {
+  return count_of(report.samples, report.is_drawn ? "drawn input" : "sample");
+}
+
+}  // namespace
+
+const JudgedTensor* first_departure(std::span<const JudgedTensor> tensors) {
+  const auto found = std::ranges::find_if_not(tensors, &JudgedTensor::agrees);
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+CompareReport compare_models(const CompareRequest& request) {
+  const Module a = with_warnings(import_model(request.a, request.import));
+  const Module b = import_second(request);
+  Comparison comparison{{&a}, {&b}, {}, {request.engine}};
+  // Models that cannot be paired should hear of that, not of their inputs.
+  match_inputs(comparison.a, comparison.b);
+  require(!match_outputs(comparison.a, comparison.b).empty(), "there are no outputs to compare");
+
+  std::vector<Sample> samples;
+  if (request.data.empty()) {
+    try {
+      samples = draw_samples(comparison.a, request.engine, &comparison.b);
+    } catch (const Error& error) {
+      fail("{}\n  That was on drawn inputs; --data gives real ones", error.what());
+    }
+    comparison.options.loop_limit = 2 * kDrawnLoopLimit;
+  } else {
+    const SampleFiles files(a.main(), match_input_files(a, request.data));
+    samples = take_samples(files, files.forms());
+  }
+  comparison.samples = samples;
+
+  CompareReport report{.samples = samples.size(), .is_drawn = request.data.empty()};
+  report.outputs = judge(comparison, compare_outputs(comparison), request.tolerance);
+  if (request.layers) report.layers = judge(comparison, compare_layers(comparison), request.tolerance);
+  return report;
+}
+
+std::string format_comparison(const CompareReport& report) {
+  std::string text;
+  if (report.layers) text += format_table("layers", *report.layers) + "\n";
+  text += format_table("outputs", report.outputs) + "\n";
+  if (report.layers) {
+    const JudgedTensor* first = first_departure(*report.layers);
+    if (first != nullptr) text += fmt::format("The first tensor that departs is {}.\n", quote(first->name_a));
+    if (report.layers->empty()) text += "No computed tensor has the same name in both models.\n";
+  }
+  const bool agree = first_departure(report.outputs) == nullptr;
+  return text + fmt::format("The outputs {} on {}.\n", agree ? "agree" : "differ", describe_samples(report));
+}
+
+void require_agreement(const CompareRequest& request, const CompareReport& report) {
+  const JudgedTensor* output = first_departure(report.outputs);
+  if (output == nullptr) return;
+  const Difference& difference = output->difference;
+  require(difference.shapes_fit, "output {} has shape {} in {}, but {} in {}", quote(output->name_a),
+          to_string(difference.shape_a), request.a.string(), to_string(difference.shape_b), request.b.string());
+  fail("output {} of {} is {:.3g} of its largest value from that of {}; the tolerance is {:.3g}", quote(output->name_b),
+       request.b.string(), difference.error(), request.a.string(), output->tolerance);
+}
+
+}  // namespace hone::tools

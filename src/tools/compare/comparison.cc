@@ -1,0 +1,242 @@
+#include "tools/compare/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <random>
+
+#include "formats/samples/values.h"
+
+namespace hone::tools {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kFloatTolerance = 5e-4;
+constexpr double kHybridTolerance = 3e-2;
+constexpr double kRoundingMargin = 3;
+
+/// Sums one pair over the samples, in each layout that its shapes allow.
+class Tally {
+ public:
+  explicit Tally(TensorPair pair) : result_{.tensors = pair} {}
+
+  void add(const Tensor& a, const Tensor& b, bool is_output) {
+    if (!result_.shapes_fit) return;
+    result_.shape_a = a.shape;
+    result_.shape_b = b.shape;
+    std::vector<Relayout> moves = find_relayouts(b.shape, a.shape);
+    result_.shapes_fit = !moves.empty();
+    if (moves.empty()) return;
+    // A caller would take outputs of one shape as they are.
+    if (is_output) moves.resize(1);
+    const std::vector<double> expected = values_of(a);
+    for (const Relayout move : moves) by_move_[move].add(expected, relayout(values_of(b), b.shape, move));
+  }
+
+  Difference finish() {
+    const auto best = std::ranges::max_element(by_move_, {}, [](const auto& entry) { return entry.second.sqnr(); });
+    if (best != by_move_.end()) std::tie(result_.move, result_.deviation) = *best;
+    return result_;
+  }
+
+ private:
+  Difference result_;
+  std::map<Relayout, Deviation> by_move_;
+};
+
+/// Moves each float by a few of its last bits, so that all that follows rounds differently.
+Tensor nudged(Tensor tensor) {
+  if (tensor.type != DataType::kFloat32) return tensor;
+  std::minstd_rand generator(static_cast<std::uint32_t>(tensor.data.size()));
+  const std::span<const float> given = tensor.data.as<float>();
+  std::vector<float> values(given.begin(), given.end());
+  for (float& value : values) value *= (generator() & 256U) == 0 ? 1 + 0x1p-22F : 1 - 0x1p-22F;
+  tensor.data = Bytes(std::move(values));
+  return tensor;
+}
+
+enum class Rounding { kSame, kOther };
+
+void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
+                   Rounding rounding, std::vector<Difference>& results) {
+  std::vector<TensorId> read_a;
+  std::vector<TensorId> read_b;
+  std::vector<Tally> tallies;
+  for (const TensorPair& pair : pairs) {
+    read_a.push_back(pair.a);
+    read_b.push_back(pair.b);
+    tallies.emplace_back(pair);
+  }
+  for (const TensorPair& cut : cuts) read_a.push_back(cut.a);
+  TrialOptions options_b = comparison.options;
+  if (rounding == Rounding::kOther) options_b.engine.backend = options_b.engine.backend == "cpu" ? "reference" : "cpu";
+  // It is `a` that the inputs were tried on; `b` must not fail merely for being slower.
+  if (options_b.loop_limit) *options_b.loop_limit *= 10;
+  Trial a(comparison.a, read_a, comparison.options);
+  Trial b(comparison.b, read_b, options_b);
+  for (const TensorPair& cut : cuts) b.cut(cut.b);
+
+  const std::vector<std::size_t> sources = match_inputs(comparison.a, comparison.b);
+  const std::vector<TensorId>& outputs = comparison.a.graph().outputs;
+  for (const Sample& sample : comparison.samples) {
+    const std::vector<Tensor> expected = a.run(sample);
+    Sample inputs;
+    for (const std::size_t source : sources) {
+      inputs.push_back(rounding == Rounding::kOther ? nudged(sample[source]) : sample[source]);
+    }
+    inputs.insert(inputs.end(), expected.begin() + std::ssize(pairs), expected.end());
+    const std::vector<Tensor> actual = b.run(inputs);
+    for (std::size_t index = 0; index < pairs.size(); ++index) {
+      tallies[index].add(expected[index], actual[index], std::ranges::count(outputs, pairs[index].a) > 0);
+    }
+  }
+  for (Tally& tally : tallies) results.push_back(tally.finish());
+}
+
+/// How many times larger than its stated shapes the samples make a model.
+double growth(const Comparison& comparison) {
+  double most = 1;
+  for (const Sample& sample : comparison.samples) {
+    for (std::size_t position = 0; position < sample.size(); ++position) {
+      const Tensor& stated = comparison.a.graph().tensors[comparison.a.graph().inputs[position]];
+      most = std::max(most, static_cast<double>(sample[position].elements()) /
+                                static_cast<double>(std::max<std::int64_t>(stated.elements(), 1)));
+    }
+  }
+  return most;
+}
+
+std::vector<Difference> compare_in_groups(const Comparison& comparison, std::span<const TensorPair> pairs,
+                                          std::span<const TensorPair> cuts, Rounding rounding) {
+  constexpr double kGroupBytes = 128 << 20;
+  const double factor = growth(comparison);
+  const std::vector<TensorId>& outputs = comparison.a.graph().outputs;
+  std::vector<Difference> results;
+  while (!pairs.empty()) {
+    std::size_t count = 0;
+    for (double bytes = 0; count < pairs.size() && bytes < kGroupBytes; ++count) {
+      if (std::ranges::count(outputs, pairs[count].a) > 0) continue;
+      bytes += factor * static_cast<double>(comparison.a.graph().tensors[pairs[count].a].byte_size());
+    }
+    compare_group(comparison, pairs.first(count), cuts, rounding, results);
+    pairs = pairs.subspan(count);
+  }
+  return results;
+}
+
+/// Such a node quantises its activations as it runs, so rounding moves some of them by a whole step.
+bool has_hybrid_node(const Module& module) {
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      bool has_floats = false;
+      bool has_narrow_weights = false;
+      for (const TensorId id : node.inputs) {
+        if (id == kNoTensor) continue;
+        const Tensor& input = graph.tensors[id];
+        has_floats |= input.type == DataType::kFloat32 && !input.is_constant();
+        has_narrow_weights |= input.is_constant() && (holds_quantized_values(input) || input.blocks.has_value());
+      }
+      if (has_floats && has_narrow_weights) return true;
+    }
+  }
+  return false;
+}
+
+bool must_be_exact(const Tensor& a, const Tensor& b) {
+  return a.type == b.type && !is_float(a.type) && a.type != DataType::kComplex64 && a.quantization == b.quantization;
+}
+
+}  // namespace
+
+void Deviation::add(std::span<const double> expected, std::span<const double> actual) {
+  require(expected.size() == actual.size(), "a tensor went from {} numbers to {}", expected.size(), actual.size());
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    const double value = expected[index];
+    if (std::isfinite(value)) {
+      largest_value_ = std::max(largest_value_, std::abs(value));
+      signal_ += value * value;
+      if (std::isfinite(actual[index])) {
+        product_ += value * actual[index];
+        actual_signal_ += actual[index] * actual[index];
+      }
+    }
+    if (value == actual[index] || (std::isnan(value) && std::isnan(actual[index]))) continue;
+    const double difference = std::isnan(value - actual[index]) ? kInfinity : std::abs(value - actual[index]);
+    largest_difference_ = std::max(largest_difference_, difference);
+    noise_ += difference * difference;
+  }
+}
+
+double Deviation::relative_error() const { return largest_difference_ == 0 ? 0 : largest_difference_ / largest_value_; }
+
+double Deviation::sqnr() const { return noise_ == 0 ? kInfinity : 10 * std::log10(signal_ / noise_); }
+
+double Deviation::cosine() const {
+  if (noise_ == 0) return 1;
+  return product_ == 0 ? 0 : product_ / std::sqrt(signal_) / std::sqrt(actual_signal_);
+}
+
+double Difference::error() const { return shapes_fit ? deviation.relative_error() : kInfinity; }
+
+std::vector<Difference> compare_tensors(const Comparison& comparison, std::span<const TensorPair> pairs,
+                                        std::span<const TensorPair> cuts) {
+  return compare_in_groups(comparison, pairs, cuts, Rounding::kSame);
+}
+
+std::vector<Difference> compare_layers(const Comparison& comparison) {
+  std::vector<Difference> layers =
+      compare_tensors(comparison, match_layers(comparison.a.graph(), comparison.b.graph()));
+  std::erase_if(layers, [](const Difference& layer) { return !layer.shapes_fit; });
+  return layers;
+}
+
+std::vector<double> tolerances(const Comparison& comparison, std::span<const Difference> differences,
+                               std::span<const TensorPair> cuts) {
+  const bool is_hybrid = has_hybrid_node(*comparison.a.module) || has_hybrid_node(*comparison.b.module);
+  std::vector<double> limits;
+  std::vector<std::size_t> doubtful;
+  std::vector<TensorPair> own_pairs;
+  for (const Difference& difference : differences) {
+    const auto [a, b] = difference.tensors;
+    const bool is_exact = must_be_exact(comparison.a.graph().tensors[a], comparison.b.graph().tensors[b]);
+    limits.push_back(is_exact ? 0 : is_hybrid ? kHybridTolerance : kFloatTolerance);
+    if (is_exact || difference.error() <= limits.back() || !difference.shapes_fit) continue;
+    doubtful.push_back(limits.size() - 1);
+    own_pairs.push_back({a, a});
+  }
+
+  std::vector<TensorPair> own_cuts;
+  for (const TensorPair& cut : cuts) own_cuts.push_back({cut.a, cut.a});
+  Comparison own = comparison;
+  own.b = own.a;
+  // The reference kernels are slow.
+  constexpr std::size_t kMostSamples = 3;
+  own.samples = own.samples.first(std::min(own.samples.size(), kMostSamples));
+  const std::vector<Difference> noise = compare_in_groups(own, own_pairs, own_cuts, Rounding::kOther);
+  for (std::size_t index = 0; index < noise.size(); ++index) {
+    double& limit = limits[doubtful[index]];
+    if (std::isfinite(noise[index].error())) limit = std::max(limit, kRoundingMargin * noise[index].error());
+  }
+  return limits;
+}
+
+const Difference* first_departure(std::span<const Difference> differences, std::span<const double> tolerances) {
+  for (std::size_t index = 0; index < differences.size(); ++index) {
+    if (differences[index].error() > tolerances[index]) return &differences[index];
+  }
+  return nullptr;
+}
+
+std::string describe_movement(std::span<const Difference> differences) {
+  double error = 0;
+  double sqnr = kInfinity;
+  for (const Difference& difference : differences) {
+    error = std::max(error, difference.error());
+    sqnr = std::min(sqnr, difference.deviation.sqnr());
+  }
+  if (error == 0) return "unchanged";
+  return fmt::format("moved by at most {:.3g}% of the largest value, SQNR {:.1f} dB", 100 * error, sqnr);
+}
+
+}  // namespace hone::tools
