@@ -3,7 +3,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
@@ -17,6 +19,7 @@
 #include "hone/compiler.h"
 #include "hone/engine.h"
 #include "hone/model.h"
+#include "import/open_model.h"
 
 namespace nb = nanobind;
 
@@ -84,6 +87,39 @@ const Tensor& stored_tensor(const Model& model, std::size_t graph, std::size_t i
   return ModelAccess::module(model).graphs.at(graph).tensors.at(index);
 }
 
+DataType any_type_named(const std::string& name) {
+  for (int code = 0; code < kDataTypeCount; ++code) {
+    if (to_lower(type_name(static_cast<DataType>(code))) == name) return static_cast<DataType>(code);
+  }
+  fail("type {} is not supported", name);
+}
+
+DataType type_named(const std::string& name) {
+  if (name == "float32" || name == "int8" || name == "uint8") return any_type_named(name);
+  throw nb::value_error(fmt::format("the type {} is not float32, int8 or uint8", quote(name)).c_str());
+}
+
+/// A name, a NumPy type, a shape, and for a constant its bytes.
+using OnnxInput = std::tuple<std::string, std::string, Shape, std::optional<nb::bytes>>;
+
+Model from_onnx(const nb::bytes& file, const std::vector<OnnxInput>& inputs) {
+  const auto copy = [](const nb::bytes& bytes) {
+    return Bytes::copy_of(std::as_bytes(std::span(bytes.c_str(), bytes.size())));
+  };
+  ImportOptions options;
+  for (const auto& [name, type, shape, data] : inputs) {
+    if (!data) {
+      options.input_shapes[name] = shape;
+      continue;
+    }
+    Tensor& constant =
+        options.constants.emplace_back(Tensor{.name = name, .type = any_type_named(type), .shape = shape});
+    constant.data = copy(*data);
+    require(constant.data.size() == constant.byte_size(), "the bytes of {} do not fit its shape", quote(name));
+  }
+  return ModelAccess::wrap(open_model(copy(file), options).module);
+}
+
 void bind_model(nb::module_& scope) {
   nb::class_<SignatureInfo>(scope, "SignatureInfo")
       .def_prop_ro("key", [](const SignatureInfo& info) { return decode(info.key); })
@@ -95,6 +131,7 @@ void bind_model(nb::module_& scope) {
       .def_static(
           "from_bytes",
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
+      .def_static("from_onnx", from_onnx)
       .def("save", &Model::save)
       .def("tensors", &Model::tensors)
       .def("graph_count", [](const Model& model) { return ModelAccess::module(model).graphs.size(); })
@@ -148,13 +185,6 @@ void bind_engine(nb::module_& scope) {
       .def("tensor_info", &Engine::tensor_info)
       .def("run", &Engine::run, nb::call_guard<nb::gil_scoped_release>())
       .def("reset", &Engine::reset);
-}
-
-DataType type_named(const std::string& name) {
-  for (const DataType type : {DataType::kFloat32, DataType::kInt8, DataType::kUInt8}) {
-    if (to_lower(type_name(type)) == name) return type;
-  }
-  throw nb::value_error(fmt::format("the type {} is not float32, int8 or uint8", quote(name)).c_str());
 }
 
 nb::tuple to_tuple(const Compiled& compiled) {

@@ -5,14 +5,17 @@
 #include "api/model_access.h"
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
+#include "import/open_model.h"
 
 namespace hone {
 
 Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-Model Model::load(const std::filesystem::path& path) { return ModelAccess::wrap(load_module(path)); }
+Model Model::load(const std::filesystem::path& path) { return ModelAccess::wrap(open_model(path).module); }
 
-Model Model::load(std::span<const std::byte> file) { return ModelAccess::wrap(load_module(Bytes::copy_of(file))); }
+Model Model::load(std::span<const std::byte> file) {
+  return ModelAccess::wrap(open_model(Bytes::copy_of(file)).module);
+}
 
 void Model::save(const std::filesystem::path& path) const { save_module(state_->module, path); }
 

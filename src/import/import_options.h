@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,10 @@ struct ImportOptions {
   /// Inputs of an ONNX model that become these constants, which have their names.
   std::vector<Tensor> constants;
 };
+
+/// The shape of an input: the one that the options give, or else the one that the file states. Fails if there is
+/// neither, or if the two disagree.
+Shape chosen_shape(const ImportOptions& options, const std::string& name, const std::optional<Shape>& stated);
 
 struct Imported {
   Module module;

@@ -1,8 +1,8 @@
 """Compiles TFLite and Circle models, and runs them on Hone's kernels."""
 
-from hone import _native
+from hone import _native, onnx_backend
 from hone.compiler import convert, quantize
 from hone.interpreter import Interpreter
 
-__all__ = ["Interpreter", "__version__", "convert", "quantize"]
+__all__ = ["Interpreter", "__version__", "convert", "onnx_backend", "quantize"]
 __version__: str = _native.version

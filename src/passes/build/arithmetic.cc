@@ -51,9 +51,7 @@ Term narrow(const Term& x) {
     require(x.ints() == result.ints(), "a value does not fit 32 bits, which this operator needs");
     return result;
   }
-  // No operator asserts, but GATHER checks its indices.
-  const Term is_cut = cast(binary(Op::NOT_EQUAL, cast(result, x.type()), x), DataType::kInt32);
-  return result + gather(x.emitter().ints({0}), is_cut, 0);
+  return only_if(reduce(Op::REDUCE_ALL, equal(cast(result, x.type()), x), count_from(0, x.rank()), false), result);
 }
 
 Term unary(Op op, const Term& x, Options options) {

@@ -40,16 +40,15 @@ void Emitter::build(Callee& callee, const std::function<Terms()>& body) {
   struct Visit {
     Emitter& emitter;
     Level* caller;
-    std::string label;
-    Terms labelled;
+
     ~Visit() {
       emitter.level_ = caller;
-      emitter.label_ = std::move(label);
-      emitter.labelled_ = std::move(labelled);
+
       --emitter.depth_;
     }
   };
-  const Visit visit{*this, std::exchange(level_, &callee.level), label_, labelled_};
+  const Visit visit{*this, std::exchange(level_, &callee.level)};
+  const KeptLabel kept(*this);
   ++depth_;
   callee.graph.name = label_;
   for (const Term& result : body()) {
@@ -89,6 +88,16 @@ Terms Emitter::call(Node node, Terms arguments, std::span<Callee* const> callees
   node.has_side_effects = true;
   level_->graph.add(std::move(node));
   return outputs;
+}
+
+void Emitter::rehearse(const std::function<void()>& body) {
+  const std::size_t graphs_before = module_ != nullptr ? module_->graphs.size() : 0;
+  Callee stage;
+  build(stage, [&] {
+    body();
+    return Terms();
+  });
+  module_->graphs.resize(graphs_before);
 }
 
 Terms Emitter::branch(const Term& condition, const std::function<Terms()>& then,

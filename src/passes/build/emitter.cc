@@ -274,6 +274,16 @@ Term Emitter::apply(Op op, const Terms& inputs, Options options, std::optional<D
   return emit({.op = op, .options = std::move(options)}, inputs, {{type.value_or(inputs[0].type())}})[0];
 }
 
+Term Emitter::refine(const Term& term, const Sizes& sizes) {
+  if (term.level_ != level_ || std::ranges::find(labelled_, term) == labelled_.end()) return term;
+  Sizes& own = level_->sizes[term.id_];
+  require(own.size() == sizes.size(), "a result has rank {}, not {}", own.size(), sizes.size());
+  std::ranges::transform(own, sizes, own.begin(),
+                         [](const Size& old, const Size& stated) { return old.is_known() ? old : stated; });
+  set_shape(level_->graph.tensors[term.id_], own);
+  return this->term(term.id_);
+}
+
 Term Emitter::size_vector(const Sizes& sizes) {
   if (const auto found = level_->size_vectors.find(sizes); found != level_->size_vectors.end()) return found->second;
   Terms parts;
@@ -284,7 +294,8 @@ Term Emitter::size_vector(const Sizes& sizes) {
       continue;
     }
     const auto origin = level_->origins.find(size.symbol);
-    if (origin == level_->origins.end()) return {};
+    if (origin == level_->origins.end() || level_->sizes[origin->second.first][origin->second.second] != size)
+      return {};
     if (!known.empty()) parts.push_back(ints(std::exchange(known, {})));
     const Term source = term(origin->second.first);
     const int axis = origin->second.second;

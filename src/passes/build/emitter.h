@@ -126,10 +126,30 @@ class Emitter {
   /// Names a term, if it was made under the present label and has not been named.
   void name(const Term& term, std::string name);
 
+  /// Puts the label back when it ends.
+  class KeptLabel {
+   public:
+    explicit KeptLabel(Emitter& emitter) : emitter_(emitter), label_(emitter.label_), labelled_(emitter.labelled_) {}
+    KeptLabel(const KeptLabel&) = delete;
+    KeptLabel& operator=(const KeptLabel&) = delete;
+    ~KeptLabel() {
+      emitter_.label_ = std::move(label_);
+      emitter_.labelled_ = std::move(labelled_);
+    }
+
+   private:
+    Emitter& emitter_;
+    std::string label_;
+    Terms labelled_;
+  };
+
   /// Makes a node, or folds it. Fails if the operator does not take these types, shapes or options.
   Terms emit(Node node, const Terms& inputs, const std::vector<Result>& results);
   /// The same for one output, which by default has the type of input 0.
   Term apply(Op op, const Terms& inputs, Options options = {}, std::optional<DataType> type = {});
+
+  /// States the sizes that the shape rule left open in a term that was just made.
+  Term refine(const Term& term, const Sizes& sizes);
 
   /// An INT32 vector of these sizes, read from the earliest tensors that have them. Absent if a symbol has none.
   Term size_vector(const Sizes& sizes);
@@ -140,6 +160,9 @@ class Emitter {
   /// WHILE. The state may change its sizes, but not its rank. The functions may be called more than once.
   Terms loop(const Terms& state, const std::function<Term(const Terms&)>& condition,
              const std::function<Terms(const Terms&)>& body);
+
+  /// Runs `body` on a graph that is then thrown away.
+  void rehearse(const std::function<void()>& body);
 
  private:
   friend class Term;

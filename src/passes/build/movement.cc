@@ -229,6 +229,16 @@ Term gather(const Term& x, const Term& indices, std::int64_t axis, int batch_axe
   return x.emitter().apply(Op::GATHER, {x, indices}, options);
 }
 
+Term element_at(const Term& x, const Term& index) {
+  if (!index.is_constant()) return gather(x, index, 0);
+  return squeeze(slice(x, 0, index.ints()[0], index.ints()[0] + 1), {0});
+}
+
+// No operator asserts, but GATHER checks its indices.
+Term only_if(const Term& condition, const Term& x) {
+  return gather(expand_dims(x, 0), select(condition, 0, x.emitter().scalar(1, DataType::kInt32)), 0);
+}
+
 Term wrap_indices(const Term& indices, const Term& size) {
   const Term is_negative = less(indices, 0);
   if (is_negative.is_constant() && std::ranges::count(is_negative.ints(), 1) == 0) return indices;

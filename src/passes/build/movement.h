@@ -54,6 +54,10 @@ Term slice(const Term& x, const std::vector<AxisRange>& ranges);
 Term slice(const Term& x, std::int64_t axis, std::int64_t begin, std::int64_t end, std::int64_t step = 1);
 /// Indices must not be negative; see wrap_indices().
 Term gather(const Term& x, const Term& indices, std::int64_t axis, int batch_axes = 0);
+/// Along axis 0, at a scalar index.
+Term element_at(const Term& x, const Term& index);
+/// `x` itself; the run fails unless the scalar condition holds.
+Term only_if(const Term& condition, const Term& x);
 /// Adds `size` to those that are negative.
 Term wrap_indices(const Term& indices, const Term& size);
 Term reverse(const Term& x, std::int64_t axis);

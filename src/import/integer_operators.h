@@ -1,0 +1,17 @@
+// Importers spell a quantised operator as a float one between DEQUANTIZE and QUANTIZE. This makes it an integer one.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace hone {
+
+/// On a DEQUANTIZE of weights whose layer quantises its float input during the run.
+struct QuantizesInputWhenRun {};
+
+/// How the graph's QUANTIZE nodes were meant to round a half.
+enum class Ties { kAwayFromZero, kToEven };
+
+/// An operator with no integer form that comes within a step of the float one stays as it is.
+void make_integer_operators(Graph& graph, Ties ties);
+
+}  // namespace hone

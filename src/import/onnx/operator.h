@@ -1,0 +1,87 @@
+// The translation of one ONNX operator. Each file of operators/ lists its own; families.def lists the files.
+//
+// Between a graph's inputs and outputs every float is a FLOAT32, and tensors keep ONNX's layout: the optimiser cancels
+// the transposes around each convolution.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "base/text.h"
+#include "import/onnx/proto.h"
+#include "passes/build/arithmetic.h"
+#include "passes/build/movement.h"
+
+namespace hone::onnx {
+
+using namespace build;  // NOLINT(google-build-using-namespace): the vocabulary of every translation.
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// A node, with its inputs translated.
+struct Call {
+  Emitter& out;
+  const NodeProto& node;
+  std::int64_t opset;
+  Terms inputs;
+  /// With the references of a function's body resolved.
+  std::map<std::string_view, const Attribute*> attributes;
+  /// Makes a constant of a TensorProto.
+  std::function<Term(std::string_view)> constant;
+  /// Translates a graph, which sees the names that this node sees.
+  std::function<Terms(const GraphProto&, const Terms&)> translate;
+
+  /// Absent if it is left out.
+  Term operator[](std::size_t index) const { return index < inputs.size() ? inputs[index] : Term(); }
+  bool wants(std::size_t output) const { return output < node.outputs.size() && !node.outputs[output].empty(); }
+
+  bool has(std::string_view name) const { return attributes.contains(name); }
+  /// Without a default, the attribute is required.
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> absent = {}) const;
+  bool flag(std::string_view name, bool absent = false) const { return integer(name, absent ? 1 : 0) != 0; }
+  float real(std::string_view name, float absent) const;
+  Ints ints(std::string_view name, Ints absent = {}) const {
+    return has(name) ? attributes.at(name)->ints : std::move(absent);
+  }
+  std::vector<float> reals(std::string_view name) const;
+  Names texts(std::string_view name) const { return has(name) ? attributes.at(name)->strings : Names(); }
+  /// One of `choices`, of which the first is the default.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  const GraphProto& graph(std::string_view name) const;
+
+  /// A list that older opsets have as an attribute, and newer ones as a constant input.
+  Ints list(std::string_view name, std::size_t input) const {
+    return (*this)[input] ? inputs[input].ints(quote(name)) : ints(name);
+  }
+  /// The one element of a constant input.
+  double number(std::size_t input, std::string_view name, double absent) const;
+  /// The same call, to be translated as another operator.
+  Call with(Terms others) const;
+};
+
+/// One term, or one for each output.
+struct Results {
+  Results(Term one) : terms{std::move(one)} {}   // NOLINT(*-explicit-*)
+  Results(Terms all) : terms(std::move(all)) {}  // NOLINT(*-explicit-*)
+
+  Terms terms;
+};
+
+struct Translation {
+  /// "Conv", or "com.microsoft.QGemm".
+  std::string_view op;
+  std::function<Results(const Call&)> translate;
+};
+using Translations = std::vector<Translation>;
+
+/// With its domain, unless that is ONNX's own.
+std::string full_name(const NodeProto& node);
+/// Null for an operator that is not supported.
+const Translation* find_translation(std::string_view op);
+/// The first output of `op`.
+Term translate_as(std::string_view op, const Call& call);
+
+/// `values` of shape [C], for broadcasting along axis 1 of a tensor of this rank.
+Term along_channels(const Term& values, int rank);
+
+}  // namespace hone::onnx

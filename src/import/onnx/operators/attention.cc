@@ -1,0 +1,108 @@
+// Attention and rotary embeddings. Heads are [batch, head, position, depth].
+
+#include <cmath>
+
+#include "import/onnx/operator.h"
+
+namespace hone::onnx {
+namespace {
+
+constexpr DataType kInt32 = DataType::kInt32;
+
+/// [batch, position, head, depth] from [batch, position, head * depth].
+Term cut_heads(const Term& x, std::int64_t heads) {
+  require(heads > 0 && x.size(2) > 0, "needs a number of heads, and a known depth");
+  return split_axis(x, 2, {heads, x.size(2) / heads});
+}
+
+Term as_heads(const Call& call, const Term& x, std::string_view count) {
+  require(x.rank() == 3 || x.rank() == 4, "its inputs must have rank 3 or 4");
+  return x.rank() == 4 ? x : transpose(cut_heads(x, call.integer(count)), {0, 2, 1, 3});
+}
+
+/// Gives each head of the queries its own.
+Term repeat_heads(const Term& x, std::int32_t heads) {
+  if (x.size(1) == heads) return x;
+  require(x.size(1) > 0 && heads > 0 && heads % x.size(1) == 0, "its numbers of heads must be known, and divide");
+  return gather(x, range(x.emitter().scalar(heads, kInt32)) / (heads / x.size(1)), 1);  // NOLINT(*-integer-division)
+}
+
+/// What is added to the scores; absent if nothing is.
+Term score_bias(const Call& call, const Term& queries, const Term& keys) {
+  Term bias = call[3];
+  if (bias && bias.type() == DataType::kBool) bias = select(bias, 0, -kInfinity);
+  if (bias && bias.sizes().back() != keys.sizes()[2]) {
+    const Term missing = shape_vector(keys, 2, 3) - shape_vector(bias, bias.rank() - 1);
+    const Term cells = concat({call.out.ints(Ints(2 * bias.rank() - 1)), missing}, 0);
+    bias = pad(bias, reshape(cells, Shape{-1, 2}), call.out.scalar(-kInfinity));
+  }
+  const auto keep_only = [&](const Term& allowed) {
+    const Term added = select(allowed, 0, -kInfinity);
+    bias = bias ? bias + added : added;
+  };
+  const Term places = range(size_of(keys, 2));
+  Term first = call[4] ? size_of(call[4], 2) : call.out.scalar(0, kInt32);
+  if (call[6]) {
+    const Term filled = reshape(cast(call[6], kInt32), Shape{-1, 1, 1, 1});
+    keep_only(less(places, filled));
+    first = filled - size_of(queries, 2);
+  }
+  const Term lag = expand_dims(range(size_of(queries, 2)), 1) + first - places;
+  const auto left = static_cast<double>(call.integer("left_window_size", -1));
+  const auto right = static_cast<double>(call.flag("is_causal") ? 0 : call.integer("right_window_size", -1));
+  if (left >= 0) keep_only(binary(Op::LESS_EQUAL, lag, left));
+  if (right >= 0) keep_only(binary(Op::GREATER_EQUAL, lag, -right));
+  return bias;
+}
+
+Results attention(const Call& call) {
+  const Term queries = as_heads(call, call[0], "q_num_heads");
+  Term keys = as_heads(call, call[1], "kv_num_heads");
+  Term values = as_heads(call, call[2], "kv_num_heads");
+  if (call[4]) keys = concat({call[4], keys}, 2);
+  if (call[5]) values = concat({call[5], values}, 2);
+  require(call.has("scale") || queries.size(3) > 0, "the depth of a head must be known");
+  const float scale = call.real("scale", 1 / std::sqrt(static_cast<float>(queries.size(3))));
+  const double cap = call.real("softcap", 0);
+
+  // The stages that qk_matmul_output_mode counts.
+  Terms stages = {matmul(queries, move_axis(repeat_heads(keys, queries.size(1)), 3, 2)) * scale};
+  stages.push_back(cap > 0 ? unary(Op::TANH, stages[0] / cap) * cap : stages[0]);
+  const Term bias = score_bias(call, queries, keys);
+  stages.push_back(bias ? stages[1] + bias : stages[1]);
+  stages.push_back(softmax(Op::SOFTMAX, stages[2], -1));
+  Term result = matmul(stages[3], repeat_heads(values, queries.size(1)));
+  if (call[3] || call[6] || call.integer("left_window_size", -1) >= 0) {
+    // A query that may see no key gives zeros.
+    const Term sees_none = equal(reduce(Op::REDUCE_MAX, bias, {-1}, true), -kInfinity);
+    stages[3] = select(sees_none, 0, stages[3]);
+    result = select(sees_none, 0, result);
+  }
+  if (call[0].rank() == 3) result = merge_axes(transpose(result, {0, 2, 1, 3}), 2, 4);
+  return Terms{result, keys, values, stages[resolve_axis(call.integer("qk_matmul_output_mode", 0), 4)]};
+}
+
+Term rotary_embedding(const Call& call) {
+  const bool has_heads = call[0].rank() == 4;
+  const Term x = has_heads ? call[0] : cut_heads(call[0], call.integer("num_heads"));
+  const std::int64_t depth = call.flag("rotary_embedding_dim") ? call.integer("rotary_embedding_dim") : x.size(3);
+  require(depth > 0, "the depth of a head must be known");
+  const auto angles = [&](const Term& table) {
+    return expand_dims(call[3] ? gather(table, call[3], 0) : table, has_heads ? 1 : 2);
+  };
+  const Term cosines = angles(call[1]);
+  const Term sines = angles(call[2]);
+  const bool interleaves = call.flag("interleaved");
+  const Term real = interleaves ? slice(x, 3, 0, depth, 2) : slice(x, 3, 0, depth / 2);
+  const Term imaginary = interleaves ? slice(x, 3, 1, depth, 2) : slice(x, 3, depth / 2, depth);
+  const Terms halves = {real * cosines - imaginary * sines, real * sines + imaginary * cosines};
+  const Term turned = interleaves ? merge_axes(stack(halves, 4), 3, 5) : concat(halves, 3);
+  const Term whole = concat({turned, slice(x, 3, depth, kToEnd)}, 3);
+  return has_heads ? whole : merge_axes(whole, 2, 4);
+}
+
+}  // namespace
+
+Translations attention_translations() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
+
+}  // namespace hone::onnx

@@ -1,0 +1,228 @@
+// Functions of each element: arithmetic, comparisons, activations and casts.
+
+#include <cmath>
+#include <numbers>
+
+#include "import/onnx/operator.h"
+#include "ops/elementwise.h"
+#include "ops/tensor_keys.h"
+
+namespace hone::onnx {
+namespace {
+
+using enum Op;
+
+Translation as_unary(std::string_view name, Op op) {
+  return {name, [op](const Call& call) { return unary(op, call[0]); }};
+}
+
+/// Any number of operands, from left to right.
+Translation as_binary(std::string_view name, Op op) {
+  return {name, [op](const Call& call) {
+            Term result = call[0];
+            for (std::size_t index = 1; index < call.inputs.size(); ++index) result = binary(op, result, call[index]);
+            return result;
+          }};
+}
+
+Translation formula(std::string_view name, Term (*function)(const Term&)) {
+  return {name, [function](const Call& call) { return function(call[0]); }};
+}
+
+Term exp(const Term& x) { return unary(EXP, x); }
+Term sqrt(const Term& x) { return unary(SQRT, x); }
+Term expm1(const Term& x) { return unary(TANH, x * 0.5) * (exp(x) + 1); }
+Term is_negative(const Term& x) { return less(x, 0); }
+Term negate_where(const Term& condition, const Term& x) { return select(condition, 0 - x, x); }
+
+/// ABS has no INT64 form.
+Term absolute(const Term& x) { return is_float(x.type()) ? unary(ABS, x) : maximum(x, 0 - x); }
+
+Term sign(const Term& x) { return is_float(x.type()) ? unary(SIGN, x) : clamp(x, -1, 1); }
+
+Term asinh(const Term& x) {
+  const Term size = unary(ABS, x);
+  // size^2 / (1 + sqrt(1 + size^2)), in a form that does not overflow.
+  const Term inverse = 1 / size;
+  return unary(SIGN, x) * log1p(size + size / (inverse + sqrt(inverse * inverse + 1)));
+}
+
+Term modulo(const Call& call) {
+  if (!call.flag("fmod")) return binary(FLOOR_MOD, call[0], call[1]);
+  return negate_where(is_negative(call[0]), binary(FLOOR_MOD, absolute(call[0]), absolute(call[1])));
+}
+
+Term power(const Call& call) {
+  const Term base = call[0];
+  if (!is_float(base.type()) && !is_float(call[1].type())) return binary(POW, base, cast(call[1], base.type()));
+  return cast(binary(POW, cast(base, DataType::kFloat32), cast(call[1], DataType::kFloat32)), base.type());
+}
+
+Term clip(const Call& call) {
+  Term x = call[0];
+  if (is_float(x.type()) && (!call[1] || call[1].is_constant()) && (!call[2] || call[2].is_constant())) {
+    // Exporters write the largest float for no bound.
+    const auto bound = [](double value) {
+      return std::abs(value) < std::numeric_limits<float>::max() ? value : value * kInfinity;
+    };
+    return clamp(x, bound(call.number(1, "min", call.real("min", -HUGE_VALF))),
+                 bound(call.number(2, "max", call.real("max", HUGE_VALF))));
+  }
+  if (call[1]) x = maximum(x, call[1]);
+  return call[2] ? minimum(x, call[2]) : x;
+}
+
+Term elu(const Term& x, double alpha) {
+  return alpha == 1 ? unary(ELU, x) : unary(RELU, x) + unary(ELU, minimum(x, 0)) * alpha;
+}
+
+Term gelu(const Term& x, bool approximates) { return unary(GELU, x, Options().set(opt::approximate, approximates)); }
+Term gelu_as_stated(const Call& call) { return gelu(call[0], call.choice("approximate", {"none", "tanh"}) == "tanh"); }
+Term with_bias(const Call& call) { return call[1] ? call[0] + call[1] : call[0]; }
+Term swish(const Term& x, double alpha) { return x * unary(LOGISTIC, alpha == 1 ? x : x * alpha); }
+
+Term prelu(const Call& call) {
+  return is_float(call[0].type()) ? binary(PRELU, call[0], call[1])
+                                  : select(is_negative(call[0]), call[0] * call[1], call[0]);
+}
+
+Term shrink(const Call& call) {
+  const Term x = call[0];
+  const double bias = call.real("bias", 0);
+  const double limit = call.real("lambd", 0.5F);
+  return select(less(x, -limit), x + bias, select(less(limit, x), x - bias, 0));
+}
+
+Term is_infinite(const Call& call) {
+  const Term positive = equal(call[0], call.flag("detect_positive", true) ? kInfinity : NAN);
+  return binary(LOGICAL_OR, positive, equal(call[0], call.flag("detect_negative", true) ? -kInfinity : NAN));
+}
+
+/// A narrower float is rounded to, and held in FLOAT32 again.
+Term cast_to(const Term& x, DataType type) {
+  if (!is_float(type)) return cast(x, type);
+  return cast(type == DataType::kFloat64 ? x : cast(x, type), DataType::kFloat32);
+}
+
+Term bit_cast(const Call& call) {
+  const DataType type = element_type(call.integer("to"));
+  require(bit_width(type) == bit_width(call[0].type()) && (!is_float(type) || type == DataType::kFloat32),
+          "only integers and FLOAT of equal width are supported");
+  return call.out.apply(BITCAST, {call[0]}, {}, type);
+}
+
+Results dropout(const Call& call) {
+  require(call.number(2, "training_mode", 0) == 0 || call.number(1, "ratio", 0.5) == 0, "training is not supported");
+  const DataType type = call.opset < 10 ? DataType::kFloat32 : DataType::kBool;
+  return Terms{call[0], call.wants(1) ? fill(shape_vector(call[0]), call.out.scalar(1, type)) : Term()};
+}
+
+Translation as_random(std::string_view name, Op op) {
+  return {name, [op](const Call& call) {
+            require(is_float(element_type(call.integer("dtype", 1))), "only floats are supported");
+            const Term sizes = call[0] ? shape_vector(call[0]) : call.out.ints(call.ints("shape"));
+            Node node{.op = op};
+            // TFLite takes two zeros for no seed.
+            if (call.has("seed"))
+              node.options.set(opt::seed, std::bit_cast<std::int32_t>(call.real("seed", 0))).set(opt::second_seed, 1);
+            const Term drawn = call.out.emit(node, {sizes}, {{DataType::kFloat32, sizes.entries()}})[0];
+            if (op == RANDOM_STANDARD_NORMAL) return drawn * call.real("scale", 1) + call.real("mean", 0);
+            return drawn * (call.real("high", 1) - call.real("low", 0)) + call.real("low", 0);
+          }};
+}
+
+}  // namespace
+
+Translations elementwise_translations() {
+  using X = const Term&;
+  using C = const Call&;
+  return {
+      as_binary("Add", ADD),
+      as_binary("Sub", SUB),
+      as_binary("Mul", MUL),
+      as_binary("Div", DIV),
+      as_binary("Sum", ADD),
+      as_binary("Max", MAXIMUM),
+      as_binary("Min", MINIMUM),
+      as_binary("Equal", EQUAL),
+      as_binary("Less", LESS),
+      as_binary("LessOrEqual", LESS_EQUAL),
+      as_binary("Greater", GREATER),
+      as_binary("GreaterOrEqual", GREATER_EQUAL),
+      as_binary("And", LOGICAL_AND),
+      as_binary("Or", LOGICAL_OR),
+      as_binary("Xor", NOT_EQUAL),
+      as_binary("BitwiseXor", BITWISE_XOR),
+      as_unary("Not", LOGICAL_NOT),
+      as_unary("Neg", NEG),
+      as_unary("Ceil", CEIL),
+      as_unary("Floor", FLOOR),
+      as_unary("Round", ROUND),
+      as_unary("Sqrt", SQRT),
+      as_unary("Exp", EXP),
+      as_unary("Log", LOG),
+      as_unary("Sin", SIN),
+      as_unary("Cos", COS),
+      as_unary("Tanh", TANH),
+      as_unary("Sigmoid", LOGISTIC),
+      as_unary("HardSwish", HARD_SWISH),
+      formula("Identity", [](X x) { return x; }),
+      formula("Abs", absolute),
+      formula("Sign", sign),
+      formula("Erf", erf),
+      formula("Log1p", log1p),
+      formula("Expm1", expm1),
+      formula("Softplus", softplus),
+      formula("Asinh", asinh),
+      formula("Relu", [](X x) { return clamp(x, 0, kInfinity); }),
+      formula("Reciprocal", [](X x) { return 1 / x; }),
+      formula("Tan", [](X x) { return unary(SIN, x) / unary(COS, x); }),
+      formula("Atan", [](X x) { return binary(ATAN2, x, fill(shape_vector(x), x.emitter().scalar(1))); }),
+      formula("Asin", [](X x) { return binary(ATAN2, x, sqrt((1 - x) * (1 + x))); }),
+      formula("Acos", [](X x) { return binary(ATAN2, sqrt((1 - x) * (1 + x)), x); }),
+      formula("Sinh", [](X x) { return (expm1(x) - expm1(-x)) * 0.5; }),
+      formula("Cosh", [](X x) { return (exp(x) + exp(-x)) * 0.5; }),
+      formula("Acosh", [](X x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); }),
+      formula("Atanh", [](X x) { return (log1p(x) - log1p(-x)) * 0.5; }),
+      formula("Softsign", [](X x) { return x / (unary(ABS, x) + 1); }),
+      formula("Mish", [](X x) { return x * unary(TANH, softplus(x)); }),
+      formula("IsNaN", [](X x) { return binary(NOT_EQUAL, x, x); }),
+      formula("BitwiseNot", [](X x) { return cast(x.emitter().scalar(-1, DataType::kInt32), x.type()) - x; }),
+      {"Mean", [](C call) { return translate_as("Sum", call) / static_cast<double>(call.inputs.size()); }},
+      {"Mod", modulo},
+      {"Pow", power},
+      {"Clip", clip},
+      {"PRelu", prelu},
+      {"Shrink", shrink},
+      {"IsInf", is_infinite},
+      {"Where", [](C call) { return select(call[0], call[1], call[2]); }},
+      {"LeakyRelu",
+       [](C call) { return unary(LEAKY_RELU, call[0], Options().set(opt::alpha, call.real("alpha", 0.01F))); }},
+      {"ThresholdedRelu", [](C call) { return select(less(call.real("alpha", 1), call[0]), call[0], 0); }},
+      {"HardSigmoid", [](C call) { return clamp(call[0] * call.real("alpha", 0.2F) + call.real("beta", 0.5F), 0, 1); }},
+      {"Elu", [](C call) { return elu(call[0], call.real("alpha", 1)); }},
+      {"Selu", [](C call) { return elu(call[0], call.real("alpha", 1.67326324F)) * call.real("gamma", 1.05070102F); }},
+      {"Celu",
+       [](C call) {
+         return unary(RELU, call[0]) + minimum(expm1(call[0] / call.real("alpha", 1)) * call.real("alpha", 1), 0);
+       }},
+      {"Gelu", gelu_as_stated},
+      {"GeGLU", [](C call) { return gelu_as_stated(call) * call[1]; }},
+      {"Swish", [](C call) { return swish(call[0], call.real("alpha", 1)); }},
+      {"SwiGLU", [](C call) { return swish(call[0], call.real("alpha", 1)) * call[1]; }},
+      {"com.microsoft.Gelu", gelu_as_stated},
+      {"com.microsoft.BiasGelu", [](C call) { return gelu(with_bias(call), false); }},
+      {"com.microsoft.FastGelu", [](C call) { return gelu(with_bias(call), true); }},
+      {"com.microsoft.QuickGelu", [](C call) { return swish(call[0], call.real("alpha", 1.702F)); }},
+      {"Cast", [](C call) { return cast_to(call[0], element_type(call.integer("to"))); }},
+      {"CastLike", [](C call) { return cast(call[0], call[1].type()); }},
+      {"BitCast", bit_cast},
+      {"Dropout", dropout},
+      as_random("RandomNormal", RANDOM_STANDARD_NORMAL),
+      as_random("RandomNormalLike", RANDOM_STANDARD_NORMAL),
+      as_random("RandomUniform", RANDOM_UNIFORM),
+      as_random("RandomUniformLike", RANDOM_UNIFORM),
+  };
+}
+
+}  // namespace hone::onnx
