@@ -115,7 +115,7 @@ Model from_onnx(const nb::bytes& file, const std::vector<OnnxInput>& inputs) {
     Tensor& constant =
         options.constants.emplace_back(Tensor{.name = name, .type = any_type_named(type), .shape = shape});
     constant.data = copy(*data);
-    require(constant.data.size() == constant.byte_size(), "the bytes of {} do not fit its shape", quote(name));
+    require(constant.data.size() == constant.byte_size(), "input {}: type {} is not supported", quote(name), type);
   }
   return ModelAccess::wrap(open_model(copy(file), options).module);
 }

@@ -16,6 +16,7 @@ from hone.graph_runner import GraphRunner, Shared
 
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike] | NDArray[Any]
 Arrays = dict[str, NDArray[Any]]
+_DOUBLE = 11
 
 
 class BackendRep:
@@ -30,6 +31,8 @@ class BackendRep:
         for value in [*model.graph.input, *model.graph.output]:
             if (kind := value.type.WhichOneof("value")) not in ("tensor_type", None):
                 raise RuntimeError(f"{value.name!r} has a {kind}, which is not supported")
+            if value.type.tensor_type.elem_type == _DOUBLE:
+                raise RuntimeError(f"{value.name!r} has type DOUBLE, which is not supported: Hone computes in FLOAT")
         self._kept: tuple[list[tuple[int, ...]], _native.Model, GraphRunner] | None = None
 
     def run(self, inputs: Inputs, **_options: Any) -> tuple[NDArray[Any], ...]:

@@ -86,7 +86,10 @@ class Importer {
     require(input.is_tensor, "sequences, maps and optionals are not supported");
     const DataType type = element_type(input.element_type);
     const auto constant = std::ranges::find(options.constants, input.name, &Tensor::name);
-    if (constant != options.constants.end()) return out_.constant(*constant);
+    if (constant != options.constants.end()) {
+      require(constant->type == type, "it takes {}, not {}", type_name(type), type_name(constant->type));
+      return out_.constant(*constant);
+    }
     const std::string name(input.name);
     return out_.input(name, type, chosen_shape(options, name, input.shape));
   }

@@ -63,7 +63,7 @@ Terms advance_lstm(const Call& call, const Cell& cell, const Term& input, const 
 
 /// For all directions. The lists of parameters have entries only for the functions that take one.
 std::vector<std::function<Term(const Term&)>> read_activations(const Call& call, const Kind& kind, std::size_t count) {
-  constexpr std::array<std::string_view, 9> kFunctions = {
+  static constexpr std::array<std::string_view, 9> kFunctions = {
       "Sigmoid", "Tanh", "Relu", "Softsign", "Softplus", "LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid"};
   constexpr int kFirstWithAlpha = 5;
   const Names names = call.has("activations") ? call.texts("activations") : kind.activations;

@@ -193,6 +193,7 @@ Request read_request(const Call& call, const Settings& settings) {
   const std::vector<float> scales = stated && stated.size(0) != 0 ? stated.floats("'scales'") : call.reals("scales");
   require((scales.empty() ? call[3].size(0) : std::ssize(scales)) == std::ssize(axes) && !axes.empty(),
           "needs a scale or a size for each axis");
+  require(!scales.empty() || call[3].entries(), "its sizes must be constants, or follow from the sizes of tensors");
   Request request{std::vector<float>(x.rank(), 1), {}, std::vector<float>(x.rank(), 0)};
   request.region.resize(2 * request.region.size(), 1);
   for (int axis = 0; axis < x.rank(); ++axis) request.sizes.push_back(shape_vector(x, axis, axis + 1));
@@ -239,8 +240,15 @@ Term resize_open_sizes(const Settings& settings, const Term& x, const Request& r
   require(fits && settings.mode != "cubic" && !settings.antialias && (has_ratios || places == "align_corners") &&
               (x.rank() == 3 || x.rank() == 4) && is_kept(0) && is_kept(1),
           "with these settings it needs fixed input shapes");
-  const Options options = flags(places == "align_corners", has_centers || places == "tf_half_pixel_for_nn");
-  return resize_image(settings, x, concat({request.sizes.begin() + 2, request.sizes.end()}, 0), options);
+  Term sizes = concat({request.sizes.begin() + 2, request.sizes.end()}, 0);
+  if (places == "pytorch_half_pixel" && !multiplies) {
+    // There a single cell is the first, not the middle one.
+    const Term is_plain = binary(Op::LOGICAL_OR, less(1, sizes), equal(shape_vector(x, 2), 1));
+    const Term all_plain = reduce(Op::REDUCE_ALL, is_plain, {0}, false);
+    if (is_plain.entries() != Sizes(sizes.size(0), Size{1})) sizes = only_if(all_plain, sizes);
+  }
+  return resize_image(settings, x, sizes,
+                      flags(places == "align_corners", has_centers || places == "tf_half_pixel_for_nn"));
 }
 
 Term resize(const Call& call) {

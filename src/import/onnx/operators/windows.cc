@@ -292,6 +292,10 @@ Term average_pool(const Call& call) {
   const bool counts_padding = call.flag("count_include_pad");
   if (has_same && has_pool_operator(axes) && !counts_padding)
     return channels_first(pool(Op::AVERAGE_POOL_2D, x, axes, true), call[0].rank());
+  // ONNX's tests count the cells that ceil_mode adds to a dilated window, and ONNX Runtime does not.
+  require(!counts_padding ||
+              std::ranges::none_of(axes, [](const Axis& axis) { return axis.extra != 0 && axis.dilation != 1; }),
+          "dilations with both ceil_mode and count_include_pad are not supported, since runtimes disagree on them");
   Term means = pool(Op::AVERAGE_POOL_2D, pad_whole(x, axes), axes, false);
   if (std::ranges::any_of(axes,
                           [&](const Axis& axis) { return counts_padding ? axis.extra != 0 : axis.is_padded(); })) {
