@@ -6,6 +6,7 @@
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "import/open_model.h"
+#include "passes/lowering.h"
 
 namespace hone {
 
@@ -17,10 +18,13 @@ Model Model::load(std::span<const std::byte> file) {
   return ModelAccess::wrap(open_model(Bytes::copy_of(file)).module);
 }
 
-void Model::save(const std::filesystem::path& path) const { save_module(state_->module, path); }
+void Model::save(const std::filesystem::path& path) const {
+  save_module(lowered_for(format_for(path), state_->module), path);
+}
 
 std::vector<std::byte> Model::serialize(Format format) const {
-  const Bytes file = in_module(state_->module, [&] { return write_flat(state_->module, format); });
+  const Module module = lowered_for(format, state_->module);
+  const Bytes file = in_module(module, [&] { return write_flat(module, format); });
   return {file.view().begin(), file.view().end()};
 }
 

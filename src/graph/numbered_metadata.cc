@@ -25,4 +25,29 @@ std::vector<std::string> drop_numbered_metadata(Module& module) {
   return warnings;
 }
 
+std::vector<Metadata> profile_tables(const Graph& graph, std::span<const NodeId> nodes) {
+  const auto put = [](std::vector<std::uint8_t>& table, std::size_t number) {
+    for (int shift = 0; shift < 32; shift += 8) table.push_back(static_cast<std::uint8_t>(number >> shift));
+  };
+  std::map<NodeId, std::string> names;
+  std::vector<std::uint8_t> operators;
+  put(operators, nodes.size());
+  for (std::size_t number = 0; number < nodes.size(); ++number) {
+    const auto* found = graph.nodes[nodes[number]].annotations.find<Sources>();
+    const Sources sources = found != nullptr ? *found : Sources();
+    put(operators, number);
+    put(operators, sources.names.size());
+    for (const auto& source : sources.names) put(operators, names.insert(source).first->first);
+  }
+  if (names.empty()) return {};
+  std::vector<std::uint8_t> originals;
+  put(originals, names.size());
+  for (const auto& [id, name] : names) {
+    put(originals, id);
+    put(originals, name.size() + 1);
+    originals.insert(originals.end(), name.c_str(), name.c_str() + name.size() + 1);
+  }
+  return {{"ONE_source_table", Bytes(std::move(originals))}, {"ONE_op_table", Bytes(std::move(operators))}};
+}
+
 }  // namespace hone

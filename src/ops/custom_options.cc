@@ -25,4 +25,22 @@ double CustomOptions::number(const char* key, std::optional<double> absent) cons
   return value.AsDouble();
 }
 
+std::vector<std::int32_t> CustomOptions::integers(const char* key) const {
+  const flexbuffers::Reference value = flexbuffers::GetRoot(bytes_).AsMap()[key];
+  std::vector<std::int32_t> values;
+  const auto copy = [&](const auto& list) {
+    for (std::size_t index = 0; index < list.size(); ++index) values.push_back(list[index].AsInt32());
+  };
+  require(value.IsTypedVector() || value.IsUntypedVector(), "its option {} is missing or no list", key);
+  if (value.IsTypedVector()) copy(value.AsTypedVector());
+  if (value.IsUntypedVector()) copy(value.AsVector());
+  return values;
+}
+
+std::string CustomOptions::text(const char* key) const {
+  const flexbuffers::Reference value = flexbuffers::GetRoot(bytes_).AsMap()[key];
+  require(value.IsString(), "its option {} is missing or no text", key);
+  return value.AsString().str();
+}
+
 }  // namespace hone

@@ -67,6 +67,14 @@ bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const U
   return purpose == FoldFor::kRun || scope.names(node.op()) || !would_grow_file(node, uses);
 }
 
+/// Or else a chain of folds would hold a copy of the weights for each link.
+void free_inputs(Graph& graph, NodeId id, const Uses& uses) {
+  for (const TensorId input : graph.nodes[id].inputs) {
+    if (input != kNoTensor && uses.sole_consumer(input) && uses.producer(input) != kNoNode)
+      graph.tensors[input].data = {};
+  }
+}
+
 }  // namespace
 
 int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const HostedRule& hosted) {
@@ -80,6 +88,7 @@ int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const Host
     const bool from_shapes = follows_from_shapes(node);
     const std::vector<Bytes> results = evaluate(node);
     if (node.has_input(0)) node.input(0).data.release_pages();
+    if (purpose == FoldFor::kFile) free_inputs(graph, id, uses);
     for (int index = 0; index < node.output_count(); ++index) {
       Tensor& output = graph.tensors[node.output_id(index)];
       output.data = results[index];

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <variant>
 
 #include "graph/numbered_metadata.h"
+#include "graph/topology.h"
 #include "ops/control_flow.h"
 #include "passes/fold_constants.h"
 #include "passes/rules.h"
@@ -11,24 +13,89 @@
 namespace hone {
 namespace {
 
-struct Rule {
+int fold_for_file(Graph& graph, std::span<const TensorId> /*kept*/, const Scope& scope) {
+  return fold_constants(graph, FoldFor::kFile, scope);
+}
+
+enum Phase {
+  /// Once each, before the others. These change the answers.
+  kFirst,
+  /// Together, until they find nothing more.
+  kRounds,
+  /// Once each, at the end. These would hinder the others, or be undone by them.
+  kLast,
+};
+enum Use { kSafe, kOnRequest };
+
+struct Entry {
   Pass pass;
-  bool (*apply)(Rewriter&, const NodeView&, const Scope&);
+  Phase phase;
+  Use use;
+  std::variant<Rule*, GraphPass*, ModulePass*> run;
 };
 
-constexpr std::array kRules = {
-    Rule{Pass::kRemoveIdentity, remove_identity},
-    Rule{Pass::kMergeReshapes, merge_reshapes},
-    Rule{Pass::kMergeTransposes, merge_transposes},
-    Rule{Pass::kFoldScale, fold_scale},
-    Rule{Pass::kFoldShift, fold_shift},
-    Rule{Pass::kFuseActivation, fuse_activation},
-    Rule{Pass::kFoldPadding, fold_padding},
+using enum Pass;
+
+/// In the order in which they run. In the rounds, rules that stand together share one sweep.
+constexpr std::array kPasses = {
+    Entry{kChangeOutputs, kFirst, kOnRequest, change_outputs},
+    Entry{kFuseBcq, kFirst, kOnRequest, fuse_bcq},
+    Entry{kFixBatch, kFirst, kOnRequest, fix_batch},
+    Entry{kNhwcInputs, kFirst, kOnRequest, make_inputs_nhwc},
+    Entry{kNhwcOutputs, kFirst, kOnRequest, make_outputs_nhwc},
+    Entry{kUnrollLstm, kFirst, kOnRequest, unroll_lstm},
+    Entry{kRemoveSecondRounding, kFirst, kOnRequest, remove_second_rounding},
+    Entry{kRemoveRounding, kFirst, kOnRequest, remove_rounding},
+    Entry{kRemoveGatherGuard, kFirst, kOnRequest, remove_gather_guard},
+    Entry{kMakeGammaPositive, kFirst, kOnRequest, make_gamma_positive},
+
+    Entry{kResolveCustom, kRounds, kOnRequest, resolve_custom},
+    Entry{kFoldCustom, kRounds, kOnRequest, fold_custom},
+    Entry{kFoldConstants, kRounds, kSafe, fold_for_file},
+    Entry{kMergeCommonNodes, kRounds, kSafe, merge_common_nodes},
+    Entry{kRemoveIdentity, kRounds, kSafe, remove_identity},
+    Entry{kGatherShuffle, kRounds, kSafe, gather_shuffle},
+    Entry{kMergeReshapes, kRounds, kSafe, merge_reshapes},
+    Entry{kMergeTransposes, kRounds, kSafe, merge_transposes},
+    Entry{kUseReshape, kRounds, kSafe, use_reshape},
+    Entry{kUsePlainOperator, kRounds, kSafe, use_plain_operator},
+    Entry{kAbsorbTranspose, kRounds, kSafe, absorb_transpose},
+    Entry{kAbsorbReshape, kRounds, kSafe, absorb_reshape},
+    Entry{kFoldBroadcast, kRounds, kSafe, fold_broadcast},
+    Entry{kFuseClamps, kRounds, kSafe, fuse_clamps},
+    Entry{kFuseRoots, kRounds, kSafe, fuse_roots},
+    Entry{kUseFullyConnected, kRounds, kSafe, use_fully_connected},
+    Entry{kFoldScale, kRounds, kSafe, fold_scale},
+    Entry{kFoldShift, kRounds, kSafe, fold_shift},
+    Entry{kFuseActivation, kRounds, kSafe, fuse_activation},
+    Entry{kMergeAffine, kRounds, kSafe, merge_affine},
+    Entry{kMergeQuotient, kRounds, kSafe, merge_quotient},
+    Entry{kMergeReductions, kRounds, kSafe, merge_reductions},
+    Entry{kMergeLayers, kRounds, kSafe, merge_layers},
+    Entry{kShareGeluLayer, kRounds, kSafe, share_gelu_layer},
+    Entry{kMergePadding, kRounds, kSafe, merge_padding},
+    Entry{kFoldPadding, kRounds, kSafe, fold_padding},
+    Entry{kFoldDilation, kRounds, kSafe, fold_dilation},
+    Entry{kFoldCrop, kRounds, kSafe, fold_crop},
+    Entry{kForwardReshape, kRounds, kSafe, forward_reshape},
+    Entry{kForwardTranspose, kRounds, kSafe, forward_transpose},
+    Entry{kFoldPreactivation, kRounds, kOnRequest, fold_preactivation},
+    Entry{kFoldInputScale, kRounds, kOnRequest, fold_input_scale},
+    Entry{kFoldInputShift, kRounds, kOnRequest, fold_input_shift},
+    Entry{kPadPoolWithZeros, kRounds, kOnRequest, pad_pool_with_zeros},
+    Entry{kFuseRope, kRounds, kOnRequest, fuse_rope},
+    Entry{kMoveTransposes, kRounds, kSafe, move_transposes},
+    Entry{kFuseFormulas, kRounds, kSafe, fuse_formulas},
+
+    Entry{kDecompose, kLast, kOnRequest, decompose},
+    Entry{kUseDepthwise, kLast, kOnRequest, use_depthwise},
+    Entry{kExpandConstant, kLast, kOnRequest, expand_constant},
+    Entry{kShuffleWeights, kLast, kOnRequest, shuffle_weights},
+    Entry{kMergeConstants, kLast, kSafe, merge_constants},
 };
 
-/// A further round finds something only where a rewrite took away another reader of a tensor. The limit keeps the time
-/// linear for a graph that is built to do so again and again.
-constexpr int kMaxRounds = 8;
+/// Real models need three or four. The limit keeps the time linear for a graph that is built to need ever more.
+constexpr int kMaxRounds = 10;
 
 Scope scope_of(Pass pass, std::span<const PassChoice> passes) {
   Scope scope;
@@ -92,38 +159,124 @@ std::vector<bool> find_misstated_graphs(const Module& module) {
   return misstated;
 }
 
+struct Step {
+  const Entry* entry;
+  Scope scope;
+};
+
+std::vector<Step> steps_of(Phase phase, std::span<const PassChoice> passes) {
+  std::vector<Step> steps;
+  for (const Entry& entry : kPasses) {
+    Scope scope = scope_of(entry.pass, passes);
+    if (entry.phase == phase && !scope.is_empty() && !std::holds_alternative<ModulePass*>(entry.run))
+      steps.push_back({&entry, std::move(scope)});
+  }
+  return steps;
+}
+
+/// Runs each step once, and returns the number of rewrites.
+int run_steps(Graph& graph, std::span<const TensorId> kept, std::span<const Step> steps) {
+  const auto is_rule = [](const Step& step) { return std::holds_alternative<Rule*>(step.entry->run); };
+  int count = 0;
+  while (!steps.empty()) {
+    const std::span rules(steps.begin(), std::ranges::find_if_not(steps, is_rule));
+    if (rules.empty()) {
+      count += std::get<GraphPass*>(steps[0].entry->run)(graph, kept, steps[0].scope);
+    } else {
+      Rewriter rewriter(graph, kept);
+      count += rewriter.sweep([&](const NodeView& node) {
+        return std::ranges::any_of(
+            rules, [&](const Step& step) { return std::get<Rule*>(step.entry->run)(rewriter, node, step.scope); });
+      });
+    }
+    steps = steps.subspan(std::max<std::size_t>(rules.size(), 1));
+  }
+  return count;
+}
+
 /// Returns whether anything changed.
 bool optimize_graph(Graph& graph, std::span<const TensorId> kept, std::span<const PassChoice> passes) {
-  std::array<Scope, kRules.size()> scopes;
-  std::transform(kRules.begin(), kRules.end(), scopes.begin(),
-                 [&](const Rule& rule) { return scope_of(rule.pass, passes); });
   bool changed = false;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    int count = fold_constants(graph, FoldFor::kFile, scope_of(Pass::kFoldConstants, passes));
-    Rewriter rewriter(graph, kept);
-    count += rewriter.sweep([&](const NodeView& node) {
-      for (std::size_t index = 0; index < kRules.size(); ++index) {
-        if (kRules[index].apply(rewriter, node, scopes[index])) return true;
-      }
-      return false;
-    });
-    if (count == 0) break;
-    changed = true;
+  for (const Phase phase : {kFirst, kRounds, kLast}) {
+    const std::vector<Step> steps = steps_of(phase, passes);
+    const bool infers = std::ranges::any_of(steps, [](const Step& step) { return step.entry->pass == kFoldConstants; });
+    for (int round = 1; run_steps(graph, kept, steps) > 0; ++round) {
+      changed = true;
+      const bool is_last = phase != kRounds || round == kMaxRounds;
+      if (is_last || !infers) infer_shapes(graph);
+      if (is_last) break;
+    }
   }
+  // Making a rewriter erases the nodes that nothing needs.
+  const Rewriter pruned(graph, kept);
   return changed;
+}
+
+/// A node stands for the one that it was made from, and for those before its result that have left no trace.
+void trace_sources(const Graph& before, Graph& after) {
+  const std::vector<NodeId> order = execution_order(after);
+  const std::vector<NodeId> producers = find_producers(before);
+  std::vector<bool> is_claimed(before.nodes.size());
+  for (const NodeId id : order) {
+    if (const auto* origin = after.nodes[id].annotations.find<Origin>()) is_claimed[origin->node] = true;
+  }
+  for (const NodeId id : order) {
+    Node& node = after.nodes[id];
+    Sources sources;
+    std::vector<TensorId> waiting = node.outputs;
+    const auto claim = [&](NodeId source) {
+      const Node& original = before.nodes[source];
+      is_claimed[source] = true;
+      sources.names[source] = original.outputs.empty() ? op_name(original) : before.tensors[original.outputs[0]].name;
+      waiting.insert(waiting.end(), original.inputs.begin(), original.inputs.end());
+    };
+    if (const auto* origin = node.annotations.find<Origin>()) claim(origin->node);
+    while (!waiting.empty()) {
+      const TensorId tensor = waiting.back();
+      waiting.pop_back();
+      const NodeId source = tensor >= 0 && tensor < before.tensor_count() ? producers[tensor] : kNoNode;
+      if (source != kNoNode && !is_claimed[source]) claim(source);
+    }
+    node.annotations.erase<Origin>();
+    node.annotations.set(std::move(sources));
+  }
+}
+
+bool run_module_passes(Module& module, std::span<const PassChoice> passes) {
+  bool ran = false;
+  for (const Entry& entry : kPasses) {
+    const auto choice = std::ranges::find(passes, entry.pass, &PassChoice::pass);
+    if (choice == passes.end() || !std::holds_alternative<ModulePass*>(entry.run)) continue;
+    std::get<ModulePass*>(entry.run)(module, choice->argument);
+    infer_shapes(module);
+    ran = true;
+  }
+  return ran;
 }
 
 }  // namespace
 
 std::vector<PassChoice> default_passes() {
-  std::vector<PassChoice> passes = {{Pass::kFoldConstants}};
-  for (const Rule& rule : kRules) passes.push_back({rule.pass});
+  std::vector<PassChoice> passes;
+  for (const Entry& entry : kPasses) {
+    if (entry.use == kSafe) passes.push_back({entry.pass});
+  }
   return passes;
 }
 
+bool keeps_answers(Pass pass) {
+  return std::ranges::none_of(kPasses, [&](const Entry& entry) { return entry.pass == pass && entry.phase == kFirst; });
+}
+
 std::vector<std::string> optimize(Module& module, std::span<const PassChoice> passes) {
-  bool changed = false;
+  std::optional<Graph> original;
+  if (!scope_of(kTraceSources, passes).is_empty()) {
+    original = module.main();
+    for (NodeId id = 0; id < original->node_count(); ++id) module.main().nodes[id].annotations.set(Origin{0, id});
+  }
+  bool changed = original.has_value();
   in_module(module, [&] {
+    changed |= run_module_passes(module, passes);
     const std::vector<bool> misstated = find_misstated_graphs(module);
     for (std::size_t index = 0; index < module.graphs.size(); ++index) {
       if (misstated[index]) continue;
@@ -131,6 +284,7 @@ std::vector<std::string> optimize(Module& module, std::span<const PassChoice> pa
           index, [&] { return optimize_graph(module.graphs[index], signature_tensors(module, index), passes); });
     }
   });
+  if (original) trace_sources(*original, module.main());
   return changed ? drop_numbered_metadata(module) : std::vector<std::string>();
 }
 

@@ -11,16 +11,62 @@
 
 namespace hone {
 
-/// Each is in the file of its name.
+/// rules.h says what each does.
 enum class Pass {
+  kChangeOutputs,
+  kFuseBcq,
+  kFixBatch,
+  kNhwcInputs,
+  kNhwcOutputs,
+  kUnrollLstm,
+  kRemoveSecondRounding,
+  kRemoveRounding,
+  kRemoveGatherGuard,
+  kMakeGammaPositive,
+  kResolveCustom,
+  kFoldCustom,
   kFoldConstants,
+  kMergeCommonNodes,
   kRemoveIdentity,
+  kGatherShuffle,
   kMergeReshapes,
   kMergeTransposes,
+  kUseReshape,
+  kUsePlainOperator,
+  kAbsorbTranspose,
+  kAbsorbReshape,
+  kFoldBroadcast,
+  kFuseClamps,
+  kFuseRoots,
+  kUseFullyConnected,
   kFoldScale,
   kFoldShift,
   kFuseActivation,
+  kMergeAffine,
+  kMergeQuotient,
+  kMergeReductions,
+  kMergeLayers,
+  kShareGeluLayer,
+  kMergePadding,
   kFoldPadding,
+  kFoldDilation,
+  kFoldCrop,
+  kForwardReshape,
+  kForwardTranspose,
+  kFoldPreactivation,
+  kFoldInputScale,
+  kFoldInputShift,
+  kPadPoolWithZeros,
+  kFuseRope,
+  kMoveTransposes,
+  kFuseFormulas,
+  kDecompose,
+  kUseDepthwise,
+  kExpandConstant,
+  kShuffleWeights,
+  kMergeConstants,
+  /// Records which nodes of the original each node stands for, for ONE's profiling tables.
+  kTraceSources,
 };
 
 struct PassChoice {
@@ -28,10 +74,15 @@ struct PassChoice {
   /// Limits the pass to one operator: the one that it folds or removes, or the layer that it folds into.
   /// A pass that is asked for so may make the file larger.
   std::optional<Op> only;
+  /// For kChangeOutputs: names of tensors, between commas.
+  std::string argument;
 };
 
-/// The safe set: every pass, wherever it does not make the file larger.
+/// The safe set: the passes that keep the answers and make a model smaller or faster.
 std::vector<PassChoice> default_passes();
+
+/// False for a pass that is meant to change the answers, or the inputs and outputs. Those run before all others.
+bool keeps_answers(Pass pass);
 
 /// An option of ONE's `one-optimize`, and what it enables. A config runs the passes of its options and no others.
 struct OneOption {
@@ -39,11 +90,12 @@ struct OneOption {
   std::vector<PassChoice> passes;
 };
 
-/// The options that Hone honours, sorted by name.
+/// All that are switches.
 std::span<const OneOption> one_options();
 
 /// Rewrites every graph with `passes`, in which order and repeats mean nothing. Returns warnings for the user.
-/// Inputs, outputs and the tensors of signatures keep their numbers and names. Errors name the module's file.
+/// Unless a pass says otherwise, inputs, outputs and the tensors of signatures keep their numbers and names. Errors
+/// name the module's file.
 std::vector<std::string> optimize(Module& module, std::span<const PassChoice> passes);
 
 }  // namespace hone

@@ -8,6 +8,7 @@
 #include "formats/model_file.h"
 #include "import/open_model.h"
 #include "ops/infer_shapes.h"
+#include "passes/lowering.h"
 #include "quantize/quantize.h"
 #include "tools/compare/check.h"
 #include "tools/compare/comparison.h"
@@ -56,12 +57,13 @@ class Conversion {
 
   /// Changes that the user asked for are no fault of the passes, so they come before the baseline is taken.
   void change_on_purpose() {
+    if (const auto passes = chosen(false); !passes.empty()) print_warnings(optimize(module_, passes));
     if (!stage_.data.empty()) data_.emplace(module_.main(), match_input_files(module_, stage_.data));
     if (stage_.check) baseline_ = module_;
   }
 
   void run_passes() {
-    if (!stage_.passes.empty()) print_warnings(optimize(module_, stage_.passes));
+    if (const auto passes = chosen(true); !passes.empty()) print_warnings(optimize(module_, passes));
   }
 
   /// Returns the report's line on the outputs.
@@ -112,6 +114,12 @@ class Conversion {
   }
 
  private:
+  std::vector<PassChoice> chosen(bool keep_answers) const {
+    std::vector<PassChoice> passes = stage_.passes;
+    std::erase_if(passes, [&](const PassChoice& choice) { return keeps_answers(choice.pass) != keep_answers; });
+    return passes;
+  }
+
   SampleSource calibration_samples(const Module& module) const {
     return data_ ? SampleSource(*data_) : random_samples(module.main());
   }
@@ -159,7 +167,7 @@ void run_stage(const Stage& stage, const EngineOptions& engine) {
   }
 
   // What is judged is the file, as others will read it.
-  const Module& module = conversion.module();
+  const Module module = lowered_for(format_for(stage.output), conversion.module());
   const Bytes file = in_module(module, [&] { return write_flat(module, format_for(stage.output)); });
   Module after = in_context([&] { return stage.output.string(); }, [&] { return load_module(file); });
   after.source = stage.output.string();

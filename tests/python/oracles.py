@@ -37,6 +37,14 @@ def run(interpreter, inputs):
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
 
 
+def run_resized(content, inputs):
+    """In LiteRT, at the sizes of these inputs."""
+    interpreter = litert(content)
+    for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.resize_tensor_input(details["index"], np.shape(values), strict=True)
+    return run(interpreter, inputs)
+
+
 def run_hone(content, inputs, backend="cpu"):
     return run(hone.Interpreter(model_content=content, backend=backend), inputs)
 

@@ -4,10 +4,11 @@ import flatbuffers
 import numpy as np
 import pytest
 
-from nets import RELU, Net
-from oracles import DRAWS, assert_agree, run_hone
+import hone
+from nets import RELU, Net, operators
+from oracles import BACKENDS, DRAWS, assert_agree, litert, run, run_hone, run_resized
 
-INSTANCE_NORM, GRU, RMS_NORM, ROPE = -2, -5, -6, -7
+INSTANCE_NORM, BCQ_FULLY_CONNECTED, BCQ_GATHER, GRU, RMS_NORM, ROPE = range(-2, -8, -1)
 
 
 class Options:
@@ -23,9 +24,13 @@ class Options:
         return builder.EndObject()
 
 
-def circle(code, x, constants, options):
+def circle(code, x, constants, options, place=0, signature=None):
+    """`x` is input `place` of the node."""
     net = Net()
-    net.graph.outputs = [net.op("CUSTOM", [net.input(x.shape), *map(net.constant, constants)])]
+    inputs = [net.constant(values, np.int32 if values.dtype == np.int32 else np.float32) for values in constants]
+    shape = np.abs(signature or x.shape)
+    inputs.insert(place, net.input(shape, np.int32 if x.dtype == np.int32 else np.float32, signature=signature))
+    net.graph.outputs = [net.op("CUSTOM", inputs, (np.float32, None))]
     net.model.operatorCodes[0].builtinCode = net.model.operatorCodes[0].deprecatedBuiltinCode = code
     net.graph.operators[0].builtinOptionsType, net.graph.operators[0].builtinOptions = 256 + code, options
     builder = flatbuffers.Builder(1024)
@@ -58,7 +63,7 @@ def rope(rng):
     return circle(ROPE, x, [sines, cosines], Options(("Int32", mode))), x, x * cosines + turned.reshape(x.shape) * sines
 
 
-def gru(rng):
+def gru(rng, is_open=False):
     steps, batches, depth, units = rng.integers(1, 6, 4)
     every_step, time_major = bool(rng.integers(2)), bool(rng.integers(2)) or steps == 1
     x = rng.normal(size=[steps, batches, depth])
@@ -74,10 +79,41 @@ def gru(rng):
     y = np.stack(states if every_step else states[-1:])
     if not time_major:
         x, y = x.swapaxes(0, 1), y.swapaxes(0, 1)
-    return circle(GRU, x, constants, Options(("Int8", 0), ("Bool", every_step), ("Bool", bool(time_major)))), x, y
+    signature = ([-1, batches, depth] if time_major else [batches, -1, depth]) if is_open else None
+    options = Options(("Int8", 0), ("Bool", every_step), ("Bool", bool(time_major)))
+    return circle(GRU, x, constants, options, signature=signature), x, y
 
 
-FORMULAS = [instance_norm, rms_norm, rope, gru]
+def binary_codes(rng, hidden):
+    """Scales, signs as booleans, clusters of (bits, rows), and the matrix that they stand for."""
+    clusters = np.stack([rng.integers(1, 4, 3), rng.integers(2, 5, 3)], 1).astype(np.int32)
+    bits = np.repeat(clusters[:, 0], clusters[:, 1])
+    scales, signs = rng.uniform(0.1, 1, bits.sum()), rng.random([bits.sum(), hidden]) < 0.5
+    matrix = np.add.reduceat(np.where(signs, 1, -1) * scales[:, None], np.cumsum(bits) - bits)
+    return scales, signs, clusters, matrix
+
+
+def pack(signs):
+    return np.packbits(np.pad(signs, [(0, 0), (0, -signs.shape[1] % 32)]), 1, "little").view(np.int32)
+
+
+def bcq_fully_connected(rng):
+    x = rng.normal(size=[rng.integers(1, 70), rng.integers(1, 4)])
+    scales, signs, clusters, matrix = binary_codes(rng, len(x))
+    bias, options = rng.normal(size=len(matrix)), Options(("Int32", len(x)), ("Int8", RELU))
+    y = np.maximum(matrix @ x + bias[:, None], 0)
+    return circle(BCQ_FULLY_CONNECTED, x, [scales, pack(signs), bias, clusters], options), x, y
+
+
+def bcq_gather(rng):
+    hidden, axis = int(rng.integers(1, 70)), int(rng.integers(2))
+    scales, signs, clusters, matrix = binary_codes(rng, hidden)
+    x = rng.integers(0, matrix.shape[axis], [2, 3], np.int32)
+    options = Options(("Int32", hidden), ("Int32", axis))
+    return circle(BCQ_GATHER, x, [scales, pack(signs), clusters], options, place=2), x, matrix.take(x, axis)
+
+
+FORMULAS = [instance_norm, rms_norm, rope, gru, bcq_fully_connected, bcq_gather]
 
 
 @pytest.mark.parametrize("draw", FORMULAS)
@@ -85,11 +121,33 @@ def test_it_follows_its_formula(draw, convert):
     for seed in range(DRAWS):
         model, x, y = draw(np.random.default_rng(seed))
         for content in [model, convert(model, suffix=".circle")] if seed < DRAWS // 4 else [model]:
-            assert_agree(run_hone(content, [np.ascontiguousarray(x)]), [y.astype(np.float32)], context=f"seed {seed}")
+            for backend in BACKENDS:
+                results = run_hone(content, [np.ascontiguousarray(x)], backend)
+                assert_agree(results, [y.astype(np.float32)], context=f"seed {seed}")
 
 
-def test_it_cannot_be_written_to_tflite(hone_cli, tmp_path):
-    source, target = tmp_path / "norm.circle", tmp_path / "norm.tflite"
-    source.write_bytes(rms_norm(np.random.default_rng(0))[0])
-    assert "(RMS_NORM): only Circle has this operator" in hone_cli("convert", source, target).stderr
-    assert not target.exists()
+@pytest.mark.parametrize("draw", FORMULAS)
+def test_a_tflite_file_gets_builtins_in_its_place(draw, tmp_path):
+    for seed in range(DRAWS // 2):
+        model, x, y = draw(np.random.default_rng(seed))
+        hone.convert(model, tmp_path / "lowered.tflite", optimize=seed % 2 == 0)
+        results = run(litert((tmp_path / "lowered.tflite").read_bytes()), [x])
+        assert_agree(results, [y.astype(np.float32)], context=f"seed {seed}")
+
+
+def test_a_gru_of_any_length_becomes_a_loop(convert):
+    for seed in range(DRAWS // 4):
+        model, x, y = gru(np.random.default_rng(seed), is_open=True)
+        written = convert(model, "--no-optimize")
+        assert "WHILE" in operators(written)
+        assert_agree(run_resized(written, [x]), [y.astype(np.float32)], context=f"seed {seed}")
+
+
+@pytest.mark.parametrize(
+    ("clusters", "message"),
+    [([[2, 4]], "its clusters need 8 scales, and it has 6"), ([[0, 6]], "a cluster has 0 bits")],
+)
+def test_binary_codes_that_do_not_fit_their_clusters_are_refused(clusters, message):
+    operands = [np.ones(6), np.ones([6, 1], np.int32), np.zeros(3), np.array(clusters, np.int32)]
+    with pytest.raises((ValueError, RuntimeError), match=message):
+        run_hone(circle(BCQ_FULLY_CONNECTED, np.ones([5, 1]), operands, Options(("Int32", 5))), [np.ones([5, 1])])

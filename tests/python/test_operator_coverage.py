@@ -10,12 +10,10 @@ from nets import OPERATOR_NAMES, parse
 from operator_cases import draw_node
 from test_operators import OPERATORS
 
-NAMES = OPERATOR_NAMES | {getattr(circle, name): name for name in ("GRU", "INSTANCE_NORM", "RMS_NORM", "ROPE")}
-
 
 def names_in(model):
     for code in parse(model).operatorCodes:
-        yield code.customCode.decode() if code.customCode else NAMES[code.builtinCode]
+        yield code.customCode.decode() if code.customCode else OPERATOR_NAMES[code.builtinCode]
 
 
 def tabled_models():

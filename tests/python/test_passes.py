@@ -99,10 +99,9 @@ def test_a_constant_with_two_uses_is_not_changed(optimize):
 
 def test_shared_weights_are_not_copied_but_a_shared_bias_is(optimize):
     net = Net()
-    inputs = [net.input([1, 1]), net.constant([[2]]), net.constant([1])]
-    outputs = [
-        net.binary(operator, net.op("FULLY_CONNECTED", inputs), net.constant([3])) for operator in ("ADD", "MUL")
-    ]
+    constants = [net.constant([[2]]), net.constant([1])]
+    layers = {operator: net.op("FULLY_CONNECTED", [net.input([1, 1]), *constants]) for operator in ("ADD", "MUL")}
+    outputs = [net.binary(operator, layer, net.constant([3])) for operator, layer in layers.items()]
     assert operators(optimize(net.finish(*outputs))) == ["FULLY_CONNECTED", "FULLY_CONNECTED", "MUL"]
 
 

@@ -34,6 +34,7 @@ constexpr std::array kFloatForms = {
     FloatForm{Op::RELU, F::kClamp},
     FloatForm{Op::RELU6, F::kClamp},
     FloatForm{Op::RELU_N1_TO_1, F::kClamp},
+    FloatForm{Op::RELU_0_TO_1, F::kClamp},
     FloatForm{Op::NEG, F::kNegate},
     FloatForm{Op::ABS, F::kAbsolute},
     FloatForm{Op::SQUARE, F::kSquare},
@@ -63,10 +64,8 @@ std::optional<Spread> spread_of(const Tensor& operand, const Tensor& output, con
   return std::nullopt;
 }
 
-MapKernel float_kernel(const KernelTable& kernels, FloatFunction function, Activation activation) {
-  return [map = kernels.map_floats, function, clamp = float_clamp(activation)](const MapCall& call) {
-    map(call, function, clamp);
-  };
+MapKernel float_kernel(const KernelTable& kernels, FloatFunction function, FloatClamp clamp) {
+  return [map = kernels.map_floats, function, clamp](const MapCall& call) { map(call, function, clamp); };
 }
 
 ScalarMultiplier scalar(const Multiplier& multiplier) { return {multiplier.mantissa, multiplier.exponent}; }
@@ -158,10 +157,11 @@ std::optional<Link> EpilogueBuilder::unary_float_link(TensorId source, const Nod
     const NodeView gate(graph_, *reader);
     if (gate.op() == Op::MUL && gate.option(opt::activation) == Activation::kNone &&
         (gate.input_id(0) == source || gate.input_id(1) == source)) {
-      return Link{{node.id(), *reader}, {float_kernel(kernels_, F::kSwish, Activation::kNone)}};
+      return Link{{node.id(), *reader}, {float_kernel(kernels_, F::kSwish, float_clamp(Activation::kNone))}};
     }
   }
-  return Link{{node.id()}, {float_kernel(kernels_, *function, activation_of(node.op()))}};
+  const FloatClamp clamp = node.op() == Op::RELU_0_TO_1 ? FloatClamp{0, 1} : float_clamp(activation_of(node.op()));
+  return Link{{node.id()}, {float_kernel(kernels_, *function, clamp)}};
 }
 
 std::optional<Link> EpilogueBuilder::binary_link(TensorId source, const NodeView& node, const Frame& frame) const {
@@ -174,8 +174,8 @@ std::optional<Link> EpilogueBuilder::binary_link(TensorId source, const NodeView
   const TensorId operand = node.input_id(swapped ? 0 : 1);
   const std::optional<Spread> spread = spread_of(graph_.tensors[operand], node.output(), frame);
   if (!spread) return std::nullopt;
-  const MapKernel kernel =
-      function ? float_kernel(kernels_, *function, node.option(opt::activation)) : byte_kernel(kernels_, node, swapped);
+  const MapKernel kernel = function ? float_kernel(kernels_, *function, float_clamp(node.option(opt::activation)))
+                                    : byte_kernel(kernels_, node, swapped);
   return Link{{node.id()}, {kernel, *spread}, operand};
 }
 

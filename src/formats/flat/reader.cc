@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
+#include "formats/flat/shuffled_weights.h"
 #include "formats/flat/table_reader.h"
 #include "graph/block_scales.h"
 #include "graph/sparsity.h"
@@ -301,6 +302,7 @@ Module read_flat(const Bytes& file) {
   for (Graph& graph : module.graphs) {
     attach_block_scales(graph);
     densify_for_readers(graph);
+    flat::unshuffle_weights(graph);
   }
   return module;
 }

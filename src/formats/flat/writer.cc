@@ -10,6 +10,7 @@
 #include "formats/flat/flat.h"
 #include "formats/flat/plain_operands.h"
 #include "formats/flat/schema.h"
+#include "formats/flat/shuffled_weights.h"
 #include "graph/numbered_metadata.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
@@ -119,8 +120,10 @@ class Writer {
     }
     std::vector<Ref> metadata;
     const bool keeps_numbers = std::all_of(numberings.begin(), numberings.end(), std::mem_fn(&Numbering::is_identity));
-    for (const Metadata& entry : module_.metadata) {
-      if (!keeps_numbers && refers_by_number(entry)) continue;
+    std::vector<Metadata> entries = module_.metadata;
+    if (!keeps_numbers) std::erase_if(entries, refers_by_number);
+    std::ranges::move(profile_tables(module_.main(), numberings[0].nodes), std::back_inserter(entries));
+    for (const Metadata& entry : entries) {
       const std::uint32_t buffer = add_buffer(entry.data);
       metadata.push_back(
           table({{flat::metadata::kName, string(entry.name)}}, [&] { add(flat::metadata::kBuffer, buffer); }));
@@ -408,7 +411,8 @@ class Writer {
 }  // namespace
 
 Bytes write_flat(const Module& module, Format format, std::size_t most_inner_bytes) {
-  const Module plain = format == Format::kCircle ? flat::with_plain_operands(module) : module;
+  Module plain = format == Format::kCircle ? flat::with_plain_operands(module) : module;
+  for (Graph& graph : plain.graphs) flat::shuffle_weights(graph, format);
   std::optional<std::size_t> outer_start;
   // The size of the tables does not depend on the offsets in them, so a trial with any start finds the real one.
   if (weight_bytes(plain) > most_inner_bytes) outer_start = Writer(plain, format, kDataAlignment).write_tables();

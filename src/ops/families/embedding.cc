@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/circle_keys.h"
 #include "ops/hybrid.h"
 #include "ops/operator.h"
 #include "ops/strided_walk.h"
@@ -139,12 +140,10 @@ Kernel keyed_lookup(const NodeView& node) {
   };
 }
 
-/// 0 turns each element of a row's first half with its like in the second (GPT-NeoX); 1 turns neighbours (GPT-J).
-constexpr OptionKey<std::int32_t> kMode{"mode"};
-
 Shapes rope_shape(const ShapeContext& context) {
   const Shape& shape = context.shape(0);
-  require(context.option(kMode) == 0 || context.option(kMode) == 1, "its mode {} is unknown", context.option(kMode));
+  require(context.option(opt::rope_mode) == 0 || context.option(opt::rope_mode) == 1, "its mode {} is unknown",
+          context.option(opt::rope_mode));
   require(!shape.empty() && (shape.back() == kUnknownSize || shape.back() % 2 == 0), "its rows must have an even size");
   for (const int input : {1, 2}) {
     const Shape& table = context.shape(input);
@@ -165,7 +164,7 @@ Kernel rope(const NodeView& node) {
   rows.back() = std::min(pairs, 1);
   const StridedWalk<3> walk(rows, {strides, broadcast_strides(node.input(1).shape, rank_of(rows)),
                                    broadcast_strides(node.input(2).shape, rank_of(rows))});
-  return [walk, pairs, neighbours = node.option(kMode) == 1](const Operands& io) {
+  return [walk, pairs, neighbours = node.option(opt::rope_mode) == 1](const Operands& io) {
     walk.for_each([&](const auto& at) {
       const float* input = io.in<float>(0) + at[0];
       const float* sines = io.in<float>(1) + at[1];
@@ -204,7 +203,7 @@ std::vector<Operator> embedding_operators() {
        .shape = keyed_lookup_shape,
        .variants = for_each_type({{kRowTypes, 1}}, {i32, i32, same}, {same, u8}, keyed_lookup)},
       {.code = Op::ROPE,
-       .options = {249, {{0, kMode}}},
+       .options = {249, {{0, opt::rope_mode}}},
        .inputs = {3},
        .shape = rope_shape,
        .variants = {{{f32}, {f32}, 1, rope}}},

@@ -1,5 +1,6 @@
 // FULLY_CONNECTED: rows of the input times weights of shape [units, depth].
 
+#include "ops/circle_keys.h"
 #include "ops/dot.h"
 #include "ops/linear.h"
 #include "ops/matrix_product.h"
@@ -11,13 +12,13 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<std::int8_t> kWeightsFormat{"weights_format"};
-
 /// SHUFFLED4x16INT8 weights are signed bytes in tiles of this size, although their tensor says UINT8.
 constexpr int kTileUnits = 4;
 constexpr int kTileDepth = 16;
 
-bool is_shuffled(const NodeView& node) { return node.option(kWeightsFormat) != 0; }
+bool is_shuffled(const NodeView& node) {
+  return node.option(opt::weights_format) != 0 && node.option(opt::weights_format) != kShuffledFloats;
+}
 
 Shape product_shape(const ShapeContext& context) {
   Shape shape = context.shape(0);
@@ -39,7 +40,8 @@ Shape product_shape(const ShapeContext& context) {
 Shapes fully_connected_shape(const ShapeContext& context) {
   if (!is_shuffled(context)) return {product_shape(context)};
   const Shape& weights = context.shape(1, 2);
-  require(context.option(kWeightsFormat) == 1, "its weights format {} is unknown", int{context.option(kWeightsFormat)});
+  require(context.option(opt::weights_format) == 1, "its weights format {} is unknown",
+          int{context.option(opt::weights_format)});
   require(context.input(0).type == DataType::kUInt8 && context.output().type == DataType::kInt16,
           "shuffled weights need a UINT8 input and an INT16 output");
   require(!is_known(weights) || (weights[0] % kTileUnits == 0 && weights[1] % kTileDepth == 0),
@@ -137,7 +139,7 @@ std::vector<Operator> fully_connected_operators() {
   return {{.code = Op::FULLY_CONNECTED,
            .options = {8,
                        {{0, opt::activation},
-                        {1, kWeightsFormat},
+                        {1, opt::weights_format},
                         {2, opt::keep_num_dims},
                         {3, opt::asymmetric_inputs},
                         {4, opt::quantized_bias_type}}},

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/circle_keys.h"
 #include "ops/matrix_product.h"
 #include "ops/operator.h"
 #include "ops/sequence.h"
@@ -11,7 +12,6 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<bool> kReturnSequences{"return_sequences"};
 constexpr int kSecondSequence = 9;
 
 /// Which inputs belong to one direction. Its recurrent weights, bias and state follow its weights.
@@ -102,17 +102,8 @@ Operator declare_rnn(Op code, OptionTable options) {
           .multiply_adds = recurrent_multiply_adds};
 }
 
-/// The weights and biases hold the update gate, the reset gate and the candidate, one after the other.
-enum GruInput : int { kData, kRecurrentWeights, kRecurrentBias, kDataWeights, kDataBias, kFirstState };
-
-/// ONE's kernels read the first axis as time whatever the option says, and take one batch. They agree with this
-/// wherever they can run.
-Sequence gru_sequence(const NodeView& node, const Shape& data, const Shape& state) {
-  return {data, node.option(opt::time_major) || (data[1] == 1 && state[0] == 1)};
-}
-
 Shapes gru_shape(const ShapeContext& context) {
-  const Shape& data = context.shape(kData, 3);
+  const Shape& data = context.shape(kGruData, 3);
   const std::int32_t units = context.shape(kRecurrentWeights, 2)[1];
   require(units != 0, "its state is empty");
   const std::int32_t sums = units == kUnknownSize ? units : to_size(std::int64_t{3} * units);
@@ -125,7 +116,7 @@ Shapes gru_shape(const ShapeContext& context) {
     if (context.has_input(bias)) check_operand(context, bias, {sums});
   }
   Shapes shapes = sequence_shape(context, units);
-  if (!context.option(kReturnSequences)) shapes[0][sequence.time_major ? 0 : 1] = 1;
+  if (!context.option(opt::return_sequences)) shapes[0][sequence.time_major ? 0 : 1] = 1;
   return shapes;
 }
 
@@ -133,8 +124,8 @@ Kernel gru(const NodeView& node) {
   const Activation stated = node.option(opt::inner_activation);
   require(stated == Activation::kNone || stated == Activation::kTanh, "its activation must be TANH");
   const int units = node.input(kRecurrentWeights).shape[1];
-  return [units, sequence = gru_sequence(node, node.input(kData).shape, node.input(kFirstState).shape),
-          depth = node.input(kData).shape[2], every_step = node.option(kReturnSequences),
+  return [units, sequence = gru_sequence(node, node.input(kGruData).shape, node.input(kFirstState).shape),
+          depth = node.input(kGruData).shape[2], every_step = node.option(opt::return_sequences),
           recurrent = MatrixProduct(node.input(kRecurrentWeights), false),
           direct = MatrixProduct(node.input(kDataWeights), false), old = std::vector<float>(3 * units),
           fresh = std::vector<float>(3 * units),
@@ -145,7 +136,7 @@ Kernel gru(const NodeView& node) {
       start_from_bias(io.in<float>(kRecurrentBias), 3 * units, old.data());
       start_from_bias(io.in<float>(kDataBias), 3 * units, fresh.data());
       recurrent.add(io.inputs[kRecurrentWeights], state, old.data());
-      direct.add(io.inputs[kDataWeights], io.in<float>(kData) + row * depth, fresh.data());
+      direct.add(io.inputs[kDataWeights], io.in<float>(kGruData) + row * depth, fresh.data());
       for (int unit = 0; unit < units; ++unit) {
         const float update = logistic(old[unit] + fresh[unit]);
         const float reset = logistic(old[units + unit] + fresh[units + unit]);
@@ -159,7 +150,7 @@ Kernel gru(const NodeView& node) {
 }
 
 std::int64_t gru_multiply_adds(const NodeView& node) {
-  return element_count(node.input(kData).shape, 0, 2) *
+  return element_count(node.input(kGruData).shape, 0, 2) *
          (node.input(kRecurrentWeights).elements() + node.input(kDataWeights).elements());
 }
 
@@ -175,7 +166,7 @@ std::vector<Operator> rnn_operators() {
           {70,
            {{0, opt::time_major}, {1, opt::inner_activation}, {2, opt::merge_outputs}, {3, opt::asymmetric_inputs}}}),
       {.code = Op::GRU,
-       .options = {251, {{0, opt::inner_activation}, {1, kReturnSequences}, {2, opt::time_major}}},
+       .options = {251, {{0, opt::inner_activation}, {1, opt::return_sequences}, {2, opt::time_major}}},
        .inputs = {2, 6},
        .shape = gru_shape,
        .variants = {{{f32}, {f32}, 1, gru}},

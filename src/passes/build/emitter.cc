@@ -151,6 +151,7 @@ TensorId Emitter::output(const Term& term, std::string name) {
 TensorId Emitter::place(const Term& term) {
   if (!term) return kNoTensor;
   if (term.level_ == level_) return term.id_;
+  if (!term.constant_ && term.is_constant()) return place(constant(term.tensor()));
   if (term.constant_) {
     const auto [entry, is_new] = level_->constants.try_emplace(term.constant_, level_->graph.tensor_count());
     if (is_new) {

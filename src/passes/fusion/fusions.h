@@ -21,7 +21,7 @@ struct Sweep {
 };
 
 /// Layer norms, RMS norms and GELU, in any spelling.
-void fuse_formulas(const Sweep& sweep);
+void fuse_norms_and_gelu(const Sweep& sweep);
 void fuse_attention(const Sweep& sweep);
 /// A chain of reshapes, transposes and slices becomes one copy, or none.
 void merge_views(const Sweep& sweep);

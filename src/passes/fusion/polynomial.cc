@@ -90,7 +90,8 @@ std::optional<Polynomial> Polynomial::mean() const {
   for (const auto& term : terms_) {
     Powers powers = term.first;
     const int degree = std::exchange(power_of(powers, Atom::kValue), 0);
-    if (degree > 2 || term.second.size() > 1 || power_of(powers, Atom::kGeluTanh) != 0) return std::nullopt;
+    const bool is_bent = std::any_of(powers.begin() + static_cast<int>(Atom::kGeluErf), powers.end(), std::identity());
+    if (degree > 2 || term.second.size() > 1 || is_bent) return std::nullopt;
     if (degree > 0) ++power_of(powers, degree == 1 ? Atom::kMean : Atom::kMeanSquare);
     result.add_term(powers, term.second);
   }

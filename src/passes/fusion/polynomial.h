@@ -17,16 +17,20 @@ enum class Atom : std::int8_t {
   kMeanSquare,
   /// 1 / sqrt(variance + epsilon), of the values as they are or less their mean.
   kInverseRoot,
-  /// The tanh of GELU's approximation.
+  /// From here on they are functions of one value: GELU's erf, the tanh of its approximation, relu6(x + 3) / 6, and
+  /// max(x, 0).
+  kGeluErf,
   kGeluTanh,
+  kHardGate,
+  kRelu,
 };
 
 class Polynomial {
  public:
-  /// One number, or one for each position in a line.
+  /// One number, or one for each position in a line or for each channel.
   using Coefficient = std::vector<double>;
   /// The power of each atom.
-  using Powers = std::array<int, 5>;
+  using Powers = std::array<int, static_cast<int>(Atom::kRelu) + 1>;
 
   Polynomial() = default;
   Polynomial(double constant) : Polynomial(Coefficient{constant}) {}  // NOLINT(*-explicit-*): for writing formulas.

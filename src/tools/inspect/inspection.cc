@@ -9,6 +9,7 @@
 #include "import/open_model.h"
 #include "ops/infer_shapes.h"
 #include "ops/registry.h"
+#include "passes/lowering.h"
 #include "runtime/program.h"
 #include "tools/console.h"
 
@@ -44,7 +45,7 @@ Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options)
   const Bytes file = std::filesystem::is_directory(path, ignored) ? Bytes() : map_file(path);
   const std::optional<Format> format = identify_flat(file);
   if (format && options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) return file;
-  const Module module = with_warnings(open_model(path, options));
+  const Module module = lowered_for(format.value_or(Format::kTflite), with_warnings(open_model(path, options)));
   return in_module(module, [&] { return write_flat(module, format.value_or(Format::kTflite)); });
 }
 
