@@ -23,6 +23,8 @@ std::int64_t Field::integer() const { return expect(Kind::varint).get_int64(); }
 
 float Field::real() const { return expect(Kind::fixed32).get_float(); }
 
+std::uint32_t Field::fixed() const { return expect(Kind::fixed32).get_fixed32(); }
+
 std::string_view Field::bytes() const {
   const protozero::data_view view = expect(Kind::length_delimited).get_view();
   return {view.data(), view.size()};

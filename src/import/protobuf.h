@@ -19,6 +19,7 @@ class Field {
   /// Any varint: an integer, an enumeration or a bool.
   std::int64_t integer() const;
   float real() const;
+  std::uint32_t fixed() const;
   /// A string, or a message. It points into the outer one.
   std::string_view bytes() const;
 

@@ -1,0 +1,25 @@
+// TensorFlow's models, read without TensorFlow. The modules still need their shapes inferred.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "import/import_options.h"
+
+namespace hone::tensorflow {
+
+inline constexpr std::string_view kSavedModelFile = "saved_model.pb";
+
+/// By its first bytes. Fails, and says what to do, on a model of TensorFlow or Keras in a form that Hone does not read.
+bool is_model(const Bytes& file);
+
+/// Either of the two below. `path` is the file's, and is empty if it has none.
+Imported import_model(const Bytes& file, const std::filesystem::path& path, const ImportOptions& options);
+
+/// A binary GraphDef whose variables have become constants.
+Imported import_frozen_graph(const Bytes& file, const ImportOptions& options);
+
+/// `file` is the saved_model.pb of `folder`. Each serving signature becomes a graph, `serving_default` the first.
+Imported import_saved_model(const Bytes& file, const std::filesystem::path& folder, const ImportOptions& options);
+
+}  // namespace hone::tensorflow

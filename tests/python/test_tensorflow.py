@@ -1,0 +1,316 @@
+"""Frozen graphs and SavedModels: their structure, their cuts, and what is refused."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import hone
+from commands import assert_error, succeeded, write
+from graph_defs import Graph, Raw, field, shape_message, write_checkpoint, write_saved_model
+from nets import operators
+from oracles import MODEL_TOLERANCE, assert_agree, litert, run, run_hone
+
+RNG = np.random.default_rng(0)
+X, W, B = (RNG.normal(size=shape).astype(np.float32) for shape in [(3, 4), (4, 4), (4,)])
+
+
+@pytest.fixture
+def attempt(hone_cli, tmp_path):
+    def convert(model, *flags):
+        if isinstance(model, Graph):
+            model = write(tmp_path / "m.pb", model.finish())
+        return hone_cli("convert", model, tmp_path / "m.tflite", *flags)
+
+    return convert
+
+
+@pytest.fixture
+def imported(attempt, tmp_path):
+    def convert(model, *flags):
+        succeeded(attempt(model, *flags))
+        return (tmp_path / "m.tflite").read_bytes()
+
+    return convert
+
+
+def assert_gives(content, inputs, expected, tolerance=MODEL_TOLERANCE):
+    """In Hone and in LiteRT, with open axes resized to the inputs."""
+    for interpreter in hone.Interpreter(model_content=content), litert(content, "builtin"):
+        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.resize_tensor_input(details["index"], np.shape(values), strict=True)
+        assert_agree(run(interpreter, inputs), expected, tolerance)
+
+
+def edges(content):
+    interpreter = litert(content)
+    inputs = {entry["name"]: list(entry["shape_signature"]) for entry in interpreter.get_input_details()}
+    return list(inputs.items()), [entry["name"] for entry in interpreter.get_output_details()]
+
+
+def two_inputs():
+    graph = Graph()
+    z, a = graph.input("z", [None, 4]), graph.input("scope/a", [None, 4])
+    hidden = graph.op("Relu", graph.op("MatMul", graph.op("Sub", a, z), W, name="product"), name="hidden")
+    graph.op("Split", 1, hidden, name="halves", num_split=2)
+    graph.op("Neg", "halves:1", "^" + graph.op("Assert", graph.op("Unknown", z)), name="y")
+    graph.op("Abs", hidden, name="b")
+    return graph
+
+
+def test_edges_keep_their_names_order_and_open_sizes(imported):
+    content, hidden = imported(two_inputs()), np.maximum(X @ W, 0)
+    assert edges(content) == ([("z", [-1, 4]), ("scope/a", [-1, 4])], ["y", "b"])
+    assert_gives(content, [X, 2 * X], [-hidden[:, 2:], hidden])
+
+
+def test_a_graph_is_cut_anywhere_whatever_the_order_of_its_nodes(imported):
+    graph = two_inputs()
+    graph.nodes.reverse()
+    content = imported(graph, "--inputs", "product:0", "--outputs", "halves:1,hidden", "--input-shape", "product=3,4")
+    assert edges(content) == ([("product:0", [3, 4])], ["halves:1", "hidden"])
+    assert_gives(content, [X], [np.maximum(X[:, 2:], 0), np.maximum(X, 0)])
+
+
+def test_what_is_unsupported_can_be_cut_off(imported, attempt):
+    graph = Graph()
+    graph.op("Neg", graph.op("Cast", graph.op("DecodeJpeg", graph.constant("file")), name="x", DstT=np.float32))
+    assert_error(attempt(graph, "--inputs", "x"), "input 'x': its shape is not known", "--input-shape")
+    assert_gives(imported(graph, "--inputs", "x", "--input-shape", "3,4"), [X], [-X])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--outputs", "nothing"], "output 'nothing': there is no node"),
+        (["--outputs", "halves:2"], "it has no output 2"),
+        (["--inputs", "z"], "'scope/a' (Placeholder): the outputs need it"),
+        (["--input-shape", "hidden=1,4"], "'hidden' has a shape, but is no input"),
+        (["--input-shape", "1,4"], "needs its input's name"),
+        (["--input-shape", "z=1,x"], "'1,x' is not a list of sizes"),
+    ],
+)
+def test_bad_cuts_are_refused(attempt, flags, message):
+    assert_error(attempt(two_inputs(), *flags), message)
+
+
+def test_one_error_lists_every_unsupported_node(attempt):
+    graph = Graph()
+    inner = graph.function(["x"], lambda f, x: [f.op("Lgamma", x, name="inner")])
+    first = graph.op("Cholesky", graph.input("x", [4, 4]), name="first")
+    graph.op("Cholesky", graph.op("Neg", graph.op("PartitionedCall", first, f=inner)), name="last")
+    result = attempt(graph)
+    assert_error(result, "m.pb", "'first', 'last' (Cholesky)", "'inner' (Lgamma)")
+    assert "Neg" not in result.stderr
+
+
+def test_a_constant_may_list_fewer_values_than_it_has(imported):
+    graph = Graph()
+    tensor = field(1, 1) + field(2, shape_message([4])) + field(5, [1.0, 2.0])
+    graph.op("Mul", graph.input("x", [3, 4]), graph.op("Const", value=Raw(field(8, tensor))))
+    assert_gives(imported(graph), [X], [X * np.float32([1, 2, 2, 2])])
+
+
+def test_a_deep_graph_needs_no_deep_stack(imported):
+    graph = Graph()
+    x = graph.input("x", [3, 4])
+    for _ in range(100_000):
+        x = graph.op("Identity", x)
+    graph.op("Neg", x)
+    assert operators(imported(graph)) == ["NEG"]
+
+
+def test_branches_are_taken_in_the_run(imported):
+    graph = Graph()
+    branches = [graph.function(["x"], lambda f, x, op=op: [f.op(op, x)]) for op in ("Neg", "Abs", "Square")]
+    x, n = graph.input("x", [None, 4]), graph.input("n", [], np.int32)
+    graph.op("StatelessIf", n, x, then_branch=branches[0], else_branch=branches[1])
+    graph.op("StatelessCase", n, x, branches=branches)
+    content = imported(graph)
+    for index, expected in [(0, [abs(X), -X]), (1, [-X, abs(X)]), (-5, [-X, X * X])]:
+        assert_gives(content, [X, np.int32(index)], expected)
+
+
+def test_a_switch_on_a_constant_leaves_one_side(imported):
+    graph = Graph()
+    training = graph.op("PlaceholderWithDefault", False, name="training")
+    graph.op("Switch", graph.input("x", [3, 4]), training, name="x_sides")
+    graph.op("Switch", training, training, name="sides")
+    in_training = graph.op("Unknown", "^" + graph.op("Identity", "sides:1"))
+    graph.op("Merge", in_training, graph.op("Neg", "x_sides:0"))
+    assert_gives(imported(graph), [X], [-X])
+
+
+def recurrence(x):
+    states = [np.zeros_like(x[0])]
+    for item in x:
+        states.append(np.tanh(states[-1] @ W + item))
+    return np.stack(states[1:])
+
+
+def recurrent_step(graph, step, state, results, items, weights):
+    item = graph.op("TensorListGetItem", items, step, [-1, 4], element_dtype=np.float32)
+    state = graph.op("Tanh", graph.op("AddV2", graph.op("MatMul", state, weights), item))
+    return graph.op("AddV2", step, 1), state, graph.op("TensorListSetItem", results, step, state)
+
+
+def recurrent_start(graph):
+    """The values that change, those that do not, and the number of steps."""
+    x = graph.input("x", [None, None, 4])
+    count = graph.op("StridedSlice", graph.op("Shape", x), [0], [1], [1], shrink_axis_mask=1)
+    state = graph.op("ZerosLike", graph.op("GatherV2", x, 0, 0))
+    changing = [graph.constant(0), state, graph.op("TensorListReserve", -1, count)]
+    return changing, [graph.op("TensorListFromTensor", x, -1), graph.constant(W)], count
+
+
+def test_a_loop_over_lists_runs_for_any_length_and_batch(imported):
+    graph = Graph()
+    changing, fixed, count = recurrent_start(graph)
+    names = ["step", "state", "results", "items", "weights", "count"]
+    body = graph.function(names, lambda f, *values: [*recurrent_step(f, *values[:5]), *values[3:]])
+    condition = graph.function(names, lambda f, *values: [f.op("Less", values[0], values[5])])
+    graph.op("While", *changing, *fixed, count, name="loop", cond=condition, body=body)
+    graph.op("TensorListStack", "loop:2", -1, element_dtype=np.float32)
+    x = RNG.normal(size=(5, 2, 4)).astype(np.float32)
+    assert_gives(imported(graph), [x], [recurrence(x)])
+
+
+def saved_model(folder, updates=False):
+    """As TensorFlow 2 writes one, with the weights in two slices."""
+    graph = Graph()
+    handles = [graph.op("VarHandleOp", name=name, shared_name="shared") for name in "wb"]
+
+    def restore(f, *variables):
+        f.op("RestoreV2", ["file"], ["layer/w", "layer/b"], ["", ""], name="read")
+        for index, handle in enumerate(variables):
+            f.op("AssignVariableOp", handle, f.op("Identity", f"read:tensors:{index}"))
+        return []
+
+    def layer(f, x, w, b):
+        if updates:
+            f.op("AssignAddVariableOp", b, B, name="update")
+        y = f.op("BiasAdd", f.op("MatMul", x, f.op("ReadVariableOp", w)), f.op("ReadVariableOp", b))
+        f.op("TopKV2", y, 1, name="best")
+        return [y, "best:indices:0"]
+
+    graph.op("StatefulPartitionedCall", *handles, name="restore", f=graph.function(["w", "b"], restore))
+    layer, signatures = graph.function(["x", "w", "b"], layer), {}
+    for key in "serve", "serving_default":
+        x = graph.input(f"{key}_x", [None, 4])
+        call = graph.op("StatefulPartitionedCall", x, *handles, f=layer)
+        signatures[key] = {"x": (x, [None, 4], np.float32)}, {"best": f"{call}:1", "scores": f"{call}:0"}
+    row = graph.input("row", [], np.int32)
+    signatures["look_up"] = {"row": (row, [], np.int32)}, {"weights": graph.op("ResourceGather", "w", row)}
+    signatures["classify"] = {"examples": (graph.input("text", [], object), [], object)}, {"same": "text"}
+    write_checkpoint(folder / "variables", {"layer/w": [W[:, :1], W[:, 1:]], "layer/b": B})
+    return write_saved_model(folder, graph, signatures, "restore")
+
+
+def test_each_signature_of_a_saved_model_runs_with_its_variables(attempt, hone_cli, tmp_path):
+    folder = saved_model(tmp_path / "saved")
+    result = attempt(folder)
+    succeeded(result)
+    assert "left out signature 'classify': input 'examples': strings are not supported" in result.stderr
+    content, scores = (tmp_path / "m.tflite").read_bytes(), X @ W + B
+    assert edges(content) == ([("x", [-1, 4])], ["scores", "best"])
+    assert_gives(content, [X], [scores, np.int32(scores.argmax(1)[:, None])])
+    interpreter = litert(content)
+    np.testing.assert_array_equal(interpreter.get_signature_runner("look_up")(row=np.array(2, "i4"))["weights"], W[2])
+
+    report = json.loads(succeeded(hone_cli("inspect", folder / "saved_model.pb", "--json", "--input-shape", "x=5,4")))
+    graphs = {signature["key"]: signature["subgraph"] for signature in report["signatures"]}
+    assert graphs == {"serving_default": 0, "serve": 0, "look_up": 1}
+    main = report["subgraphs"][0]
+    assert main["tensors"][main["inputs"][0]]["shape_signature"] == [5, 4]
+
+
+def test_the_variables_of_tensorflow_1_may_be_parts_of_one(imported, tmp_path):
+    graph = Graph()
+    graph.op("RestoreV2", ["file"], ["w", "w"], ["4 4 0,1:-", "4 4 1,3:-"], name="read")
+    parts = [graph.op("VariableV2") for _ in range(2)]
+    graph.op("NoOp", *("^" + graph.op("Assign", part, f"read:{n}") for n, part in enumerate(parts)), name="restore")
+    y = graph.op("MatMul", graph.input("x", [3, 4]), graph.op("ConcatV2", *parts[::-1], 0))
+    write_checkpoint(tmp_path / "saved/variables", {"w": W})
+    signature = {"x": ("x", [3, 4], np.float32)}, {"y": y}
+    content = imported(write_saved_model(tmp_path / "saved", graph, {"predict": signature}, "restore"))
+    assert_gives(content, [X], [X @ np.roll(W, -1, 0)])
+
+
+def test_a_model_that_changes_a_variable_is_refused(attempt, tmp_path):
+    assert_error(attempt(saved_model(tmp_path / "saved", updates=True)), "'update'", "changes its variables")
+
+
+def test_damaged_checkpoints_are_refused(attempt, tmp_path):
+    folder = saved_model(tmp_path / "saved")
+    for path in sorted((folder / "variables").iterdir()):
+        content = path.read_bytes()
+        for damaged in content[:-1], content[:5] + bytes([content[5] ^ 1]) + content[6:]:
+            write(path, damaged)
+            assert_error(attempt(folder), path.name, "damaged")
+        path.unlink()
+        assert_error(attempt(folder), path.name)
+        write(path, content)
+
+
+def test_damaged_graphs_give_an_error_or_a_model(attempt, tmp_path):
+    rng = np.random.default_rng(0)
+    for path in write(tmp_path / "m.pb", two_inputs().finish()), saved_model(tmp_path / "saved") / "saved_model.pb":
+        content = path.read_bytes()
+        for _ in range(60):
+            damaged = bytearray(content)
+            damaged[rng.integers(len(content))] = rng.integers(256)
+            assert attempt(write(path, damaged)).returncode in (0, 1)
+
+
+def test_graphs_that_would_never_end_are_refused(attempt):
+    graph = Graph()
+    graph.op("Neg", graph.op("Abs", graph.op("Neg", "again", name="round"), name="again"))
+    assert_error(attempt(graph), "depends on itself")
+
+    graph = Graph()
+    endless = graph.function(["x"], lambda f, x: [f.op("PartitionedCall", x, f=f)])
+    graph.op("PartitionedCall", graph.input("x", [1]), f=endless)
+    assert_error(attempt(graph), "call each other")
+
+    graph = Graph()
+    level = graph.function(["x"], lambda _, x: [x])
+    for _ in range(50):
+        call = {"f": level}
+        level = graph.function(["x"], lambda f, x, call=call: [f.op("PartitionedCall", f.op("PartitionedCall", x, **call), **call)])
+    graph.op("PartitionedCall", graph.input("x", [1]), f=level)
+    assert_error(attempt(graph), "too many nodes")
+
+
+def test_other_forms_are_told_how_to_export(attempt, tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
+        archive.writestr("metadata.json", "{}")
+    assert_error(attempt(tmp_path / "m.keras"), "m.keras", ".export(")
+    assert_error(attempt(write(tmp_path / "m.h5", b"\x89HDF\r\n\x1a\n")), "m.h5", ".export(")
+    assert_error(attempt(write(tmp_path / "m.pbtxt", b'node {\n  name: "x"\n  op: "Const"\n}')), "as_text=False")
+
+
+@pytest.mark.parametrize("form", [".pb", "_saved_model"])
+@pytest.mark.parametrize("network", ["mobilenet_v1_128", "inception_v3_299"])
+def test_the_zoo_agrees_with_tensorflow(imported, zoo, network, form):
+    if not (zoo / f"{network}.npz").exists():
+        pytest.skip(f"{zoo} has no TensorFlow models; run scripts/make-zoo again")
+    recorded = np.load(zoo / f"{network}.npz")
+    content = imported(zoo / f"{network}{form}", "--no-check")
+    assert_agree(run_hone(content, [recorded["input"]]), [recorded["output"]], MODEL_TOLERANCE)
+    assert_agree(run(litert(content, "xnnpack"), [recorded["input"]]), [recorded["output"]], MODEL_TOLERANCE)
+    assert not {"MUL", "ADD", "TRANSPOSE", "RELU", "RELU6"} & set(operators(content))
+
+
+@pytest.mark.parametrize(
+    ("name", "twin", "tolerance"), [("basic_pitch", "basic_pitch_f32", MODEL_TOLERANCE), ("keywords", "keywords_dynamic", 0.1)]
+)
+def test_published_saved_models_agree_with_their_twins(imported, shared, name, twin, tolerance):
+    content = imported(shared / "models/tf" / name)
+    theirs = litert((shared / f"models/tflite/{twin}.tflite").read_bytes(), "builtin")
+    x = np.random.default_rng(0).normal(size=theirs.get_input_details()[0]["shape"]).astype(np.float32)
+    expected = run(theirs, [x])
+    for key, ports in theirs.get_signature_list().items():
+        named = theirs.get_signature_runner(key)(**{ports["inputs"][0]: x})
+        expected = [named[output] for output in edges(content)[1]]
+    assert_gives(content, [x], expected, tolerance)
