@@ -13,6 +13,7 @@ struct ImportOptions {
   /// Fixes the sizes of inputs, by name.
   std::map<std::string, Shape> input_shapes;
   /// Where to cut a TensorFlow graph. By default, at its placeholders and at the nodes that nothing reads.
+  /// Of any other model, they order the inputs and choose among the outputs.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   /// Adds the `bcqinfo_*` constants of a TensorFlow graph to its outputs, where Pass::kFuseBcq looks for them.

@@ -7,6 +7,7 @@
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "import/onnx/onnx.h"
+#include "import/tensorflow/tensorflow.h"
 #include "ops/infer_shapes.h"
 #include "passes/optimize.h"
 
@@ -28,6 +29,34 @@ void check_shaped_inputs(const Module& module, const ImportOptions& options) {
   }
 }
 
+std::vector<TensorId> named_edges(const Graph& graph, const std::vector<TensorId>& edges,
+                                  const std::vector<std::string>& names, std::string_view noun) {
+  std::vector<TensorId> chosen;
+  for (const std::string& name : names) {
+    const auto edge = std::ranges::find(edges, name, [&](TensorId id) { return graph.tensors[id].name; });
+    require(edge != edges.end(), "there is no {} {}; only a frozen graph can be cut inside", noun, quote(name));
+    chosen.push_back(*edge);
+  }
+  return names.empty() ? edges : chosen;
+}
+
+/// Puts the inputs in the order that was asked for, and keeps the outputs that were.
+void choose_edges(Module& module, const ImportOptions& options) {
+  if (options.inputs.empty() && options.outputs.empty()) return;
+  Graph& graph = module.main();
+  const std::vector<TensorId> inputs = named_edges(graph, graph.inputs, options.inputs, "input");
+  require(std::ranges::is_permutation(inputs, graph.inputs), "each of its {} inputs must be named once",
+          graph.inputs.size());
+  graph.inputs = inputs;
+  graph.outputs = named_edges(graph, graph.outputs, options.outputs, "output");
+  const auto is_dropped = [&](const Signature::Port& port) {
+    return std::ranges::count(graph.outputs, port.tensor) == 0;
+  };
+  for (Signature& signature : module.signatures) {
+    if (signature.graph == 0) std::erase_if(signature.outputs, is_dropped);
+  }
+}
+
 Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) {
   Module module = read_flat(file);
   for (const TensorId id : module.main().inputs) {
@@ -42,18 +71,29 @@ Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) 
 
 Imported read(const Bytes& file, const Folder& folder, const ImportOptions& options, bool is_to_run) {
   const bool is_flat = identify_flat(file).has_value();
-  require(is_flat || is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model");
-  Imported imported = is_flat ? read_flat_with_shapes(file, options) : import_onnx(file, folder, options);
-  check_shaped_inputs(imported.module, options);
+  Imported imported;
+  if (!is_flat && tensorflow::is_model(file)) {
+    imported = tensorflow::import_model(file, folder, options);
+  } else {
+    require(is_flat || is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model");
+    imported = is_flat ? read_flat_with_shapes(file, options) : import_onnx(file, folder, options);
+    check_shaped_inputs(imported.module, options);
+    choose_edges(imported.module, options);
+  }
   infer_shapes(imported.module);
   if (is_to_run && !is_flat) optimize(imported.module, default_passes());
   return imported;
 }
 
 Imported read(const std::filesystem::path& path, const ImportOptions& options, bool is_to_run) {
-  const Bytes file = map_file(path);
-  Imported imported =
-      in_context([&] { return path.string(); }, [&] { return read(file, path.parent_path(), options, is_to_run); });
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  const std::filesystem::path file_path = is_folder ? path / tensorflow::kSavedModelFile : path;
+  require(!is_folder || std::filesystem::exists(file_path, ignored), "{}: it is a folder, and holds no {}",
+          path.string(), tensorflow::kSavedModelFile);
+  const Bytes file = map_file(file_path);
+  Imported imported = in_context([&] { return path.string(); },
+                                 [&] { return read(file, file_path.parent_path(), options, is_to_run); });
   imported.module.source = path.string();
   return imported;
 }

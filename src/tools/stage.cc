@@ -7,6 +7,7 @@
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "import/open_model.h"
+#include "import/tensorflow/tensorflow.h"
 #include "ops/infer_shapes.h"
 #include "passes/lowering.h"
 #include "quantize/quantize.h"
@@ -37,9 +38,9 @@ std::string describe_settings(const QuantizeOptions& options) {
 
 /// A SavedModel is a folder.
 std::size_t size_on_disk(std::filesystem::path path) {
-  if (path.filename() == "saved_model.pb") path = std::filesystem::absolute(path).parent_path();
+  if (path.filename() == tensorflow::kSavedModelFile) path = std::filesystem::absolute(path).parent_path();
   if (!std::filesystem::is_directory(path)) return std::filesystem::file_size(path);
-  std::size_t total = std::filesystem::file_size(path / "saved_model.pb");
+  std::size_t total = std::filesystem::file_size(path / tensorflow::kSavedModelFile);
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(path / "variables", ignored)) {
     if (entry.is_regular_file()) total += entry.file_size();

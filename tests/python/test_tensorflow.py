@@ -176,6 +176,32 @@ def test_a_loop_over_lists_runs_for_any_length_and_batch(imported):
     assert_gives(imported(graph), [x], [recurrence(x)])
 
 
+def test_a_loop_of_tensorflow_1_becomes_a_while(imported):
+    graph = Graph()
+    x = graph.input("x", [None, 2, 4])
+    count = graph.op("StridedSlice", graph.op("Shape", x), [0], [1], [1], shrink_axis_mask=1)
+    steps = graph.op("Range", 0, count, 1)
+    source, target = graph.op("TensorArrayV3", count), graph.op("TensorArrayV3", count)
+    filled = graph.op("TensorArrayScatterV3", source, steps, x, f"{source}:1")
+    limit, items, results, weights = (
+        graph.op("Enter", edge, frame_name="loop", is_constant=True) for edge in (count, filled, target, W)
+    )
+    for n, start in enumerate([0, np.zeros((2, 4), np.float32), f"{target}:1"]):
+        graph.op("Merge", graph.op("Enter", start, frame_name="loop"), f"next{n}", name=f"merge{n}")
+        graph.op("Exit", graph.op("Switch", f"merge{n}", "more", name=f"gate{n}"), name=f"exit{n}")
+    graph.op("LoopCond", graph.op("Less", "merge0", limit), name="more")
+    step = graph.op("Identity", "gate0:1")
+    item = graph.op("TensorArrayReadV3", items, step, items)
+    state = graph.op("Tanh", graph.op("Add", graph.op("MatMul", "gate1:1", weights), item))
+    one = graph.op("Const", "^" + step, value=np.array(1, np.int32))
+    written = graph.op("TensorArrayWriteV3", results, step, state, "gate2:1")
+    for n, value in enumerate([graph.op("Add", step, one), state, written]):
+        graph.op("NextIteration", value, name=f"next{n}")
+    graph.op("TensorArrayGatherV3", target, steps, "exit2")
+    x = RNG.normal(size=(5, 2, 4)).astype(np.float32)
+    assert_gives(imported(graph), [x], [recurrence(x)])
+
+
 def saved_model(folder, updates=False):
     """As TensorFlow 2 writes one, with the weights in two slices."""
     graph = Graph()

@@ -36,6 +36,22 @@ Term truth(const Term& x) {
   return x.type() == DataType::kBool ? x : binary(Op::NOT_EQUAL, x, 0);
 }
 
+/// Items that were never set are zeros.
+Term items(const Value& list, const Term& item_sizes, DataType type) {
+  if (list.term) return list.term;
+  require(item_sizes.rank() == 1 && std::ranges::count(item_sizes.entries().value_or(Sizes()), Size{-1}) == 0,
+          "the shape of a list's items is not known");
+  return fill(concat({reshape(list.count, Shape{1}), int32(item_sizes)}, 0), item_sizes.emitter().scalar(0, type));
+}
+
+Term length(const Value& list) { return list.term ? size_of(list.term, 0) : list.count; }
+
+Value with_item(const Value& list, const Term& index, const Term& item) {
+  const Term all = items(list, shape_vector(item), item.type());
+  const Term place = concat({reshape(index, Shape{1}), item.emitter().ints(Ints(item.rank()))}, 0);
+  return {Kind::kList, item.emitter().apply(Op::DYNAMIC_UPDATE_SLICE, {all, expand_dims(item, 0), place})};
+}
+
 }  // namespace
 
 Translator::Handler Translator::find_handler(std::string_view op) {
@@ -46,6 +62,8 @@ Translator::Handler Translator::find_handler(std::string_view op) {
       {"CheckNumerics", &Translator::pass_on},
       {"Const", &Translator::constant},
       {"EnsureShape", &Translator::pass_on},
+      {"Enter", &Translator::pass_on},
+      {"Exit", &Translator::pass_on},
       {"Identity", &Translator::pass_on},
       {"IdentityN", &Translator::pass_on},
       {"If", &Translator::choose},
@@ -63,6 +81,12 @@ Translator::Handler Translator::find_handler(std::string_view op) {
       {"StatelessWhile", &Translator::loop},
       {"StopGradient", &Translator::pass_on},
       {"Switch", &Translator::take_side},
+      {"TensorArrayGatherV3", &Translator::array},
+      {"TensorArrayReadV3", &Translator::array},
+      {"TensorArrayScatterV3", &Translator::array},
+      {"TensorArraySizeV3", &Translator::array},
+      {"TensorArrayV3", &Translator::array},
+      {"TensorArrayWriteV3", &Translator::array},
       {"TensorListFromTensor", &Translator::list},
       {"TensorListGetItem", &Translator::list},
       {"TensorListLength", &Translator::list},
@@ -126,8 +150,8 @@ Values Translator::saved(const NodeDef& /*node*/, const Values& inputs) {
 
 Values Translator::call_function(std::string_view name, const Values& arguments) {
   const Body& body = source_.graph.function(name);
-  require(body.arguments.size() == arguments.size(), "function {} takes {} arguments, not {}", quote(name),
-          body.arguments.size(), arguments.size());
+  require(body.argument_count == std::ssize(arguments), "function {} takes {} arguments, not {}", quote(name),
+          body.argument_count, arguments.size());
   std::vector<Port> results;
   results.reserve(body.results.size());
   for (const std::string_view result : body.results) results.push_back(body.find(result));
@@ -240,14 +264,6 @@ Values Translator::merge(const NodeDef& /*node*/, const Values& inputs) {
   return {*alive, Value::of(emitter_.scalar(static_cast<double>(alive - inputs.begin()), DataType::kInt32))};
 }
 
-/// Items that were never set are zeros.
-Term Translator::items(const Value& list, const Term& item_sizes, DataType type) {
-  if (list.term) return list.term;
-  require(item_sizes.rank() == 1 && std::ranges::count(item_sizes.entries().value_or(Sizes()), Size{-1}) == 0,
-          "the shape of a list's items is not known");
-  return fill(concat({reshape(list.count, Shape{1}), int32(item_sizes)}, 0), emitter_.scalar(0, type));
-}
-
 Values Translator::list(const NodeDef& node, const Values& inputs) {
   if (has_missing(inputs)) throw Blocked();
   const auto operand = [&](std::size_t index) { return tensor(input(inputs, index)); };
@@ -255,17 +271,35 @@ Values Translator::list(const NodeDef& node, const Values& inputs) {
   if (node.op == "TensorListFromTensor") return {{Kind::kList, operand(0)}};
   const Value& given = input(inputs, 0);
   require(given.kind == Kind::kList, "its input is no list");
-  if (node.op == "TensorListLength") return {Value::of(given.term ? size_of(given.term, 0) : given.count)};
+  if (node.op == "TensorListLength") return {Value::of(length(given))};
   if (node.op == "TensorListStack") return {Value::of(items(given, operand(1), node.type("element_dtype")))};
   if (node.op == "TensorListGetItem") {
     return {Value::of(gather(items(given, operand(2), node.type("element_dtype")), operand(1), 0))};
   }
 
   require(node.integer("resize_if_index_out_of_bounds") == 0, "a list that grows is not supported");
-  const Term item = operand(2);
-  const Term all = items(given, shape_vector(item), item.type());
-  const Term place = concat({reshape(operand(1), Shape{1}), emitter_.ints(Ints(item.rank()))}, 0);
-  return {{Kind::kList, emitter_.apply(Op::DYNAMIC_UPDATE_SLICE, {all, expand_dims(item, 0), place})}};
+  return {with_item(given, operand(1), operand(2))};
+}
+
+/// TensorFlow 1's lists. Beside a handle they pass a "flow" that orders their uses, which here is the list itself.
+Values Translator::array(const NodeDef& node, const Values& inputs) {
+  if (has_missing(inputs)) throw Blocked();
+  const auto operand = [&](std::size_t index) { return tensor(input(inputs, index)); };
+  if (node.op == "TensorArrayV3") {
+    require(node.integer("dynamic_size") == 0, "a list that grows is not supported");
+    return Values(2, {.kind = Kind::kList, .count = operand(0)});
+  }
+  const Value& given = input(inputs, inputs.size() - 1);
+  require(given.kind == Kind::kList, "its input is no list");
+  if (node.op == "TensorArraySizeV3") return {Value::of(length(given))};
+  if (node.op == "TensorArrayWriteV3") return {with_item(given, operand(1), operand(2))};
+  if (node.op == "TensorArrayScatterV3") {
+    require(!given.term, "it must be the first to write its list");
+    const Term sizes = concat({reshape(given.count, Shape{1}), shape_vector(operand(2), 1)}, 0);
+    return {{Kind::kList, scatter(expand_dims(operand(1), 1), operand(2), sizes)}};
+  }
+  require(static_cast<bool>(given.term), "it reads a list that nothing has written");
+  return {Value::of(gather(given.term, operand(1), 0))};
 }
 
 // NOLINTEND(readability-convert-member-functions-to-static, readability-make-member-function-const)

@@ -27,6 +27,9 @@ std::vector<Port> unread_nodes(const Body& body) {
     const bool is_left_over = source.node != position && (op == "Const" || op == "Switch");
     if (!is_read[position] && !is_left_over && std::ranges::count(kIdle, node.op) == 0) ports.push_back({position});
   }
+  // A loop has an Exit for each of its values, counters too.
+  const auto is_exit = [&](Port port) { return body.nodes[port.node].op == "Exit"; };
+  if (!std::ranges::all_of(ports, is_exit)) std::erase_if(ports, is_exit);
   require(!ports.empty(), "no node looks like an output; name some with --outputs");
   return ports;
 }

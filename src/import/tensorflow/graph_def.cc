@@ -55,7 +55,7 @@ Body read_function(std::string_view message) {
     if (field.number() == 4) returned.insert(read_entry(field.bytes()));
   });
   for_each_field(field_of(message, 1), [&](const Field& field) {
-    if (field.number() == 2) body.arguments.emplace(field_of(field.bytes(), 1), body.arguments.size());
+    if (field.number() == 2) body.arguments.emplace(field_of(field.bytes(), 1), body.argument_count++);
     if (field.number() == 3) body.results.push_back(returned[field_of(field.bytes(), 1)]);
   });
   return body;
@@ -68,7 +68,7 @@ int first_output(std::string_view op, std::string_view output) {
     std::string_view output;
     int index;
   };
-  constexpr std::array<Later, 13> kLaterOutputs = {{{"FusedBatchNorm", "batch_mean", 1},
+  constexpr std::array<Later, 14> kLaterOutputs = {{{"FusedBatchNorm", "batch_mean", 1},
                                                     {"FusedBatchNorm", "batch_variance", 2},
                                                     {"FusedBatchNorm", "reserve_space_1", 3},
                                                     {"FusedBatchNorm", "reserve_space_2", 4},
@@ -78,6 +78,7 @@ int first_output(std::string_view op, std::string_view output) {
                                                     {"NonMaxSuppressionV5", "selected_scores", 1},
                                                     {"NonMaxSuppressionV5", "valid_outputs", 2},
                                                     {"Switch", "output_true", 1},
+                                                    {"TensorArrayV3", "flow", 1},
                                                     {"TopK", "indices", 1},
                                                     {"Unique", "idx", 1},
                                                     {"MaxPoolWithArgmax", "argmax", 1}}};
@@ -301,6 +302,7 @@ GraphDef::GraphDef(Bytes file, std::string_view message) : file_(std::move(file)
     });
   });
   require(!main_.nodes.empty(), "the graph has no nodes");
+  raise_loops();
 }
 
 const Body& GraphDef::function(std::string_view name) {

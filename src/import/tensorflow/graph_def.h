@@ -1,6 +1,7 @@
 // TensorFlow's GraphDef as its file states it. Every text points into that file, which must outlive these.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -69,6 +70,7 @@ struct Body {
   std::vector<NodeDef> nodes;
   std::unordered_map<std::string_view, int> positions;
   std::unordered_map<std::string_view, int> arguments;
+  int argument_count = 0;
   std::vector<std::string_view> results;
 
   /// These fail if there is no such node.
@@ -82,6 +84,9 @@ class GraphDef {
  public:
   /// `message` lies in `file`.
   GraphDef(Bytes file, std::string_view message);
+  GraphDef(const GraphDef&) = delete;
+  GraphDef& operator=(const GraphDef&) = delete;
+  ~GraphDef() = default;
 
   const Bytes& file() const { return file_; }
   const Body& main() const { return main_; }
@@ -91,7 +96,12 @@ class GraphDef {
   const Body& function(std::string_view name);
 
  private:
+  /// See loops.cc.
+  void raise_loops();
+
   Bytes file_;
+  /// Those that are not in the file.
+  std::deque<std::string> texts_;
   Body main_;
   std::int64_t producer_ = 0;
   std::unordered_map<std::string_view, std::string_view> unread_;

@@ -61,6 +61,9 @@ inline Term apply_open(Op op, const Terms& inputs, DataType type, int rank, Opti
   return inputs[0].emitter().emit({.op = op, .options = std::move(options)}, inputs, {result})[0];
 }
 
+/// Zeros of these sizes, plus the updates at their indices.
+Term scatter(const Term& indices, const Term& updates, const Term& sizes);
+
 inline Term int32(const Term& x) { return build::cast(x, DataType::kInt32); }
 
 /// Of the type and shape of `x`.

@@ -166,7 +166,7 @@ class Fingerprint {
     const bool only_calls = std::ranges::all_of(callee.nodes, [](const NodeDef& inner) {
       return is_call(inner) || inner.op == "Identity" || inner.op == "NoOp";
     });
-    if (only_calls && callee.arguments.size() == passed.size() && port.index < std::ssize(callee.results)) {
+    if (only_calls && callee.argument_count == std::ssize(passed) && port.index < std::ssize(callee.results)) {
       return trace(callee, callee.results[port.index], passed, depth + 1);
     }
     return fmt::format("{}({})[{}]", quote(names[0]), join(passed, ","), port.index);

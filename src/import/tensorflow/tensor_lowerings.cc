@@ -197,13 +197,6 @@ Term main_diagonal(const Call& call) {
   return call.emitter.apply(Op::MATRIX_DIAG, {call[0]});
 }
 
-/// Updates of one place are summed.
-Term scatter(const Term& indices, const Term& updates, const Term& sizes) {
-  require(sizes.rank() == 1 && sizes.size(0) >= 0 && sizes.size(0) <= kMaxRank, "its shape must have a known length");
-  const Result result{updates.type(), sizes.entries().value_or(Sizes(sizes.size(0), kOpenSize))};
-  return updates.emitter().emit({.op = Op::SCATTER_ND}, {int32(indices), updates, int32(sizes)}, {result})[0];
-}
-
 /// Each place gathers the last update that names it, if there is one.
 Term scatter_update(const Call& call) {
   const Term& x = call[0];
@@ -296,6 +289,12 @@ Term element_total(const Call& call) {
 Term size_list(const Term& sizes) { return sizes.rank() == 0 ? expand_dims(sizes, 0) : sizes; }
 
 }  // namespace
+
+Term scatter(const Term& indices, const Term& updates, const Term& sizes) {
+  require(sizes.rank() == 1 && sizes.size(0) >= 0 && sizes.size(0) <= kMaxRank, "its shape must have a known length");
+  const Result result{updates.type(), sizes.entries().value_or(Sizes(sizes.size(0), kOpenSize))};
+  return updates.emitter().emit({.op = Op::SCATTER_ND}, {int32(indices), updates, int32(sizes)}, {result})[0];
+}
 
 Lowerings tensor_lowerings() {
   using C = const Call&;

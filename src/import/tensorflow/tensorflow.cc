@@ -23,11 +23,12 @@ bool is_model(const Bytes& file) {
   return is_saved_model(head) || head.starts_with('\x0A');
 }
 
-Imported import_model(const Bytes& file, const std::filesystem::path& path, const ImportOptions& options) {
+Imported import_model(const Bytes& file, const std::optional<std::filesystem::path>& folder,
+                      const ImportOptions& options) {
   if (!is_saved_model(text_of(file))) return import_frozen_graph(file, options);
-  require(!path.empty(), "a SavedModel must be opened by its path, since its variables are other files");
+  if (!folder) fail("a SavedModel must be opened by its path, since its variables are other files");
   require(!options.bcq_outputs, "BCQ constants are read from a frozen graph, and this is a SavedModel");
-  return import_saved_model(file, path.parent_path(), options);
+  return import_saved_model(file, *folder, options);
 }
 
 }  // namespace hone::tensorflow

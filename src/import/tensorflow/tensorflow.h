@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "import/import_options.h"
@@ -13,8 +14,9 @@ inline constexpr std::string_view kSavedModelFile = "saved_model.pb";
 /// By its first bytes. Fails, and says what to do, on a model of TensorFlow or Keras in a form that Hone does not read.
 bool is_model(const Bytes& file);
 
-/// Either of the two below. `path` is the file's, and is empty if it has none.
-Imported import_model(const Bytes& file, const std::filesystem::path& path, const ImportOptions& options);
+/// Either of the two below. `folder` is the one that the file lies in, if it has one.
+Imported import_model(const Bytes& file, const std::optional<std::filesystem::path>& folder,
+                      const ImportOptions& options);
 
 /// A binary GraphDef whose variables have become constants.
 Imported import_frozen_graph(const Bytes& file, const ImportOptions& options);

@@ -33,9 +33,6 @@ bool is_write(std::string_view op) {
 
 std::string_view why_unknown(std::string_view op) {
   if (is_write(op)) return "a model that changes its variables is not supported";
-  if (op == "Enter" || op == "Exit" || op == "NextIteration" || op == "LoopCond" || op.starts_with("TensorArray")) {
-    return "the loops of TensorFlow 1 are not supported; export a SavedModel, or freeze with lower_control_flow=False";
-  }
   if (op == "XlaCallModule") return "StableHLO is not supported; export without native serialization";
   return "this operator is not supported";
 }

@@ -102,7 +102,7 @@ class Translator {
   Values take_side(const NodeDef& node, const Values& inputs);
   Values merge(const NodeDef& node, const Values& inputs);
   Values list(const NodeDef& node, const Values& inputs);
-  Term items(const Value& list, const Term& item_sizes, DataType type);
+  Values array(const NodeDef& node, const Values& inputs);
 
   Source& source_;
   Module& module_;
