@@ -141,6 +141,12 @@ void add_stage_options(CLI::App& command, StageRequest& request) {
   add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
   command.add_flag_callback(
       "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
+  command.add_flag_callback(
+      "--nhwc-io",
+      [&request] {
+        request.stage.passes.insert(request.stage.passes.end(), {{Pass::kNhwcInputs}, {Pass::kNhwcOutputs}});
+      },
+      "Turn NCHW inputs and outputs into NHWC ones");
   add_no_check(command, request.stage.check);
   add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);

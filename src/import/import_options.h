@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ struct ImportOptions {
   std::vector<std::string> outputs;
   /// Adds the `bcqinfo_*` constants of a TensorFlow graph to its outputs, where Pass::kFuseBcq looks for them.
   bool bcq_outputs = false;
+  /// ONNX's recurrent operators, such as "LSTM", whose steps are spelt out however many there are.
+  std::set<std::string, std::less<>> unrolled;
   /// Inputs of an ONNX model that become these constants, which have their names.
   std::vector<Tensor> constants;
 };

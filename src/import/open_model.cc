@@ -70,6 +70,7 @@ Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) 
 }
 
 Imported read(const Bytes& file, const Folder& folder, const ImportOptions& options, bool is_to_run) {
+  require(file.size() > 0, "the file is empty");
   const bool is_flat = identify_flat(file).has_value();
   Imported imported;
   if (!is_flat && tensorflow::is_model(file)) {

@@ -127,7 +127,7 @@ def cancelling_biases():
     """In float32 the first bias swallows the sum, so folding the second into it does change the answers."""
     net = Net()
     y = net.dense(net.op("ABS", [net.input([1, 4])]), np.eye(4), np.full(4, 1e9))
-    return net.finish(net.op("NEG", [net.binary("ADD", y, net.constant(np.full(4, -1e9)), name="sum")], name="out"))
+    return net.finish(net.op("SIN", [net.binary("ADD", y, net.constant(np.full(4, -1e9)), name="sum")], name="out"))
 
 
 def test_a_model_whose_answers_moved_is_not_written(checked, hone_cli, tmp_path):

@@ -18,7 +18,7 @@ def model(operator="RELU", first_input=0):
 
 BAD_MODELS = {
     "truncated": (model()[:-60], "truncated"),
-    "foreign": (b"\x89PNG\r\n\x1a\n" + bytes(100), "not a TFLite or Circle model"),
+    "foreign": (b"\x89PNG\r\n\x1a\n" + bytes(100), "not a TFLite, Circle, ONNX or TensorFlow model"),
     "empty": (b"", "empty"),
     "index": (model(first_input=77), "77"),
     "cycle": (model(first_input=2), "cycle"),

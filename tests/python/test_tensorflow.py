@@ -328,15 +328,15 @@ def test_the_zoo_agrees_with_tensorflow(imported, zoo, network, form):
     assert not {"MUL", "ADD", "TRANSPOSE", "RELU", "RELU6"} & set(operators(content))
 
 
-@pytest.mark.parametrize(
-    ("name", "twin", "tolerance"), [("basic_pitch", "basic_pitch_f32", MODEL_TOLERANCE), ("keywords", "keywords_dynamic", 0.1)]
-)
-def test_published_saved_models_agree_with_their_twins(imported, shared, name, twin, tolerance):
-    content = imported(shared / "models/tf" / name)
-    theirs = litert((shared / f"models/tflite/{twin}.tflite").read_bytes(), "builtin")
-    x = np.random.default_rng(0).normal(size=theirs.get_input_details()[0]["shape"]).astype(np.float32)
-    expected = run(theirs, [x])
-    for key, ports in theirs.get_signature_list().items():
-        named = theirs.get_signature_runner(key)(**{ports["inputs"][0]: x})
-        expected = [named[output] for output in edges(content)[1]]
-    assert_gives(content, [x], expected, tolerance)
+def test_basic_pitch_agrees_with_tensorflow_s_own_conversion(imported, shared):
+    content = imported(shared / "models/tf/basic_pitch")
+    theirs = litert((shared / "models/tflite/basic_pitch_f32.tflite").read_bytes(), "builtin").get_signature_runner()
+    x = np.random.default_rng(0).normal(size=(1, 43844, 1)).astype(np.float32)
+    expected = theirs(input_2=x)
+    assert_gives(content, [x], [expected[name] for name in edges(content)[1]])
+
+
+def test_keywords_gives_what_tensorflow_2_22_did(imported, shared):
+    x = np.random.default_rng(0).uniform(-1, 1, (1, 49, 10, 1)).astype(np.float32)
+    expected = [0.033285, 0.066363, 0.026980, 0.011738, 0.034373, 0.087376, 0.036152, 0.021422, 0.032700, 0.012365, 0.002989, 0.634257]  # fmt: skip
+    assert_gives(imported(shared / "models/tf/keywords"), [x], [np.float32([expected])])

@@ -52,6 +52,7 @@ class Importer {
 
   Imported run(const ImportOptions& options) {
     require(model_.opset <= kNewestOpset, "opset {} is not supported; those up to {} are", model_.opset, kNewestOpset);
+    unrolled_ = options.unrolled;
     result_.module.graphs.emplace_back();
     Scope scope{model_.graph, nullptr, model_.opset};
     add_inputs(scope, options);
@@ -154,6 +155,7 @@ class Importer {
 
   Call make_call(Scope& scope, const NodeProto& node) {
     Call call{out_, node, scope.opset};
+    call.must_unroll = unrolled_.contains(node.op);
     for (const std::string_view name : node.inputs) call.inputs.push_back(find(scope, name));
     for (const Attribute& attribute : node.attributes) {
       const auto passed = scope.arguments.find(attribute.reference);
@@ -268,6 +270,7 @@ class Importer {
   Imported result_;
   Graph main_;
   Emitter out_{main_, &result_.module};
+  std::set<std::string, std::less<>> unrolled_;
   Refusals refusals_;
   std::int64_t translated_ = 0;
   int depth_ = 0;

@@ -30,6 +30,8 @@ struct Call {
   std::function<Term(std::string_view)> constant;
   /// Translates a graph, which sees the names that this node sees.
   std::function<Terms(const GraphProto&, const Terms&)> translate;
+  /// The user asked for no WHILE in place of this operator.
+  bool must_unroll = false;
 
   /// Absent if it is left out.
   Term operator[](std::size_t index) const { return index < inputs.size() ? inputs[index] : Term(); }

@@ -8,6 +8,7 @@
 #include "ops/matrix_product.h"
 #include "ops/option_keys.h"
 #include "ops/tensor_keys.h"
+#include "passes/build/functions.h"
 
 namespace hone::tensorflow {
 namespace {
@@ -55,18 +56,9 @@ Lowering arg_extreme(Op op) {
   };
 }
 
-Term exp(const Term& x) { return unary(Op::EXP, x); }
 Term abs(const Term& x) { return unary(Op::ABS, x); }
-Term sqrt(const Term& x) { return unary(Op::SQRT, x); }
 Term atan2(const Operand& y, const Operand& x) { return binary(Op::ATAN2, y, x); }
 
-/// Through tanh near 0, where exp(x) - 1 would cancel.
-Term expm1(const Term& x) { return unary(Op::TANH, x * 0.5) * (exp(x) + 1); }
-Term cosh(const Term& x) { return (exp(x) + exp(-x)) * 0.5; }
-Term asinh(const Term& x) {
-  const Term size = abs(x);
-  return unary(Op::SIGN, x) * log1p(size + size * (size / (sqrt(size * size + 1) + 1)));
-}
 Term selu(const Term& x) { return select(less(x, 0), unary(Op::ELU, x) * 1.7580993408473768, x * 1.0507009873554805); }
 
 /// With the sign of the dividend.
@@ -158,8 +150,8 @@ Lowerings math_lowerings() {
   using C = const Call&;
   return {
       {"Abs", unary_op(Op::ABS)},
-      {"Acos", formula(+[](X x) { return atan2(sqrt((1 - x) * (1 + x)), x); })},
-      {"Acosh", formula(+[](X x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); })},
+      {"Acos", formula(acos)},
+      {"Acosh", formula(acosh)},
       {"Add", binary_op(Op::ADD)},
       {"AddN", add_all},
       {"AddV2", binary_op(Op::ADD)},
@@ -167,11 +159,11 @@ Lowerings math_lowerings() {
       {"Any", reduction(Op::REDUCE_ANY)},
       {"ArgMax", arg_extreme(Op::ARG_MAX)},
       {"ArgMin", arg_extreme(Op::ARG_MIN)},
-      {"Asin", formula(+[](X x) { return atan2(x, sqrt((1 - x) * (1 + x))); })},
+      {"Asin", formula(asin)},
       {"Asinh", formula(asinh)},
-      {"Atan", formula(+[](X x) { return atan2(x, filled_like(x, 1)); })},
+      {"Atan", formula(atan)},
       {"Atan2", formula(+[](X y, X x) { return atan2(y * filled_like(x, 1), x * filled_like(y, 1)); })},
-      {"Atanh", formula(+[](X x) { return (log1p(x) - log1p(-x)) * 0.5; })},
+      {"Atanh", formula(atanh)},
       {"BatchMatMul", product("adj_x", "adj_y")},
       {"BatchMatMulV2", product("adj_x", "adj_y")},
       {"BatchMatMulV3", product("adj_x", "adj_y")},
@@ -247,16 +239,16 @@ Lowerings math_lowerings() {
       {"Sigmoid", unary_op(Op::LOGISTIC)},
       {"Sign", unary_op(Op::SIGN)},
       {"Sin", unary_op(Op::SIN)},
-      {"Sinh", formula(+[](X x) { return unary(Op::TANH, x) * cosh(x); })},
+      {"Sinh", formula(sinh)},
       {"Softmax", formula(+[](X x) { return softmax(Op::SOFTMAX, x, -1); })},
       {"Softplus", formula(softplus)},
-      {"Softsign", formula(+[](X x) { return x / (abs(x) + 1); })},
+      {"Softsign", formula(softsign)},
       {"Sqrt", unary_op(Op::SQRT)},
       {"Square", formula(+[](X x) { return is_float(x.type()) ? unary(Op::SQUARE, x) : x * x; })},
       {"SquaredDifference", binary_op(Op::SQUARED_DIFFERENCE)},
       {"Sub", binary_op(Op::SUB)},
       {"Sum", reduction(Op::SUM)},
-      {"Tan", formula(+[](X x) { return unary(Op::SIN, x) / unary(Op::COS, x); })},
+      {"Tan", formula(tan)},
       {"Tanh", unary_op(Op::TANH)},
       {"TopKV2", top_k},
       {"TruncateDiv", formula(truncated_quotient)},

@@ -60,6 +60,14 @@ bool can_collect(Emitter& emitter, const std::vector<Result>& forms) {
   return std::ranges::all_of(forms, [&](const Result& form) { return form.sizes && emitter.size_vector(*form.sizes); });
 }
 
+Terms scan_unrolled(const Term& count, const Terms& state, const Step& step) {
+  constexpr std::int64_t kMostTurns = 10'000;
+  require(count.is_constant(), "it cannot be unrolled while its number of steps is open; fix the shape of its input");
+  const std::int64_t turns = count.ints()[0];
+  require(turns > 0 && turns <= kMostTurns, "it has {} steps, and 1 to {} can be unrolled", turns, kMostTurns);
+  return unroll(count.emitter(), static_cast<int>(turns), state, step);
+}
+
 Terms scan(const Term& count, const Terms& state, const Step& step) {
   Emitter& emitter = count.emitter();
   const std::int64_t turns = count.is_constant() ? count.ints()[0] : 0;

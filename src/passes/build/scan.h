@@ -10,6 +10,8 @@ using Step = std::function<Terms(const Term& turn, const Terms& state)>;
 
 /// The final state, and then each collected result, stacked along a new first axis. A few turns are unrolled.
 Terms scan(const Term& count, const Terms& state, const Step& step);
+/// The same with every turn unrolled. Fails unless their number is known.
+Terms scan_unrolled(const Term& count, const Terms& state, const Step& step);
 
 /// What the step gives in every turn. It adds nothing to the graph.
 std::vector<Result> try_step(Emitter& emitter, const Terms& state, const Step& step);

@@ -67,7 +67,14 @@ OptionList import_bcq_options(Stage& stage) {
 
 OptionList import_onnx_options(Stage& stage) {
   OptionList options = foreign_options(stage);
-  add_harmless_switches(options, {"keep_io_order", "disable_ext", "force_ext", "unroll_rnn", "unroll_lstm"});
+  add_harmless_switches(options, {"keep_io_order", "disable_ext", "force_ext"});
+  const auto unroll = [&stage](const char* op) {
+    return [&stage, op](Value value) {
+      if (parse_boolean(value)) stage.import.unrolled.insert(op);
+    };
+  };
+  options.push_back({"unroll_rnn", unroll("RNN")});
+  options.push_back({"unroll_lstm", unroll("LSTM")});
   return options;
 }
 

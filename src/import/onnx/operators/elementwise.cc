@@ -6,6 +6,7 @@
 #include "import/onnx/operator.h"
 #include "ops/elementwise.h"
 #include "ops/tensor_keys.h"
+#include "passes/build/functions.h"
 
 namespace hone::onnx {
 namespace {
@@ -29,9 +30,6 @@ Translation formula(std::string_view name, Term (*function)(const Term&)) {
   return {name, [function](const Call& call) { return function(call[0]); }};
 }
 
-Term exp(const Term& x) { return unary(EXP, x); }
-Term sqrt(const Term& x) { return unary(SQRT, x); }
-Term expm1(const Term& x) { return unary(TANH, x * 0.5) * (exp(x) + 1); }
 Term is_negative(const Term& x) { return less(x, 0); }
 Term negate_where(const Term& condition, const Term& x) { return select(condition, 0 - x, x); }
 
@@ -39,13 +37,6 @@ Term negate_where(const Term& condition, const Term& x) { return select(conditio
 Term absolute(const Term& x) { return is_float(x.type()) ? unary(ABS, x) : maximum(x, 0 - x); }
 
 Term sign(const Term& x) { return is_float(x.type()) ? unary(SIGN, x) : clamp(x, -1, 1); }
-
-Term asinh(const Term& x) {
-  const Term size = unary(ABS, x);
-  // size^2 / (1 + sqrt(1 + size^2)), in a form that does not overflow.
-  const Term inverse = 1 / size;
-  return unary(SIGN, x) * log1p(size + size / (inverse + sqrt(inverse * inverse + 1)));
-}
 
 Term modulo(const Call& call) {
   if (!call.flag("fmod")) return binary(FLOOR_MOD, call[0], call[1]);
@@ -176,15 +167,15 @@ Translations elementwise_translations() {
       formula("Asinh", asinh),
       formula("Relu", [](X x) { return clamp(x, 0, kInfinity); }),
       formula("Reciprocal", [](X x) { return 1 / x; }),
-      formula("Tan", [](X x) { return unary(SIN, x) / unary(COS, x); }),
-      formula("Atan", [](X x) { return binary(ATAN2, x, fill(shape_vector(x), x.emitter().scalar(1))); }),
-      formula("Asin", [](X x) { return binary(ATAN2, x, sqrt((1 - x) * (1 + x))); }),
-      formula("Acos", [](X x) { return binary(ATAN2, sqrt((1 - x) * (1 + x)), x); }),
-      formula("Sinh", [](X x) { return (expm1(x) - expm1(-x)) * 0.5; }),
-      formula("Cosh", [](X x) { return (exp(x) + exp(-x)) * 0.5; }),
-      formula("Acosh", [](X x) { return log1p(x - 1 + sqrt(x - 1) * sqrt(x + 1)); }),
-      formula("Atanh", [](X x) { return (log1p(x) - log1p(-x)) * 0.5; }),
-      formula("Softsign", [](X x) { return x / (unary(ABS, x) + 1); }),
+      formula("Tan", tan),
+      formula("Atan", atan),
+      formula("Asin", asin),
+      formula("Acos", acos),
+      formula("Sinh", sinh),
+      formula("Cosh", cosh),
+      formula("Acosh", acosh),
+      formula("Atanh", atanh),
+      formula("Softsign", softsign),
       formula("Mish", [](X x) { return x * unary(TANH, softplus(x)); }),
       formula("IsNaN", [](X x) { return binary(NOT_EQUAL, x, x); }),
       formula("BitwiseNot", [](X x) { return cast(x.emitter().scalar(-1, DataType::kInt32), x.type()) - x; }),

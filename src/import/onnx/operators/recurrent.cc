@@ -98,7 +98,7 @@ std::vector<std::function<Term(const Term&)>> read_activations(const Call& call,
 Terms run_direction(const Call& call, const Kind& kind, const Cell& cell, const Term& inputs, const Terms& start,
                     const Term& lengths, bool is_reversed) {
   const Term count = size_of(inputs, 0);
-  Terms results = scan(count, start, [&](const Term& turn, const Terms& state) {
+  Terms results = (call.must_unroll ? scan_unrolled : scan)(count, start, [&](const Term& turn, const Terms& state) {
     const Term time = is_reversed ? count - 1 - turn : turn;
     Terms next = kind.advance(call, cell, element_at(inputs, time), state);
     next.push_back(next[0]);
