@@ -89,7 +89,10 @@ def test_the_tensorflow_stage_cuts_sizes_and_optimises(build, tmp_path):
     assert shapes(tmp_path / "m.tflite") == {"x": [2, 5, 6, 3], "y": [2, 3, 4, 2]}
     stage = {"one-import-tf": {"input_arrays": "x", "input_shapes": "2,5,6,3", "output_arrays": "y, c", **keys}}
     succeeded(build(stage, "--input-shape", "x=7,5,6,3"))
-    assert list(shapes(tmp_path / "m.tflite").items()) == [("x", [7, 5, 6, 3]), *((name, [7, 3, 4, 2]) for name in "yc")]
+    assert list(shapes(tmp_path / "m.tflite").items()) == [
+        ("x", [7, 5, 6, 3]),
+        *((name, [7, 3, 4, 2]) for name in "yc"),
+    ]
 
 
 def test_the_onnx_stage_takes_one_s_keys(build, command):
@@ -157,4 +160,6 @@ def test_a_binary_coded_graph_becomes_bcq_operators(build, command, tmp_path):
     counts = json.loads(succeeded(command("inspect", "fused.circle", "--json")))["totals"]["operator_counts"]
     assert {"BCQ_FULLY_CONNECTED", "BCQ_GATHER"} <= set(counts)
     assert not {"FULLY_CONNECTED", "GATHER"} & set(counts)
-    assert_agree(run_hone((tmp_path / "fused.circle").read_bytes(), [ids]), [np.maximum(table[ids] @ weights.T + bias, 0)])
+    assert_agree(
+        run_hone((tmp_path / "fused.circle").read_bytes(), [ids]), [np.maximum(table[ids] @ weights.T + bias, 0)]
+    )

@@ -1,6 +1,7 @@
 """Frozen graphs and SavedModels: their structure, their cuts, and what is refused."""
 
 import json
+import math
 import zipfile
 
 import numpy as np
@@ -103,6 +104,15 @@ def test_one_error_lists_every_unsupported_node(attempt):
     result = attempt(graph)
     assert_error(result, "m.pb", "'first', 'last' (Cholesky)", "'inner' (Lgamma)")
     assert "Neg" not in result.stderr
+
+
+def test_gelu_as_keras_writes_it_is_one_operator(imported):
+    graph = Graph()
+    x = graph.input("x", [None, 4])
+    graph.op("Mul", graph.op("Mul", 0.5, x), graph.op("Erfc", graph.op("Mul", graph.op("Neg", x), 0.5**0.5)))
+    content = imported(graph)
+    assert operators(content) == ["GELU"]
+    assert_gives(content, [X], [np.float32(X / 2 * np.vectorize(math.erfc)(-X * 0.5**0.5))])
 
 
 def test_a_constant_may_list_fewer_values_than_it_has(imported):
@@ -303,7 +313,9 @@ def test_graphs_that_would_never_end_are_refused(attempt):
     level = graph.function(["x"], lambda _, x: [x])
     for _ in range(50):
         call = {"f": level}
-        level = graph.function(["x"], lambda f, x, call=call: [f.op("PartitionedCall", f.op("PartitionedCall", x, **call), **call)])
+        level = graph.function(
+            ["x"], lambda f, x, call=call: [f.op("PartitionedCall", f.op("PartitionedCall", x, **call), **call)]
+        )
     graph.op("PartitionedCall", graph.input("x", [1]), f=level)
     assert_error(attempt(graph), "too many nodes")
 
@@ -338,5 +350,6 @@ def test_basic_pitch_agrees_with_tensorflow_s_own_conversion(imported, shared):
 
 def test_keywords_gives_what_tensorflow_2_22_did(imported, shared):
     x = np.random.default_rng(0).uniform(-1, 1, (1, 49, 10, 1)).astype(np.float32)
-    expected = [0.033285, 0.066363, 0.026980, 0.011738, 0.034373, 0.087376, 0.036152, 0.021422, 0.032700, 0.012365, 0.002989, 0.634257]  # fmt: skip
+    expected = [0.033285, 0.066363, 0.026980, 0.011738, 0.034373, 0.087376]
+    expected += [0.036152, 0.021422, 0.032700, 0.012365, 0.002989, 0.634257]
     assert_gives(imported(shared / "models/tf/keywords"), [x], [np.float32([expected])])

@@ -143,7 +143,13 @@ CASES = [
         for shape, strides, cells, dilations, padding in [
             ((1, 6, 5, 4), (2, 2), [(0, 1), (0, 1)], (1, 1), {"padding": "SAME"}),
             ((1, 7, 6, 4), (1, 1), [(0, 0), (0, 0)], (2, 3), {"padding": "VALID"}),
-            ((1, 5, 6, 4), (2, 2), [(2, 0), (0, 1)], (1, 1), {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 0, 1, 0, 0]}),
+            (
+                (1, 5, 6, 4),
+                (2, 2),
+                [(2, 0), (0, 1)],
+                (1, 1),
+                {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 2, 0, 0, 1, 0, 0]},
+            ),
         ]
     ),
     case(

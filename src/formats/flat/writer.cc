@@ -102,7 +102,7 @@ class Writer {
       : module_(module),
         format_(format),
         outer_end_(outer_start),
-        builder_((outer_start ? 0 : weight_bytes(module)) + (1 << 16)) {
+        builder_((outer_start ? 0 : weight_bytes(module)) + (1 << 16), nullptr, false, kDataAlignment) {
     add_buffer({});
   }
 
@@ -139,6 +139,12 @@ class Writer {
                            [&] { add(slot::kVersion, flat::kSchemaVersion); });
     builder_.Finish(root, flat::identifier(format_));
     return builder_.GetSize();
+  }
+
+  /// The flatbuffer alone, without a copy.
+  Bytes release() {
+    const auto owner = std::make_shared<const flatbuffers::DetachedBuffer>(builder_.Release());
+    return {owner, std::as_bytes(std::span(owner->data(), owner->size()))};
   }
 
   std::vector<std::byte> file() const {
@@ -418,6 +424,7 @@ Bytes write_flat(const Module& module, Format format, std::size_t most_inner_byt
   if (weight_bytes(plain) > most_inner_bytes) outer_start = Writer(plain, format, kDataAlignment).write_tables();
   Writer writer(plain, format, outer_start);
   writer.write_tables();
+  if (!outer_start && module.archive.size() == 0) return writer.release();
   std::vector<std::byte> file = writer.file();
   flat::append_archive(file, module.archive);
   return Bytes(std::move(file));

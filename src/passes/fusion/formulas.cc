@@ -165,7 +165,12 @@ class Trace {
           count == Extent::of(shape_of(node.input(0))) && (count.open <= 1 || node.op() != Op::RESHAPE);
       return is_sure ? input : std::nullopt;
     }
-    if (node.node().custom_name == kErf) return atom_of(*input, x_ * (1 / std::numbers::sqrt2), Atom::kGeluErf);
+    if (node.node().custom_name == kErf) {
+      const Polynomial argument = x_ * (1 / std::numbers::sqrt2);
+      // Keras writes GELU with erfc(-x), and the function is odd.
+      const Sum mirrored = atom_of(*input * -1, argument, Atom::kGeluErf);
+      return mirrored ? Sum(*mirrored * -1) : atom_of(*input, argument, Atom::kGeluErf);
+    }
     switch (node.op()) {
       case Op::MEAN:
       case Op::SUM:
