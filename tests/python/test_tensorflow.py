@@ -348,6 +348,10 @@ def test_basic_pitch_agrees_with_tensorflow_s_own_conversion(imported, shared):
     assert_gives(content, [x], [expected[name] for name in edges(content)[1]])
 
 
+def test_a_saved_model_is_compared_by_the_names_that_other_converters_give(hone_cli, shared):
+    succeeded(hone_cli("compare", shared / "models/onnx/basic_pitch.onnx", shared / "models/tf/basic_pitch"))
+
+
 def test_keywords_gives_what_tensorflow_2_22_did(imported, shared):
     x = np.random.default_rng(0).uniform(-1, 1, (1, 49, 10, 1)).astype(np.float32)
     expected = [0.033285, 0.066363, 0.026980, 0.011738, 0.034373, 0.087376]

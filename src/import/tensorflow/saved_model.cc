@@ -192,12 +192,14 @@ Signature translate(Source& source, const Entry& entry, Module& module, std::int
                  translator.feed(input.port, input.name, type, *input.shape);
                });
     signature.inputs.push_back({input.name, graph.inputs.back()});
+    graph.tensors[graph.inputs.back()].annotations.set(EdgeName{std::string(input.tensor)});
   }
   std::vector<Port> ports;
   for (const Edge& output : entry.outputs) ports.push_back(output.port);
   for (const Term& term : translator.translate(ports)) {
-    const std::string& name = entry.outputs[signature.outputs.size()].name;
-    signature.outputs.push_back({name, translator.emitter().output(term, name)});
+    const Edge& output = entry.outputs[signature.outputs.size()];
+    signature.outputs.push_back({output.name, translator.emitter().output(term, output.name)});
+    graph.tensors[graph.outputs.back()].annotations.set(EdgeName{std::string(output.tensor)});
   }
   module.graphs[number] = std::move(graph);
   return signature;

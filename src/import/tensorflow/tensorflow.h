@@ -11,6 +11,11 @@ namespace hone::tensorflow {
 
 inline constexpr std::string_view kSavedModelFile = "saved_model.pb";
 
+/// On an input or output of a SavedModel: its name in TensorFlow's graph, which other converters give it.
+struct EdgeName {
+  std::string name;
+};
+
 /// By its first bytes. Fails, and says what to do, on a model of TensorFlow or Keras in a form that Hone does not read.
 bool is_model(const Bytes& file);
 

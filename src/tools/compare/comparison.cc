@@ -7,6 +7,8 @@
 #include <random>
 
 #include "formats/samples/values.h"
+#include "graph/topology.h"
+#include "ops/registry.h"
 
 namespace hone::tools {
 namespace {
@@ -56,6 +58,30 @@ Tensor nudged(Tensor tensor) {
   return tensor;
 }
 
+/// How many times larger than its stated shapes the samples make a model.
+double growth(const Comparison& comparison) {
+  double most = 1;
+  for (const Sample& sample : comparison.samples) {
+    for (std::size_t position = 0; position < sample.size(); ++position) {
+      const Tensor& stated = comparison.a.graph().tensors[comparison.a.graph().inputs[position]];
+      most = std::max(most, static_cast<double>(sample[position].elements()) /
+                                static_cast<double>(std::max<std::int64_t>(stated.elements(), 1)));
+    }
+  }
+  return most;
+}
+
+/// They take about a second for this much.
+bool suits_reference_kernels(const Comparison& comparison) {
+  constexpr double kMostMultiplyAdds = 5e8;
+  const Graph& graph = comparison.a.graph();
+  double work = 0;
+  for (const NodeId id : execution_order(graph)) {
+    if (find_operator(graph.nodes[id]) != nullptr) work += static_cast<double>(multiply_adds({graph, id}));
+  }
+  return work * growth(comparison) <= kMostMultiplyAdds;
+}
+
 enum class Rounding { kSame, kOther };
 
 void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
@@ -70,7 +96,8 @@ void compare_group(const Comparison& comparison, std::span<const TensorPair> pai
   }
   for (const TensorPair& cut : cuts) read_a.push_back(cut.a);
   TrialOptions options_b = comparison.options;
-  if (rounding == Rounding::kOther) options_b.engine.backend = options_b.engine.backend == "cpu" ? "reference" : "cpu";
+  if (rounding == Rounding::kOther && suits_reference_kernels(comparison))
+    options_b.engine.backend = options_b.engine.backend == "cpu" ? "reference" : "cpu";
   // It is `a` that the inputs were tried on; `b` must not fail merely for being slower.
   if (options_b.loop_limit) *options_b.loop_limit *= 10;
   Trial a(comparison.a, read_a, comparison.options);
@@ -92,19 +119,6 @@ void compare_group(const Comparison& comparison, std::span<const TensorPair> pai
     }
   }
   for (Tally& tally : tallies) results.push_back(tally.finish());
-}
-
-/// How many times larger than its stated shapes the samples make a model.
-double growth(const Comparison& comparison) {
-  double most = 1;
-  for (const Sample& sample : comparison.samples) {
-    for (std::size_t position = 0; position < sample.size(); ++position) {
-      const Tensor& stated = comparison.a.graph().tensors[comparison.a.graph().inputs[position]];
-      most = std::max(most, static_cast<double>(sample[position].elements()) /
-                                static_cast<double>(std::max<std::int64_t>(stated.elements(), 1)));
-    }
-  }
-  return most;
 }
 
 std::vector<Difference> compare_in_groups(const Comparison& comparison, std::span<const TensorPair> pairs,
@@ -210,7 +224,6 @@ std::vector<double> tolerances(const Comparison& comparison, std::span<const Dif
   for (const TensorPair& cut : cuts) own_cuts.push_back({cut.a, cut.a});
   Comparison own = comparison;
   own.b = own.a;
-  // The reference kernels are slow.
   constexpr std::size_t kMostSamples = 3;
   own.samples = own.samples.first(std::min(own.samples.size(), kMostSamples));
   const std::vector<Difference> noise = compare_in_groups(own, own_pairs, own_cuts, Rounding::kOther);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "graph/topology.h"
+#include "import/tensorflow/tensorflow.h"
 #include "tools/console.h"
 
 namespace hone::tools {
@@ -18,7 +19,9 @@ EdgeNames edge_names(const Entry& entry, std::vector<TensorId> Graph::*edges,
                      std::vector<Signature::Port> Signature::*ports) {
   EdgeNames names;
   for (const TensorId id : entry.graph().*edges) {
-    names.push_back({entry.graph().tensors[id].name});
+    const Tensor& tensor = entry.graph().tensors[id];
+    names.push_back({tensor.name});
+    if (const auto* other = tensor.annotations.find<tensorflow::EdgeName>()) names.back().emplace_back(other->name);
     for (const Signature& signature : entry.module->signatures) {
       for (const Signature::Port& port : signature.*ports) {
         if (signature.graph == entry.index && port.tensor == id) names.back().emplace_back(port.name);
