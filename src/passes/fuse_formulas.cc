@@ -26,7 +26,7 @@ std::optional<std::pair<int, int>> find_axes(const Shape& shape, const AxisRun& 
 /// What a formula becomes.
 struct Fusion {
   Formula formula;
-  /// MEAN stands for a layer norm.
+  /// MEAN stands for a norm that has no operator.
   Op op;
   /// In which the source is read.
   Shape shape;
@@ -53,8 +53,8 @@ std::optional<Fusion> norm_fusion(const Formula& norm, const Shape& shape, const
   const auto circle = [&](Op op) { return Fusion{norm, op, shape, scope.names(op) ? 2 : spelled}; };
   if (is_instance_norm(norm, shape) && (!norm.scales_lines() || scope.names(Op::INSTANCE_NORM)))
     return circle(Op::INSTANCE_NORM);
-  if (!norm.scales_lines() || !find_axes(shape, norm.line)) return std::nullopt;
-  if (!norm.centres && !shifts && norm.line.size == Extent{shape.back()}) return circle(Op::RMS_NORM);
+  if (!find_axes(shape, norm.line) || (norm.channels && !find_axes(shape, *norm.channels))) return std::nullopt;
+  if (norm.scales_lines() && !norm.centres && !shifts && norm.line.size == Extent{shape.back()}) return circle(Op::RMS_NORM);
   return Fusion{norm, Op::MEAN, shape, spelled + 1};
 }
 
@@ -112,9 +112,11 @@ Term build_fusion(const Fusion& fusion, const Term& x) {
                                    epsilon);
       return is_raised ? build::squeeze(y, {1}) : y;
     }
-    case Op::MEAN:
-      return normalize(x, build::count_from(find_axes(fusion.shape, formula.line)->first, x.rank()), formula.centres,
-                       formula.epsilon, by_channel(formula.scales), by_channel(formula.shifts));
+    case Op::MEAN: {
+      const auto [first, last] = *find_axes(fusion.shape, formula.line);
+      return normalize(x, build::count_from(first, last), formula.centres, formula.epsilon, by_channel(formula.scales),
+                       by_channel(formula.shifts));
+    }
     default: {
       const Term y = emitter.apply(fusion.op, {x}, Options().set(opt::approximate, formula.kind == Kind::kTanhGelu));
       return formula.scales[0] == 1 ? y : y * formula.scales[0];

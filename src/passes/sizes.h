@@ -43,6 +43,11 @@ inline bool is_statable(const Shape& shape) {
   return extent.open == 0 || (extent.open == 1 && extent.known > 0);
 }
 
+/// No open size of such a tensor can be larger, since its elements are limited.
+inline std::int64_t largest_open_size(const Shape& shape) {
+  return kMaxElements / std::max<std::int64_t>(Extent::of(shape).known, 1);
+}
+
 /// As TRANSPOSE takes it: axis i of the result is axis order[i] of the input.
 using AxisOrder = std::vector<std::int32_t>;
 

@@ -6,6 +6,7 @@
 #include "ops/option_keys.h"
 #include "ops/tensor_keys.h"
 #include "passes/build/arithmetic.h"
+#include "passes/sizes.h"
 
 namespace hone::build {
 namespace {
@@ -207,7 +208,7 @@ Term slice(const Term& x, const std::vector<AxisRange>& ranges) {
     const Term begin = int32_bound(range.begin);
     const Term end = int32_bound(range.end);
     require(begin.size(0) == 1 && end.size(0) == 1, "a bound must be one value");
-    const std::int64_t size = x.size(axis) == kUnknownSize ? kToEnd : x.size(axis);
+    const std::int64_t size = x.size(axis) == kUnknownSize ? largest_open_size(x.shape()) : x.size(axis);
     if (range.step == 1 && begin.entries() == Sizes{{0}} && end.is_constant() && end.ints()[0] >= size) continue;
     begins[axis] = begin;
     ends[axis] = end;

@@ -102,7 +102,27 @@ std::optional<NodeView> broadcast_before(const Rewriter& rewriter, TensorId tens
              : std::nullopt;
 }
 
+/// Whether `result` is that reduction of the last axis of `x`, which stays with size 1.
+bool is_row_reduction(const Rewriter& rewriter, TensorId result, Op op, TensorId x) {
+  const std::optional<NodeView> node = rewriter.own_producer(result, op);
+  if (!node || node->input_id(0) != x || !node->option(opt::keep_dims) || !node->input(1).is_constant()) return false;
+  const Ints axes = node->constant_ints(1);
+  return axes == Ints{-1} || axes == Ints{rank_of(node->input(0).shape) - 1};
+}
+
 }  // namespace
+
+bool fuse_softmax(Rewriter& rewriter, const NodeView& node, const Scope& /*scope*/) {
+  if (node.op() != Op::DIV || !is_float32(node.output()) || has_activation(node)) return false;
+  const std::optional<NodeView> powers = rewriter.producer(node.input_id(0), Op::EXP);
+  if (!powers || rewriter.reads(node.input_id(0)) != 2 ||
+      !is_row_reduction(rewriter, node.input_id(1), Op::SUM, node.input_id(0)))
+    return false;
+  const std::optional<NodeView> lowered = rewriter.producer(powers->input_id(0), Op::SUB);
+  return lowered && !has_activation(*lowered) &&
+         is_row_reduction(rewriter, lowered->input_id(1), Op::REDUCE_MAX, lowered->input_id(0)) &&
+         rewriter.become(node, Op::SOFTMAX, {lowered->input_id(0)}, Options().set(opt::beta, 1));
+}
 
 bool merge_affine(Rewriter& rewriter, const NodeView& node, const Scope& /*scope*/) {
   TensorId x = affine_input(node);
@@ -185,6 +205,8 @@ bool fuse_roots(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
 bool fuse_clamps(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
   const auto outer = as_clamp(node);
   if (!outer) return false;
+  if (outer->first.low == -kInfinity && outer->first.high == kInfinity)
+    return scope.everywhere && rewriter.replace(node, {outer->second});
   const auto become = [&](Bounds<float> before, TensorId x) {
     const std::optional<Op> op = relu_for({outer->first.clamp(before.low), outer->first.clamp(before.high)});
     return op && scope.covers(*op) && (*op != node.op() || x != outer->second) && rewriter.become(node, *op, {x});

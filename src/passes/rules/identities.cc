@@ -107,6 +107,12 @@ bool use_reshape(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
         return true;
       case Op::STRIDED_SLICE:
         return takes_all(node);
+      case Op::MEAN:
+      case Op::SUM:
+      case Op::REDUCE_MAX:
+      case Op::REDUCE_MIN:
+        return is_float32(node.output()) && Extent::of(sure_shape(node.input(0))) == Extent::of(sure_shape(node.output())) &&
+               node.input(1).is_constant();
       case Op::SQUEEZE:
       case Op::EXPAND_DIMS:
         return scope.names(node.op());

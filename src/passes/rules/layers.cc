@@ -205,6 +205,29 @@ bool use_fully_connected(Rewriter& rewriter, const NodeView& node, const Scope& 
   });
 }
 
+bool look_up_rows(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
+  const auto layer = node.op() == Op::FULLY_CONNECTED ? Layer::of(node, scope) : std::nullopt;
+  const auto hot = layer ? rewriter.own_producer(node.input_id(0), Op::CAST) : std::nullopt;
+  const auto test = hot ? rewriter.own_producer(hot->input_id(0), Op::EQUAL) : std::nullopt;
+  if (!test || !layer->may_change_weights(rewriter, scope) || test->input(0).type != DataType::kInt32) return false;
+  const int side = test->input(0).is_constant() ? 1 : 0;
+  const Tensor& classes = test->input(1 - side);
+  const Shape shape = sure_shape(test->input(side));
+  const std::int32_t count = layer->weights().shape[1];
+  if (shape.size() < 2 || shape.back() != 1 || shape.size() != node.output().shape.size() || !classes.is_constant() ||
+      classes.shape.empty() || classes.shape.back() != count || classes.shape.size() > shape.size() ||
+      test->constant_ints(1 - side) != build::count_from(0, count) || (shape.size() > 2 && !node.option(opt::keep_num_dims)))
+    return false;
+  return rewriter.try_rebuild(node, [&](Emitter& emitter) {
+    const Terms in = input_terms(emitter, node);
+    // The first and the last row are for indices that are out of range, which match no class.
+    const Term rows = build::pad(build::transpose(in[1], {1, 0}), 0, 1, 1);
+    const Term table = activate(node.has_input(2) ? rows + in[2] : rows, node.option(opt::activation));
+    const Term indices = build::squeeze(emitter.term(test->input_id(side)), {-1});
+    return build::gather(table, build::clamp(indices, -1, count) + 1, 0);
+  });
+}
+
 bool merge_layers(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
   if (node.op() != Op::ADD) return false;
   const auto a = Layer::of(rewriter.own_producer(node.input_id(0), Op::FULLY_CONNECTED), scope);

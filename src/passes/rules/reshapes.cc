@@ -1,5 +1,6 @@
-// Rules that bring reshapes together, and merge them. SQUEEZE and EXPAND_DIMS count as reshapes.
+// Rules that take reshapes and SHAPE out of the way of other rules. SQUEEZE and EXPAND_DIMS count as reshapes.
 
+#include "graph/topology.h"
 #include "ops/reduction.h"
 #include "passes/rules.h"
 #include "passes/rules/match.h"
@@ -122,24 +123,52 @@ bool absorb_reshape(Rewriter& rewriter, const NodeView& node, const Scope& /*sco
   if (node.op() == Op::FULLY_CONNECTED && !node.option(opt::keep_num_dims) && node.output_count() == 1) {
     const std::optional<NodeView> flatten = reshape_before(rewriter, node.input_id(0));
     if (!flatten || flatten->input(0).shape.size() < 2 || flatten->input(0).shape.size() > 4) return false;
-    // With an open size, the layer could no longer tell how many rows it has.
+    // A reshape to fixed sizes tells the layer how many rows it has.
     if (flatten->output().has_fixed_shape() != flatten->input(0).has_fixed_shape()) return false;
     rewriter.set_input(node, 0, flatten->input_id(0));
     return true;
   }
   if (!is_reshape(node) || !is_float32(node.output()) || !changes_only_ones(node)) return false;
   const std::optional<NodeView> reduction = rewriter.own_producer(node.input_id(0));
-  if (!reduction || !reduction->option(opt::keep_dims) || !reduction->input(1).is_constant()) return false;
+  if (!reduction || !find_operator(reduction->node())->has_option(opt::keep_dims.name) ||
+      !reduction->input(1).is_constant())
+    return false;
+  const bool keeps = !reduction->option(opt::keep_dims);
   const Shape shape = sure_shape(reduction->input(0));
   const std::vector<bool> reduced = reduced_axes(reduction->constant_ints(1), rank_of(shape));
   Shape left;
   for (int axis = 0; axis < rank_of(shape); ++axis) {
-    if (!reduced[axis]) left.push_back(shape[axis]);
+    if (keeps || !reduced[axis]) left.push_back(reduced[axis] ? 1 : shape[axis]);
   }
   if (left != sure_shape(node.output())) return false;
-  rewriter.edit(*reduction).options.set(opt::keep_dims, false);
+  rewriter.edit(*reduction).options.set(opt::keep_dims, keeps);
   rewriter.absorb(*reduction, node);
   return true;
+}
+
+int forward_shapes(Graph& graph, std::span<const TensorId> /*kept*/, const Scope& /*scope*/) {
+  if (std::ranges::count(graph.nodes, Op::SHAPE, &Node::op) == 0) return 0;
+  const std::vector<NodeId> order = execution_order(graph);
+  const Uses uses(graph, order);
+  const auto is_shape = [&](NodeId id) { return graph.nodes[id].op == Op::SHAPE; };
+  std::vector<TensorId> latest = natural_order(graph.tensor_count());
+  std::for_each(order.rbegin(), order.rend(), [&](NodeId id) {
+    const NodeView node(graph, id);
+    const std::optional<WithConstant> operands = WithConstant::of(node);
+    const bool is_unary = node.input_count() == 1 && node.output_count() == 1;
+    if ((!operands && !is_unary) || find_variant(node) == nullptr || !find_operator(node.node())->is_elementwise) return;
+    const TensorId x = operands ? operands->x : node.input_id(0);
+    const auto is_other = [&](NodeId reader) { return reader != id && !is_shape(reader); };
+    if (uses.producer(x) != kNoNode && (!operands || fits_into(graph.tensors[operands->constant], graph.tensors[x])) &&
+        std::ranges::none_of(uses.consumers(x), is_other))
+      latest[x] = latest[node.output_id()];
+  });
+  return static_cast<int>(std::ranges::count_if(order, [&](NodeId id) {
+    std::vector<TensorId>& inputs = graph.nodes[id].inputs;
+    if (!is_shape(id) || inputs[0] == latest[inputs[0]]) return false;
+    inputs[0] = latest[inputs[0]];
+    return true;
+  }));
 }
 
 }  // namespace hone
