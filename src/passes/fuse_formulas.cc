@@ -1,6 +1,7 @@
 // Gives each formula that fusion/formulas.h finds its operator, or its shortest spelling if it has none.
 
 #include <map>
+#include <set>
 
 #include "ops/elementwise.h"
 #include "passes/fusion/formulas.h"
@@ -54,7 +55,9 @@ std::optional<Fusion> norm_fusion(const Formula& norm, const Shape& shape, const
   if (is_instance_norm(norm, shape) && (!norm.scales_lines() || scope.names(Op::INSTANCE_NORM)))
     return circle(Op::INSTANCE_NORM);
   if (!find_axes(shape, norm.line) || (norm.channels && !find_axes(shape, *norm.channels))) return std::nullopt;
-  if (norm.scales_lines() && !norm.centres && !shifts && norm.line.size == Extent{shape.back()}) return circle(Op::RMS_NORM);
+  const bool is_rms = norm.scales_lines() && !norm.centres && !shifts && norm.line.size == Extent{shape.back()};
+  // ONE's runtime takes no other ranks.
+  if (is_rms && (shape.size() == 3 || shape.size() == 4 || scope.names(Op::RMS_NORM))) return circle(Op::RMS_NORM);
   return Fusion{norm, Op::MEAN, shape, spelled + 1};
 }
 
@@ -130,7 +133,11 @@ int fuse_formulas(Graph& graph, std::span<const TensorId> kept, const Scope& sco
   const std::vector<NodeId> order = execution_order(graph);
   // Of those with one source, the one that does away with the most nodes. A later round finds the others.
   std::map<TensorId, Fusion> best;
+  std::set<NodeId> centred;
   for (const Formula& formula : find_formulas(graph, order, Uses(graph, order), FoldFor::kFile)) {
+    if (formula.centres) centred.insert(formula.last);
+    // The second half of a layer norm is an RMS norm.
+    if (formula.kind == Kind::kNorm && !formula.centres && centred.contains(formula.last)) continue;
     const std::optional<Fusion> fusion = fusion_of(graph, formula, scope);
     if (fusion && (!best.contains(formula.source) || formula.nodes > best.at(formula.source).formula.nodes))
       best.insert_or_assign(formula.source, *fusion);
@@ -145,12 +152,7 @@ int fuse_formulas(Graph& graph, std::span<const TensorId> kept, const Scope& sco
     if (found == by_node.end() || rewriter.reads(found->second->formula.source) == 0) return false;
     const Fusion& fusion = *found->second;
     return rewriter.try_rebuild(node, [&](Emitter& emitter) {
-      const NodeId first = graph.node_count();
       const Term y = build_fusion(fusion, with_shape(emitter.term(fusion.formula.source), fusion.shape));
-      for (NodeId id = first; id < graph.node_count(); ++id) {
-        if (static_cast<int>(graph.nodes[id].op) < 0 && !scope.names(fusion.op))
-          graph.nodes[id].annotations.set(Recognized{});
-      }
       return with_shape(activate(y, fusion.formula.activation), sure_shape(node.output()));
     });
   });

@@ -163,8 +163,4 @@ void lower_for_run(Graph& graph) {
   });
 }
 
-void lower_for_quantizing(Graph& graph) {
-  lower(graph, [](const NodeView& node) { return node.node().annotations.find<Recognized>() != nullptr; });
-}
-
 }  // namespace hone

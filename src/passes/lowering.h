@@ -7,17 +7,11 @@
 
 namespace hone {
 
-/// On a norm that the optimiser made without being asked for it.
-struct Recognized {};
-
 /// The module as a file of that format can hold it. A .circle file keeps Erf as the custom operator that ONE knows.
 Module lowered_for(Format format, Module module);
 
 /// What has no tuned kernel, in a graph of concrete shapes.
 void lower_for_run(Graph& graph);
-
-/// Recognized norms, whose parts have integer forms.
-void lower_for_quantizing(Graph& graph);
 
 /// (x - mean) / sqrt(variance + epsilon) * scale + shift. Without `centres` the mean counts as 0. A scale or shift that
 /// is absent or would change nothing makes no node.

@@ -82,7 +82,6 @@ std::vector<OneOption> basic_options() {
 
 std::vector<OneOption> all_options() {
   std::vector<OneOption> options = {
-      {"O1", {}},
       {"canonicalize", {{kUsePlainOperator, Op::PAD}}},
       {"convert_nchw_to_nhwc", {{kMoveTransposes}, {kMergeTransposes}, {kRemoveIdentity, Op::TRANSPOSE}}},
       {"decompose_hardswish", {{kDecompose, Op::HARD_SWISH}}},
@@ -111,10 +110,7 @@ std::vector<OneOption> all_options() {
       {"transform_sqrt_div_to_rsqrt_mul", {{kFuseRoots, Op::DIV}}},
       {"unroll_unidirseqlstm", {{kUnrollLstm}}},
   };
-  for (const OneOption& option : basic_options()) {
-    std::ranges::copy(option.passes, std::back_inserter(options[0].passes));
-    options.push_back(option);
-  }
+  for (const OneOption& option : basic_options()) options.push_back({option.name, option.passes, true});
   return options;
 }
 

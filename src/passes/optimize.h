@@ -91,6 +91,7 @@ bool keeps_answers(Pass pass);
 struct OneOption {
   std::string_view name;
   std::vector<PassChoice> passes;
+  bool is_in_o1 = false;
 };
 
 /// All that are switches.

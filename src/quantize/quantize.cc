@@ -8,7 +8,6 @@
 #include "ops/infer_shapes.h"
 #include "ops/registry.h"
 #include "passes/fold_constants.h"
-#include "passes/lowering.h"
 #include "quantize/activation_scales.h"
 #include "quantize/calibrate.h"
 #include "quantize/lower.h"
@@ -73,7 +72,6 @@ Quantized quantize(const Module& module, const SampleSource& samples, const Quan
   const Selection selection = in_module(module, [&] {
     Graph& graph = result.module.main();
     require_float_model(graph);
-    lower_for_quantizing(graph);
     // Float16 weights must be plain constants to be rounded.
     fold_constants(graph, FoldFor::kFile, {.everywhere = true, .named = {Op::DEQUANTIZE}});
     return Selection(graph, options.type);

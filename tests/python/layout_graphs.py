@@ -43,7 +43,9 @@ class Imported(Draw):
     def join(self, operator, x, y):
         form = self.own_form() if operator != "MAXIMUM" else None
         options = {"fusedActivationFunction": 0} if operator in ("ADD", "SUB", "MUL") else {}
-        return self.made(self.op(operator, [x, y], form, **options), np.broadcast_shapes(self.shapes[x], self.shapes[y]))
+        return self.made(
+            self.op(operator, [x, y], form, **options), np.broadcast_shapes(self.shapes[x], self.shapes[y])
+        )
 
     def with_constant(self, operator, x, *shape):
         return self.join(operator, x, self.made(self.weights(*shape), shape))
@@ -106,7 +108,9 @@ class LayoutDraw(Imported):
 
     def arithmetic(self, x):
         shape = [self.pick(size, 1, 1) for size in self.shapes[x][self.between(1, len(self.shapes[x])) :]]
-        operators = ["ADD", "SUB", "MUL"] + (["MAXIMUM", "PRELU"] if self.dtype == F32 and len(self.shapes[x]) < 5 else [])
+        operators = ["ADD", "SUB", "MUL"] + (
+            ["MAXIMUM", "PRELU"] if self.dtype == F32 and len(self.shapes[x]) < 5 else []
+        )
         return self.with_constant(self.pick(*operators), x, *shape)
 
     def nonlinearity(self, x):
@@ -118,7 +122,10 @@ class LayoutDraw(Imported):
     def merging(self, x):
         shape = self.shapes[x]
         fitting = [
-            y for y in self.drawn if len(self.shapes[y]) == len(shape) and all(np.isin(a, [1, b]) for a, b in zip(self.shapes[y], shape, strict=True))
+            y
+            for y in self.drawn
+            if len(self.shapes[y]) == len(shape)
+            and all(np.isin(a, [1, b]) for a, b in zip(self.shapes[y], shape, strict=True))
         ]
         return self.join(self.pick("ADD", "MUL", "SUB"), *self.rng.permutation([x, self.pick(*fitting)]).tolist())
 

@@ -10,12 +10,21 @@ SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6 = 0, 1, 2, 3
 
 OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
-OPERATOR_NAMES |= {-2: "INSTANCE_NORM", -3: "BCQ_FULLY_CONNECTED", -4: "BCQ_GATHER", -5: "GRU", -6: "RMS_NORM", -7: "ROPE"}
+OPERATOR_NAMES |= {
+    -2: "INSTANCE_NORM",
+    -3: "BCQ_FULLY_CONNECTED",
+    -4: "BCQ_GATHER",
+    -5: "GRU",
+    -6: "RMS_NORM",
+    -7: "ROPE",
+}
 
 # The option tables whose names are not the operator's in camel case.
 OPTION_TABLES = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
+    "BATCH_MATMUL": "BatchMatMul",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",
     **dict.fromkeys(["MEAN", "SUM", *(f"REDUCE_{name}" for name in ("MAX", "MIN", "PROD", "ANY", "ALL"))], "Reducer"),
 }
 

@@ -61,7 +61,9 @@ class Pattern(Net):
         return self.constant(operand, operand.dtype if is_integer else np.float32)
 
     def apply(self, operator, *operands, form=None, **options):
-        return Value(self, self.op(operator, list(map(self.place, operands)), form, **options))
+        y = self.op(operator, list(map(self.place, operands)), form, **options)
+        self.model.operatorCodes[-1].version = 2 if operator == "BROADCAST_TO" else 1
+        return Value(self, y)
 
     def arithmetic(self, operator, x, y):
         return self.apply(operator, x, y, **({} if operator == "POW" else {"fusedActivationFunction": 0}))
@@ -83,7 +85,9 @@ class Pattern(Net):
             return x(operator, self.draw(3, 3), self.draw(3), keepNumDims=True)
         weights = self.draw(1 if operator == "DEPTHWISE_CONV_2D" else 3, 3, 3, 3)
         if operator == "TRANSPOSE_CONV":
-            return self.apply(operator, np.int32([1, 9, 9, 3]), weights, x, form=F32, padding=VALID, strideH=2, strideW=2)
+            return self.apply(
+                operator, np.int32([1, 9, 9, 3]), weights, x, form=F32, padding=VALID, strideH=2, strideW=2
+            )
         return x(operator, weights, self.draw(3), **{"strideH": 1, "strideW": 1, **options})
 
     def model_of(self, build):

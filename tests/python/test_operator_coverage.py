@@ -9,6 +9,7 @@ from layer_cases import LAYERS, draw_layer
 from nets import OPERATOR_NAMES, parse
 from operator_cases import draw_node
 from test_operators import OPERATORS
+from test_passes_patterns import erf_model
 
 
 def names_in(model):
@@ -26,6 +27,7 @@ def tabled_models():
 def models_of_other_files():
     """For operators that need several graphs, or that LiteRT lacks."""
     models = [draw(np.random.default_rng(0))[0] for draw in circle.FORMULAS]
+    models.append(erf_model())
     for test in (
         control.test_if_runs_one_branch,
         control.test_while_passes_its_values_on_all_at_once,

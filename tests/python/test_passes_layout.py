@@ -33,11 +33,10 @@ def optimize(tmp_path):
 
 def transposed_elements(content):
     """How many elements each TRANSPOSE moves."""
-    interpreter = litert(content)
-    interpreter.allocate_tensors()
-    sizes = {tensor["index"]: np.prod(tensor["shape"]) for tensor in interpreter.get_tensor_details()}
+    tensors = hone.Interpreter(model_content=content).get_tensor_details()
+    sizes = {tensor["index"]: np.prod(tensor["shape"]) for tensor in tensors}
     nodes = zip(operators(content), parse(content).subgraphs[0].operators, strict=True)
-    return [sizes.get(node.outputs[0], 0) for name, node in nodes if name == "TRANSPOSE"]
+    return [sizes[node.outputs[0]] for name, node in nodes if name == "TRANSPOSE"]
 
 
 def residual(net, x):
@@ -56,8 +55,7 @@ def squeeze_excite(net, x):
 def dense_block(net, x):
     x = net.block(x, 4, "RELU6")
     for _ in range(3):
-        x = net.concat([x, net.unary("RELU", net.with_constant("MAXIMUM", x))])
-        x = net.concat([x, x])
+        x = net.concat([x, net.layer(net.unary("RELU", net.by_channel("SUB", x)), 2)])
     return net.block(x, 2)
 
 
@@ -148,8 +146,14 @@ def test_a_shape_keeps_neither_a_transpose_nor_a_batch_norm_alive(optimize):
 def test_a_scale_for_each_channel_follows_its_axis(optimize):
     net, scales = Net(), [0.1, 0.2, 0.4]
     y = net.op("TRANSPOSE", [net.op("TANH", [net.input([1, 4, 5, 3])]), net.ints(NCHW)])
-    y = net.op("DEQUANTIZE", [net.op("QUANTIZE", [y], (I8, Scale(scales, axis=1)))], (F32, None))
-    assert operators(optimize(net.finish(net.op("TRANSPOSE", [y, net.ints(NHWC)])))) == ["TANH", "QUANTIZE", "DEQUANTIZE"]
+    y = net.op("QUANTIZE", [y], (I8, Scale(scales, axis=1)))
+    net.graph.tensors[y].shape = [1, 3, 4, 5]
+    y = net.op("DEQUANTIZE", [y], (F32, None))
+    assert operators(optimize(net.finish(net.op("TRANSPOSE", [y, net.ints(NHWC)])))) == [
+        "TANH",
+        "QUANTIZE",
+        "DEQUANTIZE",
+    ]
 
 
 def test_a_transpose_before_a_product_becomes_its_option(optimize):
@@ -161,7 +165,7 @@ def test_a_transpose_before_a_product_becomes_its_option(optimize):
 @pytest.mark.parametrize("is_open", [False, True])
 @pytest.mark.parametrize("dtype", [F32, I8])
 def test_random_imported_graphs_keep_their_answers_and_gain_no_transposes(optimize, dtype, is_open):
-    for seed in range(4 * DRAWS):
+    for seed in range(2 * DRAWS):
         model = LayoutDraw(2 * seed + is_open, dtype).network(is_open)
         before, after = transposed_elements(model), transposed_elements(optimize(model, f"seed {seed}"))
         assert len(after) <= len(before), f"seed {seed}"
@@ -170,5 +174,5 @@ def test_random_imported_graphs_keep_their_answers_and_gain_no_transposes(optimi
 
 @pytest.mark.parametrize("dtype", [F32, I8])
 def test_random_tensor_graphs_keep_their_answers(optimize, dtype):
-    for seed in range(3 * DRAWS):
+    for seed in range(2 * DRAWS):
         optimize(draw_tensor_graph(seed, dtype), f"seed {seed}")

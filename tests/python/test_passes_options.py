@@ -27,7 +27,9 @@ def build(hone_cli, tmp_path):
     def run_config(model, *lines):
         (tmp_path / "in.tflite").write_bytes(model)
         head = "[onecc]\none-optimize=True\n[one-optimize]\ninput_path=in.tflite\noutput_path=out.circle\n"
-        (tmp_path / "build.cfg").write_text(head + "".join(f"{line}\n" if "=" in line else f"{line}=True\n" for line in lines))
+        (tmp_path / "build.cfg").write_text(
+            head + "".join(f"{line}\n" if "=" in line else f"{line}=True\n" for line in lines)
+        )
         return hone_cli("build", "-C", "build.cfg", cwd=tmp_path)
 
     return run_config
@@ -112,15 +114,19 @@ SAME_ANSWERS = [
     ("fold_mul", folded(lambda net: net.fixed([1, 2]) * 3), "ADD"),
     ("fold_reshape", folded(lambda net: net.fixed([1, 2]).reshape(2, 1)), "ADD"),
     ("fold_shape", lambda net: net.x(6)("RESHAPE", net.x(2, 3)("SHAPE", form=(np.int32, None), outType=2)), "RESHAPE"),
-    ("fold_sparse_to_dense", folded(lambda net: net.apply("SPARSE_TO_DENSE", np.int32([1]), np.int32([3]), [5], 1, form=F32)), "ADD"),
+    (
+        "fold_sparse_to_dense",
+        folded(lambda net: net.apply("SPARSE_TO_DENSE", np.int32([1]), np.int32([3]), [5], 1, form=F32)),
+        "ADD",
+    ),
     ("fold_squeeze", folded(lambda net: net.fixed([[1, 2]])("SQUEEZE", squeezeDims=[0])), "ADD"),
     ("forward_reshape_to_unaryop", on(6, then=lambda x: x.reshape(2, 3)("SIN")), "SIN RESHAPE"),
     ("forward_transpose_op", on(2, 3, then=lambda x: x.transpose(1, 0) * [1, 2]), "MUL TRANSPOSE"),
     ("fuse_activation_function", after(CONV, lambda y: y("RELU6")), CONV),
-    ("fuse_add_to_fullyconnected_bias", lambda net: net.layer(DENSE, net.x(2, 3) + [1, 2, 3]), DENSE),
-    ("fuse_add_with_conv", after(CONV, lambda y: y + [1, 2, 3]), CONV),
-    ("fuse_add_with_fully_connected", after(DENSE, lambda y: y + [1, 2, 3]), DENSE),
-    ("fuse_add_with_tconv", after(TRANSPOSED, lambda y: y + [1, 2, 3]), TRANSPOSED),
+    ("fuse_add_to_fullyconnected_bias", lambda net: net.layer(DENSE, net.x(2, 3) + np.arange(3.0)), DENSE),
+    ("fuse_add_with_conv", after(CONV, lambda y: y + np.arange(3.0)), CONV),
+    ("fuse_add_with_fully_connected", after(DENSE, lambda y: y + np.arange(3.0)), DENSE),
+    ("fuse_add_with_tconv", after(TRANSPOSED, lambda y: y + np.arange(3.0)), TRANSPOSED),
     ("fuse_batchnorm_with_conv", after(CONV, batch_norm), CONV),
     ("fuse_batchnorm_with_dwconv", after(DEPTHWISE, batch_norm), DEPTHWISE),
     ("fuse_batchnorm_with_tconv", after(TRANSPOSED, batch_norm), TRANSPOSED),
@@ -137,8 +143,16 @@ SAME_ANSWERS = [
     ("fuse_rmsnorm", on(2, 6, then=lambda x: norm(x, [1], [6], centres=False)), "RMS_NORM"),
     ("fuse_rope", on(1, 2, 3, 4, then=cases.rotary), "ROPE"),
     ("fuse_rsqrt", on(3, then=lambda x: 1 / x("EXP")("SQRT")), "EXP RSQRT"),
-    ("fuse_slice_with_tconv", after(TRANSPOSED, lambda y: y("SLICE", np.int32([0, 1, 0, 0]), np.int32([1, 7, 8, 3]))), TRANSPOSED),
-    ("fuse_transpose_with_mean", on(2, 3, 4, 5, then=lambda x: x.transpose(0, 2, 3, 1).reduce([1, 2], keeps=False)), "MEAN"),
+    (
+        "fuse_slice_with_tconv",
+        after(TRANSPOSED, lambda y: y("SLICE", np.int32([0, 1, 0, 0]), np.int32([1, 7, 8, 3]))),
+        TRANSPOSED,
+    ),
+    (
+        "fuse_transpose_with_mean",
+        on(2, 3, 4, 5, then=lambda x: x.transpose(0, 2, 3, 1).reduce([1, 2], keeps=False)),
+        "MEAN",
+    ),
     ("remove_gather_guard", guarded_gather, "FLOOR_MOD GATHER"),
     ("remove_redundant_reshape", on(6, then=lambda x: x.reshape(2, 3).reshape(3, 2)), "RESHAPE"),
     ("remove_redundant_transpose", in_nchw(lambda x: x), "SIN COS"),
@@ -148,11 +162,23 @@ SAME_ANSWERS = [
     ("remove_unnecessary_mul", inner(3, then=lambda x: x * 1), "SIN COS"),
     ("remove_unnecessary_reshape", inner(3, then=lambda x: x.reshape(3)), "SIN COS"),
     ("remove_unnecessary_slice", inner(1, 3, then=lambda x: x("SLICE", *ALL[:2])), "SIN COS"),
-    ("remove_unnecessary_split", inner(3, then=lambda x: x.net.apply("SPLIT", np.int32(0), x, form=F32, numSplits=1)), "SIN COS"),
+    (
+        "remove_unnecessary_split",
+        inner(3, then=lambda x: x.net.apply("SPLIT", np.int32(0), x, form=F32, numSplits=1)),
+        "SIN COS",
+    ),
     ("remove_unnecessary_strided_slice", inner(1, 3, then=lambda x: x("STRIDED_SLICE", *ALL, endMask=0)), "SIN COS"),
-    ("remove_unnecessary_transpose", on(2, 3, 4, 5, then=lambda x: x.transpose(0, 3, 1, 2).reshape(2, 5, 12).transpose(0, 2, 1)), "RESHAPE"),
+    (
+        "remove_unnecessary_transpose",
+        on(2, 3, 4, 5, then=lambda x: x.transpose(0, 3, 1, 2).reshape(2, 5, 12).transpose(0, 2, 1)),
+        "RESHAPE",
+    ),
     ("replace_cw_mul_add_with_depthwise_conv", on(1, 4, 4, 3, then=batch_norm), DEPTHWISE),
-    ("replace_non_const_fc_with_batch_matmul", lambda net: net.x(2, 3)(DENSE, net.x(2, 3), [1, 2], fusedActivationFunction=RELU), "BATCH_MATMUL ADD RELU"),
+    (
+        "replace_non_const_fc_with_batch_matmul",
+        lambda net: net.x(2, 3)(DENSE, net.x(2, 3), [1, 2], fusedActivationFunction=RELU),
+        "BATCH_MATMUL ADD RELU",
+    ),
     ("replace_sub_with_add", on(3, then=lambda x: x - [1, 2, 3]), "ADD"),
     ("substitute_expand_dims_to_reshape", on(3, then=lambda x: x("EXPAND_DIMS", np.int32(0))), "RESHAPE"),
     ("substitute_pack_to_reshape", on(3, then=lambda x: x("PACK", valuesCount=1, axis=1)), "RESHAPE"),
@@ -160,7 +186,11 @@ SAME_ANSWERS = [
     ("substitute_padv2_to_pad", pool_of_relu, "RELU PAD MAX_POOL_2D"),
     ("substitute_splitv_to_split", on(1, 4, then=parts), "SPLIT"),
     ("substitute_squeeze_to_reshape", on(1, 3, then=lambda x: x("SQUEEZE", squeezeDims=[0])), "RESHAPE"),
-    ("substitute_strided_slice_to_reshape", on(1, 3, then=lambda x: x("STRIDED_SLICE", *ALL, shrinkAxisMask=1)), "RESHAPE"),
+    (
+        "substitute_strided_slice_to_reshape",
+        on(1, 3, then=lambda x: x("STRIDED_SLICE", *ALL, shrinkAxisMask=1)),
+        "RESHAPE",
+    ),
     ("substitute_transpose_to_reshape", on(1, 3, then=lambda x: x.transpose(1, 0)), "RESHAPE"),
     ("transform_min_max_to_relu6", on(40, then=lambda x: (x * 3)("MINIMUM", 6)("MAXIMUM", 0)), "MUL RELU6"),
     ("transform_min_relu_to_relu6", on(40, then=lambda x: (x * 3)("MINIMUM", 6)("RELU")), "MUL RELU6"),
@@ -175,6 +205,14 @@ def test_an_option_has_its_effect_and_keeps_the_answers(optimize, option, graph,
     assert operators(circle) == expected.split() != operators(model)
     inputs = random_inputs(model, np.random.default_rng(0))
     assert_agree(run(litert(lowered), inputs), run(litert(model), inputs))
+
+
+@pytest.mark.parametrize(("line", "expected"), [("", [CONV]), ("fuse_activation_function=False", [CONV, "RELU"])])
+def test_a_config_includes_the_group_but_for_what_it_switches_off(build, tmp_path, line, expected):
+    model = model_of(lambda net: batch_norm(net.layer())("RELU"))
+    succeeded(build(model, line or "fuse_bcq", "[onecc]\ninclude=O1"))
+    assert operators((tmp_path / "out.circle").read_bytes()) == expected
+    assert_error(build(model, "[onecc]\ninclude=O2"), "there is no group of options 'O2'")
 
 
 def twice_rounded(x):
@@ -196,19 +234,53 @@ def custom_parts(x):
 # The option, a graph, and one that LiteRT runs, which it must become.
 NEW_ANSWERS = [
     ("fold_add_v2", folded(lambda net: net.fixed([1, 2]).custom("AddV2", 3, shape=[2])), folded(lambda net: [4, 5])),
-    ("make_batchnorm_gamma_positive", on(1, 2, 2, 2, then=lambda x: x * [2, -3] + [1, 1]), on(1, 2, 2, 2, then=lambda x: x * [2, 1e-10] + [1, 1])),
-    ("remove_fakequant", inner(9, then=lambda x: x("FAKE_QUANT", min=0.0, max=1.0, numBits=2)), inner(9, then=lambda x: x)),
+    (
+        "make_batchnorm_gamma_positive",
+        on(1, 2, 2, 2, then=lambda x: x * [2, -3] + [1, 1]),
+        on(1, 2, 2, 2, then=lambda x: x * [2, 1e-10] + [1, 1]),
+    ),
+    (
+        "remove_fakequant",
+        inner(9, then=lambda x: x("FAKE_QUANT", min=0.0, max=1.0, numBits=2)),
+        inner(9, then=lambda x: x),
+    ),
     ("remove_qdq_for_mpo", inner(9, then=twice_rounded), inner(9, then=lambda x: widened(rounded(x, np.int16, 0.001)))),
     ("remove_quantdequant", inner(9, then=twice_rounded), inner(9, then=lambda x: x)),
     ("remove_redundant_quantize", on(9, then=lambda x: rounded(rounded(x, step=0.7))), on(9, then=rounded)),
     ("replace_with_fc_gelu_fc", lambda net: gelu_of_two_layers(net, True), lambda net: gelu_of_two_layers(net, False)),
-    ("resolve_customop_add", lambda net: net.x(2, 3).custom("AddV2", net.x(3).custom("BroadcastTo", np.int32([2, 3]), shape=[2, 3]), shape=[2, 3]), lambda net: net.x(2, 3) + net.x(3)),
-    ("resolve_customop_batchmatmul", on(2, 2, 3, then=lambda x: x.custom("BatchMatMulV2", x, shape=[2, 2, 2], adj_y=True)), on(2, 2, 3, then=lambda x: x("BATCH_MATMUL", x, adjY=True))),
-    ("resolve_customop_matmul", on(2, 3, then=lambda x: x.custom("MatMul", x.net.draw(3, 4), shape=[2, 4])), on(2, 3, then=lambda x: x(DENSE, x.net.draw(3, 4).T, None))),
+    (
+        "resolve_customop_add",
+        lambda net: net.x(2, 3).custom(
+            "AddV2", net.x(3).custom("BroadcastTo", np.int32([2, 3]), shape=[2, 3]), shape=[2, 3]
+        ),
+        lambda net: net.x(2, 3) + net.x(3),
+    ),
+    (
+        "resolve_customop_batchmatmul",
+        on(2, 2, 3, then=lambda x: x.custom("BatchMatMulV2", x, shape=[2, 2, 2], adj_y=True)),
+        on(2, 2, 3, then=lambda x: x("BATCH_MATMUL", x, adjY=True)),
+    ),
+    (
+        "resolve_customop_matmul",
+        on(2, 3, then=lambda x: x.custom("MatMul", x.net.draw(3, 4), shape=[2, 4])),
+        on(2, 3, then=lambda x: x(DENSE, x.net.draw(3, 4).T, None)),
+    ),
     ("resolve_customop_splitv", on(1, 4, then=custom_parts), on(1, 4, then=parts)),
-    ("resolve_former_customop", on(3, then=lambda x: x.custom("BroadcastTo", np.int32([2, 3]), shape=[2, 3])), on(3, then=lambda x: x("BROADCAST_TO", np.int32([2, 3])))),
-    ("nchw_to_nhwc_input_shape", on(1, 2, 3, 4, then=lambda x: -x), on(1, 3, 4, 2, then=lambda x: -x.transpose(0, 3, 1, 2))),
-    ("nchw_to_nhwc_output_shape", on(1, 2, 3, 4, then=lambda x: -x), on(1, 2, 3, 4, then=lambda x: (-x).transpose(0, 2, 3, 1))),
+    (
+        "resolve_former_customop",
+        on(3, then=lambda x: x.custom("BroadcastTo", np.int32([2, 3]), shape=[2, 3])),
+        on(3, then=lambda x: x("BROADCAST_TO", np.int32([2, 3]))),
+    ),
+    (
+        "nchw_to_nhwc_input_shape",
+        on(1, 2, 3, 4, then=lambda x: -x),
+        on(1, 3, 4, 2, then=lambda x: -x.transpose(0, 3, 1, 2)),
+    ),
+    (
+        "nchw_to_nhwc_output_shape",
+        on(1, 2, 3, 4, then=lambda x: -x),
+        on(1, 2, 3, 4, then=lambda x: (-x).transpose(0, 2, 3, 1)),
+    ),
 ]
 
 
@@ -249,12 +321,16 @@ def test_remove_duplicate_const(optimize):
 
 def test_dynamic_batch_to_single_batch(optimize):
     circle, _ = optimize(model_of(on(-1, 3, then=lambda x: -x)), "dynamic_batch_to_single_batch")
-    assert [(list(tensor.shape), tensor.shapeSignature) for tensor in parse(circle).subgraphs[0].tensors] == [([1, 3], None)] * 2
+    assert [(list(tensor.shape), tensor.shapeSignature) for tensor in parse(circle).subgraphs[0].tensors] == [
+        ([1, 3], None)
+    ] * 2
 
 
 def test_shuffle_weight_to_16x1float32(optimize):
     weights = np.arange(96, dtype=np.float32).reshape(32, 3)
-    model, graph = checked(optimize, on(2, 3, then=lambda x: x(DENSE, weights, None, keepNumDims=False)), "shuffle_weight_to_16x1float32")
+    model, graph = checked(
+        optimize, on(2, 3, then=lambda x: x(DENSE, weights, None, keepNumDims=False)), "shuffle_weight_to_16x1float32"
+    )
     assert graph.operators[0].builtinOptions.weightsFormat == 127
     stored = model.buffers[graph.tensors[graph.operators[0].inputs[1]].buffer].data.view(np.float32)
     np.testing.assert_array_equal(stored, weights.reshape(2, 16, 3).transpose(0, 2, 1).ravel())
@@ -294,7 +370,9 @@ def test_resolve_customop_max_pool_with_argmax(optimize):
     padded = np.pad(x, [(0, 0), (0, 1), (1, 1), (0, 0)], constant_values=-np.inf)
     expected = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))[:, ::2, ::2].max((4, 5))
     np.testing.assert_array_equal(values, expected)
-    np.testing.assert_array_equal(np.take_along_axis(x.reshape(2, -1), places.reshape(2, -1), 1), expected.reshape(2, -1))
+    np.testing.assert_array_equal(
+        np.take_along_axis(x.reshape(2, -1), places.reshape(2, -1), 1), expected.reshape(2, -1)
+    )
 
 
 @pytest.mark.parametrize("is_upright", [True, False])

@@ -8,7 +8,7 @@ import pytest
 import hone
 import pattern_cases as cases
 from nets import VALID, Scale, operators
-from oracles import assert_agree, litert, run, run_hone
+from oracles import assert_agree, litert, run, run_hone, run_real
 from pattern_cases import model_of, norm, norm_by_moments, on, rounded, widened
 from test_passes_layout import optimize  # noqa: F401
 
@@ -60,22 +60,34 @@ PATTERNS = {
     "a one-hot layer": (cases.one_hot_layer, "FLOOR_MOD SUB MAXIMUM MINIMUM ADD SQUEEZE GATHER"),
     "a broadcast": (lambda net: net.x(2, 3) - net.x(3)("BROADCAST_TO", np.int32([2, 3])), "SUB"),
     "a broadcast that counts": (lambda net: net.x(3) - net.x(3)("BROADCAST_TO", np.int32([2, 3])), "BROADCAST_TO SUB"),
-    "a cast and back": (lambda net: (-net.x(3, dtype=np.int32))("CAST", form=(np.int64, None))("CAST", form=(np.int32, None)), "NEG"),
+    "a cast and back": (
+        lambda net: (-net.x(3, dtype=np.int32))("CAST", form=(np.int64, None))("CAST", form=(np.int32, None)),
+        "NEG",
+    ),
     "a cast that cuts": (on(9, then=lambda x: x("CAST", form=(np.int32, None))("CAST", form=cases.F32)), "CAST CAST"),
     "requantising alike": (on(40, then=lambda x: rounded(widened(rounded(x)))), "QUANTIZE"),
     "requantising otherwise": (on(40, then=lambda x: rounded(rounded(x, step=0.3))), "QUANTIZE QUANTIZE"),
     "an open slice of all": (on(-1, 3, then=lambda x: (-x)("SLICE", np.int32([0, 0]), np.int32([-1, 3]))), "NEG"),
     "an open slice of some": (on(-1, 3, then=lambda x: (-x)("SLICE", np.int32([0, 0]), np.int32([2, 3]))), "NEG SLICE"),
-    "two paddings": (lambda net: net.layer(x=net.x(1, -1, -1, 3)("PAD", EDGES)("PADV2", EDGES[:, ::-1], 0), padding=VALID), "PAD CONV_2D"),
+    "two paddings": (
+        lambda net: net.layer(x=net.x(1, -1, -1, 3)("PAD", EDGES)("PADV2", EDGES[:, ::-1], 0), padding=VALID),
+        "CONV_2D",
+    ),
     "padding below all": (lambda net: padded_pool(net, -np.inf), "MAX_POOL_2D"),
     "padding below some": (lambda net: padded_pool(net, -1), "PADV2 MAX_POOL_2D"),
     "a dilation that is SAME": (lambda net: cases.dilated(net, [2, 4], [0, 2]), "CONV_2D"),
     "a dilation that is VALID": (lambda net: cases.dilated(net, [0, 2], [0, 2]), "CONV_2D"),
     "a dilation that is neither": (lambda net: cases.dilated(net, [3, 1], [0, 1]), "PAD CONV_2D"),
     "a causal dilation": (cases.dilated_sequence, "EXPAND_DIMS PAD CONV_2D SQUEEZE"),
-    "a constant matrix": (on(-1, 2, 3, then=lambda x: x("BATCH_MATMUL", x.net.draw(3, 4), adjY=False) + 1), "FULLY_CONNECTED"),
+    "a constant matrix": (
+        on(-1, 2, 3, then=lambda x: x("BATCH_MATMUL", x.net.draw(3, 4), adjY=False) + 1),
+        "FULLY_CONNECTED",
+    ),
     "a transpose of ones": (on(-1, 3, 1, then=lambda x: x.transpose(0, 2, 1)), "RESHAPE"),
-    "a transpose of a stand-in": (lambda net: cases.Value(net, net.input([1, 3], signature=[-1, 3])).transpose(1, 0), "TRANSPOSE"),
+    "a transpose of a stand-in": (
+        lambda net: cases.Value(net, net.input([1, 3], signature=[-1, 3])).transpose(1, 0),
+        "TRANSPOSE",
+    ),
 }
 
 
@@ -89,7 +101,10 @@ NORMS = {
     "an image": (on(-1, -1, -1, 3, then=lambda x: norm(x, [1, 2], [3])), "INSTANCE_NORM"),
     "moments and a ReLU": (on(2, 4, 5, 3, then=lambda x: norm_by_moments(x, [1, 2], [3])), "INSTANCE_NORM"),
     "a sequence": (on(-1, 3, 7, then=lambda x: norm(x, [2], [3, 1])), "INSTANCE_NORM"),
-    "NCHW": (on(1, 4, 5, 3, then=lambda x: norm(x.transpose(0, 3, 1, 2), [2, 3], [3, 1, 1]).transpose(0, 2, 3, 1)), "INSTANCE_NORM"),
+    "NCHW": (
+        on(1, 4, 5, 3, then=lambda x: norm(x.transpose(0, 3, 1, 2), [2, 3], [3, 1, 1]).transpose(0, 2, 3, 1)),
+        "INSTANCE_NORM",
+    ),
     "RMS": (on(-1, -1, 6, then=lambda x: norm(x, [-1], [6], centres=False)), "RMS_NORM"),
     "a layer norm": (on(2, 3, 3, then=lambda x: norm(x, [2], [3])), LAYER_NORM),
     "rows of an image": (on(2, 3, 3, 3, then=lambda x: norm(x, [1], [3])), LAYER_NORM),
@@ -109,10 +124,12 @@ def test_a_circle_file_gets_the_operator_of_a_norm(optimize, tmp_path, name):  #
     assert_agree(run_hone(written, inputs), run(litert(model), inputs))
 
 
-def test_a_recognised_norm_is_still_quantised(tmp_path):
-    samples = np.random.default_rng(0).normal(size=[4, 1, 4, 4, 3]).astype(np.float32)
-    hone.quantize(model_of(on(1, 4, 4, 3, then=lambda x: norm(x, [1, 2], [3]))), tmp_path / "norm.circle", samples)
-    assert "INSTANCE_NORM" not in operators((tmp_path / "norm.circle").read_bytes())
+def test_a_recognised_norm_stays_in_float_when_the_rest_is_quantised(quantize):
+    model = model_of(lambda net: norm(net.layer(), [1, 2], [3]))
+    samples = np.random.default_rng(0).normal(size=[1, 1, 4, 4, 3]).astype(np.float32)
+    written = quantize(model, samples)
+    assert operators(written) == ["CONV_2D", "DEQUANTIZE", *LAYER_NORM.split(), "QUANTIZE"]
+    assert_agree(run_real(litert(written), samples), run(litert(model), samples), tolerance=0.05)
 
 
 def exact_erf(x):
@@ -124,7 +141,9 @@ def erf_model():
 
 
 def test_erf_is_written_with_builtins_and_stays_accurate(convert):
-    x = np.concatenate([np.linspace(-6, 6, 20001), np.geomspace(1e-30, 1, 100), [np.inf, -np.inf]]).astype(np.float32)[None]
+    x = np.concatenate([np.linspace(-6, 6, 20001), np.geomspace(1e-30, 1, 100), [np.inf, -np.inf]]).astype(np.float32)[
+        None
+    ]
     for interpreter in (litert(convert(erf_model(), "--no-optimize")), hone.Interpreter(model_content=erf_model())):
         interpreter.resize_tensor_input(0, x.shape)
         np.testing.assert_allclose(run(interpreter, [x])[0], exact_erf(x), rtol=1e-6, atol=0)

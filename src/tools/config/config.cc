@@ -52,7 +52,9 @@ std::vector<const StageKind*> enabled_stages(const IniSection& switches) {
                          enabled.push_back(&kind);
                        }});
   }
-  add_unsupported_options(options, {"include"});
+  options.push_back({"include", [](const std::string& value) {
+                       require(value == "O1", "there is no group of options {}; the only one is 'O1'", quote(value));
+                     }});
   apply_options(switches, options);
   require(!enabled.empty(), "{}: [{}] switches no stage on", switches.place, switches.name);
   for (const StageKind* kind : enabled) {
@@ -109,7 +111,9 @@ Config read_config(const std::filesystem::path& path) {
            switches.find(kind->name)->place, kind->name, kind->name);
     }
     Stage stage{.name = section->name};
-    apply_options(*section, kind->options(stage));
+    const bool has_groups = kind->options == optimize_options;
+    apply_options(has_groups ? with_group_options(*section, switches.find("include") != nullptr) : *section,
+                  kind->options(stage));
     if (const IniEntry* shapes = section->find("input_shapes")) {
       at_key(*section, *shapes, [&] { set_input_shapes(stage, shapes->value); });
     }

@@ -12,6 +12,8 @@ OptionList import_tf_options(Stage& stage);
 OptionList import_bcq_options(Stage& stage);
 OptionList import_onnx_options(Stage& stage);
 OptionList optimize_options(Stage& stage);
+/// A [one-optimize] section with those options of the group O1 that it does not set itself, if the group is on.
+IniSection with_group_options(IniSection section, bool is_included);
 OptionList quantize_options(Stage& stage);
 
 /// Gives the stage the shapes of `input_shapes`, which go with `input_arrays` wherever that key stands.
