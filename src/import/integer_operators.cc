@@ -239,12 +239,40 @@ class Sweep {
       scales.zero_points.resize(scales.scales.size());
       scales.axis = layout.channel_axis;
       inputs[layout.weights] = relabel(retype(weights, kInt8), scales);
-      if (node.op == Op::FULLY_CONNECTED) node.options.set(opt::asymmetric_inputs, true);
+      if (node.op == Op::FULLY_CONNECTED) return make_dynamic_product(original, inputs);
     } else {
       inputs[layout.weights] = out_.apply(Op::DEQUANTIZE, {weights}, {}, kFloat32);
     }
     graph_.nodes[original.id()].options = node.options;
     replace(original, node.op, inputs);
+  }
+
+  /// The input is meant to have one range. FULLY_CONNECTED finds one for each row, and CONV_2D one for each image.
+  void make_dynamic_product(NodeView node, const Terms& inputs) {
+    const Term& x = inputs[0];
+    const std::int32_t units = inputs[1].size(0);
+    Term bias = inputs[2];
+    if (const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id()); reader && !bias) {
+      const NodeView sum(graph_, *reader);
+      const Term other =
+          sum.op() == Op::ADD ? out_.term(sum.input_id(sum.input_id(0) == node.output_id() ? 1 : 0)) : Term();
+      if (other && other.is_constant() && other.shape() == Shape{units}) {
+        bias = other;
+        node = sum;
+      }
+    }
+    if (!bias) bias = out_.constant({units}, std::vector<float>(units));
+    graph_.nodes[node.id()].options = {};
+    if (element_count(x.shape(), 0, x.rank() - 1) == 1) {
+      graph_.nodes[node.id()].options.set(opt::asymmetric_inputs, true).set(opt::keep_num_dims, true);
+      return replace(node, Op::FULLY_CONNECTED, {x, inputs[1], bias});
+    }
+    const std::int32_t depth = inputs[1].size(1);
+    const Quantization scales = inputs[1].tensor().quantization;
+    const Term filter = relabel(reshape(relabel(inputs[1], {}), Shape{units, 1, 1, depth}), scales);
+    const Options options = Options().set(opt::padding, Padding::kValid).set(opt::stride_h, 1).set(opt::stride_w, 1);
+    const Term product = out_.apply(Op::CONV_2D, {reshape(x, Shape{1, -1, 1, depth}), filter, bias}, options);
+    replace(node, Op::RESHAPE, {product, concat({shape_vector(x, 0, x.rank() - 1), out_.ints({units})}, 0)});
   }
 
   Terms emit_like(const Node& node, const Terms& inputs, const Quantization& quantization) {
