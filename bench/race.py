@@ -58,6 +58,17 @@ def take_turn(runner: Runner) -> list[float]:
     return times
 
 
+def time_in_turns(runners: dict[str, Runner], settings: argparse.Namespace) -> dict[str, float]:
+    """The median milliseconds of each."""
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for index in range(settings.rounds):
+        for name in list(runners)[:: 1 if index % 2 == 0 else -1]:
+            ACTIVE.value = name.encode()
+            time.sleep(REST_SECONDS if settings.threads > 1 else 0)
+            times[name] += take_turn(runners[name])
+    return {name: 1000 * statistics.median(values) for name, values in times.items()}
+
+
 def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
     result = Result(model.stem)
     ACTIVE.value = HONE.encode()
@@ -90,13 +101,7 @@ def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result
     if not result.correct:
         result.notes.append(f"Hone is WRONG, by {distance(answer, truth):.2g} of the largest value")
 
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for index in range(settings.rounds):
-        for name in list(runners)[:: 1 if index % 2 == 0 else -1]:
-            ACTIVE.value = name.encode()
-            time.sleep(REST_SECONDS if settings.threads > 1 else 0)
-            times[name] += take_turn(runners[name])
-    result.milliseconds = {name: 1000 * statistics.median(values) for name, values in times.items()}
+    result.milliseconds = time_in_turns(runners, settings)
     if at_peak := milliseconds_at_peak(model, settings.threads):
         result.share_of_peak = at_peak / result.milliseconds[HONE]
     return result

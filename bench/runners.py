@@ -23,6 +23,8 @@ class Runner:
 
 
 def interpreter_runner(interpreter: Any, inputs: Arrays) -> Runner:
+    for detail, value in zip(interpreter.get_input_details(), inputs, strict=True):
+        interpreter.resize_tensor_input(detail["index"], value.shape)
     interpreter.allocate_tensors()
     for detail, value in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(detail["index"], value)
@@ -52,22 +54,28 @@ def load_reference(model: Path, inputs: Arrays) -> Runner:
     return interpreter_runner(Interpreter(model_path=str(model), experimental_op_resolver_type=resolver), inputs)
 
 
-def load_onnxruntime(model: Path, inputs: Arrays, threads: int) -> Runner:
-    """Runs the .onnx twin that make_zoo.py writes beside the model."""
-    twin = model.with_suffix(".onnx").resolve(strict=True)
+def open_session(model: Path, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(twin, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def session_runner(session: Any, inputs: Arrays) -> Runner:
     feed = {port.name: value for port, value in zip(session.get_inputs(), inputs, strict=True)}
 
     def run() -> Arrays:
         return list(session.run(None, feed))
 
     return Runner(run, run)
+
+
+def load_onnxruntime(model: Path, inputs: Arrays, threads: int) -> Runner:
+    """Runs the .onnx twin that make_zoo.py writes beside the model."""
+    return session_runner(open_session(model.with_suffix(".onnx").resolve(strict=True), threads), inputs)
 
 
 def load_openvino(model: Path, inputs: Arrays, threads: int) -> Runner:

@@ -8,77 +8,11 @@
 #include "graph/extract.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
-#include "runtime/program.h"
+#include "runtime/calls.h"
 #include "runtime/stage.h"
 
 namespace hone {
 namespace {
-
-/// Null for an input that is left out.
-using ValueList = std::vector<Value*>;
-using Action = std::function<void()>;
-
-/// One place from which a graph is called. Its program is made on the first call, and again for other shapes.
-class Callee {
- public:
-  Callee(const Session& session, int graph) : session_(&session), graph_(graph) {}
-
-  const Program& operator()(std::span<Value* const> arguments) {
-    session_->check_cancelled();
-    bool fits = program_ != nullptr;
-    for (std::size_t index = 0; fits && index < arguments.size(); ++index) {
-      fits = arguments[index]->type() == DataType::kResource ||
-             program_->input(index).shape() == arguments[index]->shape();
-    }
-    if (!fits) {
-      Shapes shapes;
-      for (const Value* argument : arguments) shapes.push_back(argument->shape());
-      program_ = std::make_shared<Program>(*session_,
-                                           ProgramOptions{.graph = graph_, .input_shapes = shapes, .is_called = true});
-    }
-    for (std::size_t index = 0; index < arguments.size(); ++index) program_->input(index).assign(*arguments[index]);
-    program_->run();
-    return *program_;
-  }
-
- private:
-  const Session* session_;
-  int graph_;
-  std::shared_ptr<Program> program_;
-};
-
-void take_results(const Program& program, const ValueList& targets) {
-  for (std::size_t index = 0; index < targets.size(); ++index) targets[index]->assign(program.output(index));
-}
-
-bool is_true(const Value& condition) {
-  if (condition.bytes().size() != 1)
-    fail("its condition has shape {}, and must be one value", to_string(condition.shape()));
-  return condition.bytes()[0] != std::byte{0};
-}
-
-Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out) {
-  const std::vector<int> graphs = called_graphs(node.node());
-  Callee first(session, graphs.front());
-  Callee second(session, graphs.back());
-  if (node.op() == Op::IF) {
-    return [=]() mutable { take_results((is_true(*in[0]) ? first : second)(std::span(in).subspan(1)), out); };
-  }
-  if (node.op() == Op::WHILE) {
-    return [=]() mutable {
-      for (std::size_t index = 0; index < in.size(); ++index) out[index]->assign(*in[index]);
-      while (is_true(first(out).output(0))) take_results(second(out), out);
-    };
-  }
-  if (node.op() == Op::CALL_ONCE) {
-    return [first, graph = graphs.front(), &memory = *session.memory]() mutable {
-      if (memory.initialized.contains(graph)) return;
-      first({});
-      memory.initialized.insert(graph);
-    };
-  }
-  return [=]() mutable { take_results(first(in), out); };
-}
 
 Value& variable_of(const Value& handle) {
   require(handle.variable != nullptr, "its handle names no variable");

@@ -84,6 +84,7 @@ Program::Program(Session session, const ProgramOptions& options)
       seen_resets_(session_.memory->resets - 1) {
   require(session_.threads >= 0 && session_.threads <= kMaxThreads, "the number of threads must be 0 to {}, not {}",
           kMaxThreads, session_.threads);
+  if (!options.outputs.empty()) graph_.outputs = options.outputs;
   // A kept tensor can need nodes that no output does.
   graph_.outputs.insert(graph_.outputs.end(), options.kept.begin(), options.kept.end());
   if (!is_called_) in_module(*session_.module, [&] { require_runnable(session_, index_, graph_); });

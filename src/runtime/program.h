@@ -20,6 +20,8 @@ struct ProgramOptions {
   Shapes input_shapes;
   /// Inner tensors that can be read after a run, as the outputs can.
   std::vector<TensorId> kept;
+  /// In the place of the graph's own outputs, if there are any.
+  std::vector<TensorId> outputs;
   /// By a node of another program, which has checked the operators and names the file in errors.
   bool is_called = false;
 };

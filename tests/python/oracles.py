@@ -75,6 +75,11 @@ def distance(actual, expected):
     return np.abs(actual - expected).max(initial=0) / max(np.abs(expected).max(initial=0), 1e-30)
 
 
+def cosine(actual, expected):
+    ours, theirs = (np.asarray(values, np.float64).ravel() for values in (actual, expected))
+    return ours @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+
 def assert_agree(actual, expected, tolerance=OPERATOR_TOLERANCE, context=""):
     for ours, theirs in zip(actual, expected, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), context
