@@ -91,7 +91,7 @@ DataType any_type_named(const std::string& name) {
   for (int code = 0; code < kDataTypeCount; ++code) {
     if (to_lower(type_name(static_cast<DataType>(code))) == name) return static_cast<DataType>(code);
   }
-  fail("type {} is not supported", name);
+  fail("type {} is not supported", quote(name));
 }
 
 DataType type_named(const std::string& name) {

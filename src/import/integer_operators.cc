@@ -270,7 +270,8 @@ class Sweep {
     const std::int32_t depth = inputs[1].size(1);
     const Quantization scales = inputs[1].tensor().quantization;
     const Term filter = relabel(reshape(relabel(inputs[1], {}), Shape{units, 1, 1, depth}), scales);
-    const Options options = Options().set(opt::padding, Padding::kValid).set(opt::stride_h, 1).set(opt::stride_w, 1);
+    // A stride along the single column changes nothing, but keeps XNNPACK from making it fully connected again.
+    const Options options = Options().set(opt::padding, Padding::kValid).set(opt::stride_h, 1).set(opt::stride_w, 2);
     const Term product = out_.apply(Op::CONV_2D, {reshape(x, Shape{1, -1, 1, depth}), filter, bias}, options);
     replace(node, Op::RESHAPE, {product, concat({shape_vector(x, 0, x.rank() - 1), out_.ints({units})}, 0)});
   }

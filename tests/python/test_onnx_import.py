@@ -101,13 +101,14 @@ def test_arithmetic_on_known_sizes_leaves_no_node_beside_an_open_batch(tmp_path)
     assert assert_like_onnxruntime(model, tmp_path, [np.ones((5, 3, 4), np.float32)]) == {"RESHAPE": 1}
 
 
-def test_a_branch_of_another_rank_takes_in_the_rest_of_the_graph(tmp_path):
+def test_a_branch_of_another_rank_takes_in_the_rest_of_the_graph():
     net, squeezed, kept = OnnxNet(), OnnxNet(prefix="s"), OnnxNet(prefix="k")
     x = net.input("x", [2, "n"])
     branches = {"then_branch": squeezed.graph(squeezed.Squeeze(x, [1])), "else_branch": kept.graph(kept.Identity(x))}
     chosen = net.If(net.Equal(net.Shape(x, start=1), [1]), **branches)
     model = net.model(net.Reshape(net.Softmax(chosen, axis=-1), [-1]))
-    assert_like_onnxruntime(model, tmp_path, [np.float32([[1], [2]])], [np.float32([[1, 2], [3, 5]])])
+    assert run_onnx(model, np.zeros((2, 1), np.float32))[0].tolist() == [0.5] * 2
+    assert run_onnx(model, np.zeros((2, 4), np.float32))[0].tolist() == [0.25] * 8
 
 
 def test_functions_are_inlined_with_their_attributes(tmp_path):

@@ -38,11 +38,13 @@ def test_shared_models(name, shared, hone_cli, tmp_path):
 
 def test_silero_with_fixed_shapes_and_at_8_khz(shared, hone_cli, tmp_path):
     path = shared / "models/onnx/silero_vad.onnx"
+    open_sizes = answers(path, hone_cli, tmp_path)[2]
     expected, results, _ = answers(path, hone_cli, tmp_path, "--input-shape=input=1,576", "--input-shape=state=2,1,128")
     assert_agree(results[1], expected, MODEL_TOLERANCE)
     rng = np.random.default_rng(0)
     feed = {"input": rng.random((3, 288), np.float32), "state": rng.random((2, 3, 128), np.float32), "sr": np.array(8000)}
-    assert_agree(run_resized(hone.Interpreter(path), list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
+    for interpreter in (hone.Interpreter(path), litert(open_sizes, "xnnpack")):
+        assert_agree(run_resized(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
 
 
 @pytest.mark.parametrize("name", ["model", "model_quantized"])

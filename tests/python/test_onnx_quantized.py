@@ -51,6 +51,8 @@ def test_static_models_run_in_integers_from_end_to_end(form, activations, weight
     rng = np.random.default_rng(0)
     samples = rng.standard_normal((8, *SHAPE)).astype(np.float32)
     settings = {"activation_type": activations, "weight_type": weights, "per_channel": per_channel}
+    # Without VNNI, ONNX Runtime's sums of unsigned inputs and signed weights saturate unless those have 7 bits.
+    settings["reduce_range"] = activations != weights
     quantization.quantize_static(network(rng), tmp_path / "q.onnx", Samples(samples), form, **settings)
     model = onnx.load(tmp_path / "q.onnx")
     content = to_tflite(model, tmp_path)
@@ -86,7 +88,7 @@ def test_each_operator_is_within_one_step(op):
 @pytest.mark.parametrize("weights", [QuantType.QInt8, QuantType.QUInt8])
 def test_dynamic_models_keep_their_weights_in_bytes(weights, tmp_path):
     rng = np.random.default_rng(0)
-    quantization.quantize_dynamic(network(rng), tmp_path / "q.onnx", weight_type=weights)
+    quantization.quantize_dynamic(network(rng), tmp_path / "q.onnx", reduce_range=True, weight_type=weights)
     model = onnx.load(tmp_path / "q.onnx")
     content = to_tflite(model, tmp_path)
     written = litert(content)

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::int64_t kNewestOpset = 29;
 /// Functions and unrolled loops can multiply a small file's nodes without end.
-constexpr std::int64_t kMaxNodes = 2'000'000;
+constexpr std::int64_t kMaxNodes = 1'000'000;
 
 /// Thrown where a value is missing because a node was refused, and that has been noted.
 struct AlreadyRefused : Error {
@@ -173,7 +173,10 @@ class Importer {
   }
 
   Terms enter(Scope scope, const Terms& arguments) {
-    require(depth_ < 2 * kMaxCallDepth, "graphs and functions are nested more than {} deep", 2 * kMaxCallDepth);
+    if (depth_ >= 2 * kMaxCallDepth) {
+      translated_ = kMaxNodes;  // Each further call of a recursive function would only come here again.
+      fail("graphs and functions are nested more than {} deep", 2 * kMaxCallDepth);
+    }
     for (std::size_t index = 0; index < scope.graph.inputs.size(); ++index)
       scope.values[scope.graph.inputs[index].name] = index < arguments.size() ? arguments[index] : Term();
     const Emitter::KeptLabel kept(out_);

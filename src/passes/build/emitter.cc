@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "ops/matrix_product.h"
 #include "ops/registry.h"
 #include "passes/build/arithmetic.h"
 #include "passes/build/movement.h"
@@ -198,12 +199,37 @@ void Emitter::name(const Term& term, std::string name) {
   *found = {};
 }
 
+void Emitter::join_symbols(const Terms& inputs, int own_axes, Sizes& result) {
+  constexpr std::size_t kMostParts = 16;
+  for (int back = own_axes + 1; back <= std::ssize(result); ++back) {
+    if (result.end()[-back].symbol != Size::kAnonymous) continue;
+    std::set<int> parts;
+    for (const Term& input : inputs) {
+      const int symbol = input && back <= input.rank() ? input.sizes().end()[-back].symbol : 0;
+      if (symbol == 0) continue;
+      const std::set<int>& own = symbol_parts_.try_emplace(symbol, std::set{symbol}).first->second;
+      parts.insert(own.begin(), own.end());
+    }
+    if (parts.empty() || parts.size() > kMostParts) continue;
+    const auto [entry, is_new] = joined_symbols_.try_emplace(parts, *parts.begin());
+    if (is_new && parts.size() > 1) symbol_parts_[entry->second = open_size().symbol] = parts;
+    result.end()[-back].symbol = entry->second;
+  }
+}
+
 std::vector<Sizes> Emitter::infer(Graph& alone, const Terms& inputs, const std::vector<Result>& results) {
   std::vector<Sizes> sizes = infer_sizes(alone, inputs);
   require(sizes.empty() || sizes.size() == results.size(), "{} has {} outputs, not {}", op_name(alone.nodes[0]),
           sizes.size(), results.size());
   const bool has_ranks = !sizes.empty();
   sizes.resize(results.size());
+  const Node& node = alone.nodes[0];
+  if (has_ranks && find_operator(node)->is_elementwise) join_symbols(inputs, 0, sizes[0]);
+  if (has_ranks && node.op == Op::BATCH_MATMUL) {
+    join_symbols(inputs, 2, sizes[0]);
+    sizes[0].end()[-2] = inputs[0].sizes().end()[node.options.get(opt::adjoint_left) ? -1 : -2];
+    sizes[0].end()[-1] = inputs[1].sizes().end()[node.options.get(opt::adjoint_right) ? -2 : -1];
+  }
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::optional<Sizes>& stated = results[index].sizes;
     require(has_ranks || stated, "the rank of a result depends on the values of the run, which is not supported");

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -169,6 +170,8 @@ class Emitter {
   struct Callee;
 
   Term add(Tensor tensor, Sizes sizes);
+  /// Gives symbols to the open sizes of a result that broadcasts its inputs along all but its last `own_axes`.
+  void join_symbols(const Terms& inputs, int own_axes, Sizes& result);
   Term add_result(const Result& result, Sizes sizes);
   TensorId own_copy(const Term& term);
   std::vector<Sizes> infer(Graph& alone, const Terms& inputs, const std::vector<Result>& results);
@@ -179,6 +182,9 @@ class Emitter {
   Level* level_ = &base_;
   Module* module_;
   int symbols_ = 0;
+  /// The symbols that stand for what several others broadcast to, both ways round.
+  std::map<std::set<int>, int> joined_symbols_;
+  std::map<int, std::set<int>> symbol_parts_;
   int depth_ = 0;
   int graphs_built_ = 0;
   std::string label_;

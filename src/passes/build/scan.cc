@@ -81,7 +81,8 @@ Terms scan(const Term& count, const Terms& state, const Step& step) {
     const Term sizes = concat({expand_dims(count, 0), emitter.size_vector(form.sizes.value_or(Sizes()))}, 0);
     start.push_back(fill(sizes, emitter.scalar(0, form.type)));
   }
-  return count_up(count, start, [&](const Term& turn, const Terms& now) {
+  if (count.is_constant() && turns == 0) return start;
+ return count_up(count, start, [&](const Term& turn, const Terms& now) {
     Terms next = step(turn, {now.begin(), now.begin() + std::ssize(state)});
     for (std::size_t list = state.size(); list < now.size(); ++list) {
       const Term corner = concat({expand_dims(turn, 0), emitter.ints(Ints(next[list].rank()))}, 0);

@@ -103,14 +103,17 @@ Term slice_listed(const Call& call) {
   require(count >= 0 && count <= kMaxRank, "the number of its starts must be known, and at most {}", kMaxRank);
   const Ints axes = call[3] || call.has("axes") ? call.list("axes", 3) : count_from(0, count);
   const Ints steps = call[4] ? call[4].ints("'steps'") : Ints(count, 1);
-  require(std::ssize(axes) == count && std::ssize(steps) == count, "its starts, axes and steps differ in number");
+  require(ends.shape() == Shape{count} && std::ssize(axes) == count && std::ssize(steps) == count, "its starts, axes and steps differ in number");
   std::vector<AxisRange> ranges;
   for (int index = 0; index < count; ++index) {
     Term begin = slice(begins, 0, index, index + 1);
     // Going backwards from before the start takes the first element here, and none in Python.
     const std::int32_t size = call[0].size(axes[index]);
     if (steps[index] < 0 && size > 0) begin = maximum(begin, -size);
-    ranges.push_back({axes[index], begin, slice(ends, 0, index, index + 1), std::clamp(steps[index], -kToEnd, kToEnd)});
+    Term end = slice(ends, 0, index, index + 1);
+    // Exporters spell "to the end" with any huge number, of which tf2onnx's is the smallest.
+    if (size == kUnknownSize && end.is_constant() && end.ints()[0] >= 1'000'000'000) end = call.out.ints({kToEnd});
+    ranges.push_back({axes[index], begin, end, std::clamp(steps[index], -kToEnd, kToEnd)});
   }
   return slice(call[0], ranges);
 }
