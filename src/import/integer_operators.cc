@@ -67,7 +67,7 @@ void remove_relabelling(Graph& graph) {
 
 class Sweep {
  public:
-  Sweep(Graph& graph, Ties ties) : graph_(graph), ties_(ties), order_(execution_order(graph)), uses_(graph, order_) {}
+  Sweep(Emitter& out, Ties ties) : graph_(out.graph()), ties_(ties), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
 
   void run() {
     choose_type();
@@ -377,7 +377,7 @@ class Sweep {
   Ties ties_;
   std::vector<NodeId> order_;
   Uses uses_;
-  Emitter out_{graph_};
+  Emitter& out_;
   /// Of every twin.
   DataType type_ = kInt8;
   std::map<TensorId, Quantization> wanted_;
@@ -388,10 +388,11 @@ class Sweep {
 
 }  // namespace
 
-void make_integer_operators(Graph& graph, Ties ties) {
+void make_integer_operators(Emitter& emitter, Ties ties) {
+ Graph& graph = emitter.graph();
   if (std::ranges::none_of(graph.tensors, &Tensor::is_quantized)) return;
   remove_relabelling(graph);
-  Sweep(graph, ties).run();
+  Sweep(emitter, ties).run();
 }
 
 }  // namespace hone

@@ -1,7 +1,7 @@
 // Importers spell a quantised operator as a float one between DEQUANTIZE and QUANTIZE. This makes it an integer one.
 #pragma once
 
-#include "graph/graph.h"
+#include "passes/build/emitter.h"
 
 namespace hone {
 
@@ -12,6 +12,6 @@ struct QuantizesInputWhenRun {};
 enum class Ties { kAwayFromZero, kToEven };
 
 /// An operator with no integer form that comes within a step of the float one stays as it is.
-void make_integer_operators(Graph& graph, Ties ties);
+void make_integer_operators(build::Emitter& emitter, Ties ties);
 
 }  // namespace hone

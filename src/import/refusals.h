@@ -19,14 +19,17 @@ class Refusals {
 
   bool empty() const { return nodes_.empty(); }
 
-  /// With a line for each reason.
-  void fail_if_any() const {
+  /// One for each reason.
+ std::vector<std::string> lines() const {
     std::vector<std::string> lines;
     lines.reserve(nodes_.size());
     for (const auto& [reason, names] : nodes_)
       lines.push_back(fmt::format("node{} {} {}", names.size() > 1 ? "s" : "", join(names, ", "), reason));
-    if (!lines.empty()) fail("{}", join(lines, "\n  "));
-  }
+    return lines; }
+
+ void fail_if_any() const {
+ if (!empty()) fail("{}", join(lines(), "\n  "));
+ }
 
  private:
   std::map<std::string, std::vector<std::string>> nodes_;

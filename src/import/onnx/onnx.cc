@@ -55,8 +55,8 @@ class Importer {
     unrolled_ = options.unrolled;
     result_.module.graphs.emplace_back();
     Scope scope{model_.graph, nullptr, model_.opset};
-    add_inputs(scope, options);
-    Terms outputs;
+    has_chosen_shapes_ = !options.input_shapes.empty();
+ add_inputs(scope, options); Terms outputs;
     try {
       outputs = translate(scope, 0);
     } catch (const AlreadyRefused&) {
@@ -66,6 +66,11 @@ class Importer {
       throw;
     }
     for (std::size_t position = 0; position < outputs.size(); ++position) add_output(position, outputs[position]);
+    make_integer_operators(out_, Ties::kToEven);
+    for (Graph& called : std::span(result_.module.graphs).subspan(1)) {
+      Emitter emitter(called);
+      make_integer_operators(emitter, Ties::kToEven);
+    }
     main_.name = model_.graph.name;
     result_.module.main() = std::move(main_);
     if (narrows_doubles_) result_.warnings.emplace_back("the model has DOUBLE values, which are computed as FLOAT");
@@ -141,7 +146,7 @@ class Importer {
   }
 
   bool is_known(const NodeProto& node) const {
-    return find_function(node) != nullptr || find_translation(full_name(node)) != nullptr;
+    return full_name(node) == "If" || find_function(node) != nullptr || find_translation(full_name(node)) != nullptr;
   }
 
   void refuse_unknown_operators(const GraphProto& graph) {
@@ -186,8 +191,12 @@ class Importer {
   }
 
   Terms translate_node(Scope& scope, const NodeProto& node) {
-    if (!is_known(node)) throw AlreadyRefused();
+    if (!is_known(node)) {
+      has_unknown_operator_ = true;
+      throw AlreadyRefused();
+    }
     out_.set_label(std::string(label_of(node)));
+    if (full_name(node) == "If") return translate_if(scope, node, false);
     const Call call = make_call(scope, node);
     if (const Function* function = find_function(node)) {
       Scope inner{function->body, nullptr, function->opset != 0 ? function->opset : scope.opset, call.attributes};
@@ -226,7 +235,7 @@ class Importer {
         is_whole = false;
       } catch (const Error& error) {
         if (node.op == "If" && is_whole && dynamic_cast<const RanksDiffer*>(&error) != nullptr)
-          return fork(scope, index);
+          return fork(scope, node);
         refusals_.add(label_of(node), full_name(node), error.what());
         is_whole = false;
       }
@@ -238,29 +247,44 @@ class Importer {
     return outputs;
   }
 
-  /// For an If whose branches give different ranks, as PyTorch's squeeze does: each takes in the rest of the graph.
-  /// Often only one of them then fits, and the other becomes an error in the run.
-  Terms fork(Scope& scope, std::size_t index) {
-    const NodeProto& node = scope.graph.nodes[index];
+  /// An If. With `forks`, which is for branches that give different ranks, as PyTorch's squeeze does, each takes in the
+  /// rest of the graph. A branch that does not fit the ranks or the chosen shapes becomes an error in the run.
+  Terms translate_if(Scope& scope, const NodeProto& node, bool forks) {
     const Call call = make_call(scope, node);
     const Term condition = reshape(call[0], Shape());
     bool is_then = true;
-    const auto go_on = [&](bool taken, bool is_checked) {
+    const auto take = [&](bool taken, bool is_checked) {
       is_then = taken;
       Terms results = call.translate(call.graph(taken ? "then_branch" : "else_branch"), {});
-      out_.set_label(fmt::format("{}/condition_must_be_{}", label_of(node), taken));
-      if (is_checked) results[0] = only_if(taken ? condition : unary(Op::LOGICAL_NOT, condition), results[0]);
+      require(!results.empty(), "a branch has no outputs");
+      if (is_checked) {
+        out_.set_label(fmt::format("{}/condition_must_be_{}", label_of(node), taken));
+        for (Term& result : results) result = only_if(taken ? condition : unary(Op::LOGICAL_NOT, condition), result);
+      }
+      if (!forks) return results;
       Scope rest = scope.inner(scope.graph);
       bind(rest, node, results);
-      return translate(rest, index + 1);
+      return translate(rest, &node - scope.graph.nodes.data() + 1);
     };
     const Refusals before = refusals_;
     try {
-      return out_.branch(
-          condition, [&] { return go_on(true, false); }, [&] { return go_on(false, false); });
+      return out_.branch(condition, [&] { return take(true, false); }, [&] { return take(false, false); });
     } catch (const AlreadyRefused&) {
+      if (condition.is_constant() || has_unknown_operator_ || !before.empty() || (!forks && !has_chosen_shapes_)) throw;
+      if (!forks) {
+        result_.warnings.push_back(fmt::format("the run fails if the condition of node {} is {}, since with these shapes: {}",
+                                               quote(label_of(node)), is_then, refusals_.lines()[0]));
+      }
       refusals_ = before;
-      return go_on(!is_then, true);
+      return take(!is_then, true);
+    }
+  }
+
+  Terms fork(Scope& scope, const NodeProto& node) {
+    try {
+      return translate_if(scope, node, true);
+    } catch (const AlreadyRefused&) {
+      throw;
     } catch (const Error& error) {
       refusals_.add(label_of(node), node.op, error.what() + std::string("; fixed input shapes may decide it"));
       throw AlreadyRefused();
@@ -278,6 +302,8 @@ class Importer {
   std::int64_t translated_ = 0;
   int depth_ = 0;
   bool narrows_doubles_ = false;
+ bool has_chosen_shapes_ = false;
+ bool has_unknown_operator_ = false;
 };
 
 }  // namespace
@@ -295,9 +321,8 @@ bool is_onnx(const Bytes& file) {
 Imported import_onnx(const Bytes& file, const std::optional<std::filesystem::path>& folder,
                      const ImportOptions& options) {
   const std::span text = file.as<char>();
-  Imported imported = onnx::Importer(onnx::parse_model({text.data(), text.size()}), {file, folder}).run(options);
-  for (Graph& graph : imported.module.graphs) make_integer_operators(graph, Ties::kToEven);
-  return imported;
+  return onnx::Importer(onnx::parse_model({text.data(), text.size()}), {file, folder}).run(options);
+  
 }
 
 }  // namespace hone

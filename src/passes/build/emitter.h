@@ -104,6 +104,8 @@ class Emitter {
   Emitter& operator=(const Emitter&) = delete;
   ~Emitter() = default;
 
+  Graph& graph() { return level_->graph; }
+
   /// A tensor that the graph already has; kNoTensor gives an absent term.
   Term term(TensorId id);
   /// A new input of the graph.

@@ -1,4 +1,4 @@
-// If, Loop and Scan.
+// Loop and Scan. If is the importer's own, since it may take in the rest of its graph.
 
 #include "import/onnx/operator.h"
 #include "passes/build/scan.h"
@@ -18,12 +18,6 @@ Terms part_of(const Terms& terms, std::size_t first, std::size_t last) {
 Terms joined(Terms first, const Terms& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
-}
-
-Results branch(const Call& call) {
-  const auto take = [&](std::string_view name) { return call.translate(call.graph(name), {}); };
-  return call.out.branch(
-      call[0], [&] { return take("then_branch"); }, [&] { return take("else_branch"); });
 }
 
 /// For a loop whose number of turns is not known at its start, so that what it collects must grow.
@@ -109,6 +103,6 @@ Results scan_inputs(const Call& call) {
 
 }  // namespace
 
-Translations control_translations() { return {{"If", branch}, {"Loop", loop}, {"Scan", scan_inputs}}; }
+Translations control_translations() { return {{"Loop", loop}, {"Scan", scan_inputs}}; }
 
 }  // namespace hone::onnx
