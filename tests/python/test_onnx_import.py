@@ -16,7 +16,9 @@ def line(values):
 
 def run_node(op, x, *operands, opset=18, **attributes):
     net = OnnxNet(opset)
-    return run_onnx(net.model(getattr(net, op)(net.input("x", x.shape), *operands, **attributes)), x)[0].ravel().tolist()
+    return (
+        run_onnx(net.model(getattr(net, op)(net.input("x", x.shape), *operands, **attributes)), x)[0].ravel().tolist()
+    )
 
 
 def test_explicit_pads_are_not_same_padding():
@@ -116,7 +118,9 @@ def test_functions_are_inlined_with_their_attributes(tmp_path):
     node.attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT, ref_attr_name="slope"))
     net = OnnxNet()
     defaults = {"attribute_protos": [helper.make_attribute("slope", 0.5)]}
-    net.functions.append(helper.make_function("mine", "Leak", ["a"], ["b"], [node], [helper.make_opsetid("", 18)], **defaults))
+    net.functions.append(
+        helper.make_function("mine", "Leak", ["a"], ["b"], [node], [helper.make_opsetid("", 18)], **defaults)
+    )
     model = net.model(net.Leak(net.Leak(net.input("x", [2]), domain="mine"), domain="mine", slope=0.25))
     assert run_onnx(model, np.float32([-8, 1]))[0].tolist() == [-1, 1]
 
@@ -154,7 +158,9 @@ def test_external_data_is_read_and_shapes_can_be_fixed(external, hone_cli, tmp_p
 def test_bad_external_data_is_refused(external, key, value, message):
     (external.parents[1] / "weights").write_bytes(bytes(16))
     model = onnx.load(external, load_external_data=False)
-    next(entry for entry in model.graph.initializer[0].external_data if entry.key == key).value = value.format(folder=external.parents[1])
+    next(entry for entry in model.graph.initializer[0].external_data if entry.key == key).value = value.format(
+        folder=external.parents[1]
+    )
     external.write_bytes(model.SerializeToString())
     with pytest.raises(ValueError, match=message):
         hone.Interpreter(external)
@@ -176,7 +182,10 @@ def test_one_error_lists_every_node_that_is_not_supported(hone_cli, tmp_path):
 
 def test_a_function_that_calls_itself_is_refused():
     net = OnnxNet()
-    body = [helper.make_node("Again", ["a"], ["c"], domain="mine"), helper.make_node("Again", ["a"], ["b"], domain="mine")]
+    body = [
+        helper.make_node("Again", ["a"], ["c"], domain="mine"),
+        helper.make_node("Again", ["a"], ["b"], domain="mine"),
+    ]
     net.functions.append(helper.make_function("mine", "Again", ["a"], ["b"], body, [helper.make_opsetid("", 18)]))
     with pytest.raises(ValueError, match="nested more than"):
         run_onnx(net.model(net.Again(net.input("x", [1]), domain="mine")))

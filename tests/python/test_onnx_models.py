@@ -31,7 +31,9 @@ def test_shared_models(name, shared, hone_cli, tmp_path):
         assert_agree(result, expected, MODEL_TOLERANCE)
     operators = count_operators(content)
     if name == "basic_pitch":
-        assert operators.total() <= count_operators((shared / "models/tflite/basic_pitch_f32.tflite").read_bytes()).total()
+        assert (
+            operators.total() <= count_operators((shared / "models/tflite/basic_pitch_f32.tflite").read_bytes()).total()
+        )
     if name == "ultraface_rfb_320":
         assert operators["TRANSPOSE"] == 1
 
@@ -42,7 +44,11 @@ def test_silero_with_fixed_shapes_and_at_8_khz(shared, hone_cli, tmp_path):
     expected, results, _ = answers(path, hone_cli, tmp_path, "--input-shape=input=1,576", "--input-shape=state=2,1,128")
     assert_agree(results[1], expected, MODEL_TOLERANCE)
     rng = np.random.default_rng(0)
-    feed = {"input": rng.random((3, 288), np.float32), "state": rng.random((2, 3, 128), np.float32), "sr": np.array(8000)}
+    feed = {
+        "input": rng.random((3, 288), np.float32),
+        "state": rng.random((2, 3, 128), np.float32),
+        "sr": np.array(8000),
+    }
     for interpreter in (hone.Interpreter(path), litert(open_sizes, "xnnpack")):
         assert_agree(run_resized(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
 

@@ -130,7 +130,9 @@ def test_if_reads_values_of_the_graphs_around_it(tmp_path):
     x, first, second = net.input("x", ["n", 3]), net.input("first", [], bool), net.input("second", [1], bool)
     doubled = net.Mul(x, 2.0)
     outer, squares, same, other = (OnnxNet(prefix=prefix) for prefix in "abcd")
-    inner = outer.If(second, then_branch=squares.graph(squares.Mul(doubled, x)), else_branch=same.graph(same.Identity(x)))
+    inner = outer.If(
+        second, then_branch=squares.graph(squares.Mul(doubled, x)), else_branch=same.graph(same.Identity(x))
+    )
     result = net.If(first, then_branch=outer.graph(inner), else_branch=other.graph(other.Concat(x, doubled, axis=0)))
     x = floats(np.random.default_rng(0), 2, 3)
     feeds = [[x, np.array(a), np.array([b])] for a in (True, False) for b in (True, False)]
@@ -153,7 +155,16 @@ def test_loop_carries_and_collects(turns, stops_early, tmp_path):
 
 @pytest.mark.parametrize(
     "equation",
-    ["bqd,bkd->bqk", "bqd,bkd", "bii->b", "...qd,...kd->...kq", "abc,abd,abe->ace", "abc->ca", "abc,abc->", "abc,def->af"],
+    [
+        "bqd,bkd->bqk",
+        "bqd,bkd",
+        "bii->b",
+        "...qd,...kd->...kq",
+        "abc,abd,abe->ace",
+        "abc->ca",
+        "abc,abc->",
+        "abc,def->af",
+    ],
 )
 def test_einsum(equation, tmp_path):
     net = OnnxNet()

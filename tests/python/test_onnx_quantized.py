@@ -45,7 +45,11 @@ def _quiet(caplog):
 @pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
 @pytest.mark.parametrize(
     ("activations", "weights", "per_channel"),
-    [(QuantType.QUInt8, QuantType.QInt8, True), (QuantType.QInt8, QuantType.QInt8, False), (QuantType.QUInt8, QuantType.QUInt8, False)],
+    [
+        (QuantType.QUInt8, QuantType.QInt8, True),
+        (QuantType.QInt8, QuantType.QInt8, False),
+        (QuantType.QUInt8, QuantType.QUInt8, False),
+    ],
 )
 def test_static_models_run_in_integers_from_end_to_end(form, activations, weights, per_channel, tmp_path):
     rng = np.random.default_rng(0)
@@ -65,7 +69,9 @@ def test_static_models_run_in_integers_from_end_to_end(form, activations, weight
         assert cosine(ours[0], run_resized(litert(content, "xnnpack"), [sample])[0]) > 0.999
 
 
-@pytest.mark.parametrize("op", ["Conv", "Add", "Mul", "Sigmoid", "Tanh", "Softmax", "AveragePool", "LeakyRelu", "Concat"])
+@pytest.mark.parametrize(
+    "op", ["Conv", "Add", "Mul", "Sigmoid", "Tanh", "Softmax", "AveragePool", "LeakyRelu", "Concat"]
+)
 def test_each_operator_is_within_one_step(op):
     for seed in range(10):
         rng = np.random.default_rng(seed)

@@ -17,8 +17,16 @@ constexpr int kFewByteRows = 8;
 /// For few rows, so many panels are scaled in one call.
 constexpr int kPanelsAtOnce = 16;
 
-StepForm step_form(const KernelTable& kernels) {
-  if (kernels.gemm_bytes.run == nullptr) return StepForm::kInt16;
+/// Two products of any bytes with such weights fit 16 bits. Quantisers that aim at AVX2 keep to them for that reason.
+bool has_seven_bits(const Tensor& weights) {
+  return weights.type == DataType::kInt8 && !weights.blocks &&
+         std::ranges::all_of(weights.data.as<std::int8_t>(), [](int weight) { return std::abs(weight) <= 64; });
+}
+
+StepForm step_form(const Tensor& weights, const KernelTable& kernels) {
+  if (kernels.gemm_bytes.run == nullptr)
+    return kernels.bounded_unsigned.gemm_pairs != nullptr && has_seven_bits(weights) ? StepForm::kUnsigned
+                                                                                     : StepForm::kInt16;
   return kernels.has_signed_pixels ? StepForm::kSigned : StepForm::kUnsigned;
 }
 
@@ -54,7 +62,7 @@ HybridWeights::HybridWeights(const NodeView& node, const WeightScales& scales, c
                              std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
-      form_(step_form(kernels_)),
+      form_(step_form(node.input(1), kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
       blocks_(scales.block() > 0 ? matrix.runs : 1),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
@@ -174,6 +182,12 @@ void HybridWeights::multiply(const StepRows& rows, Interval channels, Target out
   }
 }
 
+void HybridWeights::multiply_sums(const GemmCall& call) const {
+  const auto run = widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run;
+  if (run == nullptr) return kernels_.bounded_unsigned.gemm_pairs(call, nullptr);
+  run(call);
+}
+
 void HybridWeights::multiply_few(const StepRows& rows, std::span<const Panel> panels, Target output,
                                  std::byte* scratch) const {
   const std::ptrdiff_t stride = std::ptrdiff_t{4} * channel_step() * kPanelsAtOnce;
@@ -185,7 +199,7 @@ void HybridWeights::multiply_few(const StepRows& rows, std::span<const Panel> pa
       call.weights = call.upcoming = packed_ + panel.weights;
       call.channels = panel.channels.size();
       call.output = {scratch + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
-      panels_.gemm.run(call);
+      multiply_sums(call);
     }
     RescaleCall end = end_of(rows, channels, output);
     end.sums = {scratch, stride};
@@ -222,12 +236,12 @@ void HybridWeights::multiply_panel(const StepRows& rows, const Panel& panel, con
   call.channels = panel.channels.size();
   call.upcoming = stored_weights(next).data();
   call.upcoming_bytes = stored_weights(next).size() / blocks_;
-  const auto gemm = widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run;
+
   for (int first = 0; first < blocks_; first += kBlocksAtOnce) {
     end.blocks = std::min(kBlocksAtOnce, blocks_ - first);
     for (int block = 0; block < end.blocks; ++block, ++call.run_offsets) {
       call.output = {scratch + block * end.sums.stride * rows.count, end.sums.stride};
-      gemm(call);
+      multiply_sums(call);
       call.weights += block_bytes;
       call.upcoming += call.upcoming_bytes;
     }

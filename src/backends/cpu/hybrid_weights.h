@@ -64,6 +64,7 @@ class HybridWeights {
   std::span<const std::byte> stored_weights(const Panel& panel) const;
   void pack(const NodeView& node, const WeightScales& scales, WeightMatrix matrix, std::byte* target) const;
   void pack_nibbles(const WeightMatrix& matrix, std::byte* target) const;
+  void multiply_sums(const GemmCall& call) const;
   void multiply_few(const StepRows& rows, std::span<const Panel> panels, Target output, std::byte* scratch) const;
   void multiply_nibbles(const StepRows& rows, const Panel& panel, RescaleCall end) const;
   void multiply_panel(const StepRows& rows, const Panel& panel, const Panel& next, RescaleCall end,

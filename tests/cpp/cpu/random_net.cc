@@ -154,6 +154,12 @@ TensorId RandomNet::hybrid(TensorId input) {
   }
   Tensor bias = activations({units}, 1);
   weights.data = Bytes(random_bytes(weights));
+  if (weights.type == DataType::kInt8 && one_in(2)) {
+    // Seven bits have a kernel of their own, whose sums are largest at their two ends.
+    std::vector<std::int8_t> small(weights.elements());
+    for (std::int8_t& weight : small) weight = static_cast<std::int8_t>(std::clamp(between(-100, 100), -64, 64));
+    weights.data = Bytes(small);
+  }
   bias.data = Bytes(random_bytes(bias));
   Options options;
   options.set(opt::asymmetric_inputs, one_in(2)).set(opt::activation, static_cast<Activation>(between(0, 3)));
