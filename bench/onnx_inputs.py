@@ -20,6 +20,7 @@ def draw_feed(session: Any, seed: int = 0) -> dict[str, np.ndarray]:
         if "sr" in names and len(shape) == 2:
             shape = [1, _SAMPLES]
         dtype = np.dtype(port.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32"))
+        values: np.ndarray
         if dtype.kind == "f":
             values = generator.uniform(-1, 1, shape)
         else:

@@ -65,14 +65,14 @@ def run_onnxruntime(model, inputs):
     return session.run(None, {port.name: value for port, value in zip(session.get_inputs(), inputs, strict=True)})
 
 
-def run_resized(interpreter, inputs):
+def run_at_sizes(interpreter, inputs):
     for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.resize_tensor_input(details["index"], np.shape(values), strict=True)
     return run(interpreter, inputs)
 
 
 def run_onnx(model, *inputs):
-    return run_resized(hone.Interpreter(model_content=model.SerializeToString()), inputs)
+    return run_at_sizes(hone.Interpreter(model_content=model.SerializeToString()), inputs)
 
 
 def to_tflite(model, folder):
@@ -92,5 +92,5 @@ def assert_like_onnxruntime(model, folder, *feeds):
     for inputs in feeds:
         expected = run_onnxruntime(model, inputs)
         assert_agree(run_onnx(model, *inputs), expected, MODEL_TOLERANCE, "Hone")
-        assert_agree(run_resized(litert(content, "builtin"), inputs), expected, MODEL_TOLERANCE, "LiteRT")
+        assert_agree(run_at_sizes(litert(content, "builtin"), inputs), expected, MODEL_TOLERANCE, "LiteRT")
     return count_operators(content)

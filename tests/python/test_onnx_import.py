@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 import hone
-from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_onnx, run_resized, to_tflite
+from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_onnx, run_at_sizes, to_tflite
 from oracles import litert
 
 
@@ -68,7 +68,7 @@ def test_integer_division_cuts_toward_zero_and_fails_past_32_bits():
 def test_a_negative_index_that_arrives_in_the_run_wraps(tmp_path):
     net = OnnxNet()
     model = net.model(net.Gather([10.0, 20.0, 30.0], net.input("index", [1], np.int64)))
-    assert run_resized(litert(to_tflite(model, tmp_path)), [np.int64([-1])])[0].tolist() == [30]
+    assert run_at_sizes(litert(to_tflite(model, tmp_path)), [np.int64([-1])])[0].tolist() == [30]
 
 
 def test_equal_sizes_keep_their_order_and_an_input_its_layout(tmp_path):
@@ -135,7 +135,7 @@ def external(tmp_path):
 
 
 def test_external_data_is_read_and_shapes_can_be_fixed(external, hone_cli, tmp_path):
-    assert run_resized(hone.Interpreter(external), [np.float32([[1, 1]])])[0].tolist() == [[4, 6]]
+    assert run_at_sizes(hone.Interpreter(external), [np.float32([[1, 1]])])[0].tolist() == [[4, 6]]
     assert hone_cli("convert", external, tmp_path / "out.tflite", "--input-shape", "x=3,2").returncode == 0
     content = (tmp_path / "out.tflite").read_bytes()
     assert litert(content).get_output_details()[0]["shape_signature"].tolist() == [3, 2]

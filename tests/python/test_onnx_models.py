@@ -6,7 +6,7 @@ from huggingface_hub import hf_hub_download
 
 import hone
 from onnx_inputs import draw_feed
-from onnx_nets import count_operators, open_session, run_resized
+from onnx_nets import count_operators, open_session, run_at_sizes
 from oracles import MODEL_TOLERANCE, assert_agree, cosine, litert
 
 
@@ -21,7 +21,7 @@ def answers(path, hone_cli, folder, *options):
     for interpreter in interpreters:
         assert [port["name"] for port in interpreter.get_input_details()] == list(feed)
         assert [port["name"] for port in interpreter.get_output_details()] == [o.name for o in session.get_outputs()]
-    return session.run(None, feed), [run_resized(each, list(feed.values())) for each in interpreters], content
+    return session.run(None, feed), [run_at_sizes(each, list(feed.values())) for each in interpreters], content
 
 
 @pytest.mark.parametrize("name", ["basic_pitch", "denoise_lstm", "magika", "silero_vad", "ultraface_rfb_320"])
@@ -50,7 +50,7 @@ def test_silero_with_fixed_shapes_and_at_8_khz(shared, hone_cli, tmp_path):
         "sr": np.array(8000),
     }
     for interpreter in (hone.Interpreter(path), litert(open_sizes, "xnnpack")):
-        assert_agree(run_resized(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
+        assert_agree(run_at_sizes(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
 
 
 @pytest.mark.parametrize("name", ["model", "model_quantized"])

@@ -8,7 +8,7 @@ import pytest
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
-from onnx_nets import OnnxNet, count_operators, run_onnx, run_onnxruntime, run_resized, to_tflite
+from onnx_nets import OnnxNet, count_operators, run_onnx, run_onnxruntime, run_at_sizes, to_tflite
 from oracles import assert_agree, cosine, litert
 
 SHAPE = (1, 3, 12, 12)
@@ -65,8 +65,8 @@ def test_static_models_run_in_integers_from_end_to_end(form, activations, weight
     for sample in samples:
         ours = run_onnx(model, sample)
         assert cosine(ours[0], run_onnxruntime(model, [sample])[0]) > 0.999
-        assert_agree(ours, run_resized(litert(content), [sample]))
-        assert cosine(ours[0], run_resized(litert(content, "xnnpack"), [sample])[0]) > 0.999
+        assert_agree(ours, run_at_sizes(litert(content), [sample]))
+        assert cosine(ours[0], run_at_sizes(litert(content, "xnnpack"), [sample])[0]) > 0.999
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,4 @@ def test_dynamic_models_keep_their_weights_in_bytes(weights, tmp_path):
     x = rng.standard_normal(SHAPE).astype(np.float32)
     expected = run_onnxruntime(model, [x])[0]
     assert cosine(run_onnx(model, x)[0], expected) > 0.999
-    assert cosine(run_resized(written, [x])[0], expected) > 0.999
+    assert cosine(run_at_sizes(written, [x])[0], expected) > 0.999

@@ -23,11 +23,10 @@ bool has_seven_bits(const Tensor& weights) {
          std::ranges::all_of(weights.data.as<std::int8_t>(), [](int weight) { return std::abs(weight) <= 64; });
 }
 
-StepForm step_form(const Tensor& weights, const KernelTable& kernels) {
-  if (kernels.gemm_bytes.run == nullptr)
-    return kernels.bounded_unsigned.gemm_pairs != nullptr && has_seven_bits(weights) ? StepForm::kUnsigned
-                                                                                     : StepForm::kInt16;
-  return kernels.has_signed_pixels ? StepForm::kSigned : StepForm::kUnsigned;
+StepForm step_form(const Tensor& weights, const WeightMatrix& matrix, const KernelTable& kernels) {
+  if (kernels.gemm_bytes.run != nullptr) return kernels.has_signed_pixels ? StepForm::kSigned : StepForm::kUnsigned;
+  const bool has_whole_pairs = kernels.bounded_unsigned.gemm_pairs != nullptr && matrix.run_length % 8 == 0;
+  return has_whole_pairs && has_seven_bits(weights) ? StepForm::kUnsigned : StepForm::kInt16;
 }
 
 bool can_multiply_nibbles(StepForm form, const KernelTable& kernels) {
@@ -62,7 +61,7 @@ HybridWeights::HybridWeights(const NodeView& node, const WeightScales& scales, c
                              std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
-      form_(step_form(node.input(1), kernels_)),
+      form_(step_form(node.input(1), matrix, kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
       blocks_(scales.block() > 0 ? matrix.runs : 1),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
