@@ -188,7 +188,7 @@ Checkpoint::Entry Checkpoint::find(const std::string& key) const {
 
 Tensor Checkpoint::read_stored(const Entry& entry) {
   const DataType type = read_type(entry.type);
-  const std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), entry.shard, shard_count_);
+  std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix_.string(), entry.shard, shard_count_);
   Bytes& shard = shards_[entry.shard];
   if (!shard.present()) shard = map_file(path);
   return in_context([&] { return path; },
@@ -225,7 +225,7 @@ Tensor Checkpoint::join_slices(const std::string& key, const Entry& entry) {
 }
 
 Tensor Checkpoint::read(std::string_view key) {
-  const std::string path = prefix_.string() + ".index";
+  std::string path = prefix_.string() + ".index";
   if (shard_count_ == 0) {
     index_ = map_file(path);
     entries_.clear();

@@ -62,7 +62,8 @@ struct Port {
   int node = kArgument;
   int index = 0;
 
-  auto operator<=>(const Port&) const = default;
+  bool operator==(const Port&) const = default;
+  bool operator<(const Port& other) const { return std::pair(node, index) < std::pair(other.node, other.index); }
 };
 
 /// The main graph, or a function.

@@ -68,7 +68,7 @@ Term truncated_remainder(const Term& x, const Term& y) {
 }
 
 Term truncated_quotient(const Term& x, const Term& y) {
-  const Term quotient = x / y;
+  Term quotient = x / y;
   if (!is_float(x.type())) return quotient;
   return select(less(quotient, 0), unary(Op::CEIL, quotient), unary(Op::FLOOR, quotient));
 }

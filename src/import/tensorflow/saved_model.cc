@@ -70,7 +70,8 @@ Entry read_signature(const Body& body, std::string_view key, std::string_view me
     (field.number() == 1 ? entry.inputs : entry.outputs).push_back(std::move(edge));
   });
   for (std::vector<Edge>* edges : {&entry.inputs, &entry.outputs}) {
-    std::ranges::sort(*edges, {}, [](const Edge& edge) { return std::tie(edge.port, edge.name); });
+    std::ranges::sort(*edges, {},
+                      [](const Edge& edge) { return std::tie(edge.port.node, edge.port.index, edge.name); });
   }
   return entry;
 }
@@ -134,6 +135,7 @@ class Fingerprint {
  private:
   static bool is_call(const NodeDef& node) { return node.op.ends_with("PartitionedCall"); }
 
+  // NOLINTBEGIN(misc-no-recursion): kMaxDepth bounds it.
   std::string trace(const Body& body, std::string_view edge, const std::vector<std::string>& arguments, int depth) {
     constexpr int kMaxDepth = 8;
     constexpr std::size_t kMostBytes = 1 << 24;
@@ -171,6 +173,7 @@ class Fingerprint {
     }
     return fmt::format("{}({})[{}]", quote(names[0]), join(passed, ","), port.index);
   }
+  // NOLINTEND(misc-no-recursion)
 
   GraphDef& graph_;
   std::map<Port, std::string> inputs_;
@@ -212,7 +215,7 @@ std::vector<std::string_view> serving_keys(const MetaGraph& meta) {
     if (!signature.first.starts_with("__")) keys.push_back(signature.first);
   }
   require(!keys.empty(), "it has no signature; save it with one, as tf.saved_model.save(model, path, signatures=...)");
-  std::ranges::stable_partition(keys, [](std::string_view key) { return key == "serving_default"; });
+  std::stable_partition(keys.begin(), keys.end(), [](std::string_view key) { return key == "serving_default"; });
   return keys;
 }
 

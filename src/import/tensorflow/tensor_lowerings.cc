@@ -133,7 +133,7 @@ Term tile(const Call& call) {
 
 /// Keeps the sizes of the axes that are not padded, where the other amounts come only in the run.
 Term pad_with(const Call& call, const Term& value) {
-  const Term padded = pad(call[0], call[1], value);
+  Term padded = pad(call[0], call[1], value);
   const std::optional<Sizes> cells = call[1].entries();
   if (call[1].is_constant() || !cells || std::ssize(*cells) != 2 * std::ssize(padded.shape())) return padded;
   Terms sizes;

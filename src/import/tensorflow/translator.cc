@@ -91,6 +91,7 @@ void Translator::label(const NodeDef& node) {
   emitter_.set_label(label_);
 }
 
+// NOLINTBEGIN(misc-no-recursion): kMaxFunctionDepth bounds it.
 bool Translator::writes(const NodeDef& node, int depth) {
   if (is_write(node.op)) return true;
   if (depth > kMaxFunctionDepth || find_handler(node.op) == nullptr) return false;
@@ -106,6 +107,7 @@ bool Translator::writes(const NodeDef& node, int depth) {
   }
   return false;
 }
+// NOLINTEND(misc-no-recursion)
 
 /// Control edges mostly lead to assertions, which are dropped. They count where they lead to a write, or say which
 /// side of a Switch a node is on.
@@ -179,11 +181,13 @@ Values Translator::run(const Body& body, const Values& arguments, std::span<cons
   for (int position = 0; !frame.is_main && position < std::ssize(body.nodes); ++position) {
     if (writes(body.nodes[position])) stack.emplace_back(position, false);
   }
-  for (auto port = results.rbegin(); port != results.rend(); ++port) {
-    if (port->node == Port::kArgument || (frame.is_main && fed_.contains(*port))) continue;
-    stack.emplace_back(port->node, false);
-    ++frame.readers[port->node];
-  }
+  const auto want = [&](int position) {
+    ++frame.readers[position];
+    stack.emplace_back(position, false);
+  };
+  std::for_each(results.rbegin(), results.rend(), [&](Port port) {
+    if (port.node != Port::kArgument && !(frame.is_main && fed_.contains(port))) want(port.node);
+  });
   std::vector<int> order;
   while (!stack.empty()) {
     const auto [position, is_ready] = stack.back();
@@ -199,10 +203,7 @@ Values Translator::run(const Body& body, const Values& arguments, std::span<cons
     stack.emplace_back(position, true);
     const std::vector<int> needed =
         in_context([&] { return "node " + quote(node.name); }, [&] { return needs(body, node); });
-    for (auto earlier = needed.rbegin(); earlier != needed.rend(); ++earlier) {
-      ++frame.readers[*earlier];
-      stack.emplace_back(*earlier, false);
-    }
+    std::for_each(needed.rbegin(), needed.rend(), want);
   }
 
   for (const int position : order) visit(frame, position);

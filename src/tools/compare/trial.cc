@@ -136,7 +136,8 @@ Tensor draw(Tensor form, std::pair<double, double> range, Integers integers, std
   std::vector<double> values(form.elements() * (is_complex ? 2 : 1));
   for (double& value : values) value = static_cast<double>(generator() >> 8U) * 0x1p-24;
   if (is_plain_integer(form)) {
-    for (double& value : values) value = integers == Integers::kMixed ? std::round(value) : integers == Integers::kOnes;
+    const double fixed = integers == Integers::kOnes ? 1 : 0;
+    for (double& value : values) value = integers == Integers::kMixed ? std::round(value) : fixed;
     // A mask of zeros alone would hide the rest.
     if (integers == Integers::kMixed && values.size() > 1) values[0] = 1;
   } else if (is_float(form.type) || is_complex) {
@@ -216,9 +217,9 @@ void Trial::run_program() {
 std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
   std::vector<Tensor> adapted;
   Shapes shapes;
-  for (const Tensor& input : inputs) {
-    const Tensor& form = graph().tensors[graph().inputs[adapted.size()]];
-    adapted.push_back(in_module(*module_, [&] { return adapt(input, form); }));
+  for (const Tensor& given : inputs) {
+    const Tensor& input = graph().tensors[graph().inputs[adapted.size()]];
+    adapted.push_back(in_module(*module_, [&] { return adapt(given, input); }));
     shapes.push_back(adapted.back().shape);
   }
   if (!program_ || shapes != shapes_) {
