@@ -54,8 +54,9 @@ std::optional<Fusion> norm_fusion(const Formula& norm, const Shape& shape, const
   const auto circle = [&](Op op) { return Fusion{norm, op, shape, scope.names(op) ? 2 : spelled}; };
   if (is_instance_norm(norm, shape) && (!norm.scales_lines() || scope.names(Op::INSTANCE_NORM)))
     return circle(Op::INSTANCE_NORM);
-  if (!find_axes(shape, norm.line) || (norm.channels && !find_axes(shape, *norm.channels))) return std::nullopt;
-  const bool is_rms = norm.scales_lines() && !norm.centres && !shifts && norm.line.size == Extent{shape.back()};
+  // Along other axes the run keeps the model's own spelling of the variance, and another one can round far apart.
+  if (!norm.scales_lines() || !find_axes(shape, norm.line)) return std::nullopt;
+  const bool is_rms = !norm.centres && !shifts && norm.line.size == Extent{shape.back()};
   // ONE's runtime takes no other ranks.
   if (is_rms && (shape.size() == 3 || shape.size() == 4 || scope.names(Op::RMS_NORM))) return circle(Op::RMS_NORM);
   return Fusion{norm, Op::MEAN, shape, spelled + 1};

@@ -73,7 +73,6 @@ constexpr std::array kPasses = {
     Entry{kMergeAffine, kRounds, kSafe, merge_affine},
     Entry{kMergeQuotient, kRounds, kSafe, merge_quotient},
     Entry{kMergeReductions, kRounds, kSafe, merge_reductions},
-    Entry{kLookUpRows, kRounds, kSafe, look_up_rows},
     Entry{kMergeLayers, kRounds, kSafe, merge_layers},
     Entry{kShareGeluLayer, kRounds, kSafe, share_gelu_layer},
     Entry{kMergePadding, kRounds, kSafe, merge_padding},
@@ -90,6 +89,7 @@ constexpr std::array kPasses = {
     Entry{kMoveTransposes, kRounds, kSafe, move_transposes},
     Entry{kFuseFormulas, kRounds, kSafe, fuse_formulas},
 
+    Entry{kLookUpRows, kLast, kSafe, look_up_rows},
     Entry{kDecompose, kLast, kOnRequest, decompose},
     Entry{kUseDepthwise, kLast, kOnRequest, use_depthwise},
     Entry{kExpandConstant, kLast, kOnRequest, expand_constant},

@@ -162,7 +162,7 @@ def one_hot_layer(net):
     """Its indices are from -2 to 5, so some match no class."""
     indices = net.x(-1, 40, 1, dtype=np.int32)("FLOOR_MOD", np.int32(8)) - np.int32(2)
     hot = indices("EQUAL", np.arange(3, dtype=np.int32), form=(bool, None))("CAST", form=F32)
-    return net.layer("FULLY_CONNECTED", hot)
+    return net.layer("FULLY_CONNECTED", hot) + net.draw(3)
 
 
 def rotary(x):

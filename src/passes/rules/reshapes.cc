@@ -20,8 +20,8 @@ std::optional<Shape> shape_before(const NodeView& reshape, Shape shape) {
   const Shape before = sure_shape(reshape.input(0));
   const Shape after = sure_shape(reshape.output());
   shape = raised(shape, rank_of(after));
-  if (Extent::of(shape) == Extent()) return Shape();
   Shape result(before.size(), 1);
+  if (Extent::of(shape) == Extent()) return result;
   if (changes_only_ones(reshape)) {
     for (int from = 0, to = 0; from < rank_of(after); ++from) {
       if (after[from] == 1) continue;
@@ -56,7 +56,7 @@ bool forward_reshape_of(Rewriter& rewriter, const NodeView& node, int lead, cons
   if (!reshape || sure_shape(node.input(lead)) != sure_shape(node.output())) return false;
   if (!scope.names(reshape->op()) && !rewriter.producer(reshape->input_id(0))) return false;
   // Runtimes broadcast only so many axes.
-  if (node.input_count() > 1 && reshape->input(0).shape.size() > 4) return false;
+  if (node.input_count() > 1 && (reshape->input(0).shape.empty() || reshape->input(0).shape.size() > 4)) return false;
 
   std::vector<std::function<Term(Emitter&)>> operands;
   int reads = 0;
@@ -83,7 +83,8 @@ bool forward_reshape_of(Rewriter& rewriter, const NodeView& node, int lead, cons
       const std::optional<Shape> shape =
           is_free && !may_widen ? shape_before(*reshape, sure_shape(operand)) : std::nullopt;
       if (!shape || !is_statable(*shape) || operand.quantization.scales.size() > 1) return false;
-      operands.emplace_back([=](Emitter& emitter) { return build::reshape(emitter.term(id), *shape); });
+      const Shape wanted = operand.shape.empty() ? Shape() : *shape;
+      operands.emplace_back([=](Emitter& emitter) { return with_shape(emitter.term(id), wanted); });
     }
   }
   if (reads < rewriter.reads(moved) && !frees_another) return false;
@@ -156,7 +157,8 @@ int forward_shapes(Graph& graph, std::span<const TensorId> /*kept*/, const Scope
     const NodeView node(graph, id);
     const std::optional<WithConstant> operands = WithConstant::of(node);
     const bool is_unary = node.input_count() == 1 && node.output_count() == 1;
-    if ((!operands && !is_unary) || find_variant(node) == nullptr || !find_operator(node.node())->is_elementwise) return;
+    if ((!operands && !is_unary) || find_variant(node) == nullptr || !find_operator(node.node())->is_elementwise)
+      return;
     const TensorId x = operands ? operands->x : node.input_id(0);
     const auto is_other = [&](NodeId reader) { return reader != id && !is_shape(reader); };
     if (uses.producer(x) != kNoNode && (!operands || fits_into(graph.tensors[operands->constant], graph.tensors[x])) &&
