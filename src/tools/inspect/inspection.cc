@@ -42,7 +42,7 @@ Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {
 
 Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options) {
   std::error_code ignored;
-  const Bytes file = std::filesystem::is_directory(path, ignored) ? Bytes() : map_file(path);
+  Bytes file = std::filesystem::is_directory(path, ignored) ? Bytes() : map_file(path);
   const std::optional<Format> format = identify_flat(file);
   if (format && options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) return file;
   const Module module = lowered_for(format.value_or(Format::kTflite), with_warnings(open_model(path, options)));
