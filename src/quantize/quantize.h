@@ -12,7 +12,7 @@ namespace hone {
 
 /// What `one-quantize` does unless told otherwise: UINT8, one scale a layer, percentiles 1 and 99.
 inline QuantizeOptions one_quantize_defaults() {
-  return {.type = DataType::kUInt8, .granularity = Granularity::kLayer, .ranges = RangeMethod::kPercentile};
+  return {.type = DataType::kUInt8, .granularity = Granularity::kLayer, .ranges = RangeMethod::kPercentile, .equalize = false, .correct_bias = false, .compensate_rounding = false};
 }
 
 /// Fails on options that quantize() would refuse, so that a config can be checked before it runs.

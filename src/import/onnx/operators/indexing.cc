@@ -74,8 +74,11 @@ Term scatter(const Call& call, const Term& tuples) {
                 values.type());
   };
   const Term last = by_row(Op::UNSORTED_SEGMENT_MAX, range(size_of(places, 0)));
+  if (reduction == "none") {
+    const Term sources = select(less(last, 0), range(size_of(rows, 0)), last + size_of(rows, 0));
+    return reshape(gather(concat({rows, updates}, 0), sources, 0), shape_vector(x));
+  }
   Term changed;
-  if (reduction == "none") changed = gather(updates, maximum(last, 0), 0);
   if (reduction == "add" || reduction == "mean") changed = rows + by_row(Op::UNSORTED_SEGMENT_SUM, updates);
   if (reduction == "mul") changed = rows * by_row(Op::UNSORTED_SEGMENT_PROD, updates);
   if (reduction == "max") changed = maximum(rows, by_row(Op::UNSORTED_SEGMENT_MAX, updates));
