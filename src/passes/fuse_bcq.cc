@@ -156,7 +156,7 @@ Term coded_product(const NodeView& node, const CodedMatrix& matrix, const Term& 
 }
 
 Term coded_layer(const NodeView& node, const CodedMatrix& matrix, const Terms& in) {
-  const Term y = build::transpose(coded_product(node, matrix, in[0], node.has_input(2) ? in[2] : Term()), {1, 0});
+  Term y = build::transpose(coded_product(node, matrix, in[0], node.has_input(2) ? in[2] : Term()), {1, 0});
   if (node.op() == Op::FULLY_CONNECTED && !node.option(opt::keep_num_dims)) return y;
   return build::reshape(y,
                         build::concat({build::shape_vector(in[0], 0, in[0].rank() - 1), build::shape_vector(y, 1)}, 0));
@@ -167,7 +167,7 @@ Term coded_gather(const NodeView& node, const CodedMatrix& matrix, const Term& i
   const int axis = resolve_axis(node.option(opt::axis), 2);
   Options options;
   options.set(opt::input_hidden_size, matrix.weights[0].shape[1]).set(opt::axis, is_transposed ? 1 - axis : axis);
-  const Term y = emitter.apply(
+  Term y = emitter.apply(
       Op::BCQ_GATHER,
       {emitter.constant(matrix.scales), emitter.constant(matrix.signs), indices, emitter.constant(matrix.clusters)},
       options);

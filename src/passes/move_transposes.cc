@@ -9,6 +9,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "graph/topology.h"
 #include "ops/reduction.h"
@@ -118,8 +119,8 @@ struct Cost {
   std::int64_t small_nodes = 0;
   std::int64_t earliness = 0;
 
-  auto operator<=>(const Cost&) const = default;
-  bool beats(const Cost& other) const { return *this < other && bytes <= other.bytes; }
+  auto ranking() const { return std::tie(count, bytes, inner, small_nodes, earliness); }
+  bool beats(const Cost& other) const { return std::is_lt(ranking() <=> other.ranking()) && bytes <= other.bytes; }
   void add(const Cost& other, int sign) {
     count += sign * other.count;
     bytes += sign * other.bytes;

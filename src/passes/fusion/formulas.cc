@@ -49,8 +49,8 @@ class Trace {
 
   /// Whether the node's output is a polynomial of the source. Adds to `found` if the node ends a formula.
   bool follow(const NodeView& node, std::vector<Formula>& found) {
-    if (node.output_count() != 1 || node.output().type != DataType::kFloat32 || !has_rank(node.output()) ||
-        find_variant(node) == nullptr)
+    if (node.input_count() > 2 || node.output_count() != 1 || node.output().type != DataType::kFloat32 ||
+        !has_rank(node.output()) || find_variant(node) == nullptr)
       return false;
     channels_.reset();
     const Sum plain = evaluate(node);
@@ -247,7 +247,7 @@ class Trace {
     return (node.op() == Op::SUM ? input * static_cast<double>(line.size.known) : input).mean();
   }
 
-  Sum activated(const Polynomial& value, Activation activation) const {
+  static Sum activated(const Polynomial& value, Activation activation) {
     if (activation == Activation::kNone) return value;
     if (activation == Activation::kRelu) return at_least_0(value);
     const Sum gate = activation == Activation::kRelu6 ? atom_of(value, x_ + 3, Atom::kHardGate) : std::nullopt;
@@ -255,7 +255,7 @@ class Trace {
   }
 
   /// Of a variance, this only guards against rounding.
-  Sum at_least_0(const Polynomial& value) const {
+  static Sum at_least_0(const Polynomial& value) {
     if (value.is_near(variance())) return value;
     const double slope = value.number(x_).value_or(0);
     if (slope == 0 || value.terms() != 1) return std::nullopt;
@@ -266,7 +266,7 @@ class Trace {
     return value.is_near(argument, kFiveDigits) ? Sum(atom) : std::nullopt;
   }
 
-  Polynomial variance() const { return mean_square_ - mean_ * mean_; }
+  static Polynomial variance() { return mean_square_ - mean_ * mean_; }
 
   inline static const Polynomial x_{Atom::kValue};
   inline static const Polynomial mean_{Atom::kMean};

@@ -65,7 +65,7 @@ void lstm_step(const NodeView& node, const Terms& in, const Term& row, Term& out
   const auto clip = [](const Term& x, float limit) { return limit > 0 ? clamp(x, -limit, limit) : x; };
   const auto gate = [&](int index) {
     const Term norm = operand(at.norm(index));
-    const Term recurrent = in[at.recurrent(index)];
+    const Term& recurrent = in[at.recurrent(index)];
     Term sum = dense(row, in[at.weights(index)], norm ? Term() : in[at.bias(index)]) +
                (recurrent.rank() == 1 ? output * recurrent : dense(output, recurrent));
     if (const Term peephole = operand(at.peephole(index))) sum = sum + cell * peephole;
