@@ -27,6 +27,10 @@ target_link_libraries(hone_api PUBLIC hone_runtime)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
+# Calibration passes over every activation, and rounding over every weight.
+set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/rounding.cc
+  PROPERTIES COMPILE_OPTIONS -O3)
+
 # The library that applications link.
 add_library(hone SHARED)
 target_link_libraries(hone PRIVATE hone_api)

@@ -1,5 +1,7 @@
+// Runs the float model on samples, and notes on its tensors and layers what the later steps need to know.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "graph/module.h"
@@ -8,9 +10,29 @@
 
 namespace hone {
 
-/// Runs the float model on every sample, and returns, indexed by tensor, the ranges of the `measured` tensors.
-/// Fails if there is no sample, or on a value that is not finite, naming the sample and the first such tensor.
-std::vector<Range> calibrate(const Module& module, const std::vector<TensorId>& measured, const SampleSource& samples,
-                             const QuantizeOptions& options);
+/// On each float tensor that a run computed or was given.
+struct Calibrated {
+  Range extremes;
+  /// By the options' method.
+  Range for_8_bits;
+  Range for_16_bits;
+  /// The shares of the values in equal bins over `extremes`.
+  std::vector<float> histogram;
+};
+
+/// On a tensor whose channels, along its last axis, equalisation has multiplied by these.
+struct ChannelFactors {
+  std::vector<float> factors;
+};
+
+/// On a node whose precision is not that of the options.
+struct NodePrecision {
+  DataType type;
+  std::optional<Granularity> granularity;
+};
+
+/// Runs every graph that has samples, and all that they call. Fails if there is no sample, or on a value that is not
+/// finite, naming the sample and the first such tensor. Only what a SOFTMAX is to mask may be minus infinity.
+void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options);
 
 }  // namespace hone

@@ -8,16 +8,30 @@
 
 namespace hone {
 
-/// With one scale and zero point. Values outside their range are clamped.
+/// To INT4, INT8, UINT8 or INT16. Values outside the range are clamped.
 Tensor quantize_constant(const Tensor& constant, DataType type, const Quantization& quantization);
+
+struct WeightScheme {
+  /// UINT8 weights have a zero point, and the others are symmetric.
+  DataType type;
+  Granularity granularity;
+};
+
+/// Of a layer's integer activations.
+struct LayerScales {
+  DataType type;
+  double input;
+  double output;
+};
 
 struct QuantizedLayer {
   Tensor weights;
+  /// There may be one where the layer had none.
   std::optional<Tensor> bias;
 };
 
-/// The constants of a float convolution or fully connected layer, for the final scales of its input and output.
-QuantizedLayer quantize_layer(const NodeView& layer, double input_scale, double output_scale,
+/// The constants of a float convolution or fully connected layer. Without `scales`, the bias stays a float.
+QuantizedLayer quantize_layer(const NodeView& layer, WeightScheme scheme, std::optional<LayerScales> scales,
                               const QuantizeOptions& options);
 
 }  // namespace hone

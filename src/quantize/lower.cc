@@ -38,8 +38,8 @@ class Lowering {
           in_form(id, options_.type, rule.kind == Kind::kPreserved ? scales_[node.output_id()] : own_scale(id));
     }
     if (layout) {
-      QuantizedLayer layer = quantize_layer(node, graph_.tensors[inputs[layout->data]].scale(),
-                                            scales_[node.output_id()].scales[0], options_);
+      QuantizedLayer layer = quantize_layer(node, {options_.type, options_.granularity}, LayerScales{options_.type, graph_.tensors[inputs[layout->data]].scale(), scales_[node.output_id()].scales[0]}, options_);
+ inputs.resize(std::max<std::size_t>(inputs.size(), layer.bias ? layout->bias + 1 : 0));
       inputs[layout->weights] = graph_.add(std::move(layer.weights));
       if (layer.bias) inputs[layout->bias] = graph_.add(std::move(*layer.bias));
     }

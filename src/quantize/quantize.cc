@@ -76,7 +76,12 @@ Quantized quantize(const Module& module, const SampleSource& samples, const Quan
     fold_constants(graph, FoldFor::kFile, {.everywhere = true, .named = {Op::DEQUANTIZE}});
     return Selection(graph, options.type);
   });
-  std::vector<Range> ranges = calibrate(result.module, selection.measured, samples, options);
+  calibrate(result.module, samples, options);
+  std::vector<Range> ranges;
+  for (const Tensor& tensor : result.module.main().tensors) {
+    const auto* calibrated = tensor.annotations.find<Calibrated>();
+    ranges.push_back(calibrated != nullptr ? calibrated->for_8_bits : Range());
+  }
 
   in_module(module, [&] {
     const ActivationScales scales =

@@ -19,7 +19,7 @@ class Callee {
     Graph called = session.module->graphs[graph];
     if (!options_.outputs.empty()) called.outputs = options_.outputs;
     const Uses uses(called, execution_order(called));
-    for (const TensorId id : called.inputs) is_read_.push_back(!uses.consumers(id).empty() || uses.is_graph_output(id));
+    for (const TensorId id : called.inputs) is_read_.push_back(session.watch || !uses.consumers(id).empty() || uses.is_graph_output(id));
   }
 
   /// An argument that `is_unchanged` marks has the value of the last call.

@@ -87,6 +87,10 @@ Program::Program(Session session, const ProgramOptions& options)
   if (!options.outputs.empty()) graph_.outputs = options.outputs;
   // A kept tensor can need nodes that no output does.
   graph_.outputs.insert(graph_.outputs.end(), options.kept.begin(), options.kept.end());
+  if (session_.watch) {
+    const std::vector<TensorId>& watched = session_.watch->tensors[index_];
+    graph_.outputs.insert(graph_.outputs.end(), watched.begin(), watched.end());
+  }
   if (!is_called_) in_module(*session_.module, [&] { require_runnable(session_, index_, graph_); });
   locate_errors([&] {
     prepare(options);
@@ -199,6 +203,7 @@ void Program::run() {
   locate_errors([&] {
     follow_reset();
     for (const auto& stage : stages_) stage->run();
+ if (session_.watch) session_.watch->see(index_, *this);
   });
 }
 

@@ -36,6 +36,14 @@ struct Memory {
 /// Thrown out of a run that was cancelled. It is no Error, so that nothing adds a node's name to it.
 struct Interruption : std::exception {};
 
+class Program;
+
+/// Keeps some tensors of each graph, and shows them after each of its runs, be it called or not.
+struct Watch {
+  std::vector<std::vector<TensorId>> tensors;
+  std::function<void(int graph, Program&)> see;
+};
+
 /// What a program shares with those that it calls.
 struct Session {
   std::shared_ptr<const Module> module;
@@ -49,6 +57,8 @@ struct Session {
   bool may_round = false;
   /// Any thread may set it, to end the run that is under way.
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+
+  std::shared_ptr<const Watch> watch;
 
   /// For a module that the caller keeps alive.
   static Session of(const Module& module, const Backend& backend, int threads = 1) {

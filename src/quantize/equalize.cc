@@ -1,0 +1,241 @@
+#include "quantize/equalize.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graph/topology.h"
+#include "quantize/knob.h"
+#include "ops/option_keys.h"
+#include "ops/reduction.h"
+#include "ops/registry.h"
+#include "quantize/calibrate.h"
+#include "quantize/moments.h"
+
+namespace hone {
+namespace {
+
+constexpr float kCap = 6;
+
+bool has_channels(const Tensor& tensor) {
+  const bool is_fixed = tensor.signature.empty() || tensor.signature.back() != kUnknownSize;
+  return tensor.type == DataType::kFloat32 && !tensor.shape.empty() && is_fixed && !tensor.is_constant() && !tensor.is_variable;
+}
+
+bool is_layer(const NodeView& node) {
+  const Operator* declared = find_operator(node.node());
+  if (declared == nullptr || !declared->linear) return false;
+  const auto is_plain = [&](int input) {
+    return !node.has_input(input) || (node.input(input).is_constant() && node.input(input).type == DataType::kFloat32 && !node.input(input).sparsity);
+  };
+  return is_plain(declared->linear->weights) && is_plain(declared->linear->bias);
+}
+
+/// The inputs whose channels' positive factors the node hands on to its output.
+std::vector<int> scaled_inputs(const NodeView& node) {
+  constexpr std::array kPassing = {Op::RELU, Op::RELU6, Op::LEAKY_RELU, Op::PRELU, Op::MAX_POOL_2D, Op::AVERAGE_POOL_2D,
+                                   Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR, Op::PAD, Op::MIRROR_PAD, Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS};
+  const auto lines_up = [&](int input) { return has_channels(node.input(input)) && node.input(input).shape.back() == node.output().shape.back(); };
+  if (node.output_count() != 1 || !has_channels(node.output()) || !node.has_input(0) || !lines_up(0)) return {};
+  const bool has_constant = node.has_input(1) && node.input(1).is_constant();
+  if (std::ranges::count(kPassing, node.op()) > 0 && (node.op() != Op::PAD || !node.has_input(2))) return {0};
+  if (node.op() == Op::PADV2 && node.input(2).is_constant() && node.input(2).data.as<float>()[0] < -1e30F) return {0};
+  if ((node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX) && has_constant)
+    return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>() : std::vector{0};
+  if ((node.op() == Op::ADD || node.op() == Op::SUB) && lines_up(1)) return {0, 1};
+  // The other factor is a gate, which keeps its values.
+  if (node.op() == Op::MUL && node.input_id(0) != node.input_id(1)) return {node.input(1).elements() > node.input(0).elements() && lines_up(1) ? 1 : 0};
+  return {};
+}
+
+/// Each relative to the largest.
+std::vector<float> fills(std::vector<float> sizes) {
+  const float largest = std::ranges::max(sizes);
+  for (float& size : sizes) size = largest > 0 ? size / largest : 1;
+  return sizes;
+}
+
+void take_larger(std::vector<float>& values, const std::vector<float>& others) {
+  std::ranges::transform(values, others, values.begin(), [](float a, float b) { return std::max(a, b); });
+}
+
+/// `visit(weight, output channel, input channel)`
+template <class Weights, class Visit>
+void for_each_weight(const WeightGrid& grid, Weights& weights, const Visit& visit) {
+  for (int output = 0; output < grid.outputs; ++output) {
+    const int first = output / (grid.outputs / grid.groups) * grid.depth;
+    for (int tap = 0; tap < grid.taps; ++tap) {
+      auto* run = &weights[grid.index(output, tap)];
+      for (int channel = 0; channel < grid.depth; ++channel) visit(run[channel], output, first + channel);
+    }
+  }
+}
+
+}  // namespace
+
+Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(graph), options_(options) {
+  if (options.type == DataType::kFloat32 && options.granularity == Granularity::kChannel) return;
+  const std::vector<NodeId> order = execution_order(graph);
+  std::vector<TensorId> parents(graph.tensors.size());
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root = [&](TensorId id) {
+    while (parents[id] != id) id = parents[id] = parents[parents[id]];
+    return id;
+  };
+  for (const NodeId id : order) {
+    for (const int input : scaled_inputs({graph, id})) parents[root(graph.nodes[id].inputs[input])] = root(graph.nodes[id].outputs[0]);
+  }
+
+  std::map<TensorId, Group> found;
+  std::vector<bool> is_pinned(graph.tensors.size());
+  for (const auto* edges : {&graph.inputs, &graph.outputs}) {
+    for (const TensorId id : *edges) is_pinned[root(id)] = true;
+  }
+  for (const NodeId id : order) {
+    const NodeView node(graph, id);
+    const std::vector<int> scaled = scaled_inputs(node);
+    const int data = is_layer(node) ? linear_layout(node).data : -1;
+    const bool reads_only_shapes = find_operator(node.node()) != nullptr && find_operator(node.node())->reads_only_shapes;
+    for (int input = 0; input < node.input_count(); ++input) {
+      if (!node.has_input(input) || reads_only_shapes || std::ranges::count(scaled, input) > 0) continue;
+      const bool reads_channels = input == data && has_channels(node.input(input)) &&
+                                  WeightGrid(node).groups * WeightGrid(node).depth == node.input(input).shape.back();
+      if (reads_channels) found[root(node.input_id(input))].readers.push_back(id);
+      if (!reads_channels) is_pinned[root(node.input_id(input))] = true;
+    }
+    const Activation activation = node.op() == Op::RELU6 ? Activation::kRelu6 : node.option(opt::activation);
+    const bool commutes = activation == Activation::kNone || activation == Activation::kRelu || activation == Activation::kRelu6;
+    for (const TensorId output : node.node().outputs) {
+      Group& group = found[root(output)];
+      group.tensors.push_back(output);
+      if (data >= 0) group.writers.push_back(id);
+      if (activation == Activation::kRelu6) group.capped.push_back(output);
+      const bool is_ours = commutes && (data >= 0 || !scaled.empty()) && has_channels(graph.tensors[output]);
+      if (!is_ours || graph.tensors[output].annotations.find<Calibrated>() != nullptr) is_pinned[root(output)] = true;
+    }
+  }
+  for (auto& [id, group] : found) {
+    if (is_pinned[id] || group.writers.empty() || group.readers.empty() || graph.tensors[id].shape.back() < 2) continue;
+    group.factors.resize(graph.tensors[id].shape.back(), 1);
+    for (const TensorId tensor : group.tensors) peaks_[tensor].resize(group.factors.size());
+    groups_.push_back(std::move(group));
+  }
+  std::ranges::sort(groups_, {}, [](const Group& group) { return group.writers[0]; });
+}
+
+void Equalizer::see(TensorId tensor, std::span<const float> values) {
+  const auto found = peaks_.find(tensor);
+  if (found == peaks_.end()) return;
+  const std::size_t channels = found->second.size();
+  float* __restrict peaks = found->second.data();
+  for (std::size_t start = 0; start + channels <= values.size(); start += channels) {
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      // A padding that only a max pool sees has no part in the range.
+      const float size = values[start + channel] > -1e30F ? std::abs(values[start + channel]) : 0;
+      peaks[channel] = size > peaks[channel] ? size : peaks[channel];
+    }
+  }
+}
+
+bool Equalizer::has_one_scale(NodeId layer) const {
+  const auto* own = graph_.nodes[layer].annotations.find<NodePrecision>();
+  return (own != nullptr ? own->granularity.value_or(options_.granularity) : options_.granularity) == Granularity::kLayer;
+}
+
+std::vector<float> Equalizer::choose_factors(const Group& group) const {
+  const std::size_t channels = group.factors.size();
+  // How much of a shared range each channel takes, among those that grow with its factor and those that shrink.
+  std::vector<float> growing(channels);
+  std::vector<float> shrinking(channels);
+  for (const TensorId id : group.tensors) {
+    if (options_.type != DataType::kFloat32) take_larger(growing, fills(peaks_.at(id)));
+  }
+  for (const NodeId id : group.writers) {
+    if (!has_one_scale(id)) continue;
+    std::vector<float> sizes(channels);
+    for_each_weight(WeightGrid({graph_, id}), weights_.at(id), [&](float weight, int output, int /*input*/) { sizes[output] = std::max(sizes[output], std::abs(weight)); });
+    take_larger(growing, fills(sizes));
+  }
+  bool is_free = true;
+  for (const NodeId id : group.readers) {
+    const WeightGrid grid({graph_, id});
+    if (grid.depth == 1 && !has_one_scale(id)) continue;
+    is_free = false;
+    std::vector<float> rows(grid.outputs);
+    for_each_weight(grid, weights_.at(id), [&](float weight, int output, int /*input*/) { rows[output] = std::max(rows[output], std::abs(weight)); });
+    if (has_one_scale(id)) std::ranges::fill(rows, std::ranges::max(rows));
+    for_each_weight(grid, weights_.at(id), [&](float weight, int output, int input) {
+      if (rows[output] > 0) shrinking[input] = std::max(shrinking[input], std::abs(weight) / rows[output]);
+    });
+  }
+
+  // A channel that the samples hardly woke may be larger on other inputs.
+  const float kLeastFill = static_cast<float>(knob("LEAST", 1.0 / 64));
+  std::vector<float> factors(channels);
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    const float gain = 1 / std::max(growing[channel], kLeastFill);
+    factors[channel] = is_free ? std::pow(gain, knob("FREE", 0.75)) : std::pow(gain, knob("ALPHA", 0.5)) * std::pow(std::max(shrinking[channel], kLeastFill), knob("BETA", 0.5));
+  }
+  float top = 0;
+  for (std::size_t channel = 0; channel < channels; ++channel) top = std::max(top, factors[channel] * growing[channel]);
+  for (float& factor : factors) factor = top > 0 ? factor / top : 1;
+  // A ReLU6 stays as it is, so a channel that reaches it cannot move, and no other may come to reach it.
+  for (const TensorId id : group.capped) {
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      const float peak = peaks_.at(id)[channel];
+      if (peak > 0) factors[channel] = std::min(factors[channel], kCap / peak);
+    }
+  }
+  for (const TensorId id : group.capped) {
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      if (peaks_.at(id)[channel] >= kCap * group.factors[channel]) factors[channel] = 1;
+    }
+  }
+  return factors;
+}
+
+void Equalizer::rescale(Group& group, const std::vector<float>& factors) {
+  const auto multiply = [&](std::vector<float>& values) { std::ranges::transform(values, factors, values.begin(), std::multiplies()); };
+  multiply(group.factors);
+  for (const TensorId id : group.tensors) multiply(peaks_[id]);
+  for (const NodeId id : group.writers)
+    for_each_weight(WeightGrid({graph_, id}), weights_[id], [&](float& weight, int output, int /*input*/) { weight *= factors[output]; });
+  for (const NodeId id : group.readers)
+    for_each_weight(WeightGrid({graph_, id}), weights_[id], [&](float& weight, int /*output*/, int input) { weight /= factors[input]; });
+}
+
+void Equalizer::apply() {
+  std::erase_if(groups_, [&](const Group& group) { return std::ranges::max(peaks_[group.tensors[0]]) == 0; });
+  for (const Group& group : groups_) {
+    for (const auto* layers : {&group.writers, &group.readers}) {
+      for (const NodeId id : *layers) {
+        const std::span<const float> values = NodeView(graph_, id).input(1).data.as<float>();
+        weights_.try_emplace(id, values.begin(), values.end());
+      }
+    }
+  }
+  // With one scale a layer, each group's factors change what is best for its neighbours.
+  const int rounds = options_.granularity == Granularity::kLayer ? static_cast<int>(knob("ROUNDS", 4)) : 1;
+  for (int round = 0; round < rounds; ++round) {
+    for (Group& group : groups_) rescale(group, choose_factors(group));
+  }
+
+  const auto replace = [&](NodeId layer, int input, std::vector<float> values) {
+    const Tensor& old = graph_.tensors[graph_.nodes[layer].inputs[input]];
+    graph_.nodes[layer].inputs[input] = graph_.add(make_constant(old.name, old.shape, std::move(values)));
+  };
+  for (auto& [id, values] : std::exchange(weights_, {})) replace(id, 1, std::move(values));
+  for (const Group& group : groups_) {
+    for (const TensorId id : group.tensors) graph_.tensors[id].annotations.set(ChannelFactors{group.factors});
+    for (const NodeId id : group.writers) {
+      const NodeView layer(graph_, id);
+      const int bias = linear_layout(layer).bias;
+      if (!layer.has_input(bias)) continue;
+      std::vector<float> values(group.factors.size());
+      std::ranges::transform(layer.input(bias).data.as<float>(), group.factors, values.begin(), std::multiplies());
+      replace(id, bias, std::move(values));
+    }
+  }
+}
+
+}  // namespace hone
