@@ -11,11 +11,15 @@ from typing import Any
 import hone
 
 
-def ask(*arguments: object) -> Any:
-    """Runs the command that was built with the imported module, with --json."""
+def run_hone(*arguments: object) -> bytes:
+    """Runs the command that was built with the imported module."""
     places = [str(Path(hone.__file__).parents[2]), sysconfig.get_path("scripts"), os.environ["PATH"]]
     command = shutil.which("hone", path=os.pathsep.join(places)) or "hone"
-    return json.loads(subprocess.check_output([command, *map(str, arguments), "--json"], stderr=subprocess.PIPE))
+    return subprocess.check_output([command, *map(str, arguments)], stderr=subprocess.PIPE)
+
+
+def ask(*arguments: object) -> Any:
+    return json.loads(run_hone(*arguments, "--json"))
 
 
 def operands(model: Path) -> list[tuple[str, list[str]]]:

@@ -6,6 +6,7 @@
 #include "backends/backends.h"
 #include "base/text.h"
 #include "graph/topology.h"
+#include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "quantize/equalize.h"
 #include "quantize/moments.h"
@@ -131,6 +132,20 @@ class Pass {
   std::optional<ThreadPool> pool_;
 };
 
+/// A pool must keep the steps of its input, which are far too wide for the average of a whole image. A MEAN need not.
+void turn_global_pools_into_means(Graph& graph) {
+  for (const NodeId id : execution_order(graph)) {
+    const NodeView node(graph, id);
+    if (node.op() != Op::AVERAGE_POOL_2D || node.option(opt::activation) != Activation::kNone) continue;
+    const Shape& sizes = node.input(0).signature.empty() ? node.input(0).shape : node.input(0).signature;
+    if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) || element_count(node.output().shape, 1, 3) != 1) continue;
+    graph.nodes[id].inputs.push_back(graph.add(make_constant(node.output().name + "/axes", {2}, Shape{1, 2})));
+    graph.nodes[id].op = Op::MEAN;
+    graph.nodes[id].options = Options().set(opt::keep_dims, true);
+    graph.nodes[id].version = 1;
+  }
+}
+
 /// Returns the number of samples, or 0 if no pass was needed.
 std::int64_t equalize_channels(Module& module, std::span<const Watched> watched, const SampleSource& samples, const QuantizeOptions& options) {
   std::vector<Equalizer> equalizers;
@@ -148,6 +163,7 @@ std::int64_t equalize_channels(Module& module, std::span<const Watched> watched,
 }  // namespace
 
 void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options) {
+  if (options.ranges == RangeMethod::kLeastError && is_8_bit(options.type)) std::ranges::for_each(module.graphs, turn_global_pools_into_means);
   const std::vector<Watched> watched = list_float_tensors(module);
   const std::int64_t count = options.equalize ? equalize_channels(module, watched, samples, options) : 0;
 

@@ -170,7 +170,7 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
   }
 
   // A channel that the samples hardly woke may be larger on other inputs.
-  const float kLeastFill = static_cast<float>(knob("LEAST", 1.0 / 64));
+  const float kLeastFill = static_cast<float>(knob("LEAST", 1.0 / 16));
   std::vector<float> factors(channels);
   for (std::size_t channel = 0; channel < channels; ++channel) {
     const float gain = 1 / std::max(growing[channel], kLeastFill);

@@ -1,5 +1,6 @@
-// The noise of each node is measured alone, in a model that is otherwise float. Raises are then ranked by the noise that
-// they remove for their cost. Bisection finds how many of them are needed, and then each that is not is taken back.
+// The noise of each node is measured alone, in a model that is otherwise float. Raises are then ranked by the noise
+// that they remove for their cost. Bisection finds how many of them are needed, and then each that is not is taken
+// back.
 
 #include "quantize/precision_search.h"
 
@@ -30,9 +31,8 @@ void write_input(const Bytes& given, const Tensor& form, std::span<std::byte> ta
   if (!form.is_quantized()) return static_cast<void>(std::ranges::copy(given.view(), target.begin()));
   visit_type<std::int8_t, std::uint8_t, std::int16_t>(form.type, [&]<class T>(T) {
     std::ranges::transform(given.as<float>(), reinterpret_cast<T*>(target.data()),
-                           [scale = form.scale(), zero = form.zero_point(), limits = integer_range(form.type)](float value) {
-                             return static_cast<T>(quantize_value(value, scale, zero, limits));
-                           });
+                           [scale = form.scale(), zero = form.zero_point(), limits = integer_range(form.type)](
+                               float value) { return static_cast<T>(quantize_value(value, scale, zero, limits)); });
   });
 }
 
@@ -54,7 +54,8 @@ class Judge {
     std::int64_t work = 1;
     for (const NodeId id : execution_order(graph)) work += multiply_adds({graph, id});
     std::size_t held = 0;
-    for (std::int64_t number = 0; number < std::clamp(kTrialWork / work, kLeastSamples, kMostSamples) && held < kMostSampleBytes; ++number) {
+    for (std::int64_t number = 0;
+         number < std::clamp(kTrialWork / work, kLeastSamples, kMostSamples) && held < kMostSampleBytes; ++number) {
       std::vector<std::vector<std::byte>> buffers;
       for (const TensorId id : graph.inputs) held += buffers.emplace_back(graph.tensors[id].byte_size()).size();
       if (!source(number, std::vector<std::span<std::byte>>(buffers.begin(), buffers.end()))) break;
@@ -100,7 +101,8 @@ class Judge {
         write_input(samples_[sample][input], graph.tensors[graph.inputs[input]], program.input(input).bytes());
       program.run();
       for (const std::size_t output : outputs_)
-        answers[sample].push_back(read_output(graph.tensors[graph.outputs[output]], program.output(output).as_constant()));
+        answers[sample].push_back(
+            read_output(graph.tensors[graph.outputs[output]], program.output(output).as_constant()));
     }
     return answers;
   }
@@ -115,18 +117,28 @@ double decibels(double noise) { return -10 * std::log10(noise); }
 
 class Search {
  public:
-  Search(Module& module, const SampleSource& samples, const QuantizeOptions& options, const std::function<Module(const Module&)>& lower)
-      : module_(module), options_(options), lower_(lower), judge_(module, samples, options.threads) {
-    if (is_8_bit(options.type)) ladder_.push_back(options.type);
-    ladder_.insert(ladder_.end(), {options.type == DataType::kFloat32 ? DataType::kInt8 : DataType::kInt16, DataType::kFloat32});
+  Search(Module& module, const SampleSource& samples, const QuantizeOptions& options,
+         const std::function<Module(const Module&)>& lower)
+      : module_(module),
+        options_(options),
+        lower_(lower),
+        judge_(module, samples, options.threads),
+        ladder_{options.type, DataType::kInt16, DataType::kFloat32} {
+    if (!is_8_bit(options.type)) ladder_.erase(ladder_.begin() + 1);
     const Graph& graph = module.main();
     for (const NodeId id : execution_order(graph)) {
       const NodeView node(graph, id);
       const Operator& declared = *find_operator(node.node());
       // Nodes that only move data follow their neighbours.
-      const bool computes = declared.quantization.kind != QuantizationRule::Kind::kPreserved || node.op() == Op::CONCATENATION || node.op() == Op::AVERAGE_POOL_2D || node.op() == Op::RESIZE_BILINEAR;
-      const bool can_differ = options.type == DataType::kFloat32 ? declared.linear.has_value() : computes && declared.quantization.kind != QuantizationRule::Kind::kFloatOnly;
-      if (!can_differ || node.output().type != DataType::kFloat32 || node.node().annotations.find<NodePrecision>() != nullptr) continue;
+      const bool computes = declared.quantization.kind != QuantizationRule::Kind::kPreserved ||
+                            node.op() == Op::CONCATENATION || node.op() == Op::AVERAGE_POOL_2D ||
+                            node.op() == Op::RESIZE_BILINEAR;
+      const bool can_differ = options.type == DataType::kFloat32
+                                  ? declared.linear.has_value()
+                                  : computes && declared.quantization.kind != QuantizationRule::Kind::kFloatOnly;
+      if (!can_differ || node.output().type != DataType::kFloat32 ||
+          node.node().annotations.find<NodePrecision>() != nullptr)
+        continue;
       nodes_.push_back(id);
       costs_.push_back(static_cast<double>(multiply_adds(node) + node.output().elements()));
     }
@@ -137,8 +149,11 @@ class Search {
     Levels levels(nodes_.size());
     if (sqnr(levels) < target) {
       const double best = sqnr(Levels(nodes_.size(), top()));
-      require(best >= target, "no choice of precisions reaches {:g} dB: with every layer that is free in float, the worst output has {:.1f} dB; "
-              "wider types for the inputs and outputs may raise that", target, best);
+      require(best >= target,
+              "no choice of precisions reaches {:g} dB: with every layer that is free in float, the worst output has "
+              "{:.1f} dB; "
+              "wider types for the inputs and outputs may raise that",
+              target, best);
       const std::vector<std::size_t> raises = rank_raises();
       const auto first = [&](std::size_t count) {
         Levels raised(nodes_.size());
@@ -187,13 +202,15 @@ class Search {
     std::vector<std::pair<double, std::size_t>> values;
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       std::vector<double> noises;
-      for (levels[node] = 0; levels[node] < top(); ++levels[node]) noises.push_back(std::abs(noise(levels, samples) - floor));
+      for (levels[node] = 0; levels[node] < top(); ++levels[node])
+        noises.push_back(std::abs(noise(levels, samples) - floor));
       noises.push_back(0);
       for (int rung = 0; rung < top(); ++rung) {
         // Sixteen bits cost about twice as much as eight, and floats twice as much again in memory.
         values.emplace_back(std::max(noises[rung] - noises[rung + 1], 0.0) / (costs_[node] * (rung + 1)), node);
       }
-      if (options_.progress) options_.progress("ranking layers", static_cast<std::int64_t>(node) + 1, std::ssize(nodes_));
+      if (options_.progress)
+        options_.progress("ranking layers", static_cast<std::int64_t>(node) + 1, std::ssize(nodes_));
     }
     std::ranges::stable_sort(values, std::greater(), &std::pair<double, std::size_t>::first);
     std::vector<std::size_t> raises(values.size());
@@ -209,8 +226,9 @@ class Search {
         if (levels[index] == level) names.push_back(quote(NodeView(module_.main(), nodes_[index]).output().name));
       }
       if (names.empty()) continue;
-      lines.push_back(fmt::format("to reach {:.1f} dB on {} samples, {} of {} layers are raised to {}: {}", reached, judge_.sample_count(),
-                                  names.size(), nodes_.size(), to_lower(type_name(ladder_[level])), join(names, ", ")));
+      lines.push_back(fmt::format("to reach {:.1f} dB on {} samples, {} of {} layers are raised to {}: {}", reached,
+                                  judge_.sample_count(), names.size(), nodes_.size(),
+                                  to_lower(type_name(ladder_[level])), join(names, ", ")));
     }
     return lines;
   }
@@ -227,7 +245,8 @@ class Search {
 
 }  // namespace
 
-std::vector<std::string> raise_precision(Module& calibrated, const SampleSource& samples, const QuantizeOptions& options,
+std::vector<std::string> raise_precision(Module& calibrated, const SampleSource& samples,
+                                         const QuantizeOptions& options,
                                          const std::function<Module(const Module&)>& lower) {
   return Search(calibrated, samples, options, lower).run();
 }

@@ -69,15 +69,16 @@ void check_options(const QuantizeOptions& options) {
 Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& options) {
   check_options(options);
   Quantized result{module};
-  const Selection selection = in_module(module, [&] {
+  in_module(module, [&] {
     Graph& graph = result.module.main();
     require_float_model(graph);
     // Float16 weights must be plain constants to be rounded.
     fold_constants(graph, FoldFor::kFile, {.everywhere = true, .named = {Op::DEQUANTIZE}});
-    return Selection(graph, options.type);
+    require_supported(graph, execution_order(graph));
   });
   calibrate(result.module, samples, options);
-  std::vector<Range> ranges;
+  const Selection selection(result.module.main(), options.type);
+ std::vector<Range> ranges;
   for (const Tensor& tensor : result.module.main().tensors) {
     const auto* calibrated = tensor.annotations.find<Calibrated>();
     ranges.push_back(calibrated != nullptr ? calibrated->for_8_bits : Range());
