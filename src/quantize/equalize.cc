@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "graph/topology.h"
-#include "quantize/knob.h"
 #include "ops/option_keys.h"
 #include "ops/reduction.h"
 #include "ops/registry.h"
 #include "quantize/calibrate.h"
+#include "quantize/knob.h"
 #include "quantize/moments.h"
 
 namespace hone {
@@ -19,32 +19,41 @@ constexpr float kCap = 6;
 
 bool has_channels(const Tensor& tensor) {
   const bool is_fixed = tensor.signature.empty() || tensor.signature.back() != kUnknownSize;
-  return tensor.type == DataType::kFloat32 && !tensor.shape.empty() && is_fixed && !tensor.is_constant() && !tensor.is_variable;
+  return tensor.type == DataType::kFloat32 && !tensor.shape.empty() && is_fixed && !tensor.is_constant() &&
+         !tensor.is_variable;
 }
 
 bool is_layer(const NodeView& node) {
   const Operator* declared = find_operator(node.node());
   if (declared == nullptr || !declared->linear) return false;
   const auto is_plain = [&](int input) {
-    return !node.has_input(input) || (node.input(input).is_constant() && node.input(input).type == DataType::kFloat32 && !node.input(input).sparsity);
+    return !node.has_input(input) || (node.input(input).is_constant() && node.input(input).type == DataType::kFloat32 &&
+                                      !node.input(input).sparsity);
   };
   return is_plain(declared->linear->weights) && is_plain(declared->linear->bias);
 }
 
 /// The inputs whose channels' positive factors the node hands on to its output.
 std::vector<int> scaled_inputs(const NodeView& node) {
-  constexpr std::array kPassing = {Op::RELU, Op::RELU6, Op::LEAKY_RELU, Op::PRELU, Op::MAX_POOL_2D, Op::AVERAGE_POOL_2D,
-                                   Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR, Op::PAD, Op::MIRROR_PAD, Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS};
-  const auto lines_up = [&](int input) { return has_channels(node.input(input)) && node.input(input).shape.back() == node.output().shape.back(); };
+  constexpr std::array kPassing = {
+      Op::RELU,        Op::RELU6,           Op::LEAKY_RELU,      Op::PRELU,
+      Op::MAX_POOL_2D, Op::AVERAGE_POOL_2D, Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR,
+      Op::PAD,         Op::MIRROR_PAD,      Op::RESHAPE,         Op::SQUEEZE,
+      Op::EXPAND_DIMS};
+  const auto lines_up = [&](int input) {
+    return has_channels(node.input(input)) && node.input(input).shape.back() == node.output().shape.back();
+  };
   if (node.output_count() != 1 || !has_channels(node.output()) || !node.has_input(0) || !lines_up(0)) return {};
   const bool has_constant = node.has_input(1) && node.input(1).is_constant();
   if (std::ranges::count(kPassing, node.op()) > 0 && (node.op() != Op::PAD || !node.has_input(2))) return {0};
   if (node.op() == Op::PADV2 && node.input(2).is_constant() && node.input(2).data.as<float>()[0] < -1e30F) return {0};
   if ((node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX) && has_constant)
-    return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>() : std::vector{0};
+    return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>()
+                                                                                    : std::vector{0};
   if ((node.op() == Op::ADD || node.op() == Op::SUB) && lines_up(1)) return {0, 1};
   // The other factor is a gate, which keeps its values.
-  if (node.op() == Op::MUL && node.input_id(0) != node.input_id(1)) return {node.input(1).elements() > node.input(0).elements() && lines_up(1) ? 1 : 0};
+  if (node.op() == Op::MUL && node.input_id(0) != node.input_id(1))
+    return {node.input(1).elements() > node.input(0).elements() && lines_up(1) ? 1 : 0};
   return {};
 }
 
@@ -83,7 +92,8 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
     return id;
   };
   for (const NodeId id : order) {
-    for (const int input : scaled_inputs({graph, id})) parents[root(graph.nodes[id].inputs[input])] = root(graph.nodes[id].outputs[0]);
+    for (const int input : scaled_inputs({graph, id}))
+      parents[root(graph.nodes[id].inputs[input])] = root(graph.nodes[id].outputs[0]);
   }
 
   std::map<TensorId, Group> found;
@@ -95,7 +105,8 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
     const NodeView node(graph, id);
     const std::vector<int> scaled = scaled_inputs(node);
     const int data = is_layer(node) ? linear_layout(node).data : -1;
-    const bool reads_only_shapes = find_operator(node.node()) != nullptr && find_operator(node.node())->reads_only_shapes;
+    const bool reads_only_shapes =
+        find_operator(node.node()) != nullptr && find_operator(node.node())->reads_only_shapes;
     for (int input = 0; input < node.input_count(); ++input) {
       if (!node.has_input(input) || reads_only_shapes || std::ranges::count(scaled, input) > 0) continue;
       const bool reads_channels = input == data && has_channels(node.input(input)) &&
@@ -104,7 +115,8 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
       if (!reads_channels) is_pinned[root(node.input_id(input))] = true;
     }
     const Activation activation = node.op() == Op::RELU6 ? Activation::kRelu6 : node.option(opt::activation);
-    const bool commutes = activation == Activation::kNone || activation == Activation::kRelu || activation == Activation::kRelu6;
+    const bool commutes =
+        activation == Activation::kNone || activation == Activation::kRelu || activation == Activation::kRelu6;
     for (const TensorId output : node.node().outputs) {
       Group& group = found[root(output)];
       group.tensors.push_back(output);
@@ -139,7 +151,8 @@ void Equalizer::see(TensorId tensor, std::span<const float> values) {
 
 bool Equalizer::has_one_scale(NodeId layer) const {
   const auto* own = graph_.nodes[layer].annotations.find<NodePrecision>();
-  return (own != nullptr ? own->granularity.value_or(options_.granularity) : options_.granularity) == Granularity::kLayer;
+  return (own != nullptr ? own->granularity.value_or(options_.granularity) : options_.granularity) ==
+         Granularity::kLayer;
 }
 
 std::vector<float> Equalizer::choose_factors(const Group& group) const {
@@ -153,7 +166,9 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
   for (const NodeId id : group.writers) {
     if (!has_one_scale(id)) continue;
     std::vector<float> sizes(channels);
-    for_each_weight(WeightGrid({graph_, id}), weights_.at(id), [&](float weight, int output, int /*input*/) { sizes[output] = std::max(sizes[output], std::abs(weight)); });
+    for_each_weight(WeightGrid({graph_, id}), weights_.at(id), [&](float weight, int output, int /*input*/) {
+      sizes[output] = std::max(sizes[output], std::abs(weight));
+    });
     take_larger(growing, fills(sizes));
   }
   bool is_free = true;
@@ -162,7 +177,9 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
     if (grid.depth == 1 && !has_one_scale(id)) continue;
     is_free = false;
     std::vector<float> rows(grid.outputs);
-    for_each_weight(grid, weights_.at(id), [&](float weight, int output, int /*input*/) { rows[output] = std::max(rows[output], std::abs(weight)); });
+    for_each_weight(grid, weights_.at(id), [&](float weight, int output, int /*input*/) {
+      rows[output] = std::max(rows[output], std::abs(weight));
+    });
     if (has_one_scale(id)) std::ranges::fill(rows, std::ranges::max(rows));
     for_each_weight(grid, weights_.at(id), [&](float weight, int output, int input) {
       if (rows[output] > 0) shrinking[input] = std::max(shrinking[input], std::abs(weight) / rows[output]);
@@ -174,7 +191,10 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
   std::vector<float> factors(channels);
   for (std::size_t channel = 0; channel < channels; ++channel) {
     const float gain = 1 / std::max(growing[channel], kLeastFill);
-    factors[channel] = is_free ? std::pow(gain, knob("FREE", 0.75)) : std::pow(gain, knob("ALPHA", 0.5)) * std::pow(std::max(shrinking[channel], kLeastFill), knob("BETA", 0.5));
+    factors[channel] = is_free ? std::pow(gain, knob("FREE", 0.6))
+                               : std::pow(gain, knob("ALPHA", 0.6)) *
+                                     std::pow(std::max(shrinking[channel], kLeastFill),
+                                              knob("BETA", options_.granularity == Granularity::kLayer ? 0.4 : 0.2));
   }
   float top = 0;
   for (std::size_t channel = 0; channel < channels; ++channel) top = std::max(top, factors[channel] * growing[channel]);
@@ -195,13 +215,17 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
 }
 
 void Equalizer::rescale(Group& group, const std::vector<float>& factors) {
-  const auto multiply = [&](std::vector<float>& values) { std::ranges::transform(values, factors, values.begin(), std::multiplies()); };
+  const auto multiply = [&](std::vector<float>& values) {
+    std::ranges::transform(values, factors, values.begin(), std::multiplies());
+  };
   multiply(group.factors);
   for (const TensorId id : group.tensors) multiply(peaks_[id]);
   for (const NodeId id : group.writers)
-    for_each_weight(WeightGrid({graph_, id}), weights_[id], [&](float& weight, int output, int /*input*/) { weight *= factors[output]; });
+    for_each_weight(WeightGrid({graph_, id}), weights_[id],
+                    [&](float& weight, int output, int /*input*/) { weight *= factors[output]; });
   for (const NodeId id : group.readers)
-    for_each_weight(WeightGrid({graph_, id}), weights_[id], [&](float& weight, int /*output*/, int input) { weight /= factors[input]; });
+    for_each_weight(WeightGrid({graph_, id}), weights_[id],
+                    [&](float& weight, int /*output*/, int input) { weight /= factors[input]; });
 }
 
 void Equalizer::apply() {

@@ -5,15 +5,18 @@
 #include <numeric>
 
 #include "graph/extract.h"
-#include "quantize/knob.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "quantize/knob.h"
 
 namespace hone {
 namespace {
 
 constexpr double kSteps = 255;
-double clipping_weight() { static const double w = knob("CLIPW", 1); return w; }
+double clipping_weight() {
+  static const double w = knob("CLIPW", 3);
+  return w;
+}
 /// A score this far below 0 is masked, and one this far below its row's largest has no weight, even in 16 bits.
 constexpr float kMasked = -1000;
 constexpr float kNoWeight = 20;
@@ -29,9 +32,11 @@ float percentile(std::vector<float> values, double percent) {
   return static_cast<float>(std::lerp(double{values[below]}, double{values[above]}, position - std::floor(position)));
 }
 
-Range moved_toward(const std::optional<Range>& average, const std::vector<float>& lows, const std::vector<float>& highs, float share) {
+Range moved_toward(const std::optional<Range>& average, const std::vector<float>& lows, const std::vector<float>& highs,
+                   float share) {
   const Range batch{std::ranges::min(lows), std::ranges::max(highs)};
-  return average ? Range{std::lerp(average->low, batch.low, share), std::lerp(average->high, batch.high, share)} : batch;
+  return average ? Range{std::lerp(average->low, batch.low, share), std::lerp(average->high, batch.high, share)}
+                 : batch;
 }
 
 /// Shrinks each end of the range in turn, to where `error` is least.
@@ -40,7 +45,7 @@ Range minimize(Range whole, const std::function<double(Range)>& error) {
   constexpr double kShrink = 0.95;
   Range best = whole;
   double least = error(best);
-  for (float Range::* const end : {&Range::low, &Range::high, &Range::low, &Range::high}) {
+  for (float Range::*const end : {&Range::low, &Range::high, &Range::low, &Range::high}) {
     for (int index = 0; index < kTries && whole.*end != 0; ++index) {
       Range candidate = best;
       candidate.*end = static_cast<float>(whole.*end * std::pow(kShrink, index));
@@ -56,7 +61,8 @@ Range minimize(Range whole, const std::function<double(Range)>& error) {
 std::vector<double> softmax_within(const std::vector<float>& row, Range range, double beta) {
   const double peak = std::clamp(std::ranges::max(row), range.low, range.high);
   std::vector<double> shares(row.size());
-  std::ranges::transform(row, shares.begin(), [&](float x) { return std::exp(beta * (std::clamp(x, range.low, range.high) - peak)); });
+  std::ranges::transform(row, shares.begin(),
+                         [&](float x) { return std::exp(beta * (std::clamp(x, range.low, range.high) - peak)); });
   const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
   for (double& share : shares) share /= total;
   return shares;
@@ -90,16 +96,20 @@ std::vector<float> as_read(const Graph& graph, const Uses& uses, TensorId tensor
   const std::vector<NodeId>& readers = uses.consumers(tensor);
   if (readers.empty() || readers.size() > 2) return values;
   const NodeView first(graph, readers[0]);
-  if (first.input_count() != 1 || !find_operator(first.node())->is_elementwise || first.output().type != DataType::kFloat32) return values;
+  if (first.input_count() != 1 || !find_operator(first.node())->is_elementwise ||
+      first.output().type != DataType::kFloat32)
+    return values;
   // x * f(x), as in a swish.
-  const bool is_gate = readers.size() == 2 && graph.nodes[readers[1]].op == Op::MUL && uses.sole_consumer(first.output_id()) == readers[1];
+  const bool is_gate = readers.size() == 2 && graph.nodes[readers[1]].op == Op::MUL &&
+                       uses.sole_consumer(first.output_id()) == readers[1];
   if (readers.size() == 2 && !is_gate) return values;
   Graph alone = extract(graph, std::span(readers).first(1)).graph;
   for (Tensor& form : alone.tensors) form = make_constant("", {to_size(std::ssize(values))}, values);
   const Bytes results = evaluate({alone, 0})[0];
   // A function that blows up, such as LOG, says nothing of what matters after it.
   if (!find_extremes(results.as<float>()) || first.op() == Op::LOG || first.op() == Op::RSQRT) return values;
-  std::ranges::transform(values, results.as<float>(), values.begin(), [&](float x, float y) { return is_gate ? x * y : y; });
+  std::ranges::transform(values, results.as<float>(), values.begin(),
+                         [&](float x, float y) { return is_gate ? x * y : y; });
   return values;
 }
 
@@ -123,7 +133,8 @@ void Histogram::add(std::span<const float> values, float largest) {
   std::array<std::int32_t, kChunk> bins{};
   for (std::size_t start = 0; start < values.size(); start += kChunk) {
     const std::size_t count = std::min(kChunk, values.size() - start);
-    for (std::size_t at = 0; at < count; ++at) bins[at] = static_cast<std::int32_t>(std::min(values[start + at] * factor + kBins / 2.0F, kBins - 1.0F));
+    for (std::size_t at = 0; at < count; ++at)
+      bins[at] = static_cast<std::int32_t>(std::min(values[start + at] * factor + kBins / 2.0F, kBins - 1.0F));
     for (std::size_t at = 0; at < count && tables.empty(); ++at) ++counts_[bins[at]];
     for (std::size_t at = 0; at < count && !tables.empty(); ++at) ++tables[bins[at] * kTables + at % kTables];
   }
@@ -166,7 +177,8 @@ void RangeRecorder::add_extremes(Range sample) {
   lows_.push_back(sample.low);
   highs_.push_back(sample.high);
   if (options_.ranges == RangeMethod::kMovingAverage && std::ssize(lows_) >= options_.moving_average_batch)
-    average_ = moved_toward(average_, std::exchange(lows_, {}), std::exchange(highs_, {}), options_.moving_average_constant);
+    average_ =
+        moved_toward(average_, std::exchange(lows_, {}), std::exchange(highs_, {}), options_.moving_average_constant);
 }
 
 void RangeRecorder::add_rows(std::size_t width, std::span<const float> values) {
@@ -190,7 +202,8 @@ Range RangeRecorder::stated_range() const {
   if (options_.ranges == RangeMethod::kPercentile) {
     range.include({percentile(lows_, options_.min_percentile), percentile(highs_, options_.max_percentile)});
   } else if (options_.ranges == RangeMethod::kMovingAverage) {
-    range.include(lows_.empty() ? average_.value_or(Range()) : moved_toward(average_, lows_, highs_, options_.moving_average_constant));
+    range.include(lows_.empty() ? average_.value_or(Range())
+                                : moved_toward(average_, lows_, highs_, options_.moving_average_constant));
   } else {
     range = extremes_;
   }
@@ -199,9 +212,12 @@ Range RangeRecorder::stated_range() const {
 
 Range RangeRecorder::least_error_range() const {
   // Where the caller or a search sees the values, the largest are the ones that count.
-  constexpr std::array kSeekers = {Op::ARG_MAX, Op::ARG_MIN, Op::TOPK_V2, Op::REDUCE_MAX, Op::REDUCE_MIN, Op::LOG_SOFTMAX, Op::SOFTMAX, Op::CUSTOM};
+  constexpr std::array kSeekers = {Op::ARG_MAX,    Op::ARG_MIN,     Op::TOPK_V2, Op::REDUCE_MAX,
+                                   Op::REDUCE_MIN, Op::LOG_SOFTMAX, Op::SOFTMAX, Op::CUSTOM};
   const auto seeks = [&](NodeId reader) { return std::ranges::count(kSeekers, graph_.nodes[reader].op) > 0; };
-  if (uses_.producer(tensor_) == kNoNode || uses_.is_graph_output(moved_) || std::ranges::any_of(uses_.consumers(moved_), seeks)) return extremes_;
+  if (uses_.producer(tensor_) == kNoNode || uses_.is_graph_output(moved_) ||
+      std::ranges::any_of(uses_.consumers(moved_), seeks))
+    return extremes_;
 
   std::vector<float> centres;
   std::vector<double> counts;
@@ -213,7 +229,9 @@ Range RangeRecorder::least_error_range() const {
   if (centres.size() < 2 || !(centres.back() > centres.front())) return extremes_;
   const std::vector<float> results = as_read(graph_, uses_, moved_, centres);
   const double width = double{centres[1]} - centres[0];
-  const auto bin_of = [&](float value) { return std::min<std::size_t>(std::ranges::lower_bound(centres, value) - centres.begin(), centres.size() - 1); };
+  const auto bin_of = [&](float value) {
+    return std::min<std::size_t>(std::ranges::lower_bound(centres, value) - centres.begin(), centres.size() - 1);
+  };
   return minimize(extremes_, [&](Range range) {
     const std::size_t first = bin_of(range.low);
     const std::size_t last = bin_of(range.high);
@@ -221,7 +239,8 @@ Range RangeRecorder::least_error_range() const {
     double error = 0;
     for (std::size_t bin = 0; bin < centres.size(); ++bin) {
       const std::size_t kept = std::clamp(bin, first, last);
-      const double slope = double{results[std::max<std::size_t>(kept, 1)]} - results[std::max<std::size_t>(kept, 1) - 1];
+      const double slope =
+          double{results[std::max<std::size_t>(kept, 1)]} - results[std::max<std::size_t>(kept, 1) - 1];
       const double clipping = double{results[bin]} - results[kept];
       error += counts[bin] * (clipping_weight() * clipping * clipping + slope * slope * rounding);
     }
@@ -233,7 +252,8 @@ std::vector<float> RangeRecorder::shares() const {
   constexpr int kShown = 64;
   std::vector<double> bins(kShown);
   const auto add = [&](double value, double count) {
-    bins[static_cast<int>(std::clamp((value - extremes_.low) / extremes_.width() * kShown, 0.0, kShown - 1.0))] += count;
+    bins[static_cast<int>(std::clamp((value - extremes_.low) / extremes_.width() * kShown, 0.0, kShown - 1.0))] +=
+        count;
   };
   if (extremes_.width() == 0) return {};
   add(0, histogram_.zeros());
@@ -252,7 +272,9 @@ std::optional<Calibrated> RangeRecorder::result() const {
   if (is_own) result.for_16_bits = {roomy(extremes_.low), roomy(extremes_.high)};
   if (!feeds_softmax_) return result;
 
-  const auto limit = [](Range& range, Range to) { range = {std::max(range.low, to.low), std::min(range.high, to.high)}; };
+  const auto limit = [](Range& range, Range to) {
+    range = {std::max(range.low, to.low), std::min(range.high, to.high)};
+  };
   if (moved_ != tensor_) {
     if (const auto* scores = graph_.tensors[moved_].annotations.find<Calibrated>()) {
       limit(result.for_8_bits, scores->for_8_bits);
