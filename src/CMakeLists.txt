@@ -17,8 +17,9 @@ include(backends/cpu/kernels.cmake)
 set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/hybrid.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
-# The same holds for the loops that pack weights.
-set_source_files_properties(backends/cpu/panels.cc backends/cpu/winograd_weights.cc PROPERTIES COMPILE_OPTIONS -O3)
+# The same holds for the loops that pack weights, and those around the 16-bit products.
+set_source_files_properties(backends/cpu/panels.cc backends/cpu/wide_convolution.cc backends/cpu/winograd_weights.cc
+  PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
 hone_sources(api_sources api import quantize)

@@ -61,9 +61,14 @@ Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) 
   Module module = read_flat(file);
   for (const TensorId id : module.main().inputs) {
     Tensor& input = module.main().tensors[id];
-    if (!options.input_shapes.contains(input.name) && !options.input_shapes.contains("")) continue;
+    std::string name = input.name;
+    for (const Signature& signature : module.signatures) {
+      const auto port = std::ranges::find(signature.inputs, id, &Signature::Port::tensor);
+      if (signature.graph == 0 && port != signature.inputs.end() && options.input_shapes.contains(port->name)) name = port->name;
+    }
+    if (!options.input_shapes.contains(name) && !options.input_shapes.contains("")) continue;
     // Such a file often states sizes that can be changed.
-    input.shape = chosen_shape(options, input.name, Shape(input.shape.size(), kUnknownSize));
+    input.shape = chosen_shape(options, name, Shape(input.shape.size(), kUnknownSize));
     input.signature.clear();
   }
   return {std::move(module)};

@@ -51,7 +51,10 @@ std::vector<Watched> list_float_tensors(const Module& module) {
     };
     for (const TensorId id : graph.inputs) add(id, index == 0);
     for (const NodeId id : order) {
-      for (const TensorId output : graph.nodes[id].outputs) add(output, false);
+      const Node& node = graph.nodes[id];
+      // Its fill is as good as a mask, and its data has been checked.
+      if (node.op == Op::PADV2) may_mask[node.outputs[0]] = true;
+      for (const TensorId output : node.outputs) add(output, false);
     }
     for (TensorId id = 0; id < graph.tensor_count(); ++id) {
       if (graph.tensors[id].is_variable) add(id, false);

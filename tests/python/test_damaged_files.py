@@ -53,7 +53,7 @@ def test_a_wrong_field_is_named(table, field, value, message):
 
 
 def test_a_foreign_file_is_refused():
-    with pytest.raises(ValueError, match="not a TFLite or Circle model"):
+    with pytest.raises(ValueError, match="not a TFLite, Circle, ONNX or TensorFlow model"):
         load(b"\x89PNG\r\n\x1a\n" + bytes(100))
 
 

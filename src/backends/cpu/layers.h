@@ -17,6 +17,8 @@ std::optional<Layer> transposed_convolution_layer(const NodeView& node, const To
 /// band; the second is a FULLY_CONNECTED or a BATCH_MATMUL.
 Layer hybrid_convolution_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> hybrid_layer(const NodeView& node, const Toolkit& toolkit);
+/// A convolution or fully connected layer of INT16 activations.
+std::optional<Layer> wide_layer(const NodeView& node, const Toolkit& toolkit);
 /// With a right-hand side that is packable, it reads only the left.
 std::optional<Layer> matmul_layer(const NodeView& node, const Toolkit& toolkit);
 /// It reads the data, and the two states.

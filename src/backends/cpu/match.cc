@@ -44,7 +44,10 @@ bool is_hybrid_convolution(const NodeView& node) {
          (node.input(1).type == DataType::kInt8 || node.input(1).type == DataType::kInt4);
 }
 
+bool is_wide(const NodeView& node) { return node.input(0).type == DataType::kInt16 && node.output().type == DataType::kInt16; }
+
 std::optional<Layer> match_convolution(const NodeView& node, const Uses& uses, const Toolkit& toolkit, Match& match) {
+  if (is_wide(node)) return wide_layer(node, toolkit);
   if (is_hybrid_convolution(node)) return hybrid_convolution_layer(node, toolkit);
   if (!is_tuned_convolution(node)) return std::nullopt;
 
@@ -94,7 +97,8 @@ std::optional<Layer> match_fully_connected(const NodeView& node, const Uses& use
   // Fewer rows do not pay for packing the weights in each run.
   constexpr int kLeastRows = 4;
   const DataType type = node.output().type;
-  if (has_constant_weights(node)) {
+ if (is_wide(node)) return wide_layer(node, toolkit);
+ if (has_constant_weights(node)) {
     if (node.input(1).type == type) return fully_connected_layer(node, toolkit);
     return type == DataType::kFloat32 ? hybrid_layer(node, toolkit) : std::nullopt;
   }
