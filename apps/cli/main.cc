@@ -1,20 +1,15 @@
 // The `hone` command: its flags and help. The work is in src/tools.
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <cstdio>
-#include <map>
 #include <memory>
 
-#include "backends/backends.h"
 #include "base/text.h"
-#include "runtime/thread_pool.h"
+#include "flags.h"
+#include "quantize_command.h"
 #include "tools/bench/report.h"
 #include "tools/compare/compare.h"
 #include "tools/config/config.h"
 #include "tools/console.h"
-#include "tools/input_files.h"
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
 #include "tools/operator_table.h"
@@ -27,80 +22,10 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
-constexpr int kAllCores = 0;
-constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, or a SavedModel's folder";
-
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example) {
-  return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  hone {} {}", name, example));
-}
-
-CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
-                      const std::string& help) {
-  return command
-      .add_option_function<std::string>(
-          name, [&path](const std::string& value) { path = value; }, help)
-      ->type_name("PATH");
-}
-
-template <class T>
-void add_choice(CLI::App& command, const std::string& name, T& target, const std::map<std::string, T>& choices,
-                const std::string& help) {
-  std::vector<std::string> names;
-  names.reserve(choices.size());
-  for (const auto& choice : choices) names.push_back(choice.first);
-  command
-      .add_option_function<std::string>(
-          name, [&target, choices](const std::string& value) { target = choices.at(value); }, help)
-      ->check(CLI::IsMember(names));
-}
 
 void add_precision(CLI::App& command, EngineOptions& engine) {
   add_choice(command, "--precision", engine.precision, {{"exact", Precision::kExact}, {"fast", Precision::kFast}},
              "fast lets float layers use bfloat16 where the processor has it; the default is exact");
-}
-
-void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
-  engine.threads = threads;
-  command.add_option("--backend", engine.backend, "The kernels that run the model: cpu (tuned) or reference (plain)")
-      ->type_name("NAME")
-      ->each([](const std::string& name) { find_backend(name); })
-      ->capture_default_str();
-  command.add_option("--threads", engine.threads, "The number of threads; 0 is one for each core")
-      ->check(CLI::Range(0, kMaxThreads).description(""))
-      ->capture_default_str();
-}
-
-CLI::Option* add_input_shapes(CLI::App& command, ImportOptions& import) {
-  const auto add = [&import](const std::vector<std::string>& arguments) {
-    try {
-      for (const std::string& argument : arguments) add_input_shape(import, argument);
-    } catch (const Error& error) {
-      throw CLI::ValidationError("--input-shape", error.what());
-    }
-  };
-  return command
-      .add_option_function<std::vector<std::string>>("--input-shape", add, "Fix an input's shape, such as ids=1,128")
-      ->type_name("[NAME=]SIZES")
-      ->allow_extra_args(false);
-}
-
-void add_import_options(CLI::App& command, ImportOptions& import) {
-  add_input_shapes(command, import);
-  const auto add_names = [&](const std::string& flag, std::vector<std::string>& names, const std::string& help) {
-    command.add_option(flag, names, help)->type_name("NAME,...")->delimiter(',')->allow_extra_args(false);
-  };
-  add_names("--inputs", import.inputs, "The inputs, in order; a frozen graph is cut at them");
-  add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
-}
-
-void add_data(CLI::App& command, std::vector<std::string>& data, const std::string& purpose) {
-  command.add_option("--data", data, purpose + ": for each input, a .npy file whose first axis counts samples")
-      ->type_name("[NAME=]FILE");
-}
-
-void add_no_check(CLI::App& command, bool& check) {
-  command.add_flag_callback(
-      "--no-check", [&check] { check = false; }, "Do not run the model to prove that the passes kept its answers");
 }
 
 void add_build(CLI::App& app) {
@@ -130,28 +55,6 @@ void add_build(CLI::App& app) {
   });
 }
 
-struct StageRequest {
-  Stage stage{.passes = default_passes()};
-  EngineOptions engine;
-};
-
-void add_stage_options(CLI::App& command, StageRequest& request) {
-  request.stage.name = command.get_name();
-  add_path(command, "IN", request.stage.input, kAnyModel)->required();
-  add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
-  command.add_flag_callback(
-      "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
-  command.add_flag_callback(
-      "--nhwc-io",
-      [&request] {
-        request.stage.passes.insert(request.stage.passes.end(), {{Pass::kNhwcInputs}, {Pass::kNhwcOutputs}});
-      },
-      "Turn NCHW inputs and outputs into NHWC ones");
-  add_no_check(command, request.stage.check);
-  add_import_options(command, request.stage.import);
-  add_engine_options(command, request.engine, kAllCores);
-}
-
 void add_convert(CLI::App& app) {
   const auto request = std::make_shared<StageRequest>();
   CLI::App& command =
@@ -159,25 +62,6 @@ void add_convert(CLI::App& app) {
   add_data(command, request->stage.data, "Inputs for the check");
   add_stage_options(command, *request);
   command.callback([request] { run_stage(request->stage, request->engine); });
-}
-
-void add_quantize(CLI::App& app) {
-  const auto request = std::make_shared<StageRequest>();
-  QuantizeOptions& options = request->stage.quantization.emplace();
-  CLI::App& command = add_command(app, "quantize", "Optimise a float model, and quantise it to 8 bits",
-                                  "model.tflite model.int8.tflite --data samples.npy");
-  add_data(command, request->stage.data, "Calibration data");
-  add_choice(command, "--type", options.type, {{"int8", DataType::kInt8}, {"uint8", DataType::kUInt8}},
-             "int8 (the default) has a scale for each channel, uint8 one for each layer");
-  const std::map<std::string, std::optional<DataType>> edge_types = {
-      {"float32", DataType::kFloat32}, {"int8", DataType::kInt8}, {"uint8", DataType::kUInt8}};
-  add_choice(command, "--input-type", options.input_type, edge_types, "The type of the inputs; --type by default");
-  add_choice(command, "--output-type", options.output_type, edge_types, "The type of the outputs; --type by default");
-  add_stage_options(command, *request);
-  command.callback([request, &options] {
-    if (options.type == DataType::kUInt8) options.granularity = Granularity::kLayer;
-    run_stage(request->stage, request->engine);
-  });
 }
 
 void add_compare(CLI::App& app) {

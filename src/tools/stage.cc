@@ -15,6 +15,7 @@
 #include "tools/compare/comparison.h"
 #include "tools/console.h"
 #include "tools/input_files.h"
+#include "tools/quantize_settings.h"
 #include "tools/sample_files.h"
 
 namespace hone::tools {
@@ -24,16 +25,6 @@ std::size_t operator_count(const Module& module) {
   std::size_t count = 0;
   for (const Graph& graph : module.graphs) count += graph.nodes.size();
   return count;
-}
-
-std::string describe_settings(const QuantizeOptions& options) {
-  const auto name = [&](std::optional<DataType> type) { return to_lower(type_name(type.value_or(options.type))); };
-  const std::string ranges = options.ranges == RangeMethod::kPercentile
-                                 ? fmt::format("percentiles {} and {}", options.min_percentile, options.max_percentile)
-                                 : "min-max ranges";
-  return fmt::format("{}, one scale a {}, {}, {} inputs, {} outputs", name(options.type),
-                     options.granularity == Granularity::kLayer ? "layer" : "channel", ranges, name(options.input_type),
-                     name(options.output_type));
 }
 
 /// A SavedModel is a folder.
@@ -58,6 +49,7 @@ class Conversion {
 
   /// Changes that the user asked for are no fault of the passes, so they come before the baseline is taken.
   void change_on_purpose() {
+    if (stage_.edit) print_warnings(stage_.edit(module_));
     if (const auto passes = chosen(false); !passes.empty()) print_warnings(optimize(module_, passes));
     if (!stage_.data.empty()) data_.emplace(module_.main(), match_input_files(module_, stage_.data));
     if (stage_.check) baseline_ = module_;
@@ -87,13 +79,21 @@ class Conversion {
 
   void quantize(QuantizeOptions options) {
     options.threads = engine_.threads;
+    if (!stage_.quant_config.empty()) {
+      const auto is_there = [&](std::string_view pattern) { return has_layer(module_, pattern); };
+      const std::vector<LayerPrecision> layers = read_quant_config(stage_.quant_config, is_there).layers;
+      options.layers.insert(options.layers.begin(), layers.begin(), layers.end());
+    }
     fmt::print("  settings   {}\n", describe_settings(options));
+    SampleSource samples;
     if (data_) {
       size_inputs_for(*data_);
-    } else {
+      samples = *data_;
+    } else if (needs_samples(module_, options)) {
+      samples = random_samples(module_.main());
       print_warning("no calibration data was given, so ranges come from seeded random data and accuracy will suffer");
     }
-    Quantized result = hone::quantize(module_, calibration_samples(module_), options);
+    Quantized result = hone::quantize(module_, samples, options);
     print_warnings(result.warnings);
     baseline_ = std::exchange(module_, std::move(result.module));
   }

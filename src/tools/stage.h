@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ struct Stage {
   ImportOptions import;
   std::vector<PassChoice> passes;
   std::optional<QuantizeOptions> quantization;
+  /// A file of layers, which come before those of `quantization`.
+  std::filesystem::path quant_config;
+  /// Changes a model that is quantised already, in place of `quantization`. Returns warnings.
+  std::function<std::vector<std::string>(Module&)> edit;
   /// Samples for the check and for calibration, as match_input_files() takes them. Without any, drawn ones serve.
   std::vector<std::string> data;
   /// Whether to prove that the passes kept the answers.

@@ -1,0 +1,109 @@
+// The flags that several commands share. Like quantize_command.h it is a header, since CLI11 is slow to compile.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <map>
+
+#include "backends/backends.h"
+#include "runtime/thread_pool.h"
+#include "tools/input_files.h"
+#include "tools/stage.h"
+
+namespace hone::tools {
+
+inline constexpr int kAllCores = 0;
+inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, or a SavedModel's folder";
+
+inline CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example) {
+  return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  hone {} {}", name, example));
+}
+
+inline CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
+                      const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&path](const std::string& value) { path = value; }, help)
+      ->type_name("PATH");
+}
+
+template <class T>
+void add_choice(CLI::App& command, const std::string& name, T& target, const std::map<std::string, T>& choices,
+                const std::string& help) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.push_back(choice.first);
+  command
+      .add_option_function<std::string>(
+          name, [&target, choices](const std::string& value) { target = choices.at(value); }, help)
+      ->check(CLI::IsMember(names));
+}
+
+inline void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
+  engine.threads = threads;
+  command.add_option("--backend", engine.backend, "The kernels that run the model: cpu (tuned) or reference (plain)")
+      ->type_name("NAME")
+      ->each([](const std::string& name) { find_backend(name); })
+      ->capture_default_str();
+  command.add_option("--threads", engine.threads, "The number of threads; 0 is one for each core")
+      ->check(CLI::Range(0, kMaxThreads).description(""))
+      ->capture_default_str();
+}
+
+inline CLI::Option* add_input_shapes(CLI::App& command, ImportOptions& import) {
+  const auto add = [&import](const std::vector<std::string>& arguments) {
+    try {
+      for (const std::string& argument : arguments) add_input_shape(import, argument);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--input-shape", error.what());
+    }
+  };
+  return command
+      .add_option_function<std::vector<std::string>>("--input-shape", add, "Fix an input's shape, such as ids=1,128")
+      ->type_name("[NAME=]SIZES")
+      ->allow_extra_args(false);
+}
+
+inline void add_import_options(CLI::App& command, ImportOptions& import) {
+  add_input_shapes(command, import);
+  const auto add_names = [&](const std::string& flag, std::vector<std::string>& names, const std::string& help) {
+    command.add_option(flag, names, help)->type_name("NAME,...")->delimiter(',')->allow_extra_args(false);
+  };
+  add_names("--inputs", import.inputs, "The inputs, in order; a frozen graph is cut at them");
+  add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
+}
+
+inline void add_data(CLI::App& command, std::vector<std::string>& data, const std::string& purpose) {
+  command.add_option("--data", data, purpose + ": for each input, a .npy file whose first axis counts samples")
+      ->type_name("[NAME=]FILE");
+}
+
+inline void add_no_check(CLI::App& command, bool& check) {
+  command.add_flag_callback(
+      "--no-check", [&check] { check = false; }, "Do not run the model to prove that the passes kept its answers");
+}
+
+struct StageRequest {
+  Stage stage{.passes = default_passes()};
+  EngineOptions engine;
+};
+
+inline void add_stage_options(CLI::App& command, StageRequest& request) {
+  request.stage.name = command.get_name();
+  add_path(command, "IN", request.stage.input, kAnyModel)->required();
+  add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
+  command.add_flag_callback(
+      "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
+  command.add_flag_callback(
+      "--nhwc-io",
+      [&request] {
+        request.stage.passes.insert(request.stage.passes.end(), {{Pass::kNhwcInputs}, {Pass::kNhwcOutputs}});
+      },
+      "Turn NCHW inputs and outputs into NHWC ones");
+  add_no_check(command, request.stage.check);
+  add_import_options(command, request.stage.import);
+  add_engine_options(command, request.engine, kAllCores);
+}
+
+}  // namespace hone::tools

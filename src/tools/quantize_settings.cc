@@ -1,0 +1,173 @@
+#include "tools/quantize_settings.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "quantize/quantize.h"
+#include "tools/spelling.h"
+#include "tools/text_file.h"
+
+namespace hone::tools {
+namespace {
+
+using Json = nlohmann::json;
+
+template <class T>
+T parse_named(std::string_view name, const std::vector<T>& values) {
+  std::vector<std::string> names;
+  for (const T value : values) {
+    if (to_lower(name) == setting_name(value)) return value;
+    names.push_back(quote(setting_name(value)));
+  }
+  fail("{} is not supported; {} are", quote(name), join(names, ", "));
+}
+
+void check_keys(const Json& object, const std::vector<std::string_view>& keys) {
+  require(object.is_object(), "it must be an object, not {}", object.type_name());
+  for (const auto& entry : object.items()) {
+    if (std::ranges::find(keys, entry.key()) != keys.end()) continue;
+    fail("there is no key {}; did you mean '{}'?", quote(entry.key()), nearest_name(entry.key(), keys));
+  }
+}
+
+std::string text_of(const Json& value) {
+  require(value.is_string(), "it must be a string, not {}", value.type_name());
+  return value.get<std::string>();
+}
+
+/// Reads the value of a key, if the object has it, and names the key in an error.
+void with_key(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
+  if (object.contains(key)) in_context([&] { return key; }, [&] { read(object.at(key)); });
+}
+
+void with_each(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
+  if (!object.contains(key)) return;
+  const Json& list = object.at(key);
+  require(list.is_array(), "{}: it must be a list, not {}", key, list.type_name());
+  for (std::size_t index = 0; index < list.size(); ++index)
+    in_context([&] { return fmt::format("{}[{}]", key, index); }, [&] { read(list[index]); });
+}
+
+std::vector<LayerPrecision> read_layers(const Json& entry) {
+  check_keys(entry, {"name", "names", "dtype", "granularity", "alternate"});
+  require(entry.contains("dtype"), "it needs a 'dtype'");
+  require(entry.contains("name") || entry.contains("names"), "it needs a 'name' or 'names'");
+  LayerPrecision precision;
+  with_key(entry, "dtype", [&](const Json& value) { precision.type = parse_activation_type(text_of(value)); });
+  with_key(entry, "granularity", [&](const Json& value) { precision.granularity = parse_granularity(text_of(value)); });
+  std::vector<LayerPrecision> layers;
+  const auto add = [&](const Json& name) { layers.emplace_back(precision).pattern = text_of(name); };
+  with_key(entry, "name", add);
+  with_each(entry, "names", add);
+  return layers;
+}
+
+/// An entry's `alternate` is the entry that stands in for it in a model that lacks one of its layers.
+void read_entry(const Json& entry, const LayerTest& has_layer, std::vector<LayerPrecision>& all) {
+  std::vector<LayerPrecision> layers = read_layers(entry);
+  with_key(entry, "alternate", [&](const Json& alternate) {
+    std::vector<LayerPrecision> others = read_layers(alternate);
+    require(!alternate.contains("alternate"), "it cannot have an alternate of its own");
+    const auto is_there = [&](const LayerPrecision& layer) { return has_layer(layer.pattern); };
+    if (!std::ranges::all_of(layers, is_there)) layers = std::move(others);
+  });
+  all.insert(all.end(), layers.begin(), layers.end());
+}
+
+std::string describe_ranges(const QuantizeOptions& options) {
+  if (options.ranges == RangeMethod::kPercentile)
+    return fmt::format("percentiles {} and {}", options.min_percentile, options.max_percentile);
+  if (options.ranges != RangeMethod::kMovingAverage) return setting_name(options.ranges) + " ranges";
+  return fmt::format("a moving average over batches of {} at {}", options.moving_average_batch,
+                     options.moving_average_constant);
+}
+
+}  // namespace
+
+std::string setting_name(DataType type) { return to_lower(type_name(type)); }
+
+std::string setting_name(Granularity granularity) { return granularity == Granularity::kLayer ? "layer" : "channel"; }
+
+std::string setting_name(RangeMethod method) {
+  constexpr std::array kNames = {"min-max", "percentile", "moving-average", "least-error"};
+  return kNames.at(static_cast<std::size_t>(method));
+}
+
+std::vector<DataType> activation_types() {
+  return {DataType::kFloat32, DataType::kUInt8, DataType::kInt8, DataType::kInt16};
+}
+
+DataType parse_activation_type(std::string_view name) { return parse_named(name, activation_types()); }
+
+Granularity parse_granularity(std::string_view name) {
+  return parse_named<Granularity>(name, {Granularity::kLayer, Granularity::kChannel});
+}
+
+LayerPrecision parse_layer_precision(std::string_view text) {
+  const std::size_t mark = text.rfind('=');
+  require(mark != std::string_view::npos && mark > 0, "{} is not PATTERN=TYPE", quote(text));
+  return {.pattern = std::string(text.substr(0, mark)), .type = parse_activation_type(text.substr(mark + 1))};
+}
+
+QuantConfig read_quant_config(const std::filesystem::path& path, const LayerTest& has_layer) {
+  const std::string text = join(read_lines(path), "\n");
+  QuantConfig config;
+  const auto read = [&] {
+    Json root;
+    try {
+      root = Json::parse(text);
+    } catch (const Json::exception& error) {
+      const std::string_view message = error.what();
+      fail("it is not JSON: {}", printable(message.substr(message.find("] ") + 2)));
+    }
+    // ONE's editor and its search for mixed precision note the model for which they wrote the file.
+    check_keys(root, {"default_quantization_dtype", "default_granularity", "layers", "model_path"});
+    with_key(root, "default_quantization_dtype",
+             [&](const Json& value) { config.type = parse_activation_type(text_of(value)); });
+    with_key(root, "default_granularity",
+             [&](const Json& value) { config.granularity = parse_granularity(text_of(value)); });
+    with_each(root, "layers", [&](const Json& entry) { read_entry(entry, has_layer, config.layers); });
+  };
+  in_context([&] { return path.string(); }, read);
+  return config;
+}
+
+QuantConfig read_quant_config(const std::filesystem::path& path) {
+  return read_quant_config(path, [](std::string_view) { return true; });
+}
+
+void SchemeRequest::apply_to(QuantizeOptions& options, const QuantConfig& file) const {
+  const DataType weights = options.weight_type.value_or(DataType::kInt8);
+  const bool has_own_activations = is_8_bit(weights) || weights == DataType::kInt16;
+  options.type = type.value_or(file.type.value_or(has_own_activations ? weights : DataType::kFloat32));
+  const Granularity usual = options.type == DataType::kUInt8 ? Granularity::kLayer : Granularity::kChannel;
+  options.granularity = granularity.value_or(file.granularity.value_or(usual));
+  options.ranges = ranges.value_or(range_parameters.empty() ? options.ranges : range_parameters.begin()->second);
+  for (const auto& [flag, method] : range_parameters)
+    require(method == options.ranges, "{} is for --ranges {}", flag, setting_name(method));
+  check_options(options);
+}
+
+std::string describe_settings(const QuantizeOptions& options) {
+  const bool is_float = options.type == DataType::kFloat32;
+  const DataType weights = weight_type_for(options.type, options);
+  std::vector<std::string> parts = {setting_name(options.type)};
+  if (weights != options.type) parts[0] += fmt::format(" with {} weights", setting_name(weights));
+  if (weights != DataType::kFloat16) parts.push_back("one scale a " + setting_name(options.granularity));
+  if (!is_float) parts.push_back(describe_ranges(options));
+  parts.push_back(setting_name(options.input_type.value_or(options.type)) + " inputs");
+  parts.push_back(setting_name(options.output_type.value_or(options.type)) + " outputs");
+  if (!options.equalize) parts.emplace_back("no equalisation");
+  if (!options.correct_bias) parts.emplace_back("no bias correction");
+  if (!options.compensate_rounding) parts.emplace_back("no compensation");
+  for (const DataType type : activation_types()) {
+    const auto count = std::ranges::count(options.layers, type, &LayerPrecision::type);
+    if (count > 0) parts.push_back(fmt::format("{} named {}", count, setting_name(type)));
+  }
+  if (options.min_sqnr) parts.push_back(fmt::format("at least {} dB", *options.min_sqnr));
+  return join(parts, ", ");
+}
+
+}  // namespace hone::tools
