@@ -14,6 +14,7 @@
 #include "ops/registry.h"
 #include "passes/build/arithmetic.h"
 #include "passes/build/movement.h"
+#include "quantize/range.h"
 
 namespace hone {
 namespace {
@@ -25,14 +26,8 @@ constexpr DataType kFloat32 = DataType::kFloat32;
 constexpr DataType kInt8 = DataType::kInt8;
 constexpr DataType kUInt8 = DataType::kUInt8;
 
-/// The same steps in the other 8-bit type.
-Quantization shifted(Quantization quantization, DataType from, DataType to) {
-  for (std::int64_t& zero : quantization.zero_points) zero += (to == kUInt8 ? 128 : 0) - (from == kUInt8 ? 128 : 0);
-  return quantization;
-}
-
 bool is_symmetric(const Tensor& tensor) {
-  const Ints zeros = shifted(tensor.quantization, tensor.type, kInt8).zero_points;
+  const Ints zeros = change_type(tensor.quantization, tensor.type, kInt8).zero_points;
   return std::ranges::count(zeros, 0) == std::ssize(zeros);
 }
 
@@ -67,7 +62,8 @@ void remove_relabelling(Graph& graph) {
 
 class Sweep {
  public:
-  Sweep(Emitter& out, Ties ties) : graph_(out.graph()), ties_(ties), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
+  Sweep(Emitter& out, Ties ties)
+      : graph_(out.graph()), ties_(ties), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
 
   void run() {
     choose_type();
@@ -105,7 +101,7 @@ class Sweep {
       }
       const NodeView node(graph_, *id);
       if (node.op() == Op::QUANTIZE)
-        wanted_[node.output_id()] = shifted(node.output().quantization, node.output().type, type_);
+        wanted_[node.output_id()] = change_type(node.output().quantization, node.output().type, type_);
     }
   }
 
@@ -121,7 +117,7 @@ class Sweep {
   }
 
   Term retype(const Term& x, DataType type) {
-    const Quantization quantization = shifted(x.tensor().quantization, x.type(), type);
+    const Quantization quantization = change_type(x.tensor().quantization, x.type(), type);
     if (!x.is_constant() || x.type() == type) return requantize(x, type, quantization);
     Tensor tensor = x.tensor();
     std::vector<std::byte> bytes(tensor.data.size());
@@ -234,7 +230,7 @@ class Sweep {
     }
     if (is_dynamic && fits_int8) {
       // With a scale for each channel, LiteRT's convolutions take the input's range as it is, not symmetrically.
-      Quantization scales = shifted(stored.quantization, stored.type, kInt8);
+      Quantization scales = change_type(stored.quantization, stored.type, kInt8);
       scales.scales.resize(weights.size(layout.channel_axis), scales.scales[0]);
       scales.zero_points.resize(scales.scales.size());
       scales.axis = layout.channel_axis;
@@ -314,7 +310,7 @@ class Sweep {
     if (rule.kind == Kind::kFree) return wanted;
     // Rounding twice stays within a step unless the first step is much the larger.
     const Quantization own =
-        rule.kind == Kind::kFixed ? shifted({{rule.scale}, {rule.zero_point}}, kInt8, type_) : input;
+        rule.kind == Kind::kFixed ? change_type({{rule.scale}, {rule.zero_point}}, kInt8, type_) : input;
     return own.scales[0] <= 1.5F * wanted->scales[0] ? std::optional(own) : std::nullopt;
   }
 
@@ -389,7 +385,7 @@ class Sweep {
 }  // namespace
 
 void make_integer_operators(Emitter& emitter, Ties ties) {
- Graph& graph = emitter.graph();
+  Graph& graph = emitter.graph();
   if (std::ranges::none_of(graph.tensors, &Tensor::is_quantized)) return;
   remove_relabelling(graph);
   Sweep(emitter, ties).run();

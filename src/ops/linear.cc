@@ -17,7 +17,6 @@ LinearQuantization::LinearQuantization(const NodeView& node)
   require(weights.is_quantized(), "its weights have no scale");
   require(!per_channel || stated.axis == layout.channel_axis,
           "its weights have scales along axis {}, but output channels are axis {}", stated.axis, layout.channel_axis);
-  require(!per_channel || weights.type != DataType::kUInt8, "UINT8 weights can have only one scale");
   if (weights.type == DataType::kUInt8 || (node.op() == Op::FULLY_CONNECTED && !per_channel)) {
     weight_zero_point = static_cast<std::int16_t>(stated.zero_points[0]);
   } else {

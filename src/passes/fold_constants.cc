@@ -64,6 +64,8 @@ bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const U
     if (purpose == FoldFor::kFile && uses.is_graph_output(node.output_id(index))) return false;
   }
   if (would_balloon(node)) return false;
+  // It states the range that its weights were trained for, which the quantiser needs.
+  if (purpose == FoldFor::kFile && node.op() == Op::FAKE_QUANT) return scope.names(node.op());
   return purpose == FoldFor::kRun || scope.names(node.op()) || !would_grow_file(node, uses);
 }
 

@@ -3,8 +3,10 @@
 #include <array>
 
 #include "graph/numbered_metadata.h"
+#include "graph/topology.h"
 #include "ops/circle_keys.h"
 #include "ops/infer_shapes.h"
+#include "ops/linear_by_channel.h"
 #include "passes/optimize.h"
 #include "passes/rules/match.h"
 
@@ -105,6 +107,21 @@ Term lowered(const NodeView& node, const Terms& in) {
   }
 }
 
+/// ONE's own schemes have no equivalent that keeps their integers.
+void require_tflite_weights(const Graph& graph) {
+  for (const NodeId id : execution_order(graph)) {
+    const NodeView node(graph, id);
+    if (find_variant(node) == nullptr || !find_operator(node.node())->linear) continue;
+    node.blame([&] {
+      require(!has_zero_points_by_channel(node),
+              "TFLite has no UINT8 weights with a scale for each channel; write a .circle file, or quantise to INT8 "
+              "or with one scale a layer");
+      require(node.input(1).type != DataType::kInt16 || node.op() == Op::FULLY_CONNECTED,
+              "TFLite has no convolution with INT16 weights; write a .circle file, or quantise with INT8 weights");
+    });
+  }
+}
+
 /// Returns whether there was any such node.
 bool lower(Graph& graph, bool (*is_chosen)(const NodeView&), Module* module = nullptr) {
   const auto must_go = [&](NodeId id) { return is_chosen({graph, id}) && find_variant({graph, id}) != nullptr; };
@@ -140,6 +157,7 @@ Module lowered_for(Format format, Module module) {
   bool changed = false;
   in_module(module, [&] {
     for (std::size_t index = 0; index < module.graphs.size(); ++index) {
+      in_graph(index, [&] { require_tflite_weights(module.graphs[index]); });
       // A loop adds graphs to the module, which moves the others.
       Graph graph = std::move(module.graphs[index]);
       changed |= in_graph(index, [&] { return lower(graph, is_foreign, &module); });

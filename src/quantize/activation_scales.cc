@@ -1,23 +1,26 @@
-// Tensors that must share a scale and zero point form a group, whose range is the union of theirs. A group that holds
-// a fixed output or a graph input is closed: where it is joined to others, it is requantised instead of widened.
+// A tensor can have a form of 8 bits and one of 16. Forms that must share a scale and zero point make a group, whose
+// range is the union of theirs. A group that holds a fixed output or a graph input is closed: where it is joined to
+// others, it is requantised instead of widened.
 
 #include "quantize/activation_scales.h"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "base/text.h"
-#include "graph/topology.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "quantize/trained_ranges.h"
 
 namespace hone {
 namespace {
 
 using Kind = QuantizationRule::Kind;
+using enum DataType;
 
-/// A part that a join leaves with fewer than 256 / 32 levels is reported.
-constexpr double kUnlikeRangeRatio = 32;
+/// A part that a join leaves with fewer levels is reported.
+constexpr double kFewLevels = 8;
 /// A fill value this many times wider than the data would leave the data one level.
 constexpr double kHugeFillRatio = 256;
 /// Runtimes refuse a kernel whose output is 128 or 256 times finer than its inputs, which could not fill it anyway.
@@ -26,35 +29,50 @@ constexpr double kLargestGain = 64;
 constexpr double kSmallestSoftmaxStep = 0x1p-25;
 /// A group that is coarsened after its readers were visited needs another visit.
 constexpr int kCoarseningRounds = 4;
+/// State has about the same range on its way out as on its way in.
+constexpr double kLargestStateRatio = 4;
+/// Their outputs may be much finer than their inputs.
+constexpr std::array kTables = {Op::EXP, Op::LOG, Op::SQRT, Op::RSQRT};
+
+/// A tensor in one width.
+using Form = int;
+
+Form form_of(TensorId id, DataType type) { return 2 * id + (type == kInt16 ? 1 : 0); }
+DataType type_of(Form form) { return form % 2 == 1 ? kInt16 : kInt8; }
+TensorId tensor_of(Form form) { return form / 2; }
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const Selection& selection, std::vector<Range> ranges, DataType type)
+  Chooser(const Graph& graph, const Selection& selection)
       : graph_(graph),
         selection_(selection),
-        uses_(graph, selection.order),
-        type_(type),
-        ranges_(std::move(ranges)),
-        parents_(graph.tensors.size()),
-        groups_(graph.tensors.size()) {
+        ranges_(2 * graph.tensors.size()),
+        parents_(ranges_.size()),
+        groups_(ranges_.size()) {
     std::iota(parents_.begin(), parents_.end(), 0);
-    for (const TensorId id : selection.measured) groups_[id].range = ranges_[id];
-    for (const TensorId id : graph.inputs) groups_[id].is_closed = true;
+    take_ranges();
+    pair_state();
+    for (Form form = 0; form < std::ssize(groups_); ++form) groups_[form].range = ranges_[form];
+    for (const auto& [id, type] : selection.input_types) {
+      if (type != kFloat32) groups_[form_of(id, type)].is_closed = true;
+    }
   }
 
   ActivationScales choose() {
-    for_each_integer_node([&](const NodeView& node, const QuantizationRule& rule) {
-      if (rule.kind == Kind::kFixed) fix_output(node, rule);
-      if (rule.kind == Kind::kPreserved) share_with_inputs(node);
+    for_each_integer_node([&](const NodeView& node, const NodeForm& form) {
+      if (node.op() == Op::FAKE_QUANT) anticipate_grid(node, form);
     });
-    for (int round = 0; round < kCoarseningRounds; ++round) {
-      for_each_integer_node([&](const NodeView& node, const QuantizationRule& rule) { coarsen(node, rule); });
+    for_each_integer_node([&](const NodeView& node, const NodeForm& form) {
+      if (form.kind == Kind::kFixed) fix(node.output_id(), form);
+      if (form.kind == Kind::kPreserved) share_with_inputs(node, form.type);
+    });
+    for (int round = 0; round < kCoarseningRounds; ++round)
+      for_each_integer_node([&](const NodeView& node, const NodeForm& form) { coarsen(node, form); });
+    scales_.forms.resize(groups_.size());
+    for (Form form = 0; form < std::ssize(groups_); ++form) {
+      if (is_float(graph_, tensor_of(form))) scales_.forms[form] = quantization_of(form);
     }
-    ActivationScales scales{std::vector<Quantization>(graph_.tensors.size()), std::move(warnings_)};
-    for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
-      if (is_float(graph_, id) && !graph_.tensors[id].is_constant()) scales.by_tensor[id] = quantization_of(id);
-    }
-    return scales;
+    return std::move(scales_);
   }
 
  private:
@@ -69,127 +87,204 @@ class Chooser {
   void for_each_integer_node(const Visit& visit) {
     for (const NodeId id : selection_.order) {
       const NodeView node(graph_, id);
-      if (selection_.rules[id].kind != Kind::kFloatOnly) node.blame([&] { visit(node, selection_.rules[id]); });
+      if (selection_.forms[id].type != kFloat32) node.blame([&] { visit(node, selection_.forms[id]); });
     }
   }
 
-  TensorId root(TensorId id) {
-    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
-    return id;
-  }
-  Group& group(TensorId id) { return groups_[root(id)]; }
-
-  Quantization quantization_of(TensorId id) {
-    const Group& shared = group(id);
-    return shared.fixed.scales.empty() ? cover_range(shared.range, type_, shared.least_scale) : shared.fixed;
+  void set_ranges(TensorId id, Range narrow, Range wide) {
+    ranges_[form_of(id, kInt8)] = narrow;
+    ranges_[form_of(id, kInt16)] = wide;
   }
 
-  Range range_of(TensorId id) {
-    // Weights are asked for in every round.
-    if (graph_.tensors[id].is_constant() && ranges_[id].width() == 0) ranges_[id] = constant_range(graph_.tensors[id]);
-    return ranges_[id];
+  void take_constant(TensorId id) {
+    if (!is_float(graph_, id) || !graph_.tensors[id].is_constant() || ranges_[form_of(id, kInt8)].width() > 0) return;
+    const Range range = constant_range(graph_.tensors[id]);
+    set_ranges(id, range, range);
+    const auto* trained = graph_.tensors[id].annotations.find<TrainedGrid>();
+    if (trained == nullptr || trained->quantization.scales.size() > 1) return;
+    const Form form = form_of(id, trained->type);
+    groups_[form].fixed = change_type(trained->quantization, trained->type, type_of(form));
   }
 
-  void fix_output(const NodeView& node, const QuantizationRule& rule) {
-    Group& output = group(node.output_id());
-    output.is_closed = true;
-    output.fixed = change_type({{rule.scale}, {rule.zero_point}}, DataType::kInt8, type_);
+  void take_ranges() {
+    for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+      const auto* calibrated = graph_.tensors[id].annotations.find<Calibrated>();
+      if (calibrated != nullptr && is_activation(graph_, id))
+        set_ranges(id, calibrated->for_8_bits, calibrated->for_16_bits);
+    }
+    for_each_integer_node([&](const NodeView& node, const NodeForm&) {
+      for (const TensorId id : node.node().inputs) take_constant(id);
+    });
+    for (const auto& [id, type] : selection_.output_types) {
+      if (type != kFloat32) take_constant(id);
+    }
+    for (const auto& [id, limited] : selection_.masks.ranges) set_ranges(id, limited.for_8_bits, limited.for_16_bits);
+    // A range is chosen for what reads the values, and that is the node after any reshapes.
+    for (auto id = selection_.order.rbegin(); id != selection_.order.rend(); ++id) {
+      const Node& node = graph_.nodes[*id];
+      if (node.outputs.empty() || selection_.forms[*id].type == kFloat32) continue;
+      const TensorId output = node.outputs[0];
+      if (sole_rearrangement(graph_, selection_.uses, output) && is_activation(graph_, node.inputs[0]))
+        set_ranges(node.inputs[0], ranges_[form_of(output, kInt8)], ranges_[form_of(output, kInt16)]);
+    }
   }
 
-  /// Such a fill is clamped to the range of the data, instead of widening it.
-  bool is_saturating_fill(const NodeView& node, int input) {
-    if ((node.op() != Op::PADV2 && node.op() != Op::PAD) || input != 2 || !node.input(2).is_constant()) return false;
-    const float fill = node.input(2).data.as<float>()[0];
-    const double width = range_of(node.input_id(0)).width();
-    const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id());
-    const bool loses_every_maximum = fill < 0 && reader && graph_.nodes[*reader].op == Op::MAX_POOL_2D;
-    return loses_every_maximum || std::abs(fill) > kHugeFillRatio * std::max(width, 1.0);
+  bool looks_like_state(TensorId input, TensorId output) const {
+    if (!is_activation(graph_, input) || !is_activation(graph_, output) || input == output) return false;
+    const double before = ranges_[form_of(input, kInt16)].width();
+    const double after = ranges_[form_of(output, kInt16)].width();
+    return graph_.tensors[input].shape == graph_.tensors[output].shape && after > 0 &&
+           (before == 0 || std::max(before, after) <= kLargestStateRatio * std::min(before, after));
   }
 
-  void share_with_inputs(const NodeView& node) {
-    std::vector<TensorId> parts;
+  /// A caller that copies an output to an input needs one scale for both. Nothing in a file says which those are, but
+  /// they come last and in the same order, beside at least one input and one output of data.
+  void pair_state() {
+    const std::size_t ports = std::min(graph_.inputs.size(), graph_.outputs.size());
+    for (auto input = graph_.inputs.rbegin(); input != graph_.inputs.rend(); ++input) {
+      const auto output = std::find_if(graph_.outputs.rbegin(), graph_.outputs.rend(), [&](TensorId id) {
+        return !scales_.fed_back.contains(id) && looks_like_state(*input, id);
+      });
+      if (output == graph_.outputs.rend() || scales_.fed_back.size() + 1 >= ports) continue;
+      scales_.fed_back[*output] = *input;
+      for (const DataType type : {kInt8, kInt16}) {
+        ranges_[form_of(*input, type)].include(ranges_[form_of(*output, type)]);
+        ranges_[form_of(*output, type)] = ranges_[form_of(*input, type)];
+      }
+    }
+  }
+
+  Form root(Form form) {
+    while (parents_[form] != form) form = parents_[form] = parents_[parents_[form]];
+    return form;
+  }
+  Group& group(Form form) { return groups_[root(form)]; }
+  bool is_constant(Form form) const { return graph_.tensors[tensor_of(form)].is_constant(); }
+
+  Quantization quantization_of(Form form) {
+    const Group& shared = group(form);
+    return shared.fixed.scales.empty() ? cover_range(shared.range, type_of(form), shared.least_scale) : shared.fixed;
+  }
+
+  void fix(TensorId id, const NodeForm& node) {
+    const Form form = form_of(id, node.type);
+    group(form).is_closed = true;
+    group(form).fixed = change_type(node.output, node.type, type_of(form));
+  }
+
+  /// What is only ever rounded to a grid from training is written on that grid in the first place.
+  void anticipate_grid(const NodeView& node, const NodeForm& form) {
+    TensorId id = node.input_id(0);
+    if (!selection_.uses.sole_consumer(id)) return;
+    fix(id, form);
+    while (const std::optional<NodeId> move = sole_rearrangement(graph_, selection_.uses, id))
+      fix(id = graph_.nodes[*move].inputs[0], form);
+  }
+
+  /// Such a constant is clamped to the range of the data, instead of widening it.
+  bool saturates(const NodeView& node, int input, DataType type) {
+    const Tensor& operand = node.input(input);
+    if (!operand.is_constant() || operand.elements() != 1) return false;
+    const float value = operand.data.as<float>()[0];
+    if (node.op() == Op::MAXIMUM || node.op() == Op::MINIMUM)
+      return !node.input(1 - input).is_constant() && (value < 0) == (node.op() == Op::MAXIMUM);
+    if ((node.op() != Op::PADV2 && node.op() != Op::PAD) || input != 2) return false;
+    const double width = ranges_[form_of(node.input_id(0), type)].width();
+    const std::optional<NodeId> reader = selection_.uses.sole_consumer(node.output_id());
+    const bool loses_every_maximum = value < 0 && reader && graph_.nodes[*reader].op == Op::MAX_POOL_2D;
+    return loses_every_maximum || std::abs(value) > kHugeFillRatio * std::max(width, 1.0);
+  }
+
+  void share_with_inputs(const NodeView& node, DataType type) {
+    std::vector<Form> parts;
     Range whole;
     for (int index = 0; index < node.input_count(); ++index) {
-      if (!is_float(graph_, node.input_id(index)) || is_saturating_fill(node, index)) continue;
-      parts.push_back(node.input_id(index));
-      whole.include(range_of(parts.back()));
+      if (!is_float(graph_, node.input_id(index)) || saturates(node, index, type)) continue;
+      parts.push_back(form_of(node.input_id(index), type));
+      whole.include(ranges_[parts.back()]);
     }
     warn_of_unlike_ranges(node, parts, whole);
 
-    const TensorId first = parts.front();
-    const bool agree = std::all_of(parts.begin(), parts.end(), [&](TensorId id) {
-      if (graph_.tensors[id].is_constant()) return false;
-      return root(id) == root(first) || (!group(id).fixed.scales.empty() && group(id).fixed == group(first).fixed);
+    const Form first = parts.front();
+    const bool agree = std::ranges::all_of(parts, [&](Form part) {
+      if (is_constant(part)) return false;
+      return root(part) == root(first) ||
+             (!group(part).fixed.scales.empty() && group(part).fixed == group(first).fixed);
     });
-    const TensorId shared = agree ? root(first) : node.output_id();
+    const Form shared = agree ? root(first) : form_of(node.output_id(), type);
     for (const TensorId output : node.node().outputs) {
-      ranges_[output] = whole;
-      parents_[output] = shared;
+      ranges_[form_of(output, type)] = whole;
+      parents_[form_of(output, type)] = shared;
     }
-    if (agree) return;
+    if (agree || groups_[shared].is_closed) return;
     groups_[shared].range = whole;
-    for (const TensorId id : parts) {
-      if (graph_.tensors[id].is_constant() || group(id).is_closed) continue;
-      groups_[shared].range.include(group(id).range);
-      parents_[root(id)] = shared;
+    for (const Form part : parts) {
+      if (is_constant(part) || group(part).is_closed) continue;
+      groups_[shared].range.include(group(part).range);
+      parents_[root(part)] = shared;
     }
   }
 
-  void warn_of_unlike_ranges(const NodeView& node, const std::vector<TensorId>& parts, Range whole) {
-    for (const TensorId id : parts) {
-      const Range part = range_of(id);
-      if (graph_.tensors[id].is_constant() || part.width() == 0 || part.width() * kUnlikeRangeRatio >= whole.width())
-        continue;
-      warnings_.push_back(
-          fmt::format("{} joins unlike ranges: {} in {:.3g}..{:.3g} gets the step {:.3g} of {:.3g}..{:.3g}",
-                      describe_node(graph_, node.id()), quote(graph_.tensors[id].name), part.low, part.high,
-                      cover_range(whole, type_).scales[0], whole.low, whole.high));
+  void warn_of_unlike_ranges(const NodeView& node, const std::vector<Form>& parts, Range whole) {
+    const float step = cover_range(whole, type_of(parts.front())).scales[0];
+    for (const Form form : parts) {
+      const Range part = ranges_[form];
+      if (is_constant(form) || part.width() == 0 || part.width() >= kFewLevels * step) continue;
+      scales_.warnings.push_back(fmt::format(
+          "{} joins unlike ranges: {} in {:.3g}..{:.3g} gets the step {:.3g} of {:.3g}..{:.3g}; give the node and what "
+          "reads it a wider type",
+          describe_node(graph_, node.id()), quote(graph_.tensors[tensor_of(form)].name), part.low, part.high, step,
+          whole.low, whole.high));
       return;
     }
   }
 
-  double scale_of(TensorId id) {
-    return (graph_.tensors[id].is_constant() ? cover_range(range_of(id), type_) : quantization_of(id)).scales[0];
-  }
+  double scale_of(TensorId id, DataType type) { return quantization_of(form_of(id, type)).scales[0]; }
 
   /// The real value of one unit of what the node's kernel sums up before it rescales.
-  double input_step(const NodeView& node) {
+  double input_step(const NodeView& node, const NodeForm& form) {
     if (const auto& layout = find_operator(node.node())->linear) {
       // Symmetric weights have steps up to twice as wide.
-      return scale_of(node.input_id(layout->data)) * scale_of(node.input_id(layout->weights)) * 2;
+      return scale_of(node.input_id(layout->data), form.type) *
+             scale_of(node.input_id(layout->weights), form.weights.type) * 2;
     }
-    if (node.op() == Op::MUL) return scale_of(node.input_id(0)) * scale_of(node.input_id(1));
+    if (node.op() == Op::MUL || node.op() == Op::BATCH_MATMUL)
+      return scale_of(node.input_id(0), form.type) * scale_of(node.input_id(1), form.type);
     double step = 0;
     for (const TensorId id : node.node().inputs) {
-      if (is_float(graph_, id)) step = std::max(step, scale_of(id));
+      if (is_float(graph_, id)) step = std::max(step, scale_of(id, form.type));
     }
-    return step;
+    return node.op() == Op::SQUARED_DIFFERENCE ? step * step : step;
   }
 
-  void coarsen(const NodeView& node, const QuantizationRule& rule) {
+  void coarsen(const NodeView& node, const NodeForm& form) {
     const auto raise = [&](TensorId id, double least) {
-      group(id).least_scale = std::max(group(id).least_scale, least);
+      Group& shared = group(form_of(id, form.type));
+      shared.least_scale = std::max(shared.least_scale, least);
     };
     if (node.op() == Op::SOFTMAX) raise(node.input_id(0), kSmallestSoftmaxStep / node.option(opt::beta));
-    if (rule.kind == Kind::kFree) raise(node.output_id(), input_step(node) / kLargestGain);
+    if (form.kind == Kind::kFree && std::ranges::count(kTables, node.op()) == 0)
+      raise(node.output_id(), input_step(node, form) / kLargestGain);
   }
 
   const Graph& graph_;
   const Selection& selection_;
-  Uses uses_;
-  DataType type_;
-  /// By tensor: its own range, which may be narrower than its group's.
+  /// By form: its own range, which may be narrower than its group's.
   std::vector<Range> ranges_;
-  std::vector<TensorId> parents_;
+  std::vector<Form> parents_;
   std::vector<Group> groups_;
-  std::vector<std::string> warnings_;
+  ActivationScales scales_;
 };
 
 }  // namespace
 
-ActivationScales choose_activation_scales(const Graph& graph, const Selection& selection, std::vector<Range> ranges,
-                                          DataType type) {
-  return Chooser(graph, selection, std::move(ranges), type).choose();
+Quantization ActivationScales::of(TensorId id, DataType type) const {
+  const Form form = form_of(id, type);
+  return change_type(forms[form], type_of(form), type);
+}
+
+ActivationScales choose_activation_scales(const Graph& graph, const Selection& selection) {
+  return Chooser(graph, selection).choose();
 }
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 // Choosing the scale and zero point of every computed tensor, under the rules of the operators.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,13 +11,16 @@
 namespace hone {
 
 struct ActivationScales {
-  /// By tensor; empty for constants and for tensors that are not float.
-  std::vector<Quantization> by_tensor;
+  /// What a float tensor, or a constant that is no layer's weights, gets in an integer type.
+  Quantization of(TensorId id, DataType type) const;
+
+  /// For each tensor its INT8 and its INT16 form.
+  std::vector<Quantization> forms;
+  /// For an output that looks like state, the input whose scale it must have.
+  std::map<TensorId, TensorId> fed_back;
   std::vector<std::string> warnings;
 };
 
-/// `ranges` holds, by tensor, those of the selection's measured tensors.
-ActivationScales choose_activation_scales(const Graph& graph, const Selection& selection, std::vector<Range> ranges,
-                                          DataType type);
+ActivationScales choose_activation_scales(const Graph& graph, const Selection& selection);
 
 }  // namespace hone

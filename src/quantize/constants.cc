@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "quantize/knob.h"
 #include "ops/activation.h"
 #include "ops/registry.h"
+#include "quantize/knob.h"
 #include "quantize/range.h"
 #include "quantize/rounding.h"
 
@@ -86,7 +86,8 @@ Quantization choose_scale(const Share& share, DataType type, bool may_clip) {
     double error = 0;
     for (std::size_t at = 0; at < share.values.size(); ++at) {
       const float clipping = share.values[at] - std::clamp(share.values[at], low, high);
-      error += (clipping * clipping * static_cast<float>(knob("WCLIP",2)) + scale * scale / 12) * (share.importance.empty() ? 1 : share.importance[at]);
+      error += (clipping * clipping * static_cast<float>(knob("WCLIP", 2)) + scale * scale / 12) *
+               (share.importance.empty() ? 1 : share.importance[at]);
     }
     if (error >= least) break;
     least = error;
@@ -114,7 +115,8 @@ Tensor round_bias(const Tensor& bias, double input_scale, const std::vector<floa
 Tensor quantize_constant(const Tensor& constant, DataType type, const Quantization& quantization) {
   const std::span<const float> values = constant.data.as<float>();
   const std::size_t channels = quantization.scales.size();
-  const std::size_t run = channels > 1 ? element_count(constant.shape, quantization.axis + 1, rank_of(constant.shape)) : values.size();
+  const std::size_t run =
+      channels > 1 ? element_count(constant.shape, quantization.axis + 1, rank_of(constant.shape)) : values.size();
   std::vector<std::int16_t> steps(values.size());
   for (std::size_t first = 0; first < values.size(); first += run) {
     const float scale = quantization.scales[first / run % channels];
@@ -123,6 +125,18 @@ Tensor quantize_constant(const Tensor& constant, DataType type, const Quantizati
       steps[index] = static_cast<std::int16_t>(quantize_value(values[index], scale, zero, stored_range(type)));
   }
   return store(constant, type, quantization, std::move(steps));
+}
+
+std::optional<Tensor> quantize_bias(const Tensor& bias, DataType activations, double input_scale,
+                                    const std::vector<float>& weight_scales) {
+  const bool is_wide = activations == DataType::kInt16;
+  std::size_t channel = 0;
+  for (const float value : bias.data.as<float>()) {
+    const double steps = std::abs(value) / input_scale / weight_scales[channel++ % weight_scales.size()];
+    if (!(steps <= (is_wide ? 0x1p46 : 0x1p30))) return std::nullopt;
+  }
+  return is_wide ? round_bias<std::int64_t>(bias, input_scale, weight_scales)
+                 : round_bias<std::int32_t>(bias, input_scale, weight_scales);
 }
 
 QuantizedLayer quantize_layer(const NodeView& layer, WeightScheme scheme, std::optional<LayerScales> scales,
@@ -139,7 +153,8 @@ QuantizedLayer quantize_layer(const NodeView& layer, WeightScheme scheme, std::o
   }
 
   const bool by_channel = scheme.granularity == Granularity::kChannel;
-  const bool may_clip = options.compensate_rounding && (scheme.type == DataType::kInt4 || (!by_channel && is_8_bit(scheme.type)));
+  const bool may_clip =
+      options.compensate_rounding && (scheme.type == DataType::kInt4 || (!by_channel && is_8_bit(scheme.type)));
   const std::vector<float> importance = may_clip ? weight_importance(layer) : std::vector<float>();
   Quantization quantization{.axis = by_channel ? layout.channel_axis : 0};
   for (int first = 0; first < outputs; first += by_channel ? 1 : outputs) {
@@ -152,9 +167,11 @@ QuantizedLayer quantize_layer(const NodeView& layer, WeightScheme scheme, std::o
   RoundedWeights rounded = round_weights(layer, quantization, weight_range(scheme.type), options);
   QuantizedLayer result{store(weights, scheme.type, quantization, std::move(rounded.steps))};
   if (!rounded.bias_changes.empty()) bias.resize(outputs);
-  for (std::size_t output = 0; output < rounded.bias_changes.size(); ++output) bias[output] += rounded.bias_changes[output];
+  for (std::size_t output = 0; output < rounded.bias_changes.size(); ++output)
+    bias[output] += rounded.bias_changes[output];
   if (bias.empty()) return result;
-  const Tensor real = make_constant(layer.has_input(layout.bias) ? layer.input(layout.bias).name : weights.name + "/bias", {outputs}, bias);
+  const Tensor real = make_constant(
+      layer.has_input(layout.bias) ? layer.input(layout.bias).name : weights.name + "/bias", {outputs}, bias);
   if (!scales) {
     result.bias = real;
   } else {

@@ -2,140 +2,249 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "base/text.h"
+#include "ops/arithmetic_keys.h"
+#include "ops/control_flow.h"
 #include "ops/registry.h"
-#include "quantize/constants.h"
-#include "quantize/range.h"
+#include "quantize/activation_scales.h"
+#include "quantize/weights.h"
 
 namespace hone {
 namespace {
 
 using Kind = QuantizationRule::Kind;
+using enum DataType;
+
+/// LiteRT compares 8-bit values in 256ths of a real unit, and takes no scale of 1 or more.
+constexpr float kFinestComparedScale = 1.0F / 64;
 
 /// Reads the float graph, and rewrites a copy of it that has the same numbers.
 class Lowering {
  public:
-  Lowering(const Graph& source, const std::vector<Quantization>& scales, const QuantizeOptions& options)
-      : source_(source), scales_(scales), options_(options), graph_(source) {}
-
-  void lower_input(TensorId id) {
-    if (is_float(source_, id)) retype(id, options_.input_type.value_or(options_.type));
+  Lowering(const Graph& source, const QuantizeOptions& options, bool is_called)
+      : source_(source),
+        selection_(source, options, is_called),
+        scales_(choose_activation_scales(source, selection_)),
+        graph_(source),
+        weights_(graph_, selection_.uses, options, warnings_),
+        homes_(source.tensors.size()) {
+    std::iota(homes_.begin(), homes_.end(), 0);
+    for (const auto& [id, type] : selection_.input_types) retype(id, type);
+    for (const NodeId id : selection_.order) {
+      const NodeView node(source, id);
+      node.blame([&] { lower_node(node, selection_.forms[id]); });
+    }
+    for (const auto& [id, type] : selection_.output_types) outputs_[id] = lower_output(id, type);
+    for (TensorId& id : graph_.outputs) id = output_for(id);
   }
 
-  void lower_node(const NodeView& node, const QuantizationRule& rule) {
-    if (rule.kind == Kind::kFloatOnly) {
-      keep_in_float(node);
-      return;
-    }
-    const std::optional<LinearLayout>& layout = find_operator(node.node())->linear;
-    std::vector<TensorId> inputs = node.node().inputs;
-    for (int index = 0; index < node.input_count(); ++index) {
-      const TensorId id = inputs[index];
-      if (!is_float(source_, id) || (layout && index != layout->data)) continue;
-      inputs[index] =
-          in_form(id, options_.type, rule.kind == Kind::kPreserved ? scales_[node.output_id()] : own_scale(id));
-    }
-    if (layout) {
-      QuantizedLayer layer = quantize_layer(node, {options_.type, options_.granularity}, LayerScales{options_.type, graph_.tensors[inputs[layout->data]].scale(), scales_[node.output_id()].scales[0]}, options_);
- inputs.resize(std::max<std::size_t>(inputs.size(), layer.bias ? layout->bias + 1 : 0));
-      inputs[layout->weights] = graph_.add(std::move(layer.weights));
-      if (layer.bias) inputs[layout->bias] = graph_.add(std::move(*layer.bias));
-    }
-    graph_.nodes[node.id()].inputs = std::move(inputs);
-    for (const TensorId id : node.node().outputs) {
-      if (is_float(source_, id)) retype(id, options_.type);
-    }
-  }
+  TensorId output_for(TensorId id) const { return outputs_.contains(id) ? outputs_.at(id) : id; }
 
-  /// The tensor that takes the place of an output, and its name.
-  TensorId lower_output(TensorId id) {
-    if (!is_float(source_, id)) return id;
-    const DataType type = options_.output_type.value_or(options_.type);
-    const TensorId output = in_form(id, type, type == DataType::kFloat32 ? Quantization() : own_scale(id, type));
-    if (output == id) return id;
-    const bool is_input = std::find(source_.inputs.begin(), source_.inputs.end(), id) != source_.inputs.end();
-    if (!is_input) graph_.tensors[id].name = name_in_form(id, graph_.tensors[id].type);
-    graph_.tensors[output].name = source_.tensors[id].name;
-    return output;
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> lines;
+    for (const auto& [reason, ids] : selection_.left_in_float) {
+      lines.push_back(fmt::format("{}{} in float: {}", describe_node(source_, std::ranges::min(ids)),
+                                  ids.size() > 1 ? fmt::format(" and {} more stay", ids.size() - 1) : " stays",
+                                  reason));
+    }
+    lines.insert(lines.end(), scales_.warnings.begin(), scales_.warnings.end());
+    lines.insert(lines.end(), warnings_.begin(), warnings_.end());
+    return lines;
   }
 
   Graph take_graph() { return std::move(graph_); }
 
  private:
-  Quantization own_scale(TensorId id) const { return own_scale(id, options_.type); }
-  Quantization own_scale(TensorId id, DataType type) const {
-    const Tensor& tensor = source_.tensors[id];
-    return tensor.is_constant() ? cover_range(constant_range(tensor), type)
-                                : change_type(scales_[id], options_.type, type);
+  void lower_node(const NodeView& node, const NodeForm& form) {
+    if (form.type == kFloat32) {
+      keep_in_float(node);
+      weights_.narrow(node, form.weights);
+    } else if (node.op() == Op::FAKE_QUANT) {
+      lower_rounding(node, form);
+    } else {
+      lower_integer_node(node, form);
+    }
   }
+
+  void lower_integer_node(const NodeView& node, const NodeForm& form) {
+    const std::optional<LinearLayout>& layout = find_operator(node.node())->linear;
+    const Quantization output = scales_.of(node.output_id(), form.type);
+    for (int index = 0; index < node.input_count(); ++index) {
+      const TensorId id = node.input_id(index);
+      if (!is_float(source_, id) || (layout && index != layout->data)) continue;
+      const DataType type = node.op() == Op::PRELU && index == 1 && form.type == kInt16 ? kInt8 : form.type;
+      set_input(node, index, in_form(id, type, form.kind == Kind::kPreserved ? output : scales_.of(id, type)));
+    }
+    if (layout) {
+      const float input_scale = scales_.of(node.input_id(layout->data), form.type).scales[0];
+      weights_.round_layer(node, form.weights, LayerScales{form.type, input_scale, output.scales[0]});
+    }
+    // Scales that happen to be powers of two must not choose the kernel that can only shift one way.
+    if (form.type == kInt16 && (node.op() == Op::ADD || node.op() == Op::SUB))
+      graph_.nodes[node.id()].options.set(opt::power_of_two_int16, false);
+    for (const TensorId id : node.node().outputs) retype(id, form.type);
+  }
+
+  /// The input's form on the grid takes the place of the node's output.
+  void lower_rounding(const NodeView& node, const NodeForm& form) {
+    const TensorId rounded = in_form(node.input_id(0), form.type, form.output);
+    const bool is_port = is_input(rounded) || selection_.output_types.contains(node.input_id(0));
+    if (is_port && selection_.output_types.contains(node.output_id())) {
+      graph_.nodes[node.id()] = {.op = Op::QUANTIZE, .inputs = {rounded}, .outputs = {node.output_id()}};
+      retype(node.output_id(), form.type);
+      return;
+    }
+    if (!is_port) graph_.tensors[rounded].name = node.output().name;
+    homes_[node.output_id()] = rounded;
+    graph_.erase(node.id());
+  }
+
+  /// Whether a node that gives indices or truths can read its inputs as the bytes that they are.
+  bool reads_bytes(const NodeView& node, DataType type) const {
+    if (!is_8_bit(type)) return false;
+    if (node.op() == Op::ARG_MAX || node.op() == Op::ARG_MIN) return true;
+    if (node.input_count() != 2 || node.output_count() != 1 || node.output().type != kBool) return false;
+    return std::ranges::all_of(node.node().inputs, [&](TensorId id) {
+      const Tensor& present = graph_.tensors[homes_[id]];
+      if (present.is_constant()) {
+        const std::optional<Range> values = find_extremes(present.data.as<float>());
+        return values && std::max(values->high, 0.0F) - std::min(values->low, 0.0F) < 255;
+      }
+      return present.type == type && present.scale() >= kFinestComparedScale && present.scale() < 1;
+    });
+  }
+
+  void keep_in_float(const NodeView& node) {
+    const Operator* declared = find_operator(node.node());
+    DataType given = kFloat32;
+    for (const TensorId id : node.node().inputs) {
+      if (is_activation(source_, id) && given == kFloat32) given = graph_.tensors[homes_[id]].type;
+    }
+    const bool gives_floats = node.output_count() > 0 && is_float(source_, node.output_id());
+    const bool is_plain = declared != nullptr && !declared->is_hosted;
+    // ZEROS_LIKE has the type of its input.
+    const bool takes_any = is_plain && !gives_floats && (declared->reads_only_shapes || reads_bytes(node, given));
+    if (is_plain && !gives_floats && !takes_any && given != kFloat32) {
+      const std::string reason = fmt::format("{} has no exact {} form", op_name(node.node()), type_name(given));
+      selection_.left_in_float[reason].push_back(node.id());
+    }
+    for (int index = 0; index < node.input_count(); ++index) {
+      const TensorId id = node.input_id(index);
+      if (!is_float(source_, id)) continue;
+      if (!takes_any) {
+        set_input(node, index, in_form(id, kFloat32, {}));
+      } else if (node.input(index).is_constant() && given != kFloat32) {
+        set_input(node, index, in_form(id, given, cover_range(constant_range(node.input(index)), given)));
+      } else {
+        set_input(node, index, homes_[id]);
+      }
+    }
+  }
+
+  /// The tensor that takes the place of an output, and its name.
+  TensorId lower_output(TensorId id, DataType type) {
+    TensorId like = id;
+    if (const auto state = scales_.fed_back.find(id);
+        state != scales_.fed_back.end() && type != kFloat32 && selection_.input_types.at(state->second) == type) {
+      like = state->second;
+      warnings_.push_back(fmt::format("output {} has the scale of input {}, so that it can be fed back as state",
+                                      quote(source_.tensors[id].name), quote(source_.tensors[like].name)));
+    }
+    const TensorId home = homes_[id];
+    const TensorId output = in_form(id, type, type == kFloat32 ? Quantization() : scales_.of(like, type));
+    if (output != home && !is_input(home)) graph_.tensors[home].name = name_in_form(id, graph_.tensors[home].type);
+    graph_.tensors[output].name = source_.tensors[id].name;
+    return output;
+  }
+
+  bool is_input(TensorId id) const { return selection_.input_types.contains(id); }
+
+  void set_input(const NodeView& node, int index, TensorId id) { graph_.nodes[node.id()].inputs[index] = id; }
 
   std::string name_in_form(TensorId id, DataType type) const {
     return source_.tensors[id].name + "/" + to_lower(type_name(type));
   }
 
   void retype(TensorId id, DataType type) {
-    if (type == DataType::kFloat32) return;
+    if (type == kFloat32 || !is_float(source_, id)) return;
     graph_.tensors[id].type = type;
-    graph_.tensors[id].quantization = own_scale(id, type);
+    graph_.tensors[id].quantization = scales_.of(id, type);
   }
 
-  void keep_in_float(const NodeView& node) {
-    if (find_operator(node.node())->reads_only_shapes) return;
-    for (int index = 0; index < node.input_count(); ++index) {
-      if (!is_float(source_, node.input_id(index))) continue;
-      const TensorId input = in_form(node.input_id(index), DataType::kFloat32, {});
-      graph_.nodes[node.id()].inputs[index] = input;
-    }
+  /// The output of a new node, with the shape of `id`.
+  TensorId compute(TensorId id, Op op, std::vector<TensorId> inputs, DataType type, Quantization quantization) {
+    const TensorId output = graph_.add(Tensor{.name = name_in_form(id, type),
+                                              .type = type,
+                                              .shape = source_.tensors[id].shape,
+                                              .signature = source_.tensors[id].signature,
+                                              .quantization = std::move(quantization)});
+    graph_.add(Node{.op = op, .inputs = std::move(inputs), .outputs = {output}});
+    return output;
   }
 
   /// A tensor with the values of `id` in the given encoding. Readers that want the same one share it.
   TensorId in_form(TensorId id, DataType type, const Quantization& quantization) {
-    const Tensor& present = graph_.tensors[id];
-    if (present.type == type && (type == DataType::kFloat32 || present.quantization == quantization)) return id;
+    TensorId from = homes_[id];
+    const Tensor& present = graph_.tensors[from];
+    if (present.type == type && (type == kFloat32 || present.quantization == quantization)) return from;
     const auto [form, is_new] = forms_.try_emplace({id, type, quantization.scales, quantization.zero_points});
     if (!is_new) return form->second;
     if (present.is_constant()) return form->second = graph_.add(quantize_constant(present, type, quantization));
-    form->second = graph_.add(Tensor{.name = name_in_form(id, type),
-                                     .type = type,
-                                     .shape = present.shape,
-                                     .signature = present.signature,
-                                     .quantization = quantization});
-    graph_.add(Node{
-        .op = type == DataType::kFloat32 ? Op::DEQUANTIZE : Op::QUANTIZE, .inputs = {id}, .outputs = {form->second}});
-    return form->second;
+    if (present.type == kInt16 && type == kUInt8) {
+      // LiteRT has no QUANTIZE between these two.
+      from = compute(id, Op::QUANTIZE, {from}, kInt8, change_type(quantization, type, kInt8));
+    } else if (present.type == kFloat32 && selection_.masks.ranges.contains(id)) {
+      // Its QUANTIZE casts to 32 bits before it clamps.
+      const std::vector<float> lowest = {spanned_range(quantization, type).low};
+      const TensorId floor = graph_.add(make_constant(source_.tensors[id].name + "/floor", {}, lowest));
+      from = compute(id, Op::MAXIMUM, {from, floor}, kFloat32, {});
+    }
+    return form->second = compute(id, type == kFloat32 ? Op::DEQUANTIZE : Op::QUANTIZE, {from}, type, quantization);
   }
 
   const Graph& source_;
-  const std::vector<Quantization>& scales_;
-  const QuantizeOptions& options_;
+  Selection selection_;
+  ActivationScales scales_;
   Graph graph_;
+  std::vector<std::string> warnings_;
+  WeightWriter weights_;
+  /// By tensor: the one that holds its values, which is another where a rounding from training has vanished.
+  std::vector<TensorId> homes_;
   std::map<std::tuple<TensorId, DataType, std::vector<float>, std::vector<std::int64_t>>, TensorId> forms_;
+  std::map<TensorId, TensorId> outputs_;
 };
 
 }  // namespace
 
-void lower_to_integers(Module& module, const Selection& selection, const std::vector<Quantization>& scales,
-                       const QuantizeOptions& options) {
-  const Graph& source = module.main();
-  Lowering lowering(source, scales, options);
-  for (const TensorId id : source.inputs) lowering.lower_input(id);
-  for (const NodeId id : selection.order) {
-    const NodeView node(source, id);
-    node.blame([&] { lowering.lower_node(node, selection.rules[id]); });
-  }
-  std::map<TensorId, TensorId> outputs;
-  for (const TensorId id : source.outputs) outputs[id] = lowering.lower_output(id);
-
-  module.main() = lowering.take_graph();
-  for (TensorId& id : module.main().outputs) id = outputs[id];
-  for (Signature& signature : module.signatures) {
-    if (signature.graph != 0) continue;
-    for (Signature::Port& port : signature.outputs) {
-      if (outputs.contains(port.tensor)) port.tensor = outputs[port.tensor];
+std::set<std::size_t> called_graph_numbers(const Module& module) {
+  std::set<std::size_t> called;
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      for (const int callee : called_graphs(node)) called.insert(callee);
     }
   }
+  return called;
+}
+
+Lowered lower_to_integers(const Module& calibrated, const QuantizeOptions& options) {
+  const std::set<std::size_t> called = called_graph_numbers(calibrated);
+  Lowered result{calibrated};
+  for (std::size_t index = 0; index < calibrated.graphs.size(); ++index) {
+    in_graph(index, [&] {
+      Lowering lowering(calibrated.graphs[index], options, called.contains(index));
+      for (const std::string& line : lowering.warnings())
+        result.warnings.push_back(index == 0 ? line : fmt::format("subgraph {}: {}", index, line));
+      for (Signature& signature : result.module.signatures) {
+        if (std::cmp_not_equal(signature.graph, index)) continue;
+        for (Signature::Port& port : signature.outputs) port.tensor = lowering.output_for(port.tensor);
+      }
+      result.module.graphs[index] = lowering.take_graph();
+    });
+  }
+  return result;
 }
 
 }  // namespace hone

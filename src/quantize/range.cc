@@ -47,7 +47,21 @@ Range constant_range(const Tensor& constant) {
   return range;
 }
 
+Quantization cover_symmetrically(Range range, DataType type, double least_scale) {
+  const double steps = (1 << (bit_width(type) - 1)) - 1;
+  const double exact = range.width() > 0 ? std::max(-range.low, range.high) / steps : kScaleOfEmptyRange;
+  return {{static_cast<float>(std::max({exact, least_scale, kSmallestScale}))}, {0}};
+}
+
+Range spanned_range(const Quantization& quantization, DataType type) {
+  const auto real = [&](std::int64_t stored) {
+    return static_cast<float>(stored - quantization.zero_points[0]) * quantization.scales[0];
+  };
+  return {real(integer_range(type).lowest), real(integer_range(type).highest)};
+}
+
 Quantization cover_range(Range range, DataType type, double least_scale) {
+  if (type == DataType::kInt16) return cover_symmetrically(range, type, least_scale);
   const IntegerRange stored = integer_range(type);
   const double steps = stored.highest - stored.lowest;
   const double exact = range.width() > 0 ? range.width() / steps : kScaleOfEmptyRange;

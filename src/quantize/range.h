@@ -27,8 +27,15 @@ std::optional<Range> find_extremes(std::span<const float> values);
 /// The range of a float constant. Fails, naming it, if a value is not finite.
 Range constant_range(const Tensor& constant);
 
-/// One scale and zero point of an 8-bit type. The scale is above 0 even for an empty range.
+/// One scale and zero point of an 8-bit type, or of INT16, which is symmetric. Even an empty range gets a scale above
+/// 0.
 Quantization cover_range(Range range, DataType type, double least_scale = 0);
+
+/// The same with the zero point 0, for INT4, INT8 or INT16. The type's lowest value stays unused.
+Quantization cover_symmetrically(Range range, DataType type, double least_scale = 0);
+
+/// The real values that one scale and zero point span.
+Range spanned_range(const Quantization& quantization, DataType type);
 
 /// The same real values in another 8-bit type.
 Quantization change_type(Quantization quantization, DataType from, DataType to);

@@ -1,66 +1,201 @@
 #include "quantize/selection.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
-#include "graph/topology.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "quantize/quantize.h"
+#include "quantize/trained_ranges.h"
+#include "quantize/weights.h"
 
 namespace hone {
 namespace {
 
 using Kind = QuantizationRule::Kind;
+using enum DataType;
 
-/// Why a supported node with float outputs cannot be quantised; empty if it can.
+/// Hone moves elements of any type, but LiteRT 2.4.1 has no kernel for these.
+constexpr std::array kMissingInLiteRt = {std::pair(Op::DEPTH_TO_SPACE, kInt16), std::pair(Op::SPACE_TO_DEPTH, kInt16)};
+
+/// They keep a part of their input, whose range may be much narrower than that of the whole.
+constexpr std::array kPickers = {Op::SLICE,  Op::STRIDED_SLICE, Op::SPLIT,    Op::SPLIT_V,
+                                 Op::UNPACK, Op::GATHER,        Op::GATHER_ND};
+
+bool has_range(const Graph& graph, TensorId id) {
+  return !is_activation(graph, id) || graph.tensors[id].annotations.find<Calibrated>() != nullptr;
+}
+
+bool has_ranges(const NodeView& node) {
+  const auto is_known = [&](TensorId id) { return has_range(node.graph(), id); };
+  return std::ranges::all_of(node.node().inputs, is_known) && std::ranges::all_of(node.node().outputs, is_known);
+}
+
+bool writes_floats(const NodeView& node) { return node.output_count() > 0 && is_float(node.graph(), node.output_id()); }
+
+/// Every element of its output is one of its inputs'.
+bool only_moves(const NodeView& node) {
+  const Operator* declared = find_operator(node.node());
+  return declared != nullptr && declared->quantization.kind == Kind::kPreserved && writes_floats(node) &&
+         node.op() != Op::AVERAGE_POOL_2D && node.op() != Op::RESIZE_BILINEAR;
+}
+
+/// Why a node with float outputs cannot compute in an integer type; empty if it can.
 std::string obstacle(const NodeView& node, DataType type) {
-  const Operator& declared = *find_operator(node.node());
-  const auto writes_type = [&](const Variant& variant) { return variant.outputs.front().contains(type); };
-  if (declared.quantization.kind == Kind::kFloatOnly ||
-      std::none_of(declared.variants.begin(), declared.variants.end(), writes_type)) {
-    return fmt::format("{} has no {} form", op_name(node.op()), type_name(type));
+  const Operator* declared = find_operator(node.node());
+  const auto takes_type = [&](const Variant& variant) { return variant.outputs.front().contains(type); };
+  if (!has_ranges(node)) return "no sample reached it";
+  if (node.op() == Op::DIV) return "an integer DIV fails on a divisor that rounds to 0";
+  if (declared == nullptr || declared->quantization.kind == Kind::kFloatOnly ||
+      std::ranges::none_of(declared->variants, takes_type) ||
+      std::ranges::count(kMissingInLiteRt, std::pair(node.op(), type)) > 0) {
+    return fmt::format("{} has no {} form", op_name(node.node()), type_name(type));
   }
   // One integer copy could not serve the readers before and after an update.
   const auto is_state = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].is_variable; };
   if (std::ranges::any_of(node.node().inputs, is_state)) return "it reads a variable tensor";
-  if (const auto& layout = declared.linear) {
+  if (const auto& layout = declared->linear) {
     if (!node.input(layout->weights).is_constant()) return "its weights are not constant";
     if (node.has_input(layout->bias) && !node.input(layout->bias).is_constant()) return "its bias is not constant";
   }
-  if (declared.has_option(opt::beta.name) && !(node.option(opt::beta) > 0)) return "its beta is not above 0";
+  if (declared->has_option(opt::beta.name) && !(node.option(opt::beta) > 0)) return "its beta is not above 0";
   return {};
 }
 
+Quantization fixed_output(const QuantizationRule& rule, DataType type) {
+  return type == kInt16 ? Quantization{{0x1p-15F}, {0}} : change_type({{rule.scale}, {rule.zero_point}}, kInt8, type);
+}
+
+class Selector {
+ public:
+  Selector(const Graph& graph, const QuantizeOptions& options, Selection& selection)
+      : graph_(graph),
+        options_(options),
+        selection_(selection),
+        written_(graph.tensors.size(), kFloat32),
+        wanted_bits_(graph.tensors.size()) {}
+
+  /// Moves come last, since they follow the nodes on both of their sides.
+  void select() {
+    for (const auto& [id, type] : selection_.input_types) written_[id] = type;
+    for (const auto& [id, type] : selection_.output_types) wanted_bits_[id] = bit_width(type);
+    std::vector<NodeId> moves;
+    for (auto id = selection_.order.rbegin(); id != selection_.order.rend(); ++id) {
+      const NodeView node(graph_, *id);
+      const bool follows = only_moves(node) && node.node().annotations.find<NodePrecision>() == nullptr &&
+                           !selection_.masks.makers.contains(*id) && !activations_of(node).empty();
+      if (follows) moves.push_back(*id);
+      if (!follows) choose(node, asked_type(node));
+      const int bits = follows ? wanted_of(node) : bits_read_by(node);
+      for (const TensorId input : activations_of(node)) wanted_bits_[input] = std::max(wanted_bits_[input], bits);
+    }
+    for (auto id = moves.rbegin(); id != moves.rend(); ++id) choose({graph_, *id}, type_of_move({graph_, *id}));
+  }
+
+ private:
+  std::vector<TensorId> activations_of(const NodeView& node) const {
+    std::vector<TensorId> ids = node.node().inputs;
+    std::erase_if(ids, [&](TensorId id) { return !is_activation(graph_, id); });
+    return ids;
+  }
+
+  DataType asked_type(const NodeView& node) const {
+    const auto* precision = node.node().annotations.find<NodePrecision>();
+    return precision != nullptr ? precision->type : options_.type;
+  }
+
+  int wanted_of(const NodeView& node) const {
+    int bits = 0;
+    for (const TensorId id : node.node().outputs) bits = std::max(bits, wanted_bits_[id]);
+    return bits;
+  }
+
+  int bits_read_by(const NodeView& node) const {
+    const Operator* declared = find_operator(node.node());
+    if (declared != nullptr && declared->reads_only_shapes) return 0;
+    const bool takes_what_comes = !writes_floats(node) && declared != nullptr && !declared->is_hosted;
+    return bit_width(takes_what_comes ? asked_type(node) : selection_.forms[node.id()].type);
+  }
+
+  DataType of_width(int bits) const {
+    if (bits > 8) return bits == 16 ? kInt16 : kFloat32;
+    return is_8_bit(options_.type) ? options_.type : kInt8;
+  }
+
+  /// The narrower of what it is given and what is wanted of it loses nothing, unless ranges are joined or split.
+  DataType type_of_move(const NodeView& node) const {
+    const std::vector<TensorId> inputs = activations_of(node);
+    int given = 0;
+    for (const TensorId id : inputs) given = std::max(given, bit_width(written_[id]));
+    const int wanted = wanted_of(node);
+    if (wanted == 0 || std::ranges::count(kPickers, node.op()) > 0) return of_width(given);
+    return of_width(inputs.size() > 1 ? wanted : std::min(given, wanted));
+  }
+
+  void choose(const NodeView& node, DataType type) {
+    if (!writes_floats(node)) return;
+    NodeForm& form = selection_.forms[node.id()];
+    const auto* precision = node.node().annotations.find<NodePrecision>();
+    form.weights.granularity =
+        precision != nullptr ? precision->granularity.value_or(options_.granularity) : options_.granularity;
+    if (type == kFloat32) {
+      if (precision == nullptr) form.weights.type = weight_type_for(type, options_);
+    } else if (const auto* trained = node.output().annotations.find<TrainedGrid>()) {
+      form.type = of_width(bit_width(trained->type));
+      form.kind = Kind::kFixed;
+      form.output = change_type(trained->quantization, trained->type, form.type);
+    } else if (const std::string reason = why_float(node, type); !reason.empty()) {
+      stay_in_float(node, type, reason);
+    } else {
+      const QuantizationRule& rule = find_operator(node.node())->quantization;
+      form.type = type;
+      form.weights.type = weight_type_for(type, options_);
+      form.kind = rule.kind;
+      if (rule.kind == Kind::kFixed) form.output = fixed_output(rule, type);
+    }
+    for (const TensorId id : node.node().outputs) written_[id] = form.type;
+  }
+
+  std::string why_float(const NodeView& node, DataType type) const {
+    return selection_.masks.makers.contains(node.id()) ? "it computes a mask" : obstacle(node, type);
+  }
+
+  void stay_in_float(const NodeView& node, DataType type, std::string reason) {
+    const Operator* declared = find_operator(node.node());
+    if (declared != nullptr && declared->is_hosted) return;
+    const bool has_own_weights = is_recurrent(node) || node.op() == Op::EMBEDDING_LOOKUP;
+    if (has_own_weights && has_ranges(node) && is_8_bit(weight_type_for(type, options_))) {
+      selection_.forms[node.id()].weights.type = kInt8;
+      reason = fmt::format("only the weights of {} are quantised", op_name(node.op()));
+    }
+    selection_.left_in_float[reason].push_back(node.id());
+  }
+
+  const Graph& graph_;
+  const QuantizeOptions& options_;
+  Selection& selection_;
+  /// By tensor: the type in which it is written, and the width of the widest in which it is read.
+  std::vector<DataType> written_;
+  std::vector<int> wanted_bits_;
+};
+
 }  // namespace
 
-Selection::Selection(const Graph& graph, DataType type) : order(execution_order(graph)), rules(graph.nodes.size()) {
-  require_supported(graph, order);
-  const auto measure = [&](const std::vector<TensorId>& ids) {
-    std::copy_if(ids.begin(), ids.end(), std::back_inserter(measured),
-                 [&](TensorId id) { return is_float(graph, id); });
-  };
-  measure(graph.inputs);
-  for (const TensorId id : graph.outputs) {
-    if (graph.tensors[id].is_variable) measure({id});
-  }
-  std::map<std::string, std::vector<NodeId>> left_in_float;
-  for (const NodeId id : order) {
-    const NodeView node(graph, id);
-    if (node.output_count() > 0 && is_float(graph, node.output_id())) {
-      const std::string reason = obstacle(node, type);
-      if (reason.empty()) {
-        rules[id] = find_operator(node.node())->quantization;
-      } else {
-        left_in_float[reason].push_back(id);
-      }
+Selection::Selection(const Graph& graph, const QuantizeOptions& options, bool is_called)
+    : order(execution_order(graph)), uses(graph, order), masks(graph, order, uses), forms(graph.nodes.size()) {
+  const auto has_run = [](const Tensor& tensor) { return tensor.annotations.find<Calibrated>() != nullptr; };
+  const bool keeps_floats = is_called || std::ranges::none_of(graph.tensors, has_run);
+  const auto edge_types = [&](const std::vector<TensorId>& ids, std::optional<DataType> type) {
+    std::map<TensorId, DataType> types;
+    for (const TensorId id : ids) {
+      if (is_float(graph, id))
+        types[id] = keeps_floats || !has_range(graph, id) ? kFloat32 : type.value_or(options.type);
     }
-    if (rules[id].kind != Kind::kPreserved) measure(node.node().outputs);
-  }
-  for (const auto& [reason, ids] : left_in_float) {
-    warnings.push_back(fmt::format("{}{} in float: {}", describe_node(graph, ids[0]),
-                                   ids.size() > 1 ? fmt::format(" and {} more stay", ids.size() - 1) : " stays",
-                                   reason));
-  }
+    return types;
+  };
+  input_types = edge_types(graph.inputs, options.input_type);
+  output_types = edge_types(graph.outputs, options.output_type);
+  Selector(graph, options, *this).select();
 }
 
 }  // namespace hone

@@ -1,28 +1,53 @@
-// Which nodes get an integer form, and so which tensors need a range.
+// The types in which each node of a calibrated graph is to compute.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
+#include "graph/topology.h"
 #include "ops/operator.h"
+#include "quantize/constants.h"
+#include "quantize/masks.h"
 
 namespace hone {
 
+struct NodeForm {
+  /// Of its activations.
+  DataType type = DataType::kFloat32;
+  WeightScheme weights{DataType::kFloat32, Granularity::kChannel};
+  QuantizationRule::Kind kind = QuantizationRule::Kind::kFloatOnly;
+  /// Of a fixed output, in `type`.
+  Quantization output;
+};
+
+/// By reason.
+using FloatNodes = std::map<std::string, std::vector<NodeId>>;
+
 struct Selection {
-  Selection(const Graph& graph, DataType type);
+  /// A graph that others call keeps float inputs and outputs.
+  Selection(const Graph& graph, const QuantizeOptions& options, bool is_called);
 
   /// The needed nodes, in execution order.
   std::vector<NodeId> order;
-  /// By node; kFloatOnly for those that stay as they are.
-  std::vector<QuantizationRule> rules;
-  /// The float tensors that have a range of their own, in execution order. The others take that of their inputs.
-  std::vector<TensorId> measured;
-  /// One for each operator that stays in float.
-  std::vector<std::string> warnings;
+  Uses uses;
+  Masks masks;
+  /// By node.
+  std::vector<NodeForm> forms;
+  /// What each float input and output of the graph becomes.
+  std::map<TensorId, DataType> input_types;
+  std::map<TensorId, DataType> output_types;
+  /// Those that were not asked to be.
+  FloatNodes left_in_float;
 };
 
 inline bool is_float(const Graph& graph, TensorId id) {
   return id != kNoTensor && graph.tensors[id].type == DataType::kFloat32;
+}
+
+/// A float tensor that is no constant.
+inline bool is_activation(const Graph& graph, TensorId id) {
+  return is_float(graph, id) && !graph.tensors[id].is_constant();
 }
 
 }  // namespace hone

@@ -147,6 +147,9 @@ void SchemeRequest::apply_to(QuantizeOptions& options, const QuantConfig& file) 
   options.ranges = ranges.value_or(range_parameters.empty() ? options.ranges : range_parameters.begin()->second);
   for (const auto& [flag, method] : range_parameters)
     require(method == options.ranges, "{} is for --ranges {}", flag, setting_name(method));
+  const bool has_wide_layers = options.min_sqnr || !options.layers.empty() || !file.layers.empty();
+  require(weights != DataType::kInt16 || !is_8_bit(options.type) || has_wide_layers,
+          "int16 weights are for int16 layers, and there are none");
   check_options(options);
 }
 

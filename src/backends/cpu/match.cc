@@ -6,6 +6,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/layers.h"
 #include "ops/fused.h"
+#include "ops/linear_by_channel.h"
 #include "ops/lstm.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
@@ -19,6 +20,7 @@ LinearLayout operands_of(const NodeView& node) { return find_operator(node.node(
 
 bool has_tuned_types(const NodeView& node) {
   if (!node.has_input(0) || node.output_count() != 1) return false;
+  if (find_operator(node.node())->linear && has_zero_points_by_channel(node)) return false;
   const DataType type = node.output().type;
   const Tensor& data = node.input(operands_of(node).data);
   return (type == DataType::kFloat32 || is_8_bit(type)) && data.type == type && data.elements() > 0 &&
@@ -44,7 +46,9 @@ bool is_hybrid_convolution(const NodeView& node) {
          (node.input(1).type == DataType::kInt8 || node.input(1).type == DataType::kInt4);
 }
 
-bool is_wide(const NodeView& node) { return node.input(0).type == DataType::kInt16 && node.output().type == DataType::kInt16; }
+bool is_wide(const NodeView& node) {
+  return node.input(0).type == DataType::kInt16 && node.output().type == DataType::kInt16;
+}
 
 std::optional<Layer> match_convolution(const NodeView& node, const Uses& uses, const Toolkit& toolkit, Match& match) {
   if (is_wide(node)) return wide_layer(node, toolkit);
@@ -97,8 +101,8 @@ std::optional<Layer> match_fully_connected(const NodeView& node, const Uses& use
   // Fewer rows do not pay for packing the weights in each run.
   constexpr int kLeastRows = 4;
   const DataType type = node.output().type;
- if (is_wide(node)) return wide_layer(node, toolkit);
- if (has_constant_weights(node)) {
+  if (is_wide(node)) return wide_layer(node, toolkit);
+  if (has_constant_weights(node)) {
     if (node.input(1).type == type) return fully_connected_layer(node, toolkit);
     return type == DataType::kFloat32 ? hybrid_layer(node, toolkit) : std::nullopt;
   }

@@ -4,6 +4,7 @@
 #include <complex>
 #include <functional>
 
+#include "ops/arithmetic_keys.h"
 #include "ops/elementwise.h"
 #include "ops/indices.h"
 #include "ops/operator.h"
@@ -13,8 +14,6 @@ namespace hone {
 namespace {
 
 using namespace types;
-
-constexpr OptionKey<bool> kPowerOfTwoInt16{"pot_scale_int16", true};
 
 template <class Operation>
 Kernel float_arithmetic(const NodeView& node) {
@@ -38,7 +37,7 @@ Kernel quantized_arithmetic(const NodeView& node) {
 
 /// By how many bits each input is finer than the output, if the node asks for shifts and its scales allow them.
 std::optional<std::array<int, 2>> power_of_two_shifts(const NodeView& node) {
-  if (node.op() == Op::MUL || !node.option(kPowerOfTwoInt16)) return std::nullopt;
+  if (node.op() == Op::MUL || !node.option(opt::power_of_two_int16)) return std::nullopt;
   const std::array logs = {std::log2(node.input(0).scale()), std::log2(node.input(1).scale()),
                            std::log2(node.output().scale())};
   for (const float log : logs) {
@@ -136,9 +135,9 @@ Operator declare(Op code, const OptionTable& options, int int16_version, int int
 
 std::vector<Operator> arithmetic_operators() {
   return {
-      declare<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 3, 4,
+      declare<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, opt::power_of_two_int16}}}, 3, 4,
                                          {{{f16}, {f16}, 6, via_float32}}),
-      declare<std::minus<>, QuantizedSum>(Op::SUB, {28, {{0, opt::activation}, {1, kPowerOfTwoInt16}}}, 5, 4),
+      declare<std::minus<>, QuantizedSum>(Op::SUB, {28, {{0, opt::activation}, {1, opt::power_of_two_int16}}}, 5, 4),
       declare<std::multiplies<>, QuantizedProduct>(
           Op::MUL, {21, {{0, opt::activation}}}, 4, 5,
           {{{c64}, {c64}, 6, complex_product},

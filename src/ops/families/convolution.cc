@@ -1,6 +1,6 @@
 // CONV_2D (weights OHWI), DEPTHWISE_CONV_2D (1HWO) and TRANSPOSE_CONV (OHWI).
 
-#include "ops/linear.h"
+#include "ops/linear_by_channel.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/window.h"
@@ -69,7 +69,7 @@ struct Grouping {
 
 template <class Linear>
 Kernel convolve(const NodeView& node, const Grouping& grouping) {
-  return [linear = Linear(node), unpack = UnpackedWeights(node), window = Window::of(node), grouping,
+  return [linear = Linear(node), unpack = WeightsFor<Linear>(node), window = Window::of(node), grouping,
           batches = node.input(0).shape[0], in_channels = node.input(0).shape[3],
           out_channels = node.output().shape[3]](const Operands& io) mutable {
     const auto* weights = static_cast<const typename Linear::Weight*>(unpack(io.inputs[1]));
@@ -130,7 +130,7 @@ int transposed_source(const WindowAxis& axis, int out, int tap, int input_size) 
 template <class Linear>
 Kernel transposed(const NodeView& node) {
   const Shape& filter = node.input(1).shape;
-  return [linear = Linear(node), unpack = UnpackedWeights(node),
+  return [linear = Linear(node), unpack = WeightsFor<Linear>(node),
           window = Window::slide(node, node.output().shape, filter[1], filter[2]), in = node.input(2).shape,
           out = node.output().shape](const Operands& io) mutable {
     const auto* weights = static_cast<const typename Linear::Weight*>(unpack(io.inputs[1]));
@@ -188,6 +188,8 @@ std::vector<Operator> convolution_operators() {
   using Int8 = QuantizedLinear<std::int8_t>;
   using UInt8 = QuantizedLinear<std::uint8_t>;
   using Int16 = QuantizedLinear<std::int16_t, std::int8_t>;
+  // Only ONE has these.
+  using AllInt16 = QuantizedLinear<std::int16_t>;
   return {
       {.code = Op::CONV_2D,
        .options = {1,
@@ -201,11 +203,12 @@ std::vector<Operator> convolution_operators() {
        .inputs = {2, 3},
        .shape = conv_shape,
        .variants = {{{f32}, {f32}, 1, conv<FloatLinear>},
-                    {{u8, u8, i32}, {u8}, 1, conv<UInt8>},
+                    {{u8, u8, i32}, {u8}, 1, by_granularity<conv<UInt8>, conv<LinearByChannel>>},
                     {{i8, i8, i32}, {i8}, 3, conv<Int8>},
                     {{i8, i4, i32}, {i8}, 7, conv<Int8>},
                     {{i16, i8, i32 | i64}, {i16}, 4, conv<Int16>},
                     {{i16, i4, i32 | i64}, {i16}, 7, conv<Int16>},
+                    {{i16, i16, i64}, {i16}, 4, conv<AllInt16>},
                     {{f32, i8 | u8 | i4, f32}, {f32}, 2, conv<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{},
@@ -223,10 +226,11 @@ std::vector<Operator> convolution_operators() {
        .inputs = {2, 3},
        .shape = depthwise_shape,
        .variants = {{{f32}, {f32}, 1, depthwise<FloatLinear>},
-                    {{u8, u8, i32}, {u8}, 1, depthwise<UInt8>},
+                    {{u8, u8, i32}, {u8}, 1, by_granularity<depthwise<UInt8>, depthwise<LinearByChannel>>},
                     {{i8, i8, i32}, {i8}, 3, depthwise<Int8>},
                     {{i8, i4, i32}, {i8}, 7, depthwise<Int8>},
                     {{i16, i8, i64}, {i16}, 5, depthwise<Int16>},
+                    {{i16, i16, i64}, {i16}, 5, depthwise<AllInt16>},
                     {{f32, i8, f32}, {f32}, 4, depthwise<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.channel_axis = 3},
@@ -246,9 +250,10 @@ std::vector<Operator> convolution_operators() {
        .inputs = {3, 4},
        .shape = transposed_shape,
        .variants = {{{i32, f32}, {f32}, 1, transposed<FloatLinear>},
-                    {{i32, u8, u8, i32}, {u8}, 1, transposed<UInt8>},
+                    {{i32, u8, u8, i32}, {u8}, 1, by_granularity<transposed<UInt8>, transposed<LinearByChannel>>},
                     {{i32, i8, i8, i32}, {i8}, 2, transposed<Int8>},
                     {{i32, i8, i16, i32 | i64}, {i16}, 2, transposed<Int16>},
+                    {{i32, i16, i16, i64}, {i16}, 2, transposed<AllInt16>},
                     {{i32, i8, f32}, {f32}, 2, transposed<HybridLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.data = 2, .bias = 3},

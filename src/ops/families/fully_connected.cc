@@ -2,7 +2,7 @@
 
 #include "ops/circle_keys.h"
 #include "ops/dot.h"
-#include "ops/linear.h"
+#include "ops/linear_by_channel.h"
 #include "ops/matrix_product.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
@@ -54,7 +54,7 @@ template <class Linear>
 Kernel fully_connected(const NodeView& node) {
   const int units = node.input(1).shape[0];
   const int depth = node.input(1).shape[1];
-  return [linear = Linear(node), unpack = UnpackedWeights(node), rows = node.output().elements() / units, units,
+  return [linear = Linear(node), unpack = WeightsFor<Linear>(node), rows = node.output().elements() / units, units,
           depth](const Operands& io) mutable {
     const auto* matrix = static_cast<const typename Linear::Weight*>(unpack(io.inputs[1]));
     for (std::int64_t row = 0; row < rows; ++row) {
@@ -104,6 +104,7 @@ Kernel shuffled(const NodeView& node) {
 }
 
 Kernel uint8_to_int16(const NodeView& node) {
+  require(!has_zero_points_by_channel(node), "UINT8 weights can have only one scale for an INT16 output");
   return is_shuffled(node) ? shuffled(node) : kQuantized<std::uint8_t, std::uint8_t, std::int16_t>(node);
 }
 
@@ -145,16 +146,17 @@ std::vector<Operator> fully_connected_operators() {
                         {4, opt::quantized_bias_type}}},
            .inputs = {2, 3},
            .shape = fully_connected_shape,
-           .variants = {{{f32}, {f32}, 1, fully_connected<FloatLinear>},
-                        {{u8, u8, i32}, {u8}, 1, kQuantized<std::uint8_t>},
-                        {{u8, u8, i32}, {i16, u8}, 1, uint8_to_int16},
-                        {{i8, i8, i32}, {i8}, 4, kQuantized<std::int8_t>},
-                        {{i8, i4, i32}, {i8}, 10, kQuantized<std::int8_t>},
-                        {{i8, i8 | i4, i32}, {i16}, 4, kQuantized<std::int8_t, std::int8_t, std::int16_t>},
-                        {{i16, i8, i32 | i64}, {i16}, 7, kQuantized<std::int16_t, std::int8_t>},
-                        {{i16, i4, i32 | i64}, {i16}, 10, kQuantized<std::int16_t, std::int8_t>},
-                        {{i16, i16, i32 | i64}, {i16}, 7, kQuantized<std::int16_t>},
-                        {{f32, i8 | u8 | i4, f32}, {f32}, 3, hybrid}},
+           .variants =
+               {{{f32}, {f32}, 1, fully_connected<FloatLinear>},
+                {{u8, u8, i32}, {u8}, 1, by_granularity<kQuantized<std::uint8_t>, fully_connected<LinearByChannel>>},
+                {{u8, u8, i32}, {i16, u8}, 1, uint8_to_int16},
+                {{i8, i8, i32}, {i8}, 4, kQuantized<std::int8_t>},
+                {{i8, i4, i32}, {i8}, 10, kQuantized<std::int8_t>},
+                {{i8, i8 | i4, i32}, {i16}, 4, kQuantized<std::int8_t, std::int8_t, std::int16_t>},
+                {{i16, i8, i32 | i64}, {i16}, 7, kQuantized<std::int16_t, std::int8_t>},
+                {{i16, i4, i32 | i64}, {i16}, 10, kQuantized<std::int16_t, std::int8_t>},
+                {{i16, i16, i32 | i64}, {i16}, 7, kQuantized<std::int16_t>},
+                {{f32, i8 | u8 | i4, f32}, {f32}, 3, hybrid}},
            .quantization = {QuantizationRule::Kind::kFree},
            .linear = LinearLayout{},
            .min_version = fully_connected_version,

@@ -149,12 +149,14 @@ std::vector<Operator> gathering_operators() {
        .inputs = {3},
        .shape = selected,
        .variants = for_movable_types({{i8, 2}, {u32, 4}}, {boolean, same}, select),
+       .quantization = kPreserved,
        .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 3 : 1; }},
       {.code = Op::SELECT_V2,
        .options = {98},
        .inputs = {3},
        .shape = broadcast_shape,
        .variants = for_movable_types({{u32, 2}}, {boolean, same}, select),
+       .quantization = kPreserved,
        .is_elementwise = true},
   };
 }

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "formats/samples/npy.h"
-#include "quantize/quantize.h"
 #include "tools/config/stage_kinds.h"
 #include "tools/config/stage_options.h"
 #include "tools/spelling.h"
@@ -119,7 +118,7 @@ Config read_config(const std::filesystem::path& path) {
     }
     if (stage.quantization) {
       in_context([&] { return fmt::format("{}: [{}]", section->place, section->name); },
-                 [&] { check_options(*stage.quantization); });
+                 [&] { finish_quantize_stage(stage, *section, *stage.quantization); });
     }
     config.stages.push_back(std::move(stage));
   }

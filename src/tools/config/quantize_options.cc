@@ -1,58 +1,203 @@
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "formats/model_file.h"
+#include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
 #include "tools/config/stage_options.h"
+#include "tools/quantize_settings.h"
 
 namespace hone::tools {
 namespace {
 
 using Value = const std::string&;
+using enum DataType;
 
-DataType parse_edge_type(Value value) {
+/// Each does something else in the place of quantising weights and activations.
+constexpr std::array kActions = {"quantize_weights", "force_quantparam", "copy_quantparam", "requantize",
+                                 "fake_quantize"};
+
+template <class T>
+T parse_number(std::string_view value) {
+  T number{};
+  const char* last = value.data() + value.size();
+  const auto [end, error] = std::from_chars(value.data(), last, number);
+  require(error == std::errc() && end == last && std::isfinite(static_cast<double>(number)), "{} is not a {}number",
+          quote(value), std::is_integral_v<T> ? "whole " : "");
+  return number;
+}
+
+/// Between commas.
+std::vector<std::string> parse_list(std::string_view value) {
+  std::vector<std::string> items;
+  for (std::size_t first = 0; first <= value.size();) {
+    const std::size_t last = std::min(value.find(',', first), value.size());
+    std::string& item = items.emplace_back(value.substr(first, last - first));
+    item.erase(item.find_last_not_of(' ') + 1).erase(0, item.find_first_not_of(' '));
+    first = last + 1;
+  }
+  return items;
+}
+
+template <class T>
+std::vector<T> parse_numbers(Value value) {
+  std::vector<T> numbers;
+  for (const std::string& item : parse_list(value)) numbers.push_back(parse_number<T>(item));
+  return numbers;
+}
+
+DataType parse_stored_type(Value value) {
   return parse_choice<DataType>(
-      value, {{"float32", DataType::kFloat32}, {"uint8", DataType::kUInt8}, {"int8", DataType::kInt8}});
+      value, {{"uint8", kUInt8}, {"int8", kInt8}, {"int16", kInt16}, {"int4", kInt4}, {"float16", kFloat16}});
+}
+
+Option refused_when_on(std::string_view name, std::string_view reason) {
+  return {name, [reason](Value value) {
+            require(!parse_boolean(value), "this is not supported by Hone: {}; set it to False or remove it", reason);
+          }};
+}
+
+bool is_on(const IniSection& section, std::string_view key) {
+  return section.find(key) != nullptr && parse_boolean(section.find(key)->value);
+}
+
+Value value_for(const IniSection& section, std::string_view action, std::string_view key) {
+  require(section.find(key) != nullptr, "{} needs the option '{}'", action, key);
+  return section.find(key)->value;
+}
+
+void plan_forcing(Stage& stage, const IniSection& section) {
+  const auto value = [&](std::string_view key) { return value_for(section, "force_quantparam", key); };
+  const std::vector<float> scales = parse_numbers<float>(value("scale"));
+  const std::vector<std::int64_t> zeros = parse_numbers<std::int64_t>(value("zero_point"));
+  // A single name may hold commas.
+  const std::vector names = scales.size() == 1 ? std::vector{value("tensor_name")} : parse_list(value("tensor_name"));
+  require(names.size() == scales.size() && zeros.size() == scales.size(),
+          "tensor_name, scale and zero_point have {}, {} and {} entries", names.size(), scales.size(), zeros.size());
+  std::vector<ForcedScale> forced(names.size());
+  for (std::size_t index = 0; index < names.size(); ++index)
+    forced[index] = {names[index], scales[index], zeros[index]};
+  stage.edit = [forced](Module& module) { return force_scales(module, forced); };
+}
+
+void plan_copying(Stage& stage, const IniSection& section) {
+  const std::vector<std::string> sources = parse_list(value_for(section, "copy_quantparam", "src_tensor_name"));
+  const std::vector<std::string> targets = parse_list(value_for(section, "copy_quantparam", "dst_tensor_name"));
+  require(sources.size() == targets.size(), "src_tensor_name and dst_tensor_name have {} and {} entries",
+          sources.size(), targets.size());
+  stage.edit = [sources, targets](Module& module) { return copy_scales(module, sources, targets); };
+}
+
+void plan_requantizing(Stage& stage, DataType from, DataType to) {
+  require(is_8_bit(from) && is_8_bit(to) && from != to,
+          "requantize needs input_model_dtype and quantized_dtype to be int8 and uint8, either way round");
+  stage.edit = [from, to](Module& module) { return requantize(module, from, to); };
+}
+
+void plan_quantizing(const Stage& stage, const IniSection& section, QuantizeOptions& settings) {
+  const QuantConfig file = stage.quant_config.empty() ? QuantConfig() : read_quant_config(stage.quant_config);
+  const bool only_weights = is_on(section, "quantize_weights");
+  if (section.find("quantized_dtype") == nullptr) settings.type = file.type.value_or(only_weights ? kInt8 : kUInt8);
+  if (section.find("granularity") == nullptr) {
+    const bool is_by_channel = only_weights || settings.type == kInt16;
+    settings.granularity = file.granularity.value_or(is_by_channel ? Granularity::kChannel : Granularity::kLayer);
+  }
+  if (only_weights) {
+    settings.weight_type = std::exchange(settings.type, kFloat32);
+  } else if (settings.type == kInt16 || (settings.type == kUInt8 && format_for(stage.output) == Format::kCircle)) {
+    // ONE's int16 layers have int16 weights.
+    settings.weight_type = kInt16;
+  }
+  check_options(settings);
+}
+
+std::string_view chosen_action(const IniSection& section) {
+  std::string_view chosen;
+  for (const std::string_view action : kActions) {
+    if (!is_on(section, action)) continue;
+    require(chosen.empty(), "{} and {} exclude each other", chosen, action);
+    chosen = action;
+  }
+  const auto require_switch = [&](std::string_view action, std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys)
+      require(section.find(key) == nullptr || section.find(action) != nullptr, "{} needs {}=True", key, action);
+  };
+  require_switch("force_quantparam", {"tensor_name", "scale", "zero_point"});
+  require_switch("copy_quantparam", {"src_tensor_name", "dst_tensor_name"});
+  require_switch("ampq", {"ampq_algorithm", "ampq_qerror_ratio", "bisection_type"});
+  return chosen;
+}
+
+DataType parse_model_type(Value value) {
+  return parse_choice<DataType>(value, {{"float32", kFloat32}, {"uint8", kUInt8}, {"int8", kInt8}});
 }
 
 }  // namespace
 
 OptionList quantize_options(Stage& stage) {
   QuantizeOptions& settings = stage.quantization.emplace(one_quantize_defaults());
-  const auto require_float = [](Value value) { parse_choice<bool>(value, {{"float32", true}}); };
   const OptionList own = {
-      {"input_data", [&](Value value) { stage.data = {value}; }},
-      {"input_data_format",
-       [](Value value) {
-         parse_choice<bool>(value, {{"npy", true}});
-       }},
-      {"input_dtype", require_float},
-      {"input_model_dtype", require_float},
-      {"quantized_dtype",
-       [&](Value value) {
-         settings.type = parse_choice<DataType>(value, {{"uint8", DataType::kUInt8}, {"int8", DataType::kInt8}});
-       }},
-      {"granularity",
-       [&](Value value) {
-         settings.granularity =
-             parse_choice<Granularity>(value, {{"layer", Granularity::kLayer}, {"channel", Granularity::kChannel}});
-       }},
-      {"input_type", [&](Value value) { settings.input_type = parse_edge_type(value); }},
-      {"output_type", [&](Value value) { settings.output_type = parse_edge_type(value); }},
+      {"input_dtype", parse_model_type},
+      {"input_model_dtype", parse_model_type},
+      {"quantized_dtype", [&](Value value) { settings.type = parse_stored_type(value); }},
+      {"granularity", [&](Value value) { settings.granularity = parse_granularity(value); }},
+      {"input_type", [&](Value value) { settings.input_type = parse_activation_type(value); }},
+      {"output_type", [&](Value value) { settings.output_type = parse_activation_type(value); }},
       {"mode",
        [&](Value value) {
-         settings.ranges = parse_choice<RangeMethod>(
-             value, {{"percentile", RangeMethod::kPercentile}, {"min_max", RangeMethod::kMinMax}});
+         settings.ranges = parse_choice<RangeMethod>(value, {{"percentile", RangeMethod::kPercentile},
+                                                             {"moving_average", RangeMethod::kMovingAverage},
+                                                             {"min_max", RangeMethod::kMinMax},
+                                                             {"least_error", RangeMethod::kLeastError}});
        }},
       {"min_percentile", [&](Value value) { settings.min_percentile = parse_percentile(value); }},
       {"max_percentile", [&](Value value) { settings.max_percentile = parse_percentile(value); }},
+      {"moving_avg_batch", [&](Value value) { settings.moving_average_batch = parse_number<int>(value); }},
+      {"moving_avg_const", [&](Value value) { settings.moving_average_constant = parse_number<float>(value); }},
+      {"min_sqnr", [&](Value value) { settings.min_sqnr = parse_number<double>(value); }},
+      {"quant_config", [&](Value value) { read_quant_config(stage.quant_config = value); }},
+      {"scale", parse_numbers<float>},
+      {"zero_point", parse_numbers<std::int64_t>},
+      // A max pool always has the scale of its input, which runtimes demand.
+      {"TF-style_maxpool", parse_boolean},
+      refused_when_on("ampq", "its own search takes a figure in decibels, such as min_sqnr=30"),
+      refused_when_on("save_intermediate", "there are no files between its steps"),
+      refused_when_on("save_min_max", "ranges are shown by 'hone quantize --report', and not stored in the model"),
+      refused_when_on("generate_profile_data", "'hone bench --profile' needs no data in the model"),
   };
   OptionList options = common_options(stage);
   options.insert(options.end(), own.begin(), own.end());
-  add_unsupported_switches(options, {"ampq", "copy_quantparam", "evaluate_result", "fake_quantize", "force_quantparam",
-                                     "generate_profile_data", "print_mae", "print_mape", "print_mpeir", "print_mse",
-                                     "print_top1_match", "print_top5_match", "quantize_weights", "requantize",
-                                     "save_intermediate", "save_min_max", "TF-style_maxpool"});
-  add_unsupported_options(options, {"ampq_algorithm", "ampq_qerror_ratio", "bisection_type", "dst_tensor_name",
-                                    "moving_avg_batch", "moving_avg_const", "quant_config", "scale", "src_tensor_name",
-                                    "tensor_name", "test_data", "zero_point"});
+  options.push_back({"input_data", [&](Value value) { stage.data = {value}; }});
+  options.push_back({"input_data_format", [](Value value) { parse_choice<bool>(value, {{"npy", true}}); }});
+  add_unsupported_switches(options, {"evaluate_result", "print_mae", "print_mape", "print_mpeir", "print_mse",
+                                     "print_top1_match", "print_top5_match"});
+  add_unsupported_options(options, {"test_data"});
+  for (const std::string_view action : kActions) options.push_back({action, parse_boolean});
+  for (const std::string_view key :
+       {"tensor_name", "src_tensor_name", "dst_tensor_name", "ampq_algorithm", "ampq_qerror_ratio", "bisection_type"})
+    options.push_back({key, [](Value) {}});
   return options;
+}
+
+void finish_quantize_stage(Stage& stage, const IniSection& section, QuantizeOptions settings) {
+  const std::string_view action = chosen_action(section);
+  const IniEntry* stated =
+      section.find(section.find("input_model_dtype") != nullptr ? "input_model_dtype" : "input_dtype");
+  const DataType model_type = stated != nullptr ? parse_model_type(stated->value) : kFloat32;
+  if (action.empty() || action == "quantize_weights") {
+    require(model_type == kFloat32, "only requantize=True takes a model of {}", setting_name(model_type));
+    plan_quantizing(stage, section, settings);
+    stage.quantization = std::move(settings);
+    return;
+  }
+  require(!is_on(section, "evaluate_result"), "evaluate_result needs a float model, and {} takes a quantised one",
+          action);
+  stage.quantization.reset();
+  if (action == "force_quantparam") plan_forcing(stage, section);
+  if (action == "copy_quantparam") plan_copying(stage, section);
+  if (action == "requantize") plan_requantizing(stage, model_type, settings.type);
+  if (action == "fake_quantize") stage.edit = fake_quantize;
 }
 
 }  // namespace hone::tools

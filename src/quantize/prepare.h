@@ -1,0 +1,16 @@
+// What is done to a float model before it is calibrated.
+#pragma once
+
+#include "graph/module.h"
+#include "hone/compiler.h"
+
+namespace hone {
+
+/// Whether any activation is to be an integer.
+bool has_integer_activations(const QuantizeOptions& options);
+
+/// Widens its weights, notes its ranges from training, respells nodes that have an integer form under another name, and
+/// sets NodePrecision from the options' layers. Fails if the model computes in integers already.
+void prepare_float_model(Module& module, const QuantizeOptions& options);
+
+}  // namespace hone
