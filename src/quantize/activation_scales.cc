@@ -30,7 +30,7 @@ constexpr double kSmallestSoftmaxStep = 0x1p-25;
 /// A group that is coarsened after its readers were visited needs another visit.
 constexpr int kCoarseningRounds = 4;
 /// State has about the same range on its way out as on its way in.
-constexpr double kLargestStateRatio = 4;
+constexpr double kLargestStateRatio = 2;
 /// Their outputs may be much finer than their inputs.
 constexpr std::array kTables = {Op::EXP, Op::LOG, Op::SQRT, Op::RSQRT};
 
@@ -133,8 +133,10 @@ class Chooser {
     if (!is_activation(graph_, input) || !is_activation(graph_, output) || input == output) return false;
     const double before = ranges_[form_of(input, kInt16)].width();
     const double after = ranges_[form_of(output, kInt16)].width();
-    return graph_.tensors[input].shape == graph_.tensors[output].shape && after > 0 &&
-           (before == 0 || std::max(before, after) <= kLargestStateRatio * std::min(before, after));
+    if (graph_.tensors[input].shape != graph_.tensors[output].shape || after == 0) return false;
+    // Floats can be fed back as they are, and need only a range if the samples left them at 0.
+    return before == 0 || (selection_.input_types.at(input) != kFloat32 &&
+                           std::max(before, after) <= kLargestStateRatio * std::min(before, after));
   }
 
   /// A caller that copies an output to an input needs one scale for both. Nothing in a file says which those are, but

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "ops/option_keys.h"
 #include "ops/registry.h"
@@ -40,6 +41,18 @@ bool only_moves(const NodeView& node) {
          node.op() != Op::AVERAGE_POOL_2D && node.op() != Op::RESIZE_BILINEAR;
 }
 
+/// A LOG or RSQRT that was given values so near its pole that integers cannot tell them from 0. The INT16 kernels do
+/// no better, since they interpolate between 256 points.
+bool nears_its_pole(const NodeView& node) {
+  constexpr double kLargestRatio = 64;
+  if (node.op() != Op::LOG && node.op() != Op::RSQRT) return false;
+  const auto* input = node.input(0).annotations.find<Calibrated>();
+  const auto* output = node.output().annotations.find<Calibrated>();
+  if (input == nullptr || output == nullptr) return false;
+  const double least = node.op() == Op::LOG ? std::exp(output->extremes.low) : std::pow(output->extremes.high, -2);
+  return input->extremes.high > kLargestRatio * least;
+}
+
 /// Why a node with float outputs cannot compute in an integer type; empty if it can.
 std::string obstacle(const NodeView& node, DataType type) {
   const Operator* declared = find_operator(node.node());
@@ -73,7 +86,8 @@ class Selector {
         options_(options),
         selection_(selection),
         written_(graph.tensors.size(), kFloat32),
-        wanted_bits_(graph.tensors.size()) {}
+        wanted_bits_(graph.tensors.size()),
+        fragile_reads_(graph.tensors.size()) {}
 
   /// Moves come last, since they follow the nodes on both of their sides.
   void select() {
@@ -82,8 +96,10 @@ class Selector {
     std::vector<NodeId> moves;
     for (auto id = selection_.order.rbegin(); id != selection_.order.rend(); ++id) {
       const NodeView node(graph_, *id);
+      note_fragile_reads(node);
       const bool follows = only_moves(node) && node.node().annotations.find<NodePrecision>() == nullptr &&
-                           !selection_.masks.makers.contains(*id) && !activations_of(node).empty();
+                           !selection_.masks.makers.contains(*id) && !feeds_only_poles(node) &&
+                           !activations_of(node).empty();
       if (follows) moves.push_back(*id);
       if (!follows) choose(node, asked_type(node));
       const int bits = follows ? wanted_of(node) : bits_read_by(node);
@@ -102,6 +118,24 @@ class Selector {
   DataType asked_type(const NodeView& node) const {
     const auto* precision = node.node().annotations.find<NodePrecision>();
     return precision != nullptr ? precision->type : options_.type;
+  }
+
+  /// Whether it is a cheap step on the way to nothing but a pole: the variance and the epsilon of a norm, for example.
+  bool feeds_only_poles(const NodeView& node) const {
+    const Operator* declared = find_operator(node.node());
+    if (declared == nullptr || node.output_count() != 1 || !writes_floats(node)) return false;
+    const bool is_cheap = declared->is_elementwise || only_moves(node) || node.op() == Op::MEAN || node.op() == Op::SUM;
+    const std::size_t reads = fragile_reads_[node.output_id()];
+    return is_cheap && reads > 0 && reads == selection_.uses.consumers(node.output_id()).size();
+  }
+
+  void note_fragile_reads(const NodeView& node) {
+    const bool is_singular = node.op() == Op::LOG || node.op() == Op::RSQRT;
+    if (feeds_only_poles(node) || nears_its_pole(node) || (is_singular && options_.type == kUInt8)) {
+      for (const TensorId id : activations_of(node)) ++fragile_reads_[id];
+    } else if (node.op() == Op::DIV) {
+      ++fragile_reads_[node.input_id(1)];
+    }
   }
 
   int wanted_of(const NodeView& node) const {
@@ -140,7 +174,8 @@ class Selector {
         precision != nullptr ? precision->granularity.value_or(options_.granularity) : options_.granularity;
     if (type == kFloat32) {
       if (precision == nullptr) form.weights.type = weight_type_for(type, options_);
-    } else if (const auto* trained = node.output().annotations.find<TrainedGrid>()) {
+    } else if (const auto* trained = node.output().annotations.find<TrainedGrid>();
+               trained != nullptr && node.op() == Op::FAKE_QUANT) {
       form.type = of_width(bit_width(trained->type));
       form.kind = Kind::kFixed;
       form.output = change_type(trained->quantization, trained->type, form.type);
@@ -157,7 +192,12 @@ class Selector {
   }
 
   std::string why_float(const NodeView& node, DataType type) const {
-    return selection_.masks.makers.contains(node.id()) ? "it computes a mask" : obstacle(node, type);
+    if (selection_.masks.makers.contains(node.id())) return "it computes a mask";
+    if (node.node().annotations.find<NodePrecision>() == nullptr) {
+      if (nears_its_pole(node)) return "its input comes too near 0 for integers";
+      if (feeds_only_poles(node)) return "it leads to a float LOG, RSQRT or divisor, for which it must not round to 0";
+    }
+    return obstacle(node, type);
   }
 
   void stay_in_float(const NodeView& node, DataType type, std::string reason) {
@@ -177,6 +217,8 @@ class Selector {
   /// By tensor: the type in which it is written, and the width of the widest in which it is read.
   std::vector<DataType> written_;
   std::vector<int> wanted_bits_;
+  /// By tensor: how many of its readers would magnify its rounding without bound.
+  std::vector<std::size_t> fragile_reads_;
 };
 
 }  // namespace

@@ -130,6 +130,21 @@ def test_a_layer_norm_and_its_readers_are_all_integer(attempt):
     assert actual[1] == expected[1]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
+@pytest.mark.parametrize("operator", ["LOG", "RSQRT", "DIV"])
+def test_an_epsilon_before_a_pole_is_not_rounded_away(attempt, operator, dtype):
+    net = Net()
+    x = net.input([1, 1])
+    power = net.binary("ADD", net.binary("MUL", x, x), net.constant(1e-6))
+    model = net.finish(net.binary("DIV", x, power) if operator == "DIV" else net.op(operator, [power]))
+    flags = ["--type", dtype, "--output-type", "float32", "--no-optimize"]
+    done = attempt(model, [np.float32([[0], [2.55]])], *flags)
+    assert "must not round to 0" in done.stderr
+    for value in (0, 0.02):
+        expected = run(litert(model), [[[value]]])
+        np.testing.assert_allclose(run_everywhere(written(done), [[[value]]]), expected, rtol=0.01)
+
+
 @pytest.mark.parametrize(
     ("flags", "weights", "least_sqnr", "refusal"),
     [

@@ -2,7 +2,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/model_file.h"
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
 #include "tools/config/stage_options.h"
@@ -105,7 +104,7 @@ void plan_quantizing(const Stage& stage, const IniSection& section, QuantizeOpti
   }
   if (only_weights) {
     settings.weight_type = std::exchange(settings.type, kFloat32);
-  } else if (settings.type == kInt16 || (settings.type == kUInt8 && format_for(stage.output) == Format::kCircle)) {
+  } else if (settings.type == kInt16 || (settings.type == kUInt8 && stage.output.extension() == ".circle")) {
     // ONE's int16 layers have int16 weights.
     settings.weight_type = kInt16;
   }
