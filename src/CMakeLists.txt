@@ -45,10 +45,27 @@ if(HONE_LIBRARY_ONLY)
   return()
 endif()
 
-# What the commands do. inih and stb are linked statically, so that an installed command needs neither.
+# What the commands do. inih, stb and HDF5 are linked statically, so that an installed command needs none of them;
+# the shared HDF5 would also load curl and its thirty libraries at every start.
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(INIH_LIBRARY libinih.a REQUIRED)
 find_library(STB_LIBRARY libstb.a REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+find_path(HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
+find_library(HDF5_LIBRARY libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
+find_library(SZIP_LIBRARY libsz.a REQUIRED)
+find_library(AEC_LIBRARY libaec.a REQUIRED)
 hone_sources(tools_sources formats/samples tools)
 add_library(hone_tools STATIC ${tools_sources})
-target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY})
+target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY}
+  ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
+target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR})
+
+# The files of the report's page, each as a string literal.
+foreach(name page.html page.css layout.js page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/report/${name})
+  file(READ tools/report/${name} text)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
+endforeach()
+target_include_directories(hone_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -16,12 +16,13 @@ namespace hone::tools {
 inline constexpr int kAllCores = 0;
 inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, or a SavedModel's folder";
 
-inline CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose, const std::string& example) {
+inline CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
+                             const std::string& example) {
   return *app.add_subcommand(name, purpose)->footer(fmt::format("Example:\n  hone {} {}", name, example));
 }
 
 inline CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
-                      const std::string& help) {
+                             const std::string& help) {
   return command
       .add_option_function<std::string>(
           name, [&path](const std::string& value) { path = value; }, help)
@@ -74,9 +75,21 @@ inline void add_import_options(CLI::App& command, ImportOptions& import) {
   add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
 }
 
-inline void add_data(CLI::App& command, std::vector<std::string>& data, const std::string& purpose) {
-  command.add_option("--data", data, purpose + ": for each input, a .npy file whose first axis counts samples")
-      ->type_name("[NAME=]FILE");
+inline void add_pixel_scaling(CLI::App& command, PixelScaling& scaling) {
+  command.add_option("--mean", scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
+  command.add_option("--std", scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
+}
+
+inline void add_data(CLI::App& command, DataRequest& data, const std::string& purpose) {
+  command
+      .add_option("--data", data.arguments,
+                  purpose + ": a .npy file or a folder of images for each input; or one .npz, HDF5 or list file")
+      ->type_name("[NAME=]PATH");
+  add_pixel_scaling(command, data.scaling);
+}
+
+inline void add_page(CLI::App& command, std::filesystem::path& page) {
+  add_path(command, "--report", page, "Write a page with the graph and its charts")->type_name("FILE.html");
 }
 
 inline void add_no_check(CLI::App& command, bool& check) {

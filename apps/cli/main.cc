@@ -13,6 +13,7 @@
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
 #include "tools/operator_table.h"
+#include "tools/report/page.h"
 #include "tools/run.h"
 #include "tools/spelling.h"
 #include "tools/stage.h"
@@ -32,7 +33,7 @@ void add_build(CLI::App& app) {
   struct Request {
     std::filesystem::path config;
     ImportOptions import;
-    std::vector<std::string> data;
+    DataRequest data;
     bool check = true;
     EngineOptions engine;
   };
@@ -50,6 +51,7 @@ void add_build(CLI::App& app) {
     for (Stage& stage : config.stages) {
       stage.check = request->check;
       if (!stage.quantization) stage.data = request->data;
+      stage.data.scaling = request->data.scaling;
     }
     run_config(config, request->engine);
   });
@@ -61,7 +63,7 @@ void add_convert(CLI::App& app) {
       add_command(app, "convert", "Optimise a model, and write it as TFLite or Circle", "model.onnx model.tflite");
   add_data(command, request->stage.data, "Inputs for the check");
   add_stage_options(command, *request);
-  command.callback([request] { run_stage(request->stage, request->engine); });
+  command.callback([request] { run_stage(request->stage, request->engine, command_host()); });
 }
 
 void add_compare(CLI::App& app) {
@@ -72,6 +74,7 @@ void add_compare(CLI::App& app) {
   add_path(command, "B", request->b, "The model to hold against it")->required();
   add_data(command, request->data, "Inputs of A, in place of drawn ones");
   command.add_flag("--layers", request->layers, "Also compare the inner tensors, and name the first that departs");
+  add_page(command, request->page);
   command
       .add_option_function<double>(
           "--tolerance",
@@ -98,8 +101,12 @@ void add_inspect(CLI::App& app) {
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
   const auto import = std::make_shared<ImportOptions>();
   add_import_options(command, *import);
-  command.callback([model, import, json] {
+  const auto page = std::make_shared<std::filesystem::path>();
+  add_page(command, *page);
+  command.callback([model, import, json, page] {
+    if (!page->empty()) check_page_path(*page);
     const Inspection inspection = inspect(*model, *import);
+    if (!page->empty()) write_page(*page, format_page(inspection, model->string()));
     fmt::print("{}", json->as<bool>() ? format_json(inspection) : format_dump(inspection));
   });
 }
@@ -113,8 +120,7 @@ void add_run(CLI::App& app) {
       ->type_name("[NAME=]FILE");
   add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
   add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
-  command.add_option("--mean", request->scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
-  command.add_option("--std", request->scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
+  add_pixel_scaling(command, request->scaling);
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_precision(command, request->engine);

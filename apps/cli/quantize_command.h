@@ -76,11 +76,13 @@ inline void add_quantize(CLI::App& app) {
   add_scheme_flags(command, *scheme, options);
   add_path(command, "--quant-config", request->stage.quant_config, "The types of layers, in ONE's JSON form");
   add_accuracy_flags(command, *scheme, options);
+  add_page(command, request->stage.report.page);
+  command.add_flag("--json", request->stage.report.as_json, "Print JSON");
   add_stage_options(command, *request);
   command.callback([request, scheme, &options] {
     const std::filesystem::path& file = request->stage.quant_config;
     scheme->apply_to(options, file.empty() ? QuantConfig() : read_quant_config(file));
-    run_stage(request->stage, request->engine);
+    run_stage(request->stage, request->engine, command_host());
   });
 }
 

@@ -4,7 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc)
-target_link_libraries(_native PRIVATE hone_api)
+# It calls nothing that reads HDF5, so it holds no second copy of that library beside h5py's.
+target_link_libraries(_native PRIVATE hone_api hone_tools)
 target_compile_definitions(_native PRIVATE HONE_VERSION="${PROJECT_VERSION}")
 
 # Makes the package importable from the build folder, with PYTHONPATH=BUILD/python.

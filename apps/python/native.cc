@@ -1,4 +1,4 @@
-// hone._native: the public C++ classes, as they are. What Python users see is in hone/interpreter.py.
+// hone._native: the C++ classes, as they are. What Python users see is in hone/interpreter.py and hone/compiler.py.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -9,7 +9,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 #include "api/model_access.h"
@@ -20,6 +19,8 @@
 #include "hone/engine.h"
 #include "hone/model.h"
 #include "import/open_model.h"
+#include "tools/quantize_settings.h"
+#include "tools/stage.h"
 
 namespace nb = nanobind;
 
@@ -35,6 +36,8 @@ nb::str decode(std::string_view text) {
 void translate_error(const std::exception_ptr& raised, void* /*payload*/) {
   try {
     std::rethrow_exception(raised);
+  } catch (const tools::UnreadableInput& error) {
+    PyErr_SetObject(PyExc_ValueError, decode(error.what()).ptr());
   } catch (const Error& error) {
     PyErr_SetObject(PyExc_RuntimeError, decode(error.what()).ptr());
   }
@@ -94,18 +97,14 @@ DataType any_type_named(const std::string& name) {
   fail("type {} is not supported", quote(name));
 }
 
-DataType type_named(const std::string& name) {
-  if (name == "float32" || name == "int8" || name == "uint8") return any_type_named(name);
-  throw nb::value_error(fmt::format("the type {} is not float32, int8 or uint8", quote(name)).c_str());
+Bytes copy_bytes(const nb::bytes& bytes) {
+  return Bytes::copy_of(std::as_bytes(std::span(bytes.c_str(), bytes.size())));
 }
 
 /// A name, a NumPy type, a shape, and for a constant its bytes.
 using OnnxInput = std::tuple<std::string, std::string, Shape, std::optional<nb::bytes>>;
 
 Model from_onnx(const nb::bytes& file, const std::vector<OnnxInput>& inputs) {
-  const auto copy = [](const nb::bytes& bytes) {
-    return Bytes::copy_of(std::as_bytes(std::span(bytes.c_str(), bytes.size())));
-  };
   ImportOptions options;
   for (const auto& [name, type, shape, data] : inputs) {
     if (!data) {
@@ -114,10 +113,10 @@ Model from_onnx(const nb::bytes& file, const std::vector<OnnxInput>& inputs) {
     }
     Tensor& constant =
         options.constants.emplace_back(Tensor{.name = name, .type = any_type_named(type), .shape = shape});
-    constant.data = copy(*data);
+    constant.data = copy_bytes(*data);
     require(constant.data.size() == constant.byte_size(), "input {}: type {} is not supported", quote(name), type);
   }
-  return ModelAccess::wrap(open_model(copy(file), options).module);
+  return ModelAccess::wrap(open_model(copy_bytes(file), options).module);
 }
 
 void bind_model(nb::module_& scope) {
@@ -132,7 +131,6 @@ void bind_model(nb::module_& scope) {
           "from_bytes",
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
       .def_static("from_onnx", from_onnx)
-      .def("save", &Model::save)
       .def("tensors", &Model::tensors)
       .def("graph_count", [](const Model& model) { return ModelAccess::module(model).graphs.size(); })
       .def("sparsity",
@@ -187,33 +185,85 @@ void bind_engine(nb::module_& scope) {
       .def("reset", &Engine::reset);
 }
 
-nb::tuple to_tuple(const Compiled& compiled) {
-  nb::list warnings;
-  for (const std::string& warning : compiled.warnings) warnings.append(decode(warning));
-  return nb::make_tuple(compiled.model, warnings);
+void set_quantization(tools::Stage& stage, const nb::kwargs& given) {
+  const auto take = [&]<class T>(const char* key, T& target) {
+    if (given[key].is_none()) return false;
+    require(nb::try_cast(given[key], target), "{}: it cannot be {}", key, nb::repr(given[key]).c_str());
+    return true;
+  };
+  const auto take_named = [&](const char* key, auto& target, const auto& parse) {
+    if (std::string name; take(key, name)) target = in_context([&] { return key; }, [&] { return parse(name); });
+  };
+  QuantizeOptions& options = stage.quantization.emplace();
+  tools::SchemeRequest scheme;
+  take_named("type", scheme.type, tools::parse_activation_type);
+  take_named("weights", options.weight_type, any_type_named);
+  take_named("granularity", scheme.granularity, tools::parse_granularity);
+  take_named("input_type", options.input_type, tools::parse_activation_type);
+  take_named("output_type", options.output_type, tools::parse_activation_type);
+  take_named("ranges", scheme.ranges, tools::parse_range_method);
+  const auto take_parameter = [&](const char* key, auto& target, RangeMethod method) {
+    if (take(key, target)) scheme.range_parameters[key] = method;
+  };
+  take_parameter("min_percentile", options.min_percentile, RangeMethod::kPercentile);
+  take_parameter("max_percentile", options.max_percentile, RangeMethod::kPercentile);
+  take_parameter("moving_average_batch", options.moving_average_batch, RangeMethod::kMovingAverage);
+  take_parameter("moving_average_constant", options.moving_average_constant, RangeMethod::kMovingAverage);
+  take("min_sqnr", options.min_sqnr);
+  take("equalize", options.equalize);
+  take("correct_bias", options.correct_bias);
+  take("compensate_rounding", options.compensate_rounding);
+  take("quant_config", stage.quant_config);
+  take("report", stage.report.page);
+  std::vector<std::tuple<std::string, std::string, std::optional<std::string>>> layers;
+  take("layers", layers);
+  for (const auto& [pattern, type, granularity] : layers) {
+    options.layers.push_back({pattern, tools::parse_activation_type(type)});
+    if (granularity) options.layers.back().granularity = tools::parse_granularity(*granularity);
+  }
+  scheme.apply_to(options,
+                  stage.quant_config.empty() ? tools::QuantConfig() : tools::read_quant_config(stage.quant_config));
+}
+
+void run_stage(const tools::Stage& stage, int threads, const nb::callable& warn, nb::handle progress) {
+  const auto pass_warning = [&](std::string_view message) {
+    const nb::gil_scoped_acquire held;
+    warn(decode(message));
+  };
+  const auto pass_progress = [&](std::string_view step, std::int64_t done, std::int64_t total) {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!progress.is_none()) progress(decode(step), done, total);
+  };
+  const nb::gil_scoped_release released;
+  tools::run_stage(stage, {.threads = threads}, {.warn = pass_warning, .progress = pass_progress});
 }
 
 void bind_compiler(nb::module_& scope) {
-  scope.def("optimize", [](const Model& model) { return to_tuple(optimize(model)); });
-  scope.def("quantize", [](const Model& model, const nb::callable& sample, const std::string& type,
-                           const std::string& input_type, const std::string& output_type) {
-    const auto fill = [&](std::int64_t number, std::span<const std::span<std::byte>> inputs) {
-      const nb::object values = sample(number);
-      for (std::size_t index = 0; !values.is_none() && index < inputs.size(); ++index) {
-        const auto bytes = nb::cast<nb::bytes>(values[index]);
-        require(bytes.size() == inputs[index].size(), "sample {} has the wrong size for input {}", number, index);
-        std::memcpy(inputs[index].data(), bytes.c_str(), bytes.size());
-      }
-      return !values.is_none();
-    };
-    const DataType inner = type_named(type);
-    return to_tuple(quantize(model, fill,
-                             {.type = inner,
-                              .granularity = inner == DataType::kUInt8 ? Granularity::kLayer : Granularity::kChannel,
-                              .input_type = type_named(input_type),
-                              .output_type = type_named(output_type),
-                              .threads = 0}));
-  });
+  using tools::Stage;
+  nb::class_<Stage>(scope, "Stage")
+      .def("__init__",
+           [](Stage* self, nb::handle model, const std::filesystem::path& output, bool optimize, bool check) {
+             Stage stage{.output = output, .check = check};
+             if (nb::isinstance<nb::bytes>(model)) {
+               stage.content = copy_bytes(nb::borrow<nb::bytes>(model));
+             } else {
+               stage.input = nb::cast<std::filesystem::path>(model);
+             }
+             if (optimize) stage.passes = default_passes();
+             new (self) Stage(std::move(stage));
+           })
+      .def("count_inputs", [](const Stage& stage) { return tools::import_input(stage).module.main().inputs.size(); })
+      .def("set_data",
+           [](Stage& stage, const std::vector<nb::bytes>& arguments, const std::vector<double>& mean,
+              const std::vector<double>& deviation) {
+             stage.data = {.scaling = {mean, deviation}};
+             for (const nb::bytes& argument : arguments)
+               stage.data.arguments.emplace_back(argument.c_str(), argument.size());
+           })
+      .def("quantize", [](Stage& stage,
+                          const nb::kwargs& options) { tools::open_input([&] { set_quantization(stage, options); }); })
+      .def("run", run_stage, nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace

@@ -67,9 +67,14 @@ std::vector<Watched> list_float_tensors(const Module& module) {
 class Pass {
  public:
   Pass(const Module& module, std::span<const Watched> watched, const QuantizeOptions& options, Visitor visit)
-      : module_(module), watched_(watched), options_(options), visit_(std::move(visit)),
-        session_(Session::of(module, find_backend("cpu"), options.threads)), positions_(module.graphs.size()) {
-    Watch watch{std::vector<std::vector<TensorId>>(module.graphs.size()), [this](int graph, Program& program) { see(graph, program); }};
+      : module_(module),
+        watched_(watched),
+        options_(options),
+        visit_(std::move(visit)),
+        session_(Session::of(module, find_backend("cpu"), options.threads)),
+        positions_(module.graphs.size()) {
+    Watch watch{std::vector<std::vector<TensorId>>(module.graphs.size()),
+                [this](int graph, Program& program) { see(graph, program); }};
     std::vector<int> counts(module.graphs.size());
     for (std::size_t position = 0; position < watched.size(); ++position) {
       watch.tensors[watched[position].graph].push_back(watched[position].tensor);
@@ -79,13 +84,15 @@ class Pass {
     session_.watch = std::make_shared<const Watch>(std::move(watch));
     is_sound_.resize(watched.size(), 1);
     for (int& count : counts) count = std::max(count, 1);
-    pool_.emplace(options.threads == 0 ? available_cores() : options.threads, counts, [this](int graph, int task, int /*thread*/) {
-      if (task >= std::ssize(positions_[graph])) return;
-      const std::size_t position = positions_[graph][task];
-      const Value& value = *running_->find(watched_[position].tensor);
-      const std::span values(reinterpret_cast<const float*>(value.bytes().data()), value.bytes().size() / sizeof(float));
-      if (!values.empty()) is_sound_[position] = visit_(position, value.shape(), values) ? 1 : 0;
-    });
+    pool_.emplace(options.threads == 0 ? available_cores() : options.threads, counts,
+                  [this](int graph, int task, int /*thread*/) {
+                    if (task >= std::ssize(positions_[graph])) return;
+                    const std::size_t position = positions_[graph][task];
+                    const Value& value = *running_->find(watched_[position].tensor);
+                    const std::span values(reinterpret_cast<const float*>(value.bytes().data()),
+                                           value.bytes().size() / sizeof(float));
+                    if (!values.empty()) is_sound_[position] = visit_(position, value.shape(), values) ? 1 : 0;
+                  });
   }
 
   /// Returns the number of samples. `expected` is that of an earlier pass, or 0.
@@ -94,7 +101,8 @@ class Pass {
     const auto run_graph = [&](int graph, const SampleSource& source) {
       Program program(session_, {.graph = graph});
       std::vector<std::span<std::byte>> inputs(module_.graphs[graph].inputs.size());
-      for (std::size_t position = 0; position < inputs.size(); ++position) inputs[position] = program.input(position).bytes();
+      for (std::size_t position = 0; position < inputs.size(); ++position)
+        inputs[position] = program.input(position).bytes();
       for (number_ = 0; source(number_, inputs); ++number_) {
         program.run();
         if (options_.progress) options_.progress(step, ++total, expected);
@@ -104,7 +112,8 @@ class Pass {
     run_graph(0, samples);
     for (const auto& [key, source] : options_.signature_samples) {
       const auto signature = std::ranges::find(module_.signatures, key, &Signature::key);
-      require(signature != module_.signatures.end(), "samples are given for the signature {}, which the model lacks", quote(key));
+      require(signature != module_.signatures.end(), "samples are given for the signature {}, which the model lacks",
+              quote(key));
       const SampleSource& own = source;
       in_context([&] { return "signature " + quote(signature->key); }, [&] { run_graph(signature->graph, own); });
     }
@@ -117,7 +126,8 @@ class Pass {
     pool_->run(graph, graph + 1);
     for (const std::size_t position : positions_[graph]) {
       if (is_sound_[position] == 0) {
-        fail("calibration sample {} gives NaN or infinity in {}", number_, describe_tensor(module_.graphs[graph], watched_[position].tensor));
+        fail("calibration sample {} gives NaN or infinity in {}", number_,
+             describe_tensor(module_.graphs[graph], watched_[position].tensor));
       }
     }
   }
@@ -141,7 +151,9 @@ void turn_global_pools_into_means(Graph& graph) {
     const NodeView node(graph, id);
     if (node.op() != Op::AVERAGE_POOL_2D || node.option(opt::activation) != Activation::kNone) continue;
     const Shape& sizes = node.input(0).signature.empty() ? node.input(0).shape : node.input(0).signature;
-    if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) || element_count(node.output().shape, 1, 3) != 1) continue;
+    if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) ||
+        element_count(node.output().shape, 1, 3) != 1)
+      continue;
     graph.nodes[id].inputs.push_back(graph.add(make_constant(node.output().name + "/axes", {2}, Shape{1, 2})));
     graph.nodes[id].op = Op::MEAN;
     graph.nodes[id].options = Options().set(opt::keep_dims, true);
@@ -150,7 +162,8 @@ void turn_global_pools_into_means(Graph& graph) {
 }
 
 /// Returns the number of samples, or 0 if no pass was needed.
-std::int64_t equalize_channels(Module& module, std::span<const Watched> watched, const SampleSource& samples, const QuantizeOptions& options) {
+std::int64_t equalize_channels(Module& module, std::span<const Watched> watched, const SampleSource& samples,
+                               const QuantizeOptions& options) {
   std::vector<Equalizer> equalizers;
   for (Graph& graph : module.graphs) equalizers.emplace_back(graph, options);
   if (std::ranges::all_of(equalizers, &Equalizer::has_nothing_to_do)) return 0;
@@ -166,7 +179,8 @@ std::int64_t equalize_channels(Module& module, std::span<const Watched> watched,
 }  // namespace
 
 void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options) {
-  if (options.ranges == RangeMethod::kLeastError && is_8_bit(options.type)) std::ranges::for_each(module.graphs, turn_global_pools_into_means);
+  if (options.ranges == RangeMethod::kLeastError && is_8_bit(options.type))
+    std::ranges::for_each(module.graphs, turn_global_pools_into_means);
   const std::vector<Watched> watched = list_float_tensors(module);
   const std::int64_t count = options.equalize ? equalize_channels(module, watched, samples, options) : 0;
 
@@ -178,7 +192,8 @@ void calibrate(Module& module, const SampleSource& samples, const QuantizeOption
     const Graph& graph = module.graphs[item.graph];
     for (const NodeId reader : uses[item.graph].consumers(item.tensor)) {
       const bool is_wanted = options.correct_bias || options.compensate_rounding;
-      if (is_wanted && MomentRecorder::suits({graph, reader}, item.tensor)) moments[ranges.size()].emplace_back(NodeView(graph, reader));
+      if (is_wanted && MomentRecorder::suits({graph, reader}, item.tensor))
+        moments[ranges.size()].emplace_back(NodeView(graph, reader));
     }
     ranges.emplace_back(graph, uses[item.graph], item.tensor, options);
   }
@@ -193,7 +208,8 @@ void calibrate(Module& module, const SampleSource& samples, const QuantizeOption
   // From the last to the first, since a tensor that is only moved takes the limits of what reads the result.
   for (std::size_t position = watched.size(); position-- > 0;) {
     Graph& graph = module.graphs[watched[position].graph];
-    if (const std::optional<Calibrated> result = ranges[position].result()) graph.tensors[watched[position].tensor].annotations.set(*result);
+    if (const std::optional<Calibrated> result = ranges[position].result())
+      graph.tensors[watched[position].tensor].annotations.set(*result);
     for (MomentRecorder& recorder : moments[position]) {
       if (auto result = recorder.take_result()) graph.nodes[recorder.node()].annotations.set(std::move(result));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,9 +11,14 @@
 
 namespace hone::tools {
 
+void print_result(std::string_view text);
 void print_warning(std::string_view message);
 void print_warnings(std::span<const std::string> warnings);
 void print_error(std::string_view message);
+
+/// Redraws a bar, if standard error is a terminal. `total` is 0 where it is not known.
+void show_progress(std::string_view step, std::int64_t done, std::int64_t total);
+void clear_progress();
 
 /// The module, once its warnings are printed.
 Module with_warnings(Imported imported);

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <set>
 
+#include "base/check.h"
 #include "base/text.h"
 
 namespace hone::tools {
@@ -34,6 +35,12 @@ std::vector<std::string> safe_file_names(std::span<const std::string> names) {
     results.push_back(result);
   }
   return results;
+}
+
+void check_folder_of(const std::filesystem::path& path) {
+  std::error_code ignored;
+  require(!path.has_parent_path() || std::filesystem::is_directory(path.parent_path(), ignored),
+          "{}: cannot write: there is no folder {}", path.string(), quote(path.parent_path().string()));
 }
 
 }  // namespace hone::tools

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,5 +10,8 @@ namespace hone::tools {
 /// A file name, without extension, for each tensor name: within its folder, visible, and distinct even where letter
 /// case is not.
 std::vector<std::string> safe_file_names(std::span<const std::string> names);
+
+/// Fails unless `path` lies in a folder that exists.
+void check_folder_of(const std::filesystem::path& path);
 
 }  // namespace hone::tools

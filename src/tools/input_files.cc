@@ -8,31 +8,26 @@
 #include "tools/console.h"
 
 namespace hone::tools {
-namespace {
 
-struct InputName {
-  std::string name;
-  std::size_t position;
-};
-
-std::vector<InputName> input_names(const Module& module) {
-  const Graph& graph = module.main();
+std::vector<InputName> input_names(const Module& module, int graph) {
+  const std::vector<TensorId>& inputs = module.graphs[graph].inputs;
   std::vector<InputName> names;
-  for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
-    names.push_back({graph.tensors[graph.inputs[position]].name, position});
+  for (std::size_t position = 0; graph == 0 && position < inputs.size(); ++position) {
+    names.push_back({module.main().tensors[inputs[position]].name, position});
   }
   for (const Signature& signature : module.signatures) {
-    if (signature.graph != 0) continue;
+    if (signature.graph != graph) continue;
     for (const Signature::Port& port : signature.inputs) {
-      const auto position =
-          static_cast<std::size_t>(std::ranges::find(graph.inputs, port.tensor) - graph.inputs.begin());
-      if (position < graph.inputs.size()) names.push_back({port.name, position});
+      const auto position = static_cast<std::size_t>(std::ranges::find(inputs, port.tensor) - inputs.begin());
+      if (position == inputs.size()) continue;
+      if (graph == 0) names.push_back({port.name, position});
+      names.push_back({signature.key + "/" + port.name, position});
     }
   }
   return names;
 }
 
-/// Names and paths may both hold '=', so the longest name that fits wins.
+// Names and paths may both hold '=', so the longest name that fits wins.
 const InputName* find_name(std::span<const InputName> names, std::string_view argument) {
   const InputName* found = nullptr;
   for (const InputName& candidate : names) {
@@ -48,11 +43,10 @@ std::string list_inputs(const Graph& graph) {
   return count_of(names.size(), "input") + (names.empty() ? "" : ": " + join(names, ", "));
 }
 
-}  // namespace
-
-std::vector<std::filesystem::path> match_input_files(const Module& module, std::span<const std::string> arguments) {
-  const Graph& graph = module.main();
-  const std::vector<InputName> names = input_names(module);
+std::vector<std::filesystem::path> match_input_files(const Module& module, std::span<const std::string> arguments,
+                                                     int graph_index) {
+  const Graph& graph = module.graphs[graph_index];
+  const std::vector<InputName> names = input_names(module, graph_index);
   std::vector<std::optional<std::string>> files(graph.inputs.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {

@@ -93,6 +93,7 @@ Json judged_json(std::span<const JudgedTensor> tensors) {
                     {"shape_a", difference.shape_a},
                     {"shape_b", difference.shape_b},
                     {"agrees", tensor.agrees()},
+                    {"rescaled", !difference.channel_factors.empty()},
                     {"error", difference.error()},
                     {"tolerance", tensor.tolerance},
                     {"sqnr_db", difference.shapes_fit ? Json(difference.deviation.sqnr()) : Json()},
@@ -101,7 +102,42 @@ Json judged_json(std::span<const JudgedTensor> tensors) {
   return json;
 }
 
+Json layers_json(std::span<const LayerAccuracy> layers) {
+  Json json = Json::array();
+  for (const LayerAccuracy& layer : layers) {
+    json.push_back(
+        {{"name", layer.name}, {"operator", layer.op}, {"own_sqnr_db", layer.own_sqnr}, {"sqnr_db", layer.sqnr}});
+  }
+  return json;
+}
+
 }  // namespace
+
+std::string format_json(const QuantizationReport& report) {
+  Json outputs = Json::array();
+  for (const OutputAccuracy& output : report.outputs.rows) {
+    const Difference& difference = output.difference;
+    outputs.push_back(
+        {{"name", output.name},
+         {"error", difference.error()},
+         {"sqnr_db", difference.shapes_fit ? Json(difference.deviation.sqnr()) : Json()},
+         {"top1_agreement", output.looks_like_scores ? Json(output.metrics.mean(Metric::kTop1Match)) : Json()}});
+  }
+  return serialize({{"input", report.input},
+                    {"output", report.output},
+                    {"settings", report.settings},
+                    {"bytes_before", report.bytes_before},
+                    {"bytes", report.bytes},
+                    {"operators_before", report.operators_before},
+                    {"operators", report.operators},
+                    {"drawn", report.is_drawn},
+                    {"samples", report.outputs.samples},
+                    {"outputs", outputs},
+                    {"layer_samples", report.layers.samples},
+                    {"layers", layers_json(report.layers.rows)},
+                    {"worst_layers", layers_json(report.worst_layers())},
+                    {"warnings", report.warnings}});
+}
 
 std::string format_json(const CompareReport& report) {
   Json json = {{"agree", first_departure(report.outputs) == nullptr},

@@ -38,19 +38,6 @@ bool has_channels_first(const Shape& shape) {
   return shape.size() == 4 && shape[0] == 1 && counts_channels(shape[1]) && !counts_channels(shape[3]);
 }
 
-ImageSize image_size_of(const Tensor& input) {
-  const Shape& shape = input.shape;
-  const bool ends_in_channels = shape.size() >= 3 && counts_channels(shape.back());
-  if (input.elements() > 0) {
-    if (has_channels_first(shape)) return {shape[2], shape[3], shape[1]};
-    if (shape.size() == 4 && shape[0] == 1 && ends_in_channels) return {shape[1], shape[2], shape[3]};
-    if (shape.size() == 3 && ends_in_channels) return {shape[0], shape[1], shape[2]};
-    if (shape.size() == 3 && shape[0] == 1) return {shape[1], shape[2], 1};
-  }
-  fail("an image fills [1, height, width, channels] with 1, 3 or 4 channels, or has those first, but {}",
-       describe_input(input));
-}
-
 std::vector<double> for_each_channel(const std::vector<double>& given, double absent, int channels,
                                      std::string_view flag) {
   if (given.size() <= 1) return std::vector<double>(channels, given.empty() ? absent : given[0]);
@@ -91,6 +78,19 @@ void load_raw(const Bytes& file, const Tensor& input, std::span<std::byte> buffe
 }
 
 }  // namespace
+
+ImageSize image_size_of(const Tensor& input) {
+  const Shape& shape = input.shape;
+  const bool ends_in_channels = shape.size() >= 3 && counts_channels(shape.back());
+  if (input.elements() > 0) {
+    if (has_channels_first(shape)) return {shape[2], shape[3], shape[1]};
+    if (shape.size() == 4 && shape[0] == 1 && ends_in_channels) return {shape[1], shape[2], shape[3]};
+    if (shape.size() == 3 && ends_in_channels) return {shape[0], shape[1], shape[2]};
+    if (shape.size() == 3 && shape[0] == 1) return {shape[1], shape[2], 1};
+  }
+  fail("an image fills [1, height, width, channels] with 1, 3 or 4 channels, or has those first, but {}",
+       describe_input(input));
+}
 
 std::optional<Shape> fit_input(std::span<const std::int32_t> given, const Tensor& input) {
   Shape shape(given.begin(), given.end());

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "formats/samples/image.h"
 #include "graph/graph.h"
 
 namespace hone::tools {
@@ -25,6 +26,9 @@ std::optional<Shape> fit_input(std::span<const std::int32_t> given, const Tensor
 
 /// The shape that `input` must have to take the file: its own, but for the open axes on which a .npy differs.
 Shape shape_for_file(const std::filesystem::path& path, const Tensor& input);
+
+/// The size in which `input` takes an image. Fails if it takes none.
+ImageSize image_size_of(const Tensor& input);
 
 void load_input(const std::filesystem::path& path, const Tensor& input, const PixelScaling& scaling,
                 std::span<std::byte> buffer);

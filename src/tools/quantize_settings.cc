@@ -105,6 +105,11 @@ Granularity parse_granularity(std::string_view name) {
   return parse_named<Granularity>(name, {Granularity::kLayer, Granularity::kChannel});
 }
 
+RangeMethod parse_range_method(std::string_view name) {
+  using enum RangeMethod;
+  return parse_named<RangeMethod>(name, {kLeastError, kMinMax, kPercentile, kMovingAverage});
+}
+
 LayerPrecision parse_layer_precision(std::string_view text) {
   const std::size_t mark = text.rfind('=');
   require(mark != std::string_view::npos && mark > 0, "{} is not PATTERN=TYPE", quote(text));

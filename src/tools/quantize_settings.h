@@ -21,6 +21,7 @@ std::string setting_name(RangeMethod method);
 std::vector<DataType> activation_types();
 DataType parse_activation_type(std::string_view name);
 Granularity parse_granularity(std::string_view name);
+RangeMethod parse_range_method(std::string_view name);
 
 /// From PATTERN=TYPE.
 LayerPrecision parse_layer_precision(std::string_view text);

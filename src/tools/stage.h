@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,27 @@
 #include "hone/engine.h"
 #include "import/import_options.h"
 #include "passes/optimize.h"
+#include "tools/open_data.h"
+#include "tools/report/metric.h"
 
 namespace hone::tools {
+
+/// What is said of a quantised model, besides the usual lines.
+struct ReportRequest {
+  bool as_json = false;
+  /// Where to write the HTML page, if anywhere.
+  std::filesystem::path page;
+  /// ONE's `evaluate_result`: these figures, on all of `test_data`, or on random data if that is empty.
+  bool evaluate = false;
+  std::set<Metric> metrics;
+  std::string test_data;
+};
 
 struct Stage {
   std::string name;
   std::filesystem::path input;
+  /// If present, the model, in place of a file at `input`.
+  Bytes content;
   std::filesystem::path output;
   ImportOptions import;
   std::vector<PassChoice> passes;
@@ -25,17 +41,36 @@ struct Stage {
   std::filesystem::path quant_config;
   /// Changes a model that is quantised already, in place of `quantization`. Returns warnings.
   std::function<std::vector<std::string>(Module&)> edit;
-  /// Samples for the check and for calibration, as match_input_files() takes them. Without any, drawn ones serve.
-  std::vector<std::string> data;
+  /// Samples for the check and for calibration. Without any, drawn ones serve.
+  DataRequest data;
   /// Whether to prove that the passes kept the answers.
   bool check = true;
+  ReportRequest report;
 };
+
+/// The model, the data or an option cannot be read. Python has an exception of its own for that.
+class UnreadableInput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Runs `open`, and makes its error an UnreadableInput.
+template <class Open>
+auto open_input(const Open& open) {
+  try {
+    return open();
+  } catch (const Error& error) {
+    throw UnreadableInput(error.what());
+  }
+}
+
+Imported import_input(const Stage& stage);
 
 /// Fails unless `path` names a format and lies in a folder that exists.
 void check_output_path(const std::filesystem::path& path);
 
 /// Imports, optimises, quantises and writes the model, then prints its size, its operators and how far its outputs
 /// moved. If the passes moved them, it fails and writes nothing.
-void run_stage(const Stage& stage, const EngineOptions& engine);
+void run_stage(const Stage& stage, const EngineOptions& engine, const Host& host);
 
 }  // namespace hone::tools

@@ -159,7 +159,7 @@ def test_other_spellings_give_the_same_bytes(build, tmp_path, spelling):
         (CONFIG + "min_percentile=1,5", "'1,5' is not a number from 0 to 100"),
         (CONFIG + "input_data=", "input_data: it has no value"),
         (CONFIG + "input_data=missing.npy", "missing.npy: cannot open"),
-        (CONFIG + "input_data=build.cfg", "only .npy files are supported"),
+        (CONFIG + f"input_data={STEM}.tflite", "this is none of them"),
         (CONFIG + "just words", ":23: 'just words' is neither"),
         (CONFIG.replace(".q8.circle", ".q8"), "must end in .tflite or .circle"),
         (CONFIG.replace(f"./{STEM}.opt.q8", "nowhere/a"), "there is no folder 'nowhere'"),

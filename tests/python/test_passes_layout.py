@@ -16,7 +16,7 @@ def optimize(tmp_path):
     """Returns the optimised file, once LiteRT gives the same answers for it, also with open axes resized."""
 
     def check(model, context=""):
-        hone.convert(model, tmp_path / "optimised.tflite")
+        hone.convert(model, tmp_path / "optimised.tflite", check=False)
         written = (tmp_path / "optimised.tflite").read_bytes()
         assert_sound_file(written)
         ports = [(litert(file).get_input_details(), litert(file).get_output_details()) for file in (model, written)]

@@ -1,84 +1,118 @@
 """`hone convert` and `hone quantize` as functions. What the commands would warn of becomes a Python warning."""
 
+import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from os import PathLike
-from typing import Any, Literal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from hone import _native
-from hone.details import numpy_type
-from hone.model_source import ModelSource, load_model
+from hone.model_source import ModelSource
+from hone.samples import Data, Spool
 
-Samples = str | PathLike[str] | ArrayLike
-EdgeType = Literal["float32", "int8", "uint8"]
-
-
-def _report(result: tuple[_native.Model, list[str]]) -> _native.Model:
-    for warning in result[1]:
-        warnings.warn(warning, stacklevel=3)
-    return result[0]
+ActivationType = Literal["float32", "int8", "uint8", "int16"]
+Granularity = Literal["channel", "layer"]
+PerChannel = float | Sequence[float]
 
 
-def _open_samples(samples: Samples, tensor: _native.TensorInfo) -> NDArray[Any]:
-    array = np.load(samples, mmap_mode="r") if isinstance(samples, str | PathLike) else np.asarray(samples)
-    shape = list(array.shape[1:])
-    if array.ndim == 0 or tensor.shape not in (shape, [1, *shape]):
-        raise ValueError(
-            f"the data has shape {list(array.shape)}, but its first axis must count samples of "
-            f"input {tensor.name!r}, which takes {tensor.shape}"
-        )
-    return array
+def _stage(model: ModelSource, output_path: str | PathLike[str], optimize: bool, check: bool) -> _native.Stage:
+    return _native.Stage(Path(model) if isinstance(model, str | PathLike) else bytes(model), output_path, optimize, check)
 
 
-def _match_samples(data: Samples | Mapping[str, Samples], inputs: Sequence[_native.TensorInfo]) -> list[NDArray[Any]]:
-    names = [tensor.name for tensor in inputs]
-    if not isinstance(data, Mapping):
-        if len(names) != 1:
-            raise ValueError(f"the model has the inputs {names}; give a dictionary of samples by those names")
-        data = {names[0]: data}
-    if set(data) != set(names):
-        raise ValueError(f"the data is for {list(data)}, but the model's inputs are {names}")
-    arrays = [_open_samples(data[tensor.name], tensor) for tensor in inputs]
-    if len({len(array) for array in arrays}) > 1:
-        raise ValueError(f"the inputs {names} have {[len(array) for array in arrays]} samples, which must be equal")
-    return arrays
+def _run(
+    stage: _native.Stage,
+    data: Data | None,
+    scaling: tuple[PerChannel, PerChannel],
+    threads: int,
+    progress: Callable[[str, int, int], object] | None = None,
+) -> None:
+    with TemporaryDirectory(prefix="hone-") as folder:
+        spool = Spool(Path(folder), cache(stage.count_inputs))
+        mean, std = (np.atleast_1d(values).astype(float).tolist() for values in scaling)
+        stage.set_data([os.fsencode(argument) for argument in spool.arguments(data)], mean, std)
+        messages: list[str] = []
+        try:
+            stage.run(threads, messages.append, progress)
+        except (RuntimeError, ValueError) as error:
+            if error.args and isinstance(error.args[0], str):
+                error.args = (spool.without_paths(error.args[0]), *error.args[1:])
+            raise
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
 
 
-def convert(model: ModelSource, output_path: str | PathLike[str], *, optimize: bool = True) -> None:
-    """Writes a model in the format that the extension of `output_path` names."""
-    loaded = load_model(model)
-    (_report(_native.optimize(loaded)) if optimize else loaded).save(output_path)
+def convert(
+    model: ModelSource,
+    output_path: str | PathLike[str],
+    data: Data | None = None,
+    *,
+    optimize: bool = True,
+    check: bool = True,
+    mean: PerChannel = (),
+    std: PerChannel = (),
+    threads: int = 0,
+) -> None:
+    """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept."""
+    _run(_stage(model, output_path, optimize, check), data, (mean, std), threads)
 
 
 def quantize(
     model: ModelSource,
     output_path: str | PathLike[str],
-    data: Samples | Mapping[str, Samples],
+    data: Data | None = None,
     *,
-    type: Literal["int8", "uint8"] = "int8",
-    input_type: EdgeType | None = None,
-    output_type: EdgeType | None = None,
+    type: ActivationType | None = None,
+    weights: Literal["int8", "uint8", "int16", "int4", "float16"] | None = None,
+    granularity: Granularity | None = None,
+    input_type: ActivationType | None = None,
+    output_type: ActivationType | None = None,
+    layers: Mapping[str, ActivationType | tuple[ActivationType, Granularity]] | None = None,
+    quant_config: str | PathLike[str] | None = None,
+    min_sqnr: float | None = None,
+    ranges: Literal["least-error", "min-max", "percentile", "moving-average"] | None = None,
+    min_percentile: float | None = None,
+    max_percentile: float | None = None,
+    moving_average_batch: int | None = None,
+    moving_average_constant: float | None = None,
+    equalize: bool = True,
+    correct_bias: bool = True,
+    compensate_rounding: bool = True,
+    mean: PerChannel = (),
+    std: PerChannel = (),
     optimize: bool = True,
+    check: bool = True,
+    threads: int = 0,
+    report: str | PathLike[str] | None = None,
+    progress: Callable[[str, int, int], object] | None = None,
 ) -> None:
-    """Writes a float model in 8 bits.
+    """Writes a float model quantised. An option that is None has the command's default.
 
-    `data` is an array or a .npy file whose first axis counts samples, or a dictionary of those by input name.
+    `data` is what `--data` takes, but for HDF5; an array whose first axis counts samples; any iterable of samples, each
+    an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input name.
     """
-    loaded = load_model(model)
-    inputs = loaded.inputs()
-    arrays = _match_samples(data, inputs)
-
-    def sample(number: int) -> list[bytes] | None:
-        if not arrays or number >= len(arrays[0]):
-            return None
-        return [
-            np.asarray(array[number], numpy_type(tensor)).tobytes()
-            for array, tensor in zip(arrays, inputs, strict=True)
-        ]
-
-    if optimize:
-        loaded = _report(_native.optimize(loaded))
-    _report(_native.quantize(loaded, sample, type, input_type or type, output_type or type)).save(output_path)
+    stage = _stage(model, output_path, optimize, check)
+    stage.quantize(
+        type=type,
+        weights=weights,
+        granularity=granularity,
+        input_type=input_type,
+        output_type=output_type,
+        layers=[(key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()],
+        quant_config=quant_config,
+        min_sqnr=min_sqnr,
+        ranges=ranges,
+        min_percentile=min_percentile,
+        max_percentile=max_percentile,
+        moving_average_batch=moving_average_batch,
+        moving_average_constant=moving_average_constant,
+        equalize=equalize,
+        correct_bias=correct_bias,
+        compensate_rounding=compensate_rounding,
+        report=report,
+    )
+    _run(stage, data, (mean, std), threads, progress)

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/arithmetic.h"
+#include "base/pages.h"
 #include "base/text.h"
 #include "graph/data_type.h"
 #include "graph/shape.h"
@@ -85,31 +86,45 @@ Shape parse_shape(std::string_view value) {
 
 bool NpyArray::has_magic(const Bytes& file) { return as_text(file).starts_with(kMagic); }
 
-NpyArray::NpyArray(const Bytes& file) {
-  require(has_magic(file), "not a .npy file; save the array with numpy.save()");
-  require(file.size() >= kLengthOffset + sizeof(std::uint32_t), "the .npy file is truncated");
-  const int version = file.as<std::uint8_t>()[kMagic.size()];
+NpyArray::NpyArray(const Bytes& file)
+    : NpyArray(file.size(), [file](std::size_t offset, std::size_t size) {
+        // The system maps whole runs of pages, so more than the last part may be in memory.
+        const std::size_t behind = std::min(offset, size + kHugePageBytes);
+        file.slice(offset - behind, behind).release_pages();
+        return file.slice(offset, size);
+      }) {}
+
+NpyArray::NpyArray(std::size_t file_size, Reader reader) : reader_(std::move(reader)) {
+  constexpr std::size_t kMostHeaderBytes = 1 << 20;
+  const Bytes head = reader_(0, std::min(file_size, kLengthOffset + sizeof(std::uint32_t)));
+  require(has_magic(head), "not a .npy file; save the array with numpy.save()");
+  require(head.size() == kLengthOffset + sizeof(std::uint32_t), "the .npy file is truncated");
+  const int version = head.as<std::uint8_t>()[kMagic.size()];
   require(version >= 1 && version <= 3, ".npy version {} is not supported; 1 to 3 are", version);
   const std::size_t length_size = version == 1 ? 2 : 4;
   std::size_t length = 0;
-  std::memcpy(&length, file.data() + kLengthOffset, length_size);
+  std::memcpy(&length, head.data() + kLengthOffset, length_size);
   const std::size_t start = kLengthOffset + length_size;
-  require(length <= file.size() - start, "the .npy file is truncated");
+  require(length <= file_size - start, "the .npy file is truncated");
+  require(length <= kMostHeaderBytes, "the .npy header is damaged");
 
-  const std::string_view header = as_text(file).substr(start, length);
+  const Bytes header_bytes = reader_(start, length);
+  const std::string_view header = as_text(header_bytes);
   const std::string_view descr = parse_descr(value_of(header, "descr"));
   type_ = parse_type(descr);
   swapped_ = descr.starts_with('>');
   fortran_order_ = value_of(header, "fortran_order").starts_with("True");
   shape_ = parse_shape(value_of(header, "shape"));
-  data_ = file.slice(start + length, file.size() - start - length);
+  data_offset_ = start + length;
+  const std::size_t data_size = file_size - data_offset_;
 
   // In a double, which cannot wrap round.
   auto needed = static_cast<double>(element_size(type_));
   for (const std::int32_t size : shape_) needed *= size;
-  require(needed <= static_cast<double>(data_.size()),
+  require(needed <= static_cast<double>(data_size),
           "the .npy file is truncated: {} {} needs {:.0f} bytes of data, and it has {}", type_name(type_),
-          to_string(shape_), needed, data_.size());
+          to_string(shape_), needed, data_size);
+  if (fortran_order_) fortran_data_ = reader_(data_offset_, data_size);
 }
 
 std::size_t NpyArray::fortran_position(std::size_t element) const {
@@ -123,15 +138,13 @@ std::size_t NpyArray::fortran_position(std::size_t element) const {
 
 std::vector<std::byte> NpyArray::read(std::size_t first, std::size_t count) const {
   const std::size_t width = element_size(type_);
-  if (!fortran_order_ && !swapped_) {
-    const std::span<const std::byte> part = data_.view().subspan(first * width, count * width);
-    return {part.begin(), part.end()};
-  }
+  const Bytes data = fortran_order_ ? fortran_data_ : reader_(data_offset_ + first * width, count * width);
+  if (!fortran_order_ && !swapped_) return {data.view().begin(), data.view().end()};
   std::vector<std::byte> elements(count * width);
   for (std::size_t index = 0; index < count; ++index) {
-    const std::size_t position = fortran_order_ ? fortran_position(first + index) : first + index;
+    const std::size_t position = fortran_order_ ? fortran_position(first + index) : index;
     std::byte* element = &elements[index * width];
-    std::memcpy(element, data_.data() + position * width, width);
+    std::memcpy(element, data.data() + position * width, width);
     if (swapped_) std::reverse(element, element + width);
   }
   return elements;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -14,8 +15,13 @@ namespace hone {
 /// An array of numbers or booleans in a file, in either byte order and either element order.
 class NpyArray {
  public:
-  /// Fails unless `file` is a whole .npy file.
+  /// Gives a part of a file.
+  using Reader = std::function<Bytes(std::size_t offset, std::size_t size)>;
+
+  /// These fail unless the file is a whole .npy file. Memory is held only for the part that is read, unless the array
+  /// is in Fortran order.
   explicit NpyArray(const Bytes& file);
+  NpyArray(std::size_t file_size, Reader reader);
 
   static bool has_magic(const Bytes& file);
 
@@ -32,7 +38,10 @@ class NpyArray {
   Shape shape_;
   bool swapped_ = false;
   bool fortran_order_ = false;
-  Bytes data_;
+  Reader reader_;
+  std::size_t data_offset_ = 0;
+  /// In Fortran order every sample is spread over all of the data.
+  Bytes fortran_data_;
 };
 
 std::vector<std::byte> encode_npy(DataType type, const Shape& shape, std::span<const std::byte> data);

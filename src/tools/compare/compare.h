@@ -2,21 +2,26 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "import/import_options.h"
 #include "tools/compare/comparison.h"
+#include "tools/open_data.h"
+#include "tools/report/histogram.h"
 
 namespace hone::tools {
 
 struct CompareRequest {
   std::filesystem::path a;
   std::filesystem::path b;
-  /// For `a`, as match_input_files() takes them. If there are none, inputs are drawn.
-  std::vector<std::string> data;
+  /// For `a`. If there is none, inputs are drawn.
+  DataRequest data;
   bool layers = false;
+  /// Where to write the HTML page, if anywhere. It implies `layers`.
+  std::filesystem::path page;
   /// For every tensor, in place of tolerances().
   std::optional<double> tolerance;
   ImportOptions import;
@@ -33,17 +38,28 @@ struct JudgedTensor {
 };
 
 struct CompareReport {
+  Module a;
+  Module b;
   std::size_t samples = 0;
   bool is_drawn = true;
   std::vector<JudgedTensor> outputs;
   /// Present if they were asked for.
   std::optional<std::vector<JudgedTensor>> layers;
+  /// For the page: the values of the layers in `a`, with their channels scaled as in `b`.
+  std::map<TensorId, Histogram> histograms;
 };
 
 /// The first that does not agree, or null.
 const JudgedTensor* first_departure(std::span<const JudgedTensor> tensors);
 
+/// Also writes the page, if there is to be one.
 CompareReport compare_models(const CompareRequest& request);
+
+/// "3 drawn inputs"
+std::string describe_samples(const CompareReport& report);
+
+/// A sentence on the layers whose channels were rescaled; empty if none were.
+std::string describe_fit(std::span<const JudgedTensor> layers);
 
 std::string format_comparison(const CompareReport& report);
 

@@ -18,10 +18,58 @@ constexpr double kFloatTolerance = 5e-4;
 constexpr double kHybridTolerance = 3e-2;
 constexpr double kRoundingMargin = 3;
 
+/// Least squares, for each index of the last axis of `b`.
+class ChannelFit {
+ public:
+  void add(const Tensor& a, const Tensor& b) {
+    const std::vector<Relayout> moves = find_relayouts(a.shape, b.shape);
+    if (moves.empty() || b.shape.empty() || b.elements() == 0 || a.type != DataType::kFloat32) return;
+    if (rows_ == 0) sums_.resize(b.shape.back());
+    if (std::ssize(sums_) != b.shape.back()) return;
+    const std::vector<double> expected = relayout(values_of(a), a.shape, moves[0]);
+    const std::vector<double> actual = values_of(b);
+    for (std::size_t index = 0; index < actual.size(); ++rows_) {
+      for (Sums& sums : sums_) {
+        sums.aa += expected[index] * expected[index];
+        sums.ab += expected[index] * actual[index];
+        sums.bb += actual[index] * actual[index];
+        ++index;
+      }
+    }
+  }
+
+  /// None unless they explain far more than fitting would by chance.
+  std::vector<double> factors() const {
+    std::vector<double> factors;
+    double plain_noise = 0;
+    double fitted_noise = 0;
+    for (const Sums& sums : sums_) {
+      const double factor = factors.emplace_back(sums.ab > 0 ? sums.ab / sums.bb : 1);
+      plain_noise += sums.aa - 2 * sums.ab + sums.bb;
+      fitted_noise += sums.aa - 2 * factor * sums.ab + factor * factor * sums.bb;
+    }
+    const double least_gain = rows_ < 16 ? 8 : 2;
+    const bool is_rescaled = std::ranges::any_of(factors, [](double factor) { return std::abs(factor - 1) > 0.02; });
+    if (rows_ < 3 || !is_rescaled || !(plain_noise > least_gain * fitted_noise)) factors.clear();
+    return factors;
+  }
+
+ private:
+  struct Sums {
+    double aa = 0;
+    double ab = 0;
+    double bb = 0;
+  };
+
+  std::vector<Sums> sums_;
+  std::size_t rows_ = 0;
+};
+
 /// Sums one pair over the samples, in each layout that its shapes allow.
 class Tally {
  public:
-  explicit Tally(TensorPair pair) : result_{.tensors = pair} {}
+  Tally(TensorPair pair, std::vector<double> factors)
+      : result_{.tensors = pair, .channel_factors = std::move(factors)} {}
 
   void add(const Tensor& a, const Tensor& b, bool is_output) {
     if (!result_.shapes_fit) return;
@@ -33,7 +81,11 @@ class Tally {
     // A caller would take outputs of one shape as they are.
     if (is_output) moves.resize(1);
     const std::vector<double> expected = values_of(a);
-    for (const Relayout move : moves) by_move_[move].add(expected, relayout(values_of(b), b.shape, move));
+    std::vector<double> actual = values_of(b);
+    const std::vector<double>& factors = result_.channel_factors;
+    for (std::size_t index = 0; !factors.empty() && index < actual.size(); ++index)
+      actual[index] *= factors[index % factors.size()];
+    for (const Relayout move : moves) by_move_[move].add(expected, relayout(actual, b.shape, move));
   }
 
   Difference finish() {
@@ -84,15 +136,14 @@ bool suits_reference_kernels(const Comparison& comparison) {
 
 enum class Rounding { kSame, kOther };
 
-void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
-                   Rounding rounding, std::vector<Difference>& results) {
+/// Runs both on each sample, and shows `visit` each pair's position and values.
+void run_pairs(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
+               Rounding rounding, const std::function<void(std::size_t, const Tensor&, const Tensor&)>& visit) {
   std::vector<TensorId> read_a;
   std::vector<TensorId> read_b;
-  std::vector<Tally> tallies;
   for (const TensorPair& pair : pairs) {
     read_a.push_back(pair.a);
     read_b.push_back(pair.b);
-    tallies.emplace_back(pair);
   }
   for (const TensorPair& cut : cuts) read_a.push_back(cut.a);
   TrialOptions options_b = comparison.options;
@@ -105,7 +156,6 @@ void compare_group(const Comparison& comparison, std::span<const TensorPair> pai
   for (const TensorPair& cut : cuts) b.cut(cut.b);
 
   const std::vector<std::size_t> sources = match_inputs(comparison.a, comparison.b);
-  const std::vector<TensorId>& outputs = comparison.a.graph().outputs;
   for (const Sample& sample : comparison.samples) {
     const std::vector<Tensor> expected = a.run(sample);
     Sample inputs;
@@ -114,10 +164,25 @@ void compare_group(const Comparison& comparison, std::span<const TensorPair> pai
     }
     inputs.insert(inputs.end(), expected.begin() + std::ssize(pairs), expected.end());
     const std::vector<Tensor> actual = b.run(inputs);
-    for (std::size_t index = 0; index < pairs.size(); ++index) {
-      tallies[index].add(expected[index], actual[index], std::ranges::count(outputs, pairs[index].a) > 0);
-    }
+    for (std::size_t index = 0; index < pairs.size(); ++index) visit(index, expected[index], actual[index]);
   }
+}
+
+void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
+                   Rounding rounding, std::vector<Difference>& results) {
+  const auto is_output = [&](std::size_t index) {
+    return std::ranges::count(comparison.a.graph().outputs, pairs[index].a) > 0;
+  };
+  std::vector<ChannelFit> fits(pairs.size());
+  if (comparison.fits_channels && rounding == Rounding::kSame) {
+    run_pairs(comparison, pairs, cuts, rounding, [&](std::size_t index, const Tensor& a, const Tensor& b) {
+      if (!is_output(index)) fits[index].add(a, b);
+    });
+  }
+  std::vector<Tally> tallies;
+  for (const TensorPair& pair : pairs) tallies.emplace_back(pair, fits[tallies.size()].factors());
+  run_pairs(comparison, pairs, cuts, rounding,
+            [&](std::size_t index, const Tensor& a, const Tensor& b) { tallies[index].add(a, b, is_output(index)); });
   for (Tally& tally : tallies) results.push_back(tally.finish());
 }
 

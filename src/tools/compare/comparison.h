@@ -41,6 +41,8 @@ struct Difference {
   /// What took the tensor of `b` to that of `a`. Where the sizes allow several, the one with the least error.
   Relayout move = Relayout::kNone;
   Deviation deviation;
+  /// What the channels of `b` were multiplied by first; empty if they were taken as they are.
+  std::vector<double> channel_factors;
 
   /// Infinite where the shapes do not fit.
   double error() const;
@@ -52,6 +54,9 @@ struct Comparison {
   Entry b;
   std::span<const Sample> samples;
   TrialOptions options;
+  /// Equalisation rescales the channels of inner tensors, which is no error. With this, each channel of `b` gets the
+  /// positive factor that fits it best, in the tensors where that removes most of the noise.
+  bool fits_channels = false;
 };
 
 /// A figure for each of `pairs`. Tensors are read a group at a time, so the memory is bounded however many there are.

@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "base/file.h"
-#include "formats/samples/npy.h"
 #include "tools/config/stage_kinds.h"
 #include "tools/config/stage_options.h"
 #include "tools/spelling.h"
@@ -87,10 +86,10 @@ void check_files(const IniSection& section, const Stage& stage, std::span<const 
     }
   });
   check_key(section, "output_path", [&] { check_output_path(stage.output); });
-  for (const std::string& file : stage.data) {
-    check_key(section, "input_data", [&] {
-      require(NpyArray::has_magic(map_file(file)), "{}: only .npy files are supported as calibration data", file);
-    });
+  for (const std::string& file : stage.data.arguments)
+    check_key(section, "input_data", [&] { find_data_format(file); });
+  if (stage.report.evaluate && !stage.report.test_data.empty()) {
+    check_key(section, "test_data", [&] { find_data_format(stage.report.test_data); });
   }
 }
 
@@ -141,7 +140,7 @@ void run_config(const Config& config, const EngineOptions& engine) {
     require(::setenv(variable.key.c_str(), variable.value.c_str(), 1) == 0, "{}: {} is no name for a variable",
             variable.place, quote(variable.key));
   }
-  for (const Stage& stage : config.stages) run_stage(stage, engine);
+  for (const Stage& stage : config.stages) run_stage(stage, engine, command_host());
 }
 
 }  // namespace hone::tools

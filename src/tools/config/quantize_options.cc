@@ -4,6 +4,7 @@
 
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
+#include "tools/config/data_options.h"
 #include "tools/config/stage_options.h"
 #include "tools/quantize_settings.h"
 
@@ -167,11 +168,7 @@ OptionList quantize_options(Stage& stage) {
   };
   OptionList options = common_options(stage);
   options.insert(options.end(), own.begin(), own.end());
-  options.push_back({"input_data", [&](Value value) { stage.data = {value}; }});
-  options.push_back({"input_data_format", [](Value value) { parse_choice<bool>(value, {{"npy", true}}); }});
-  add_unsupported_switches(options, {"evaluate_result", "print_mae", "print_mape", "print_mpeir", "print_mse",
-                                     "print_top1_match", "print_top5_match"});
-  add_unsupported_options(options, {"test_data"});
+  add_data_options(options, stage);
   for (const std::string_view action : kActions) options.push_back({action, parse_boolean});
   for (const std::string_view key :
        {"tensor_name", "src_tensor_name", "dst_tensor_name", "ampq_algorithm", "ampq_qerror_ratio", "bisection_type"})

@@ -1,0 +1,26 @@
+// What differs between the command and the Python module.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "formats/samples/hdf5.h"
+#include "hone/compiler.h"
+#include "tools/console.h"
+
+namespace hone::tools {
+
+struct Host {
+  std::function<void(std::string_view message)> warn;
+  /// If it is empty, nothing is measured for the sake of printing it.
+  std::function<void(std::string_view text)> print;
+  decltype(QuantizeOptions::progress) progress;
+  /// Null in the module, where the library would meet h5py's copy.
+  std::unique_ptr<SampleTable> (*open_hdf5)(const std::filesystem::path&) = nullptr;
+};
+
+inline Host command_host() { return {print_warning, print_result, show_progress, open_hdf5}; }
+
+}  // namespace hone::tools

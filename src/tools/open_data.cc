@@ -1,0 +1,249 @@
+#include "tools/open_data.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/samples/npz.h"
+#include "tools/config/option.h"
+#include "tools/input_files.h"
+#include "tools/text_file.h"
+
+namespace hone::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string quote_all(std::span<const std::string> names) {
+  constexpr std::size_t kMostNames = 5;
+  std::vector<std::string> quoted;
+  for (const std::string& name : names.first(std::min(names.size(), kMostNames))) quoted.push_back(quote(name));
+  if (names.size() > kMostNames) quoted.push_back(fmt::format("and {} more", names.size() - kMostNames));
+  return names.empty() ? "none" : join(quoted, ", ");
+}
+
+std::vector<std::string> words_of(const std::string& line) {
+  std::vector<std::string> words;
+  std::istringstream stream(line);
+  for (std::string word; stream >> word;) words.push_back(word);
+  return words;
+}
+
+class Opener {
+ public:
+  Opener(const Module& module, const DataRequest& request, const Host& host, int index)
+      : module_(module), request_(request), host_(host), index_(index), graph_(module.graphs[index]) {}
+
+  DataFormat format_of(const fs::path& path) const {
+    return request_.format ? *request_.format : find_data_format(path);
+  }
+
+  /// From one file for each input.
+  std::vector<Column> open(std::span<const fs::path> paths) const {
+    std::vector<Column> columns(paths.size());
+    std::vector<ArrayOfInput> arrays;
+    std::vector<std::size_t> array_positions;
+    for (std::size_t position = 0; position < paths.size(); ++position) {
+      const fs::path& path = paths[position];
+      const DataFormat format = format_of(path);
+      const bool serves_all = std::ranges::count(paths, path) == std::ssize(paths);
+      if (format == DataFormat::kFolder) {
+        columns[position] = open_folder(path, input(position));
+      } else if (format == DataFormat::kList) {
+        columns[position] = open_list(path, position, serves_all);
+      } else if (format == DataFormat::kHdf5) {
+        columns[position] = open_table(path, position);
+      } else {
+        arrays.push_back(format == DataFormat::kNpz ? open_npz(path, position, serves_all) : open_npy(path, position));
+        array_positions.push_back(position);
+      }
+    }
+    std::size_t next = 0;
+    for (Column& column : array_columns(arrays)) columns[array_positions[next++]] = std::move(column);
+    return columns;
+  }
+
+  /// The first key that is a name of the input, or of any input.
+  std::optional<std::string> find_key(const NpzFile& file, std::optional<std::size_t> position) const {
+    for (const InputName& name : input_names(module_, index_)) {
+      const bool is_wanted = name.position == position.value_or(name.position);
+      if (is_wanted && std::ranges::count(file.keys(), name.name) > 0) return name.name;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Tensor& input(std::size_t position) const { return graph_.tensors[graph_.inputs[position]]; }
+
+  ArrayOfInput open_npy(const fs::path& path, std::size_t position) const {
+    const Bytes file = map_file(path);
+    return {path.string(), in_context([&] { return path.string(); }, [&] { return NpyArray(file); }), input(position)};
+  }
+
+  ArrayOfInput open_npz(const fs::path& path, std::size_t position, bool serves_all) const {
+    const NpzFile file(path);
+    const std::vector<std::string>& keys = file.keys();
+    std::optional<std::string> key = find_key(file, position);
+    if (!key && keys.size() == 1 && (!serves_all || graph_.inputs.size() == 1)) key = keys[0];
+    // What numpy.savez() calls the arrays that it is given no names for.
+    const std::string numbered = fmt::format("arr_{}", position);
+    if (!key && keys.size() == graph_.inputs.size() && std::ranges::count(keys, numbered) > 0) key = numbered;
+    require(key.has_value(), "{}: it has no array for input {}; it has {}", path.string(), quote(input(position).name),
+            quote_all(keys));
+    const std::string source = fmt::format("{}: array {}", path.string(), quote(*key));
+    return {source, in_context([&] { return source; }, [&] { return file.open(*key); }), input(position)};
+  }
+
+  Column open_table(const fs::path& path, std::size_t position) const {
+    require(host_.open_hdf5 != nullptr,
+            "{}: only the command reads HDF5; from Python, read it with h5py and pass the samples", path.string());
+    const std::shared_ptr<const SampleTable> table =
+        in_context([&] { return path.string(); }, [&] { return host_.open_hdf5(path); });
+    return table_column(path.string(), table, graph_, position);
+  }
+
+  Column open_files(const fs::path& source, const Tensor& form, const fs::path& folder,
+                    std::vector<std::string> names) const {
+    const auto shared = std::make_shared<const std::vector<std::string>>(std::move(names));
+    const auto file_of = [folder, shared](std::int64_t number) { return folder / (*shared)[number]; };
+    return file_column(source.string(), form, std::ssize(*shared), file_of, request_.scaling);
+  }
+
+  Column open_list(const fs::path& path, std::size_t position, bool serves_all) const {
+    const std::size_t wanted = serves_all ? graph_.inputs.size() : 1;
+    std::vector<std::string> names;
+    std::size_t line_number = 0;
+    std::error_code ignored;
+    for (const std::string& line : read_lines(path)) {
+      ++line_number;
+      std::vector<std::string> words = words_of(line);
+      if (words.empty()) continue;
+      // Where a line names one file, the name may have spaces.
+      if (wanted == 1 && words.size() > 1) {
+        const std::string whole = split_list(line, '\n')[0];
+        if (fs::exists(whole, ignored) || fs::exists(path.parent_path() / whole, ignored)) words = {whole};
+      }
+      if (words.size() != wanted) {
+        fail("{}:{}: sample {} has {}, but needs {}, one for each input", path.string(), line_number, names.size(),
+             count_of(words.size(), "file"), wanted);
+      }
+      names.push_back(std::move(words[serves_all ? position : 0]));
+    }
+    // ONE looks in the working directory. A list that lies with its files should work from anywhere.
+    const bool is_beside =
+        !names.empty() && !fs::exists(names[0], ignored) && fs::exists(path.parent_path() / names[0], ignored);
+    return open_files(path, input(position), is_beside ? path.parent_path() : fs::path(), std::move(names));
+  }
+
+  /// Of images if it has any; else of .npy files if it has any; else of raw files, as ONE's are.
+  Column open_folder(const fs::path& path, const Tensor& form) const {
+    std::vector<std::string> names;
+    std::vector<std::string> skipped;
+    std::error_code error;
+    const fs::directory_iterator entries(path, error);
+    require(!error, "{}: cannot open the folder: {}", path.string(), error.message());
+    for (const fs::directory_entry& entry : entries) {
+      std::string name = entry.path().filename().string();
+      (name.starts_with('.') || entry.is_directory(error) ? skipped : names).push_back(std::move(name));
+    }
+    const auto rank = [](const std::string& name) {
+      return is_image_name(name) ? 2 : static_cast<int>(to_lower(name).ends_with(".npy"));
+    };
+    int best = 0;
+    for (const std::string& name : names) best = std::max(best, rank(name));
+    std::erase_if(names, [&](const std::string& name) {
+      if (rank(name) < best) skipped.push_back(name);
+      return rank(name) < best;
+    });
+    std::ranges::sort(names);
+    std::ranges::sort(skipped);
+    if (!skipped.empty()) {
+      host_.warn(fmt::format("{}: skipped what is hidden, a folder, or unlike the samples: {}", path.string(),
+                             quote_all(skipped)));
+    }
+    if (!names.empty() && is_image_name(names[0]) && !form.signature.empty()) {
+      const ImageSize size = in_context([&] { return path.string(); }, [&] { return image_size_of(form); });
+      require(size.height > 1 || size.width > 1,
+              "{}: input {} leaves the size of its images open; fix it with --input-shape", path.string(),
+              quote(form.name));
+    }
+    return open_files(path, form, path, std::move(names));
+  }
+
+  const Module& module_;
+  const DataRequest& request_;
+  const Host& host_;
+  int index_;
+  const Graph& graph_;
+};
+
+}  // namespace
+
+DataFormat parse_data_format(std::string_view word) {
+  return parse_choice<DataFormat>(word, {{"h5", DataFormat::kHdf5},
+                                         {"hdf5", DataFormat::kHdf5},
+                                         {"list", DataFormat::kList},
+                                         {"filelist", DataFormat::kList},
+                                         {"dir", DataFormat::kFolder},
+                                         {"directory", DataFormat::kFolder},
+                                         {"npy", DataFormat::kNpy},
+                                         {"npz", DataFormat::kNpz}});
+}
+
+DataFormat find_data_format(const fs::path& path) {
+  constexpr std::size_t kTextProbeBytes = 4096;
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return DataFormat::kFolder;
+  const Bytes file = map_file(path);
+  const std::string_view text(file.as<char>().data(), std::min(file.size(), kTextProbeBytes));
+  const std::string extension = to_lower(path.extension().string());
+  if (NpyArray::has_magic(file)) return DataFormat::kNpy;
+  if (NpzFile::has_magic(file)) return DataFormat::kNpz;
+  if (text.starts_with("\x89HDF") || extension == ".h5" || extension == ".hdf5") return DataFormat::kHdf5;
+  if (extension == ".npy") return DataFormat::kNpy;
+  if (extension == ".npz") return DataFormat::kNpz;
+  require(!is_image_name(path), "{}: give the folder that holds the images, not one of them", path.string());
+  require(text.find('\0') == std::string_view::npos,
+          "{}: samples are a .npy, .npz or HDF5 file, a list of files in UTF-8, or a folder; this is none of them",
+          path.string());
+  return DataFormat::kList;
+}
+
+Data open_data(const Module& module, const DataRequest& request, const Host& host, bool must_be_finite) {
+  Data data;
+  if (request.arguments.empty()) return data;
+  std::vector<std::string> rest = request.arguments;
+  const int graph_count = static_cast<int>(module.graphs.size());
+  for (int index = 1; index < graph_count; ++index) {
+    const std::vector<InputName> names = input_names(module, index);
+    std::vector<std::string> own;
+    std::erase_if(rest, [&](const std::string& argument) {
+      const bool is_own = find_name(names, argument) != nullptr;
+      if (is_own) own.push_back(argument);
+      return is_own;
+    });
+    if (own.empty()) continue;
+    const Opener opener(module, request, host, index);
+    data.try_emplace(index, opener.open(match_input_files(module, own, index)), must_be_finite);
+  }
+
+  const Opener first(module, request, host, 0);
+  std::error_code ignored;
+  const bool is_one_file = rest.size() == 1 && fs::is_regular_file(rest[0], ignored);
+  const DataFormat format = is_one_file ? first.format_of(rest[0]) : DataFormat::kNpy;
+  if (format == DataFormat::kNpy || format == DataFormat::kFolder || module.main().inputs.empty()) {
+    data.try_emplace(0, first.open(match_input_files(module, rest)), must_be_finite);
+    return data;
+  }
+  const std::optional<NpzFile> archive = format == DataFormat::kNpz ? std::optional(NpzFile(rest[0])) : std::nullopt;
+  for (int index = 0; index < graph_count; ++index) {
+    const Opener opener(module, request, host, index);
+    if (index > 0 && (data.contains(index) || !archive || !opener.find_key(*archive, std::nullopt))) continue;
+    data.try_emplace(index, opener.open(std::vector<fs::path>(module.graphs[index].inputs.size(), rest[0])),
+                     must_be_finite);
+  }
+  return data;
+}
+
+}  // namespace hone::tools
