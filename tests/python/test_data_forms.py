@@ -131,7 +131,9 @@ def test_a_config_evaluates_its_result_on_a_directory(hone_cli, example):
     (example / "raw").mkdir()
     for number, sample in enumerate(samples):
         sample.tofile(example / f"raw/{number:02}.data")
-    keys = "input_data=raw\ninput_data_format=dir\nevaluate_result=True\ntest_data=raw\nprint_mae=True\nprint_mpeir=True"
+    keys = (
+        "input_data=raw\ninput_data_format=dir\nevaluate_result=True\ntest_data=raw\nprint_mae=True\nprint_mpeir=True"
+    )
     config = "[onecc]\none-quantize=True\n[one-quantize]\ninput_path=shapes.tflite\noutput_path=q.tflite\n"
     write(example / "q.cfg", f"{config}quantized_dtype=int8\n{keys}".encode())
     printed = succeeded(hone_cli("build", "-C", "q.cfg", cwd=example))
@@ -141,7 +143,9 @@ def test_a_config_evaluates_its_result_on_a_directory(hone_cli, example):
     )
     figures = {name: float(value) for name, value in re.findall(r"(\w+) for scores is (\S+)", printed)}
     error = abs(after - before)
-    assert figures == pytest.approx({"MAE": error.mean(), "MPEIR": (error.max(1) / np.ptp(before, axis=1)).mean()}, 0.02)
+    assert figures == pytest.approx(
+        {"MAE": error.mean(), "MPEIR": (error.max(1) / np.ptp(before, axis=1)).mean()}, 0.02
+    )
 
 
 def test_progress_is_shown_only_on_a_terminal(hone_cli, example):
@@ -173,8 +177,12 @@ def test_python_takes_iterables_and_paths(adder, expected, tmp_path):
 
 def test_python_keywords_are_the_flags(quantized, example):
     model, data, output = example / "shapes.tflite", example / "calibration.npy", example / "p.tflite"
-    hone.quantize(model, output, ([sample] for sample in np.load(data)), type="uint8", max_percentile=90, equalize=False)
-    assert output.read_bytes() == quantized(model, "--data", data, "--type=uint8", "--max-percentile=90", "--no-equalize")
+    hone.quantize(
+        model, output, ([sample] for sample in np.load(data)), type="uint8", max_percentile=90, equalize=False
+    )
+    assert output.read_bytes() == quantized(
+        model, "--data", data, "--type=uint8", "--max-percentile=90", "--no-equalize"
+    )
     hone.quantize(model, output, weights="float16")
     assert output.read_bytes() == quantized(model, "--weights=float16")
     with pytest.raises(ValueError, match="ranges: 'best' is not supported"):

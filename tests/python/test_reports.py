@@ -14,13 +14,17 @@ from nets import Net, Scale
 from oracles import litert, run_real
 
 SAMPLES = np.random.default_rng(0).uniform(-1, 1, (40, 16)).astype(np.float32)
-NAMES = ['</script><script>console.error("ran")</script>', "<img src=x onerror='console.error(1)'>&amp;", b"bad\xff<!--"]
+NAMES = [
+    '</script><script>console.error("ran")</script>',
+    "<img src=x onerror='console.error(1)'>&amp;",
+    b"bad\xff<!--",
+]
 # Clicks the second node, and leaves what the page then shows in its title.
 PROBE = """<script>
 document.querySelectorAll(".node")[1].dispatchEvent(new Event("click"));
 const texts = (selector) => [...document.querySelectorAll(selector)].map((element) => element.textContent);
-document.title = encodeURIComponent(JSON.stringify(Object.fromEntries(
-  [".node .name", ".edge", ".bar", "#histograms .histogram", ".series", "#details h3", "img"].map((s) => [s, texts(s)]))));
+const wanted = [".node .name", ".edge", ".bar", "#histograms .histogram", ".series", "#details h3", "img"];
+document.title = encodeURIComponent(JSON.stringify(Object.fromEntries(wanted.map((key) => [key, texts(key)]))));
 </script>"""
 
 
@@ -43,7 +47,9 @@ def test_the_worst_layer_is_the_one_that_adds_the_error(hone_cli, tmp_path):
     config = "[onecc]\none-quantize=1\n[one-quantize]\ninput_path=m.tflite\noutput_path=q.tflite\ninput_data=x.npy"
     write(tmp_path / "q.cfg", config.encode())
     printed = succeeded(hone_cli("build", "-C", "q.cfg", cwd=tmp_path))
-    rows = {name: (float(own), float(total)) for own, total, name in re.findall(r"(\S+) +(\S+)  (\w+) \(FULLY", printed)}
+    rows = {
+        name: (float(own), float(total)) for own, total, name in re.findall(r"(\S+) +(\S+)  (\w+) \(FULLY", printed)
+    }
     assert next(iter(rows)) == "second"
     assert rows["third"][1] < 10 < 25 < rows["third"][0]
 

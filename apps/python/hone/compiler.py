@@ -21,7 +21,9 @@ PerChannel = float | Sequence[float]
 
 
 def _stage(model: ModelSource, output_path: str | PathLike[str], optimize: bool, check: bool) -> _native.Stage:
-    return _native.Stage(Path(model) if isinstance(model, str | PathLike) else bytes(model), output_path, optimize, check)
+    return _native.Stage(
+        Path(model) if isinstance(model, str | PathLike) else bytes(model), output_path, optimize, check
+    )
 
 
 def _run(
@@ -93,7 +95,7 @@ def quantize(
     """Writes a float model quantised. An option that is None has the command's default.
 
     `data` is what `--data` takes, but for HDF5; an array whose first axis counts samples; any iterable of samples, each
-    an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input name.
+    an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input.
     """
     stage = _stage(model, output_path, optimize, check)
     stage.quantize(
@@ -102,7 +104,9 @@ def quantize(
         granularity=granularity,
         input_type=input_type,
         output_type=output_type,
-        layers=[(key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()],
+        layers=[
+            (key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()
+        ],
         quant_config=quant_config,
         min_sqnr=min_sqnr,
         ranges=ranges,
