@@ -88,7 +88,7 @@ void add_compare(CLI::App& app) {
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, kAllCores);
   command.callback([request, json] {
-    const CompareReport report = compare_models(*request);
+    const CompareReport report = compare_models(*request, command_host());
     fmt::print("{}", json->as<bool>() ? format_json(report) : format_comparison(report));
     require_agreement(*request, report);
   });

@@ -101,7 +101,7 @@ const JudgedTensor* first_departure(std::span<const JudgedTensor> tensors) {
   return found == tensors.end() ? nullptr : &*found;
 }
 
-CompareReport compare_models(const CompareRequest& request) {
+CompareReport compare_models(const CompareRequest& request, const Host& host) {
   if (!request.page.empty()) check_page_path(request.page);
   const Module a = with_warnings(import_model(request.a, request.import));
   const Module b = import_second(request);
@@ -119,7 +119,7 @@ CompareReport compare_models(const CompareRequest& request) {
     }
     comparison.options.loop_limit = 2 * kDrawnLoopLimit;
   } else {
-    const SampleFiles files = open_data(a, request.data, command_host(), false).at(0);
+    const SampleFiles files = open_data(a, request.data, host, false).at(0);
     samples = take_samples(files, files.forms());
   }
   comparison.samples = samples;

@@ -53,7 +53,7 @@ struct CompareReport {
 const JudgedTensor* first_departure(std::span<const JudgedTensor> tensors);
 
 /// Also writes the page, if there is to be one.
-CompareReport compare_models(const CompareRequest& request);
+CompareReport compare_models(const CompareRequest& request, const Host& host);
 
 /// "3 drawn inputs"
 std::string describe_samples(const CompareReport& report);
