@@ -63,6 +63,25 @@ std::int64_t for_each_sample(const Twins& twins, std::string_view step, std::opt
   return number;
 }
 
+/// The ranges of logits are clipped on purpose, where their reader is flat. So they count as that reader sees them.
+std::vector<double> as_read_by(Op reader, const Tensor& tensor) {
+  std::vector<double> values = values_of(tensor);
+  if (reader == Op::LOGISTIC) {
+    for (double& value : values) value = 1 / (1 + std::exp(-value));
+  } else if (reader == Op::TANH) {
+    for (double& value : values) value = std::tanh(value);
+  } else if (reader == Op::SOFTMAX && !tensor.shape.empty()) {
+    for (std::size_t start = 0; start < values.size(); start += tensor.shape.back()) {
+      const std::span<double> row = std::span(values).subspan(start, tensor.shape.back());
+      const double largest = std::ranges::max(row);
+      double sum = 0;
+      for (double& value : row) sum += value = std::exp(value - largest);
+      for (double& value : row) value /= sum;
+    }
+  }
+  return values;
+}
+
 std::string output_name(const Entry& entry, TensorId id) {
   for (const Signature& signature : entry.module->signatures) {
     const auto port = std::ranges::find(signature.outputs, id, &Signature::Port::tensor);
@@ -162,6 +181,7 @@ Measured<LayerAccuracy> measure_layers(const Twins& twins) {
   Trial isolated(twins.original, in_original, twins.options);
   for (const TensorId id : in_original) isolated.cut(id);
 
+  const Uses uses(graph, execution_order(graph));
   std::vector<Deviation> total(pairs.size());
   std::vector<Deviation> own(pairs.size());
   Measured<LayerAccuracy> result;
@@ -173,9 +193,11 @@ Measured<LayerAccuracy> measure_layers(const Twins& twins) {
     inputs.insert(inputs.end(), actual.begin(), actual.end());
     const std::vector<Tensor> alone = isolated.run(inputs);
     for (std::size_t index = 0; index < pairs.size(); ++index) {
-      const std::vector<double> got = values_of(actual[index]);
-      total[index].add(values_of(expected[index]), got);
-      own[index].add(values_of(alone[index]), got);
+      const std::optional<NodeId> sole = uses.sole_consumer(pairs[index].a);
+      const Op reader = sole ? graph.nodes[*sole].op : Op::CUSTOM;
+      const std::vector<double> got = as_read_by(reader, actual[index]);
+      total[index].add(as_read_by(reader, expected[index]), got);
+      own[index].add(as_read_by(reader, alone[index]), got);
     }
   });
   const std::vector<NodeId> producers = find_producers(graph);

@@ -77,6 +77,12 @@ function layOut(nodes) {
     sweep([...rows].reverse(), "below", round < SWEEPS - 2);
   }
   sweep(rows, "above", false);
+  // Lopsided blocks would make a long graph drift sideways, so each node that has a row to itself returns to the middle.
+  let drift = 0;
+  for (const row of rows) {
+    if (row.length === 1) drift = row[0].x;
+    for (const cell of row) cell.x -= drift;
+  }
 
   const all = rows.flat();
   const left = all.reduce((least, cell) => Math.min(least, cell.x - cell.width / 2), Infinity) - BOX.gap;

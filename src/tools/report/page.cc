@@ -319,7 +319,7 @@ std::string format_page(const Inspection& inspection, const std::string& path) {
                   "of " + count_of(inspection.operator_counts.size(), "kind"));
   if (has_shapes)
     page.add_figure("Multiply-adds",
-                    fmt::format("{:.2f} M", static_cast<double>(*inspection.multiply_adds.value) / 1e6), "in one run");
+                    fmt::format("{:.1f} M", static_cast<double>(*inspection.multiply_adds.value) / 1e6), "in one run");
   if (inspection.arena_bytes.value) {
     page.add_figure("Arena", format_bytes(*inspection.arena_bytes.value), "as Hone plans a run");
   } else {

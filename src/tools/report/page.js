@@ -28,8 +28,11 @@ const formatReal = (value) => (Math.abs(value) >= 1e5 ? value.toExponential(1) :
 const formatRange = ([low, high]) => `${formatReal(low)} … ${formatReal(high)}`;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
-// The end of a name says most.
-const shorten = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
+// Converters join the names of fused layers with semicolons. The end of the first says most.
+function shorten(name, length) {
+  const text = name.split(";")[0];
+  return text.length > length ? `…${text.slice(1 - length)}` : text;
+}
 
 // A measure gives each node a value, and a heat from 0 to 1 that colours it.
 function errorMeasure(key, title) {
@@ -90,7 +93,7 @@ function table(title, heads, rows) {
 }
 
 function linkTo(index) {
-  const link = html("button", { class: "link", title: nodes[index].name }, shorten(nodes[index].name || nodes[index].op, 34));
+  const link = html("button", { class: "link", title: nodes[index].name }, shorten(nodes[index].name || nodes[index].op, 32));
   link.addEventListener("click", () => reveal(index));
   return link;
 }
