@@ -84,7 +84,7 @@ def test_convert_and_quantize_write_what_the_commands_write(example, tmp_path, c
         assert (tmp_path / "b.tflite").read_bytes() == quantize(source.read_bytes(), samples)
     assert run_real(litert((tmp_path / "b.tflite").read_bytes()), [samples[2:3]])[0].argmax() == 2
     with pytest.raises(ValueError, match="first axis must count samples"):
-        hone.quantize(source, tmp_path / "c.tflite", samples[0])
+        hone.quantize(source, tmp_path / "c.tflite", samples[:, :5])
     assert not (tmp_path / "c.tflite").exists()
 
 
