@@ -91,8 +91,8 @@ class Opener {
     if (!key && keys.size() == graph_.inputs.size() && std::ranges::count(keys, numbered) > 0) key = numbered;
     require(key.has_value(), "{}: it has no array for input {}; it has {}", path.string(), quote(input(position).name),
             quote_all(keys));
-    const std::string source = fmt::format("{}: array {}", path.string(), quote(*key));
-    return {source, in_context([&] { return source; }, [&] { return file.open(*key); }), input(position)};
+    const auto source = [&] { return fmt::format("{}: array {}", path.string(), quote(*key)); };
+    return {source(), in_context(source, [&] { return file.open(*key); }), input(position)};
   }
 
   Column open_table(const fs::path& path, std::size_t position) const {

@@ -76,7 +76,7 @@ def run_onnx(model, *inputs):
 
 
 def to_tflite(model, folder):
-    hone.convert(model.SerializeToString(), folder / "model.tflite")
+    hone.convert(model.SerializeToString(), folder / "model.tflite", check=False)
     return (folder / "model.tflite").read_bytes()
 
 

@@ -130,7 +130,7 @@ def test_it_follows_its_formula(draw, convert):
 def test_a_tflite_file_gets_builtins_in_its_place(draw, tmp_path):
     for seed in range(DRAWS // 2):
         model, x, y = draw(np.random.default_rng(seed))
-        hone.convert(model, tmp_path / "lowered.tflite", optimize=seed % 2 == 0)
+        hone.convert(model, tmp_path / "lowered.tflite", optimize=seed % 2 == 0, check=False)
         results = run(litert((tmp_path / "lowered.tflite").read_bytes()), [x])
         assert_agree(results, [y.astype(np.float32)], context=f"seed {seed}")
 

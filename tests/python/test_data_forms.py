@@ -15,6 +15,7 @@ import hone
 from commands import assert_error, succeeded, write
 from nets import Net
 from oracles import litert, run_real
+from programs import Program
 
 PAIRS = np.random.default_rng(0).normal(size=(5, 2, 1, 4)).astype(np.float32) * np.float32([[[1]], [[1000]]])
 
@@ -197,3 +198,30 @@ def test_python_names_a_bad_sample(adder, tmp_path):
         hone.quantize(adder, tmp_path / "p.tflite", [good, (np.full(4, np.nan), np.ones(4))])
     with pytest.raises(ValueError, match="no samples"):
         hone.quantize(adder, tmp_path / "p.tflite", iter([]))
+
+
+def test_images_fill_an_input_whose_channels_come_first(quantized, tmp_path):
+    net = Net()
+    model = write(tmp_path / "m.tflite", net.finish(net.op("GATHER", [net.input([1, 3, 5, 5]), net.ints([0])], axis=1)))
+    (tmp_path / "pictures").mkdir()
+    Image.new("RGB", (9, 7), (10, 20, 30)).save(tmp_path / "pictures/0.png")
+    scale = litert(quantized(model, "--data", tmp_path / "pictures", "--std", "1,1,0.1")).get_input_details()[0]
+    assert scale["quantization"][0] == pytest.approx(300 / 255, 0.01)
+
+
+def test_another_signature_gets_samples_of_its_own(quantized, tmp_path):
+    net = Program()
+    other = net.subgraph()
+    x, z = net.input([1, 4]), other.input([1, 4])
+    y, w = net.binary("ADD", x, x), other.binary("MUL", z, z)
+    other.returns(w)
+    net.sign("first", {"x": x}, {"y": y})
+    net.sign("second", {"x": z}, {"y": w}, other.number)
+    model = write(tmp_path / "m.tflite", net.finish(y))
+    np.savez(tmp_path / "all.npz", **{"first/x": [[0.0, 1, 1, 1]], "second/x": [[0.0, 51, 51, 51]] * 2})
+    np.save(tmp_path / "second.npy", [[0.0, 51, 51, 51]] * 2)
+    np.save(tmp_path / "first.npy", [[0.0, 1, 1, 1]])
+    written = quantized(model, "--data", tmp_path / "all.npz")
+    assert written == quantized(model, "--data", f"second/x={tmp_path}/second.npy", tmp_path / "first.npy")
+    scale, _ = litert(written).get_signature_runner("second").get_input_details()["x"]["quantization"]
+    assert scale == pytest.approx(0.2, 0.01)

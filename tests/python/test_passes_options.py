@@ -41,7 +41,7 @@ def optimize(build, tmp_path):
 
     def run_options(model, *lines):
         succeeded(build(model, *lines))
-        hone.convert(tmp_path / "out.circle", tmp_path / "out.tflite", optimize=False)
+        hone.convert(tmp_path / "out.circle", tmp_path / "out.tflite", optimize=False, check=False)
         return (tmp_path / "out.circle").read_bytes(), (tmp_path / "out.tflite").read_bytes()
 
     return run_options

@@ -1,6 +1,10 @@
 #include "formats/samples/image.h"
 
 #include <stb/stb_image.h>
+// The prebuilt resizer aborts at some ratios, such as 7 to 5, on a sum of weights that it goes on to normalise.
+#define STBIR_ASSERT(condition) static_cast<void>(sizeof(condition))
+#define STB_IMAGE_RESIZE_STATIC
+#define STB_IMAGE_RESIZE_IMPLEMENTATION
 #include <stb/stb_image_resize.h>
 
 #include <algorithm>

@@ -41,7 +41,8 @@ function errorMeasure(key, title) {
   const hot = clamp(Math.floor(values[0] ?? 0), 0, 25);
   const cold = Math.ceil(clamp(values[Math.floor(values.length * 0.9)] ?? 0, hot + 20, 60));
   const heat = (value) => clamp((cold - value) / (cold - hot), 0, 1);
-  return { key, title, format: formatDecibels, heat, ends: [cold, hot], order: 1 };
+  const format = (value) => (value >= EXACT ? "none" : formatDecibels(value));
+  return { key, title, format, heat, ends: [cold, hot], order: 1 };
 }
 function costMeasure(key, title, format) {
   const most = largest(nodes.map((node) => node[key] ?? 0));
