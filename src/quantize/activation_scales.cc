@@ -120,9 +120,9 @@ class Chooser {
     }
     for (const auto& [id, limited] : selection_.masks.ranges) set_ranges(id, limited.for_8_bits, limited.for_16_bits);
     // A range is chosen for what reads the values, and that is the node after any reshapes.
-    for (auto id = selection_.order.rbegin(); id != selection_.order.rend(); ++id) {
-      const Node& node = graph_.nodes[*id];
-      if (node.outputs.empty() || selection_.forms[*id].type == kFloat32) continue;
+    for (const NodeId id : backwards(selection_.order)) {
+      const Node& node = graph_.nodes[id];
+      if (node.outputs.empty() || selection_.forms[id].type == kFloat32) continue;
       const TensorId output = node.outputs[0];
       if (sole_rearrangement(graph_, selection_.uses, output) && is_activation(graph_, node.inputs[0]))
         set_ranges(node.inputs[0], ranges_[form_of(output, kInt8)], ranges_[form_of(output, kInt16)]);
@@ -143,15 +143,15 @@ class Chooser {
   /// they come last and in the same order, beside at least one input and one output of data.
   void pair_state() {
     const std::size_t ports = std::min(graph_.inputs.size(), graph_.outputs.size());
-    for (auto input = graph_.inputs.rbegin(); input != graph_.inputs.rend(); ++input) {
+    for (const TensorId input : backwards(graph_.inputs)) {
       const auto output = std::find_if(graph_.outputs.rbegin(), graph_.outputs.rend(), [&](TensorId id) {
-        return !scales_.fed_back.contains(id) && looks_like_state(*input, id);
+        return !scales_.fed_back.contains(id) && looks_like_state(input, id);
       });
       if (output == graph_.outputs.rend() || scales_.fed_back.size() + 1 >= ports) continue;
-      scales_.fed_back[*output] = *input;
+      scales_.fed_back[*output] = input;
       for (const DataType type : {kInt8, kInt16}) {
-        ranges_[form_of(*input, type)].include(ranges_[form_of(*output, type)]);
-        ranges_[form_of(*output, type)] = ranges_[form_of(*input, type)];
+        ranges_[form_of(input, type)].include(ranges_[form_of(*output, type)]);
+        ranges_[form_of(*output, type)] = ranges_[form_of(input, type)];
       }
     }
   }

@@ -104,7 +104,7 @@ std::optional<NodeId> sole_rearrangement(const Graph& graph, const Uses& uses, T
 
 Masks::Masks(const Graph& graph, std::span<const NodeId> order, const Uses& uses) {
   std::set<TensorId> masks;
-  for (const NodeId id : std::vector(order.rbegin(), order.rend())) {
+  for (const NodeId id : backwards(order)) {
     const NodeView node(graph, id);
     if (node.op() == Op::SOFTMAX && node.option(opt::beta) > 0) {
       const std::vector<Masking> maskings = maskings_before(node, uses);

@@ -121,7 +121,7 @@ void respell_lookups(Graph& graph) {
       const build::Term table = emitter.term(node.input_id(0));
       const build::Term indices = emitter.term(node.input_id(1));
       const build::Term list = build::reshape(build::cast(indices, kInt32), Shape{-1});
-      const build::Term rows = emitter.apply(Op::EMBEDDING_LOOKUP, {list, table}, {}, kFloat32);
+      build::Term rows = emitter.apply(Op::EMBEDDING_LOOKUP, {list, table}, {}, kFloat32);
       if (indices.rank() == 1) return rows;
       return build::reshape(rows, build::concat({build::shape_vector(indices), build::shape_vector(table, 1)}, 0));
     });

@@ -45,6 +45,6 @@ struct Quantized {
 };
 
 /// Folds constants, but runs no other pass. `samples` may be empty if none are needed. Errors name the module's file.
-Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& options);
+Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& asked);
 
 }  // namespace hone

@@ -94,18 +94,18 @@ class Selector {
     for (const auto& [id, type] : selection_.input_types) written_[id] = type;
     for (const auto& [id, type] : selection_.output_types) wanted_bits_[id] = bit_width(type);
     std::vector<NodeId> moves;
-    for (auto id = selection_.order.rbegin(); id != selection_.order.rend(); ++id) {
-      const NodeView node(graph_, *id);
+    for (const NodeId id : backwards(selection_.order)) {
+      const NodeView node(graph_, id);
       note_fragile_reads(node);
       const bool follows = only_moves(node) && node.node().annotations.find<NodePrecision>() == nullptr &&
-                           !selection_.masks.makers.contains(*id) && !feeds_only_poles(node) &&
+                           !selection_.masks.makers.contains(id) && !feeds_only_poles(node) &&
                            !activations_of(node).empty();
-      if (follows) moves.push_back(*id);
+      if (follows) moves.push_back(id);
       if (!follows) choose(node, asked_type(node));
       const int bits = follows ? wanted_of(node) : bits_read_by(node);
       for (const TensorId input : activations_of(node)) wanted_bits_[input] = std::max(wanted_bits_[input], bits);
     }
-    for (auto id = moves.rbegin(); id != moves.rend(); ++id) choose({graph_, *id}, type_of_move({graph_, *id}));
+    for (const NodeId id : backwards(moves)) choose({graph_, id}, type_of_move({graph_, id}));
   }
 
  private:

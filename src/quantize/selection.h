@@ -41,6 +41,9 @@ struct Selection {
   FloatNodes left_in_float;
 };
 
+/// Of nodes or tensors.
+inline std::vector<std::int32_t> backwards(std::span<const std::int32_t> ids) { return {ids.rbegin(), ids.rend()}; }
+
 inline bool is_float(const Graph& graph, TensorId id) {
   return id != kNoTensor && graph.tensors[id].type == DataType::kFloat32;
 }
