@@ -26,7 +26,7 @@ struct SignatureInfo {
 /// A network and its weights. A model never changes, so copies are cheap and threads may share one.
 class HONE_API Model {
  public:
-  /// Maps a .tflite or .circle file, told apart by content.
+  /// Maps a .tflite or .circle file, or imports and optimises an ONNX or TensorFlow model. Content tells them apart.
   static Model load(const std::filesystem::path& path);
   /// Reads a file's bytes, which are copied.
   static Model load(std::span<const std::byte> file);

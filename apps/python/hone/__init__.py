@@ -1,4 +1,4 @@
-"""Compiles TFLite and Circle models, and runs them on Hone's kernels."""
+"""Compiles ONNX, TensorFlow, TFLite and Circle models, and runs them on Hone's kernels."""
 
 from hone import _native, onnx_backend
 from hone.compiler import convert, quantize

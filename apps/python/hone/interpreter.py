@@ -44,7 +44,7 @@ class SignatureRunner:
 
 
 class Interpreter:
-    """Runs a .tflite or .circle model. Tensors are named by their index in the file."""
+    """Runs a model of any format. Tensors are named by their index, which for .tflite and .circle is the file's."""
 
     def __init__(
         self,
