@@ -91,15 +91,15 @@ class Sweep {
 
   /// For each float tensor that is only ever rounded, and to one grid: that grid.
   void find_wanted_steps() {
-    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
-      for (const TensorId output : graph_.nodes[*id].outputs) {
+    for (const NodeId id : std::vector(order_.rbegin(), order_.rend())) {
+      for (const TensorId output : graph_.nodes[id].outputs) {
         std::vector<const Quantization*> grids;
         for (const NodeId reader : uses_.consumers(output)) grids.push_back(wanted_by({graph_, reader}));
         const auto agrees = [&](const Quantization* grid) { return grid != nullptr && *grid == *grids[0]; };
         if (!grids.empty() && !uses_.is_graph_output(output) && std::ranges::all_of(grids, agrees))
           wanted_[output] = *grids[0];
       }
-      const NodeView node(graph_, *id);
+      const NodeView node(graph_, id);
       if (node.op() == Op::QUANTIZE)
         wanted_[node.output_id()] = change_type(node.output().quantization, node.output().type, type_);
     }
@@ -140,7 +140,7 @@ class Sweep {
     std::vector<TensorId> ids;
     for (const Term& input : inputs) ids.push_back(out_.place(input));
     graph_.nodes[node.id()].op = op;
-    graph_.nodes[node.id()].inputs = ids;
+    graph_.nodes[node.id()].inputs = std::move(ids);
   }
 
   void visit(const NodeView& node) {
@@ -274,6 +274,7 @@ class Sweep {
 
   Terms emit_like(const Node& node, const Terms& inputs, const Quantization& quantization) {
     std::vector<Result> results;
+    results.reserve(node.outputs.size());
     for (const TensorId id : node.outputs) results.push_back({type_, out_.term(id).sizes(), quantization});
     return out_.emit({.op = node.op, .options = node.options}, inputs, results);
   }
@@ -302,7 +303,7 @@ class Sweep {
   /// The output's grid, if an integer form of the node is to be made.
   std::optional<Quantization> output_grid(const NodeView& node, const Quantization& input) const {
     const auto found = wanted_.find(node.output_id());
-    const std::optional<Quantization> wanted = found == wanted_.end() ? std::nullopt : std::optional(found->second);
+    std::optional<Quantization> wanted = found == wanted_.end() ? std::nullopt : std::optional(found->second);
     const QuantizationRule& rule = find_operator(node.node())->quantization;
     if (node.op() == Op::CONCATENATION) return wanted ? wanted : input;
     if (commutes_with_rounding(node)) return input;

@@ -36,7 +36,7 @@ struct AxisUse {
 };
 
 std::optional<AxisUse> axis_use(const NodeView& node) {
-  const AxisUse all{.data = natural_order(node.input_count())};
+  AxisUse all{.data = natural_order(node.input_count())};
   switch (node.op()) {
     case Op::ADD_N:
     case Op::FLOOR_DIV:

@@ -34,8 +34,8 @@ std::vector<Watched> list_float_tensors(const Module& module) {
     const Graph& graph = module.graphs[index];
     const std::vector<NodeId> order = execution_order(graph);
     std::vector<bool> may_mask(graph.tensors.size());
-    for (auto id = order.rbegin(); id != order.rend(); ++id) {
-      const Node& node = graph.nodes[*id];
+    for (const NodeId id : std::vector(order.rbegin(), order.rend())) {
+      const Node& node = graph.nodes[id];
       const Operator* declared = find_operator(node);
       const bool passes_on = declared != nullptr && !declared->linear && node.op != Op::BATCH_MATMUL &&
                              !node.outputs.empty() && may_mask[node.outputs[0]];
@@ -165,6 +165,7 @@ void turn_global_pools_into_means(Graph& graph) {
 std::int64_t equalize_channels(Module& module, std::span<const Watched> watched, const SampleSource& samples,
                                const QuantizeOptions& options) {
   std::vector<Equalizer> equalizers;
+  equalizers.reserve(module.graphs.size());
   for (Graph& graph : module.graphs) equalizers.emplace_back(graph, options);
   if (std::ranges::all_of(equalizers, &Equalizer::has_nothing_to_do)) return 0;
   const Visitor visit = [&](std::size_t position, const Shape& /*shape*/, std::span<const float> values) {
@@ -185,6 +186,7 @@ void calibrate(Module& module, const SampleSource& samples, const QuantizeOption
   const std::int64_t count = options.equalize ? equalize_channels(module, watched, samples, options) : 0;
 
   std::vector<Uses> uses;
+  uses.reserve(module.graphs.size());
   for (const Graph& graph : module.graphs) uses.emplace_back(graph, execution_order(graph));
   std::vector<RangeRecorder> ranges;
   std::vector<std::vector<MomentRecorder>> moments(watched.size());
@@ -205,7 +207,7 @@ void calibrate(Module& module, const SampleSource& samples, const QuantizeOption
   };
   Pass(module, watched, options, visit).run(samples, "calibrating", count);
 
-  // From the last to the first, since a tensor that is only moved takes the limits of what reads the result.
+  // From the last to the first, since scores that are only moved take the limits of a SOFTMAX's input.
   for (std::size_t position = watched.size(); position-- > 0;) {
     Graph& graph = module.graphs[watched[position].graph];
     if (const std::optional<Calibrated> result = ranges[position].result())

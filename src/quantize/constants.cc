@@ -4,7 +4,6 @@
 
 #include "ops/activation.h"
 #include "ops/registry.h"
-#include "quantize/knob.h"
 #include "quantize/range.h"
 #include "quantize/rounding.h"
 
@@ -69,7 +68,7 @@ Quantization cover(const Share& share, Range range, DataType type) {
   return {{static_cast<float>(std::max(scale, share.least_scale))}, {0}};
 }
 
-/// With few steps, or one scale for many channels, clipping the largest weights can cost less than it gains.
+/// With few steps, clipping the largest weights can cost less than it gains.
 Quantization choose_scale(const Share& share, DataType type, bool may_clip) {
   Range whole;
   whole.include(find_extremes(share.values).value_or(Range()));
@@ -77,6 +76,8 @@ Quantization choose_scale(const Share& share, DataType type, bool may_clip) {
   double least = HUGE_VAL;
   const IntegerRange limits = weight_range(type);
   constexpr int kTries = 12;
+  // Later weights make up for rounding better than for clipping.
+  constexpr float kClippingWeight = 2;
   for (int index = 0; may_clip && index < kTries; ++index) {
     const float kept = std::pow(0.92F, static_cast<float>(index));
     const Quantization tried = cover(share, {whole.low * kept, whole.high * kept}, type);
@@ -86,7 +87,7 @@ Quantization choose_scale(const Share& share, DataType type, bool may_clip) {
     double error = 0;
     for (std::size_t at = 0; at < share.values.size(); ++at) {
       const float clipping = share.values[at] - std::clamp(share.values[at], low, high);
-      error += (clipping * clipping * static_cast<float>(knob("WCLIP", 2)) + scale * scale / 12) *
+      error += (clipping * clipping * kClippingWeight + scale * scale / 12) *
                (share.importance.empty() ? 1 : share.importance[at]);
     }
     if (error >= least) break;
@@ -153,8 +154,7 @@ QuantizedLayer quantize_layer(const NodeView& layer, WeightScheme scheme, std::o
   }
 
   const bool by_channel = scheme.granularity == Granularity::kChannel;
-  const bool may_clip =
-      options.compensate_rounding && (scheme.type == DataType::kInt4 || (!by_channel && is_8_bit(scheme.type)));
+  const bool may_clip = options.compensate_rounding && scheme.type == DataType::kInt4;
   const std::vector<float> importance = may_clip ? weight_importance(layer) : std::vector<float>();
   Quantization quantization{.axis = by_channel ? layout.channel_axis : 0};
   for (int first = 0; first < outputs; first += by_channel ? 1 : outputs) {

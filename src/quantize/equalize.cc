@@ -9,7 +9,6 @@
 #include "ops/reduction.h"
 #include "ops/registry.h"
 #include "quantize/calibrate.h"
-#include "quantize/knob.h"
 #include "quantize/moments.h"
 
 namespace hone {
@@ -187,14 +186,14 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
   }
 
   // A channel that the samples hardly woke may be larger on other inputs.
-  const float kLeastFill = static_cast<float>(knob("LEAST", 1.0 / 16));
+  constexpr float kLeastFill = 1.0F / 16;
+  // For that reason too, channels go only part of the way. The powers were fitted on four trained image models.
+  constexpr float kGrowingPower = 0.6F;
+  const float shrinking_power = is_free ? 0 : options_.granularity == Granularity::kLayer ? 0.4F : 0.2F;
   std::vector<float> factors(channels);
   for (std::size_t channel = 0; channel < channels; ++channel) {
-    const float gain = 1 / std::max(growing[channel], kLeastFill);
-    factors[channel] = is_free ? std::pow(gain, knob("FREE", 0.6))
-                               : std::pow(gain, knob("ALPHA", 0.6)) *
-                                     std::pow(std::max(shrinking[channel], kLeastFill),
-                                              knob("BETA", options_.granularity == Granularity::kLayer ? 0.4 : 0.2));
+    factors[channel] = std::pow(std::max(shrinking[channel], kLeastFill), shrinking_power) /
+                       std::pow(std::max(growing[channel], kLeastFill), kGrowingPower);
   }
   float top = 0;
   for (std::size_t channel = 0; channel < channels; ++channel) top = std::max(top, factors[channel] * growing[channel]);
@@ -239,7 +238,7 @@ void Equalizer::apply() {
     }
   }
   // With one scale a layer, each group's factors change what is best for its neighbours.
-  const int rounds = options_.granularity == Granularity::kLayer ? static_cast<int>(knob("ROUNDS", 4)) : 1;
+  const int rounds = options_.granularity == Granularity::kLayer ? 4 : 1;
   for (int round = 0; round < rounds; ++round) {
     for (Group& group : groups_) rescale(group, choose_factors(group));
   }

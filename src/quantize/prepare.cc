@@ -100,6 +100,14 @@ void limit_fills(Graph& graph, NodeId id) {
 
 void respell_as_product(Graph& graph, NodeId id) {
   Node& node = graph.nodes[id];
+  if (node.op == Op::DIV && is_float(graph, node.inputs[1]) && graph.tensors[node.inputs[1]].is_constant()) {
+    const Tensor& divisor = graph.tensors[node.inputs[1]];
+    std::vector<float> factors(divisor.elements());
+    std::ranges::transform(divisor.data.as<float>(), factors.begin(), [](float value) { return 1 / value; });
+    if (!std::ranges::all_of(factors, [](float factor) { return std::isnormal(factor); })) return;
+    node.op = Op::MUL;
+    node.inputs[1] = graph.add(make_constant(divisor.name + "/inverse", divisor.shape, std::move(factors)));
+  }
   if ((node.op != Op::SQUARE && node.op != Op::NEG) || !is_float(graph, node.inputs[0])) return;
   const std::string name = graph.tensors[node.outputs[0]].name + "/factor";
   const TensorId factor = node.op == Op::SQUARE ? node.inputs[0] : graph.add(make_constant<float>(name, {}, {-1}));

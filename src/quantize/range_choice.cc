@@ -7,16 +7,13 @@
 #include "graph/extract.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
-#include "quantize/knob.h"
 
 namespace hone {
 namespace {
 
 constexpr double kSteps = 255;
-double clipping_weight() {
-  static const double w = knob("CLIPW", 3);
-  return w;
-}
+/// Other inputs reach further than the samples do. On four trained models, 1.5 to 4 did equally well.
+constexpr double kClippingWeight = 3;
 /// A score this far below 0 is masked, and one this far below its row's largest has no weight, even in 16 bits.
 constexpr float kMasked = -1000;
 constexpr float kNoWeight = 20;
@@ -242,7 +239,7 @@ Range RangeRecorder::least_error_range() const {
       const double slope =
           double{results[std::max<std::size_t>(kept, 1)]} - results[std::max<std::size_t>(kept, 1) - 1];
       const double clipping = double{results[bin]} - results[kept];
-      error += counts[bin] * (clipping_weight() * clipping * clipping + slope * slope * rounding);
+      error += counts[bin] * (kClippingWeight * clipping * clipping + slope * slope * rounding);
     }
     return error;
   });

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "quantize/knob.h"
 #include "ops/activation.h"
 
 namespace hone {
@@ -37,8 +36,8 @@ Feedback factorize(const Block& block, std::int64_t count, bool counts_the_mean)
   if (!(average > 0)) return feedback;
 
   // Few windows show correlations that are not there, and an input that was always 0 need not stay so.
-  const double doubt = static_cast<double>(size) / static_cast<double>(count) * knob("DOUBT", 0.5);
-  const double kFloor = knob("FLOOR", 0.003);
+  const double doubt = static_cast<double>(size) / static_cast<double>(count) / 2;
+  constexpr double kFloor = 0.003;
   std::vector<double> lower(size * size);
   for (std::size_t row = 0; row < size; ++row) {
     for (std::size_t column = 0; column <= row; ++column) {

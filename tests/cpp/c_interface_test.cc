@@ -36,7 +36,8 @@ Graph doubling_graph() {
 template <class T = float>
 std::vector<T> values(const HoneTensor& tensor) {
   const auto* first = static_cast<const T*>(tensor.data);
-  return {first, first + tensor.bytes / sizeof(T)};
+  const std::size_t count = tensor.bytes / sizeof(T);
+  return {first, first + count};
 }
 
 class CInterface : public testing::Test {

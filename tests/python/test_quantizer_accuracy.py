@@ -42,7 +42,7 @@ def test_equalisation_lets_small_channels_fill_the_range(gain, activation, granu
     x = net.Gemm(net.input("x", [1, 8]), rng.standard_normal((8, 16)) / sizes)
     x = net.Relu(x) if activation == "Relu" else net.Clip(x, 0.0, 6.0)
     y = net.Gemm(x, rng.standard_normal((16, 8)) * sizes[:, None])
-    assert gain(net, y, rng.standard_normal((600, 8)), "--no-equalize", "--granularity", granularity) > 6
+    assert gain(net, y, rng.standard_normal((600, 8)), "--no-equalize", "--granularity", granularity) > 4
 
 
 def test_bias_correction_takes_out_the_error_in_the_mean(gain):

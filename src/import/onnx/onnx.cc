@@ -42,6 +42,7 @@ std::string_view label_of(const NodeProto& node) {
   return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }
 
+// NOLINTBEGIN(misc-no-recursion): graphs hold graphs, to a depth that is checked.
 class Importer {
  public:
   Importer(ModelProto model, TensorStore store) : model_(std::move(model)), store_(std::move(store)) {
@@ -56,7 +57,8 @@ class Importer {
     result_.module.graphs.emplace_back();
     Scope scope{model_.graph, nullptr, model_.opset};
     has_chosen_shapes_ = !options.input_shapes.empty();
- add_inputs(scope, options); Terms outputs;
+    add_inputs(scope, options);
+    Terms outputs;
     try {
       outputs = translate(scope, 0);
     } catch (const AlreadyRefused&) {
@@ -268,12 +270,14 @@ class Importer {
     };
     const Refusals before = refusals_;
     try {
-      return out_.branch(condition, [&] { return take(true, false); }, [&] { return take(false, false); });
+      return out_.branch(
+          condition, [&] { return take(true, false); }, [&] { return take(false, false); });
     } catch (const AlreadyRefused&) {
       if (condition.is_constant() || has_unknown_operator_ || !before.empty() || (!forks && !has_chosen_shapes_)) throw;
       if (!forks) {
-        result_.warnings.push_back(fmt::format("the run fails if the condition of node {} is {}, since with these shapes: {}",
-                                               quote(label_of(node)), is_then, refusals_.lines()[0]));
+        result_.warnings.push_back(
+            fmt::format("the run fails if the condition of node {} is {}, since with these shapes: {}",
+                        quote(label_of(node)), is_then, refusals_.lines()[0]));
       }
       refusals_ = before;
       return take(!is_then, true);
@@ -302,9 +306,10 @@ class Importer {
   std::int64_t translated_ = 0;
   int depth_ = 0;
   bool narrows_doubles_ = false;
- bool has_chosen_shapes_ = false;
- bool has_unknown_operator_ = false;
+  bool has_chosen_shapes_ = false;
+  bool has_unknown_operator_ = false;
 };
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 }  // namespace hone::onnx
@@ -322,7 +327,6 @@ Imported import_onnx(const Bytes& file, const std::optional<std::filesystem::pat
                      const ImportOptions& options) {
   const std::span text = file.as<char>();
   return onnx::Importer(onnx::parse_model({text.data(), text.size()}), {file, folder}).run(options);
-  
 }
 
 }  // namespace hone

@@ -42,8 +42,8 @@ struct Call {
   std::int64_t integer(std::string_view name, std::optional<std::int64_t> absent = {}) const;
   bool flag(std::string_view name, bool absent = false) const { return integer(name, absent ? 1 : 0) != 0; }
   float real(std::string_view name, float absent) const;
-  Ints ints(std::string_view name, Ints absent = {}) const {
-    return has(name) ? attributes.at(name)->ints : std::move(absent);
+  Ints ints(std::string_view name, const Ints& absent = {}) const {
+    return has(name) ? attributes.at(name)->ints : absent;
   }
   std::vector<float> reals(std::string_view name) const;
   Names texts(std::string_view name) const { return has(name) ? attributes.at(name)->strings : Names(); }

@@ -10,7 +10,7 @@ namespace {
 using NameSet = std::unordered_set<std::string_view>;
 
 /// Adds the names that the graph reads to `needed`.
-void drop_dead_nodes(GraphProto& graph, NameSet& needed) {
+void drop_dead_nodes(GraphProto& graph, NameSet& needed) {  // NOLINT(misc-no-recursion): parsing bounds the depth.
   for (const ValueInfo& output : graph.outputs) needed.insert(output.name);
   std::vector<NodeProto> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {

@@ -51,7 +51,9 @@ Term narrow(const Term& x) {
     require(x.ints() == result.ints(), "a value does not fit 32 bits, which this operator needs");
     return result;
   }
-  return only_if(reduce(Op::REDUCE_ALL, equal(cast(result, x.type()), x), count_from(0, x.rank()), false), result);
+  Emitter& emitter = x.emitter();
+  const Term fits = emitter.apply(Op::EQUAL, {cast(result, x.type()), x}, {}, DataType::kBool);
+  return only_if(emitter.apply(Op::REDUCE_ALL, {fits, emitter.ints(count_from(0, x.rank()))}), result);
 }
 
 Term unary(Op op, const Term& x, Options options) {
@@ -118,7 +120,7 @@ Term dense(const Term& x, const Term& weights, const Term& bias) {
   return x.emitter().apply(Op::FULLY_CONNECTED, {x, weights, bias}, Options().set(opt::keep_num_dims, x.rank() != 2));
 }
 
-Term matmul(const Term& left, const Term& right) {
+Term matmul(const Term& left, const Term& right) {  // NOLINT(misc-no-recursion): once for each vector.
   require(left.rank() > 0 && right.rank() > 0, "an operand is a scalar");
   if (right.rank() == 1) return squeeze(matmul(left, expand_dims(right, 1)), {-1});
   if (left.rank() == 1) return squeeze(matmul(expand_dims(left, 0), right), {-2});

@@ -149,7 +149,7 @@ TensorId Emitter::output(const Term& term, std::string name) {
   return id;
 }
 
-TensorId Emitter::place(const Term& term) {
+TensorId Emitter::place(const Term& term) {  // NOLINT(misc-no-recursion): once, for a constant of another graph.
   if (!term) return kNoTensor;
   if (term.level_ == level_) return term.id_;
   if (!term.constant_ && term.is_constant()) return place(constant(term.tensor()));

@@ -57,7 +57,7 @@ Term gather_tuples(const Call& call) {
 /// Each tuple names a row of the data, once that is seen as a matrix.
 Term scatter(const Call& call, const Term& tuples) {
   const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
-  const Term x = call[0];
+  Term x = call[0];
   const int depth = tuples.size(-1);
   if (element_count(call[2].shape()) == 0) return x;
   const Term listed = reshape(tuples, Shape{-1, depth});

@@ -103,7 +103,8 @@ Term slice_listed(const Call& call) {
   require(count >= 0 && count <= kMaxRank, "the number of its starts must be known, and at most {}", kMaxRank);
   const Ints axes = call[3] || call.has("axes") ? call.list("axes", 3) : count_from(0, count);
   const Ints steps = call[4] ? call[4].ints("'steps'") : Ints(count, 1);
-  require(ends.shape() == Shape{count} && std::ssize(axes) == count && std::ssize(steps) == count, "its starts, axes and steps differ in number");
+  require(ends.shape() == Shape{count} && std::ssize(axes) == count && std::ssize(steps) == count,
+          "its starts, axes and steps differ in number");
   std::vector<AxisRange> ranges;
   for (int index = 0; index < count; ++index) {
     Term begin = slice(begins, 0, index, index + 1);
@@ -168,7 +169,7 @@ Term pad_by_gathering(const Term& x, int axis, std::int64_t before, std::int64_t
 
 /// Of shape [2, rank].
 Term padded_cells(const Call& call) {
-  const Term listed = reshape(call[1] ? cast(call[1], kInt32) : call.out.ints(call.ints("pads")), Shape{2, -1});
+  Term listed = reshape(call[1] ? cast(call[1], kInt32) : call.out.ints(call.ints("pads")), Shape{2, -1});
   if (!call[3]) return listed;
   const Ints axes = call[3].ints("'axes'");
   Ints columns(call[0].rank(), std::ssize(axes));

@@ -31,7 +31,7 @@ Translation reduction(std::string_view name, Term (*formula)(const Term&, const 
 
 /// The extreme of no floats is infinite here, and the largest float in TFLite.
 Term extreme(Op op, const Term& x, const Reducer& along) {
-  const Term result = along(op, x);
+  Term result = along(op, x);
   if (element_count(x.shape()) != 0 || (!is_float(x.type()) && x.type() != DataType::kBool)) {
     require(element_count(x.shape()) != 0 || bit_width(x.type()) >= 32, "empty narrow integers are not supported");
     return result;
