@@ -33,7 +33,9 @@ def make_plain(path: Path) -> list[str]:
             half, whole = (model.buffers[graph.tensors[ids[0]].buffer] for ids in (node.inputs, node.outputs))
             whole.data = half.data.view(np.float16).astype(np.float32).view(np.uint8)
             graph.operators.remove(node)
-    inputs, outputs = ([schema.TensorMapT(graph.tensors[i].name, i) for i in ids] for ids in (graph.inputs, graph.outputs))
+    inputs, outputs = (
+        [schema.TensorMapT(graph.tensors[i].name, i) for i in ids] for ids in (graph.inputs, graph.outputs)
+    )
     model.signatureDefs = [schema.SignatureDefT(inputs, outputs, b"serving_default")]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -51,7 +53,9 @@ def answers(path: Path, samples: Samples) -> list[np.ndarray]:
         for port, value in zip(inputs, values, strict=True):
             scale, zero = port["quantization"]
             if scale:
-                value = np.clip(np.round(value / scale) + zero, np.iinfo(port["dtype"]).min, np.iinfo(port["dtype"]).max)
+                value = np.clip(
+                    np.round(value / scale) + zero, np.iinfo(port["dtype"]).min, np.iinfo(port["dtype"]).max
+                )
             interpreter.set_tensor(port["index"], value[None].astype(port["dtype"]))
         interpreter.invoke()
         for port, result in zip(outputs, results, strict=True):

@@ -46,7 +46,9 @@ def crops(paths: list[Path], width: int, height: int) -> np.ndarray:
     return np.array(images, np.float32)
 
 
-def on_photographs(path: str, width: int, height: int, scale: Callable[[np.ndarray], np.ndarray]) -> Callable[[Path], Trained]:
+def on_photographs(
+    path: str, width: int, height: int, scale: Callable[[np.ndarray], np.ndarray]
+) -> Callable[[Path], Trained]:
     def load(shared: Path) -> Trained:
         folder = Path(skimage.data_dir)
         seen = [*(folder / name for name in CALIBRATION_PHOTOGRAPHS), shared / "data/parrot.jpg"]
@@ -58,7 +60,9 @@ def on_photographs(path: str, width: int, height: int, scale: Callable[[np.ndarr
 
 def resnet8(shared: Path) -> Trained:
     seen, unseen = (np.load(shared / f"data/cifar10_{part}.npy") for part in ("calibration", "test"))
-    return Trained(shared / "models/tflite/resnet8_cifar_f32.tflite", [seen.astype(np.float32)], [unseen.astype(np.float32)])
+    return Trained(
+        shared / "models/tflite/resnet8_cifar_f32.tflite", [seen.astype(np.float32)], [unseen.astype(np.float32)]
+    )
 
 
 def sentences(names: list[str]) -> Samples:
@@ -73,7 +77,9 @@ def sentences(names: list[str]) -> Samples:
 
 
 def minilm(_shared: Path) -> Trained:
-    return Trained(Path(hf_hub_download(MINILM, "onnx/model.onnx")), sentences(CALIBRATION_TEXTS), sentences(TEST_TEXTS))
+    return Trained(
+        Path(hf_hub_download(MINILM, "onnx/model.onnx")), sentences(CALIBRATION_TEXTS), sentences(TEST_TEXTS)
+    )
 
 
 MODELS: dict[str, Callable[[Path], Trained]] = {

@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 import hone
-from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_onnx, run_at_sizes, to_tflite
+from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_at_sizes, run_onnx, to_tflite
 from oracles import litert
 
 

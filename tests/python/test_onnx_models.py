@@ -50,7 +50,9 @@ def test_silero_with_fixed_shapes_and_at_8_khz(shared, hone_cli, tmp_path):
         "sr": np.array(8000),
     }
     for interpreter in (hone.Interpreter(path), litert(open_sizes, "xnnpack")):
-        assert_agree(run_at_sizes(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE)
+        assert_agree(
+            run_at_sizes(interpreter, list(feed.values())), open_session(path).run(None, feed), MODEL_TOLERANCE
+        )
 
 
 @pytest.mark.parametrize("name", ["model", "model_quantized"])

@@ -103,7 +103,9 @@ def test_min_sqnr_raises_the_layers_that_lose_and_leaves_the_costly_ones(fragile
 
 def test_min_sqnr_says_when_nothing_reaches_it(fragile, hone_cli, tmp_path):
     np.save(tmp_path / "x.npy", fragile[1])
-    done = hone_cli("quantize", tmp_path / "model.tflite", tmp_path / "q.tflite", "--data", tmp_path / "x.npy", "--min-sqnr=90")
+    done = hone_cli(
+        "quantize", tmp_path / "model.tflite", tmp_path / "q.tflite", "--data", tmp_path / "x.npy", "--min-sqnr=90"
+    )
     assert done.returncode == 1
     assert "no choice of precisions reaches 90 dB" in done.stderr
     assert not (tmp_path / "q.tflite").exists()
@@ -128,5 +130,7 @@ def test_wake_words_loses_little_with_one_scale_a_layer(shared, quantize):
         crops.append(photograph.resize((96, 96), box=(left, top, left + side, top + side)))
     seen, unseen = np.split(np.array(crops, np.float32) / 255, [200])
     content = (shared / "models/tflite/wake_words_96_f32.tflite").read_bytes()
-    by_channel, by_layer = (sqnr(content, quantize(content, seen, f"--type={type}"), unseen) for type in ("int8", "uint8"))
+    by_channel, by_layer = (
+        sqnr(content, quantize(content, seen, f"--type={type}"), unseen) for type in ("int8", "uint8")
+    )
     assert by_layer > by_channel - 3
