@@ -50,7 +50,7 @@ def on_photographs(
     path: str, width: int, height: int, scale: Callable[[np.ndarray], np.ndarray]
 ) -> Callable[[Path], Trained]:
     def load(shared: Path) -> Trained:
-        folder = Path(skimage.data_dir)
+        folder = Path(skimage.__file__).with_name("data")
         seen = [*(folder / name for name in CALIBRATION_PHOTOGRAPHS), shared / "data/parrot.jpg"]
         unseen = [*(folder / name for name in TEST_PHOTOGRAPHS), shared / "data/cat.bmp"]
         return Trained(shared / "models" / path, *([scale(crops(paths, width, height))] for paths in (seen, unseen)))

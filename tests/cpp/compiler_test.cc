@@ -63,8 +63,8 @@ TEST(Quantize, RefusesNoSamplesAndOptionsThatItCannotHonour) {
     return [options] { quantize(relu_model(), samples_of({}), options); };
   };
   EXPECT_THAT(with({}), fails_with("no calibration samples"));
-  EXPECT_THAT(with({.type = DataType::kInt16}), fails_with("cannot quantise to INT16"));
-  EXPECT_THAT(with({.type = DataType::kUInt8}), fails_with("one scale a layer"));
+  EXPECT_THAT(with({.type = DataType::kInt32}), fails_with("cannot be INT32"));
+  EXPECT_THAT(with({.weight_type = DataType::kInt4}), fails_with("cannot have INT4 weights"));
   EXPECT_THAT(with({.max_percentile = 101}), fails_with("percentile 101"));
   EXPECT_THAT(with({.output_type = DataType::kBool}), fails_with("cannot be BOOL"));
 }

@@ -63,8 +63,13 @@ def test_minilm(name, hone_cli, tmp_path):
         pytest.skip(f"the model cannot be fetched: {error}")
     expected, results, content = answers(path, hone_cli, tmp_path)
     assert count_operators(content)["GELU"] == 6
-    for result in results:
-        if name == "model":
+    if name == "model":
+        for result in results:
             assert_agree(result, expected, MODEL_TOLERANCE)
-        else:
-            assert cosine(result[0], expected[0]) >= 0.99
+        return
+    # One rounding that goes the other way sets off many, also between two settings of ONNX Runtime.
+    session = open_session(path)
+    feeds = [draw_feed(session, seed) for seed in range(8)]
+    expected = [session.run(None, feed)[0] for feed in feeds]
+    for interpreter in (hone.Interpreter(path), litert(content, "xnnpack")):
+        assert cosine([run_at_sizes(interpreter, list(feed.values()))[0] for feed in feeds], expected) >= 0.99
