@@ -114,8 +114,10 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
       if (!reads_channels) is_pinned[root(node.input_id(input))] = true;
     }
     const Activation activation = node.op() == Op::RELU6 ? Activation::kRelu6 : node.option(opt::activation);
-    const bool commutes =
-        activation == Activation::kNone || activation == Activation::kRelu || activation == Activation::kRelu6;
+    // A factor moves the cap of a ReLU6, which only matters past the samples' range. Eight bits clip there anyway.
+    const bool may_move_cap = is_8_bit(options.type) && options.layers.empty() && !options.min_sqnr;
+    const bool commutes = activation == Activation::kNone || activation == Activation::kRelu ||
+                          (activation == Activation::kRelu6 && may_move_cap);
     for (const TensorId output : node.node().outputs) {
       Group& group = found[root(output)];
       group.tensors.push_back(output);

@@ -63,7 +63,7 @@ def test_one_s_config_builds_a_real_network(build, tmp_path, zoo, network):
     (tmp_path / f"{STEM}.tflite").write_bytes(source)
     report = succeeded(build(CONFIG))
     assert report.count("outputs    unchanged") == 2
-    assert report.count("SQNR") == 1
+    assert report.count("largest value, SQNR") == 1
 
     _, optimised, quantised = stage_files(tmp_path)
     inputs = random_inputs(source, np.random.default_rng(0))

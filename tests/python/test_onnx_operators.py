@@ -125,6 +125,33 @@ def test_recurrent_layers(kind, tmp_path):
         assert ("WHILE" in operators) == (is_open or steps == 12)
 
 
+def width_of(net, x):
+    return net.Shape(x, start=2, end=3)
+
+
+ON_OPEN_SIZES = {
+    "resize_channels_last": lambda net, x: net.Resize(x, "", "", [1, 8, 8, 3], mode="linear"),
+    "resize_by_sizes": lambda net, x: net.Resize(x, "", "", net.Mul(net.Shape(x), [1, 2, 2, 1]), mode="linear"),
+    "slice_to_the_largest_end": lambda net, x: net.Slice(
+        x, [0], net.Where(net.Less([5], width_of(net, x)), [2**63 - 1], [2]), [2]
+    ),
+    "slice_backwards": lambda net, x: net.Slice(x, [-4], [1 - 2**63], [2], [-1]),
+    "range_that_may_be_empty": lambda net, x: net.Concat(
+        [7], net.Range(0, net.Squeeze(net.Sub(width_of(net, x), [3])), 1), axis=0
+    ),
+    "pad_or_crop": lambda net, x: net.Pad(x, net.Concat([0] * 6, net.Sub([5], width_of(net, x)), [0], axis=0)),
+    "unsigned_abs_and_fmod": lambda net, x: net.Mod(net.Abs(net.Cast(net.Mul(x, 250.0), to=2)), np.uint8(7), fmod=1),
+}
+
+
+@pytest.mark.parametrize("name", ON_OPEN_SIZES)
+def test_arithmetic_on_open_sizes(name, tmp_path):
+    net = OnnxNet()
+    model = net.model(ON_OPEN_SIZES[name](net, net.input("x", [1, "h", "w", 3])))
+    rng = np.random.default_rng(0)
+    assert_like_onnxruntime(model, tmp_path, *([rng.random((1, 4, width, 3), np.float32)] for width in (2, 7)))
+
+
 def test_if_reads_values_of_the_graphs_around_it(tmp_path):
     net = OnnxNet()
     x, first, second = net.input("x", ["n", 3]), net.input("first", [], bool), net.input("second", [1], bool)

@@ -45,6 +45,14 @@ def test_equalisation_lets_small_channels_fill_the_range(gain, activation, granu
     assert gain(net, y, rng.standard_normal((600, 8)), "--no-equalize", "--granularity", granularity) > 4
 
 
+@pytest.mark.parametrize("options", [["--type=float32", "--granularity=layer"], ["--type=int16", *FLOAT_EDGES]])
+def test_equalisation_leaves_a_relu6_alone_where_values_may_pass_the_samples(options, quantize, tmp_path):
+    net = OnnxNet()
+    y = net.Gemm(net.Clip(net.Gemm(net.input("x", [1, 2]), np.diag([3.0, 5.9])), 0.0, 6.0), np.eye(2))
+    quantised = quantize(to_tflite(net.model(y), tmp_path), np.float32([[1, 1], [0.5, 0.2]]), *options)
+    assert answers(quantised, np.float32([[1.9, 0]]))[0, 0, 0] == pytest.approx(5.7, abs=0.05)
+
+
 def test_bias_correction_takes_out_the_error_in_the_mean(gain):
     rng = np.random.default_rng(0)
     net = OnnxNet()

@@ -51,7 +51,8 @@ void fill_in_rest(const Sizes& before, Sizes& after) {
 
 Term int32_bound(const Term& bound) {
   if (bound.is_constant()) return bound.emitter().ints(bound.ints());
-  const bool may_be_large = bound.type() == DataType::kInt64 && !bound.entries();
+  const bool may_be_large = bound.type() == DataType::kInt64 &&
+                            std::ranges::count(bound.entries().value_or(Sizes{kAnonymous}), kAnonymous) > 0;
   return reshape(cast(may_be_large ? clamp(bound, -kToEnd, kToEnd) : bound, DataType::kInt32), Shape{1});
 }
 

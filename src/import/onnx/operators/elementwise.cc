@@ -34,7 +34,7 @@ Term is_negative(const Term& x) { return less(x, 0); }
 Term negate_where(const Term& condition, const Term& x) { return select(condition, 0 - x, x); }
 
 /// ABS has no INT64 form.
-Term absolute(const Term& x) { return is_float(x.type()) ? unary(ABS, x) : maximum(x, 0 - x); }
+Term absolute(const Term& x) { return is_float(x.type()) ? unary(ABS, x) : negate_where(is_negative(x), x); }
 
 Term sign(const Term& x) { return is_float(x.type()) ? unary(SIGN, x) : clamp(x, -1, 1); }
 

@@ -110,7 +110,8 @@ Term slice_listed(const Call& call) {
     Term begin = slice(begins, 0, index, index + 1);
     // Going backwards from before the start takes the first element here, and none in Python.
     const std::int32_t size = call[0].size(axes[index]);
-    if (steps[index] < 0 && size > 0) begin = maximum(begin, -size);
+    if (steps[index] < 0 && !(begin.is_constant() && begin.ints()[0] >= -1))
+      begin = maximum(begin, 0 - cast(size_of(call[0], axes[index]), begin.type()));
     Term end = slice(ends, 0, index, index + 1);
     // Exporters spell "to the end" with any huge number, of which tf2onnx's is the smallest.
     if (size == kUnknownSize && end.is_constant() && end.ints()[0] >= 1'000'000'000) end = call.out.ints({kToEnd});
@@ -184,10 +185,11 @@ Term pad_in_mode(const Call& call) {
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Term listed = padded_cells(call);
   require(listed.size(1) == rank, "its pads do not fit rank {}", rank);
-  const Sizes cells = listed.entries().value_or(Sizes(listed.tensor().elements(), call.out.open_size()));
+  const Sizes cells = listed.entries().value_or(Sizes(listed.tensor().elements(), {kUnknownSize, Size::kAnonymous}));
   const Term value = call[2] ? call[2] : call.out.scalar(call.real("value", 0), x.type());
   Term added = transpose(listed, {1, 0});
   bool mirrors = mode == "reflect";
+  std::vector<AxisRange> cuts;
   Result result{x.type(), x.sizes()};
   for (int axis = 0; axis < rank; ++axis) {
     const Size before = cells[axis];
@@ -200,14 +202,18 @@ Term pad_in_mode(const Call& call) {
     } else if (before != Size{0} || after != Size{0}) {
       size = call.out.open_size();
     }
-    // Negative pads cut.
-    const std::int64_t first = before.is_known() ? std::max<std::int64_t>(-before.value, 0) : 0;
-    const std::int64_t last = after.is_known() && after.value < 0 ? after.value : kToEnd;
-    if (first == 0 && last == kToEnd) continue;
-    x = slice(x, axis, first, last);
-    added = maximum(added, 0);
+    // Negative pads cut. A symbol stands for a size, which is not negative.
+    const auto may_cut = [](const Size& cell) {
+      return cell.is_known() ? cell.value < 0 : cell.symbol == Size::kAnonymous;
+    };
+    if (!may_cut(before) && !may_cut(after)) continue;
+    const Terms ends = unstack(slice(listed, 1, axis, axis + 1), 0);
+    cuts.push_back({axis, maximum(0 - ends[0], 0), select(less(ends[1], 0), ends[1], kToEnd)});
   }
-  if (mode == "constant") return call.out.refine(pad(x, added, value), *result.sizes);
+  if (!cuts.empty()) added = maximum(added, 0);
+  // A cut may reach into a constant that the other end adds. The other modes repeat only what is left.
+  if (mode == "constant") return call.out.refine(slice(pad(x, added, value), cuts), *result.sizes);
+  x = slice(x, cuts);
   if (mirrors) return call.out.emit({.op = Op::MIRROR_PAD}, {x, added}, {result})[0];
   const Ints known = added.ints("'pads' in this mode");
   for (std::size_t axis = 0; axis < known.size() / 2; ++axis) {
@@ -268,7 +274,7 @@ Term range_between(const Call& call) {
   const Term step = reshape(call[2], Shape());
   const Term limit = reshape(call[1], Shape());
   if (start.entries() == Sizes{{0}} && step.entries() == Sizes{{1}} && limit.entries() && !limit.is_constant())
-    return range(limit);
+    return range(limit.entries()->front().symbol == Size::kAnonymous ? maximum(limit, 0) : limit);
   const Term count =
       is_float(start.type()) ? unary(Op::CEIL, (limit - start) / step) : 0 - binary(Op::FLOOR_DIV, start - limit, step);
   return cast(range(cast(maximum(count, 0), kInt32)), start.type()) * step + start;

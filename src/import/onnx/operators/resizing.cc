@@ -220,7 +220,7 @@ Request read_request(const Call& call, const Settings& settings) {
 }
 
 /// Only for the settings whose formulas are TFLite's at every size.
-Term resize_open_sizes(const Settings& settings, const Term& x, const Request& request) {
+Term resize_open_sizes(const Settings& settings, Term x, Request request) {
   const std::string_view places = settings.places;
   const bool is_nearest = settings.mode == "nearest";
   const bool has_centers = places == "half_pixel" || places == "pytorch_half_pixel";
@@ -232,23 +232,30 @@ Term resize_open_sizes(const Settings& settings, const Term& x, const Request& r
   if (is_nearest && (has_centers || places == "align_corners"))
     fits = settings.rounding == "round_prefer_ceil" ||
            (has_centers && multiplies && settings.rounding == "round_prefer_floor");
-  const auto is_kept = [&](int axis) {
-    return request.scales[axis] <= 1 && (request.scales[axis] == 1 || request.scales[axis] == 0) &&
-           (!request.sizes[axis].is_constant() || x.size(axis) == kUnknownSize ||
-            request.sizes[axis].ints()[0] == x.size(axis));
-  };
+  const auto may_be_kept = [&](int axis) { return request.scales[axis] == 0 || request.scales[axis] == 1; };
+  const auto is_kept = [&](int axis) { return request.sizes[axis].entries() == Sizes{x.sizes()[axis]}; };
+  const bool is_channels_last = x.rank() == 4 && !is_kept(1) && is_kept(3);
+  if (is_channels_last) {
+    x = move_axis(x, 3, 1);
+    std::rotate(request.sizes.begin() + 1, request.sizes.begin() + 3, request.sizes.end());
+    std::rotate(request.scales.begin() + 1, request.scales.begin() + 3, request.scales.end());
+  }
   require(fits && settings.mode != "cubic" && !settings.antialias && (has_ratios || places == "align_corners") &&
-              (x.rank() == 3 || x.rank() == 4) && is_kept(0) && is_kept(1),
+              (x.rank() == 3 || x.rank() == 4) && may_be_kept(0) && may_be_kept(1),
           "with these settings it needs fixed input shapes");
   Term sizes = concat({request.sizes.begin() + 2, request.sizes.end()}, 0);
+  for (const int axis : {0, 1}) {
+    if (!is_kept(axis)) sizes = only_if(reshape(equal(request.sizes[axis], size_of(x, axis)), Shape()), sizes);
+  }
   if (places == "pytorch_half_pixel" && !multiplies) {
     // There a single cell is the first, not the middle one.
     const Term is_plain = binary(Op::LOGICAL_OR, less(1, sizes), equal(shape_vector(x, 2), 1));
     const Term all_plain = reduce(Op::REDUCE_ALL, is_plain, {0}, false);
     if (is_plain.entries() != Sizes(sizes.size(0), Size{1})) sizes = only_if(all_plain, sizes);
   }
-  return resize_image(settings, x, sizes,
-                      flags(places == "align_corners", has_centers || places == "tf_half_pixel_for_nn"));
+  x = resize_image(settings, x, sizes,
+                   flags(places == "align_corners", has_centers || places == "tf_half_pixel_for_nn"));
+  return is_channels_last ? move_axis(x, 1, 3) : x;
 }
 
 Term resize(const Call& call) {
