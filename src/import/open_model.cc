@@ -64,7 +64,8 @@ Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) 
     std::string name = input.name;
     for (const Signature& signature : module.signatures) {
       const auto port = std::ranges::find(signature.inputs, id, &Signature::Port::tensor);
-      if (signature.graph == 0 && port != signature.inputs.end() && options.input_shapes.contains(port->name)) name = port->name;
+      if (signature.graph == 0 && port != signature.inputs.end() && options.input_shapes.contains(port->name))
+        name = port->name;
     }
     if (!options.input_shapes.contains(name) && !options.input_shapes.contains("")) continue;
     // Such a file often states sizes that can be changed.

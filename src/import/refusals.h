@@ -20,16 +20,17 @@ class Refusals {
   bool empty() const { return nodes_.empty(); }
 
   /// One for each reason.
- std::vector<std::string> lines() const {
+  std::vector<std::string> lines() const {
     std::vector<std::string> lines;
     lines.reserve(nodes_.size());
     for (const auto& [reason, names] : nodes_)
       lines.push_back(fmt::format("node{} {} {}", names.size() > 1 ? "s" : "", join(names, ", "), reason));
-    return lines; }
+    return lines;
+  }
 
- void fail_if_any() const {
- if (!empty()) fail("{}", join(lines(), "\n  "));
- }
+  void fail_if_any() const {
+    if (!empty()) fail("{}", join(lines(), "\n  "));
+  }
 
  private:
   std::map<std::string, std::vector<std::string>> nodes_;

@@ -39,7 +39,7 @@ Rule merge_quotient;    ///< (a / x) * b -> (a * b) / x, and a / (x * b) -> (a /
 Rule fuse_roots;        ///< pow(x, 2 or 0.5 or -0.5) -> its own operator, and x / sqrt(y) -> x * rsqrt(y).
 Rule fuse_clamps;       ///< min(max(x, 0), 6) -> relu6(x), and likewise for the other ReLUs.
 Rule fuse_activation;   ///< relu(f(x)) -> f(x) with a fused activation.
-Rule fuse_softmax;  ///< exp(x - max(x)) / its sum -> softmax(x)
+Rule fuse_softmax;      ///< exp(x - max(x)) / its sum -> softmax(x)
 Rule fold_broadcast;    ///< f(broadcast_to(x), y) -> f(x, y)
 Rule merge_reductions;  ///< mean(mean(x)) -> mean(x)
 
@@ -50,7 +50,7 @@ Rule fold_shift;           ///< layer(x, w, b) + c -> layer(x, w, b + c)
 Rule fold_input_scale;     ///< layer(x * c, w) -> layer(x, w * c)
 Rule fold_input_shift;     ///< fully_connected(x + c, w, b) -> fully_connected(x, w, b + w c)
 Rule fold_preactivation;   ///< conv(relu(x * g + b), w) -> conv(relu(x + b / g), w * g), for g > 0.
-Rule look_up_rows;  ///< fully_connected(one_hot(i), w) -> gather(w', i)
+Rule look_up_rows;         ///< fully_connected(one_hot(i), w) -> gather(w', i)
 Rule merge_layers;         ///< fully_connected(x, v) + fully_connected(x, w) -> fully_connected(x, v + w)
 Rule share_gelu_layer;     ///< y * (1 + erf(z)) -> 2 gelu(y), where the layer of z is that of y over sqrt(2).
 

@@ -32,7 +32,8 @@ struct NodePrecision {
 };
 
 /// Runs every graph that has samples, and all that they call. Fails if there is no sample, or on a value that is not
-/// finite, naming the sample and the first such tensor. Only padding, and what a SOFTMAX is to mask, may be minus infinity.
+/// finite, naming the sample and the first such tensor. Only padding, and what a SOFTMAX is to mask, may be minus
+/// infinity.
 void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options);
 
 }  // namespace hone

@@ -62,8 +62,10 @@ std::vector<float> MomentRecorder::draw_windows(const Shape& shape, std::span<co
   const std::size_t channels = static_cast<std::size_t>(grid_.groups) * grid_.depth;
   const bool slides = layer_.op() != Op::FULLY_CONNECTED;
   if (slides && std::cmp_not_equal(shape[3], channels)) return {};
-  const Window window = slides ? Window::slide(layer_, shape, layer_.input(1).shape[1], layer_.input(1).shape[2]) : Window();
-  const std::size_t places = values.size() / channels / window.y.input / window.x.input * window.y.output * window.x.output;
+  const Window window =
+      slides ? Window::slide(layer_, shape, layer_.input(1).shape[1], layer_.input(1).shape[2]) : Window();
+  const std::size_t places =
+      values.size() / channels / window.y.input / window.x.input * window.y.output * window.x.output;
   const std::size_t count = std::min<std::size_t>(places, kWindowsOfARun);
   std::vector<float> windows(count * channels * grid_.taps);
   for (std::size_t index = 0; index < count; ++index) {
@@ -75,7 +77,8 @@ std::vector<float> MomentRecorder::draw_windows(const Shape& shape, std::span<co
       const int x = window.x.source(static_cast<int>(place % window.x.output), tap % window.x.taps);
       if (y < 0 || y >= window.y.input || x < 0 || x >= window.x.input) continue;
       const float* pixel = &values[((image * window.y.input + y) * window.x.input + x) * channels];
-      for (std::size_t channel = 0; channel < channels; ++channel) windows[(index * channels + channel) * grid_.taps + tap] = pixel[channel];
+      for (std::size_t channel = 0; channel < channels; ++channel)
+        windows[(index * channels + channel) * grid_.taps + tap] = pixel[channel];
     }
   }
   return windows;
@@ -113,7 +116,8 @@ std::shared_ptr<InputMoments> MomentRecorder::take_result() {
         if (!std::isfinite(sum)) return nullptr;
       }
     }
-    for (std::size_t one = 0; one < size; ++one) block.means[one] += origin_[block.group * grid_.columns() + block.columns.begin + one];
+    for (std::size_t one = 0; one < size; ++one)
+      block.means[one] += origin_[block.group * grid_.columns() + block.columns.begin + one];
   }
   return std::make_shared<InputMoments>(std::move(sums_));
 }

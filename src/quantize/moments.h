@@ -18,7 +18,8 @@ struct WeightGrid {
   int columns() const { return depth * taps; }
   std::size_t index(int output, int column) const {
     const std::size_t tap = column % taps;
-    return is_depthwise ? tap * outputs + output : (static_cast<std::size_t>(output) * taps + tap) * depth + column / taps;
+    return is_depthwise ? tap * outputs + output
+                        : (static_cast<std::size_t>(output) * taps + tap) * depth + column / taps;
   }
 
   bool is_depthwise;
@@ -34,8 +35,8 @@ struct RoundedWeights {
   std::vector<float> bias_changes;
 };
 
-/// Annotates a layer, through a shared pointer. Covariances are kept only within blocks of neighbouring columns, so that
-/// time and memory are linear in the size of the weights.
+/// Annotates a layer, through a shared pointer. Covariances are kept only within blocks of neighbouring columns, so
+/// that time and memory are linear in the size of the weights.
 struct InputMoments {
   struct Block {
     int group;

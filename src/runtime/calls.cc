@@ -19,7 +19,8 @@ class Callee {
     Graph called = session.module->graphs[graph];
     if (!options_.outputs.empty()) called.outputs = options_.outputs;
     const Uses uses(called, execution_order(called));
-    for (const TensorId id : called.inputs) is_read_.push_back(session.watch || !uses.consumers(id).empty() || uses.is_graph_output(id));
+    for (const TensorId id : called.inputs)
+      is_read_.push_back(session.watch || !uses.consumers(id).empty() || uses.is_graph_output(id));
   }
 
   /// An argument that `is_unchanged` marks has the value of the last call.
@@ -75,10 +76,13 @@ void update_in_place(Value& list, const Value& block, const Value& corner) {
   for (std::int64_t run = 0; run < runs; ++run) {
     std::int64_t offset = 0;
     for (int axis = 0; axis < rank_of(whole); ++axis) {
-      const std::int64_t start = std::clamp<std::int64_t>(index_at(corner.type(), corner.bytes().data(), axis), 0, whole[axis] - part[axis]);
-      offset = offset * whole[axis] + start + (axis < outer ? run / element_count(part, axis + 1, outer) % part[axis] : 0);
+      const std::int64_t start =
+          std::clamp<std::int64_t>(index_at(corner.type(), corner.bytes().data(), axis), 0, whole[axis] - part[axis]);
+      offset =
+          offset * whole[axis] + start + (axis < outer ? run / element_count(part, axis + 1, outer) % part[axis] : 0);
     }
-    std::ranges::copy(block.bytes().subspan(run * run_bytes, run_bytes), &list.bytes()[offset * element_size(list.type())]);
+    std::ranges::copy(block.bytes().subspan(run * run_bytes, run_bytes),
+                      &list.bytes()[offset * element_size(list.type())]);
   }
 }
 
@@ -102,7 +106,8 @@ Action loop_action(const Session& session, const NodeView& node, const ValueList
     corners[index] = outputs.size();
     outputs.push_back(operands[2]);
   }
-  return [=, condition = Callee(session, node.option(opt::condition_graph)), body = Callee(session, number, outputs)]() mutable {
+  return [=, condition = Callee(session, node.option(opt::condition_graph)),
+          body = Callee(session, number, outputs)]() mutable {
     const std::vector<bool> none;
     for (std::size_t index = 0; index < in.size(); ++index) out[index]->assign(*in[index]);
     for (const auto* known = &none; is_true(condition(out, *known).output(0)); known = &is_passed_on) {

@@ -203,7 +203,7 @@ void Program::run() {
   locate_errors([&] {
     follow_reset();
     for (const auto& stage : stages_) stage->run();
- if (session_.watch) session_.watch->see(index_, *this);
+    if (session_.watch) session_.watch->see(index_, *this);
   });
 }
 

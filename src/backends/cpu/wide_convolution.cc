@@ -98,11 +98,13 @@ class WideConvolution {
     auto* __restrict sums = reinterpret_cast<std::int32_t*>(band.scratch + sums_at_);
     for (int pixel = 0; pixel < band.rows.size() * output_.width; ++pixel) {
       std::fill_n(sums, channels, 0);
-      for_each_tap(band, band.rows.begin + pixel / output_.width, pixel % output_.width, [&](std::ptrdiff_t tap, const std::byte* source) {
-        const auto* values = reinterpret_cast<const std::int16_t*>(source);
-        const std::int8_t* weights = &weights_.as<std::int8_t>()[tap * channels];
-        for (int channel = 0; channel < channels; ++channel) sums[channel] += values[channel] * weights[channel];
-      });
+      for_each_tap(band, band.rows.begin + pixel / output_.width, pixel % output_.width,
+                   [&](std::ptrdiff_t tap, const std::byte* source) {
+                     const auto* values = reinterpret_cast<const std::int16_t*>(source);
+                     const std::int8_t* weights = &weights_.as<std::int8_t>()[tap * channels];
+                     for (int channel = 0; channel < channels; ++channel)
+                       sums[channel] += values[channel] * weights[channel];
+                   });
       store(band, pixel, {0, channels}, sums);
     }
   }
@@ -120,7 +122,9 @@ class WideConvolution {
         rows[index] = row;
         std::fill_n(row, row_bytes_, std::byte{0});
         for_each_tap(band, band.rows.begin + (first + index) / output_.width, (first + index) % output_.width,
-                     [&](std::ptrdiff_t tap, const std::byte* source) { std::copy_n(source, input_.pixel_bytes(), row + tap * input_.pixel_bytes()); });
+                     [&](std::ptrdiff_t tap, const std::byte* source) {
+                       std::copy_n(source, input_.pixel_bytes(), row + tap * input_.pixel_bytes());
+                     });
       }
       for (const Panel& panel : panels.list) {
         GemmCall call = panels.call(packed_, panel, panel);
@@ -133,11 +137,13 @@ class WideConvolution {
         call.output = {band.scratch + sums_at_, std::ptrdiff_t{4} * panels.width};
         const int cells = count * panels.width;
         std::fill_n(totals, cells, 0);
-        for (int run = 0; run < panels.runs; ++run, offset += std::ptrdiff_t{2} * run_length_, call.weights += panel.run_bytes) {
+        for (int run = 0; run < panels.runs;
+             ++run, offset += std::ptrdiff_t{2} * run_length_, call.weights += panel.run_bytes) {
           panels.gemm.run(call);
           for (int cell = 0; cell < cells; ++cell) totals[cell] += sums[cell];
         }
-        for (int index = 0; index < count; ++index) store(band, first + index, panel.channels, totals + std::ptrdiff_t{index} * panels.width);
+        for (int index = 0; index < count; ++index)
+          store(band, first + index, panel.channels, totals + std::ptrdiff_t{index} * panels.width);
       }
     }
   }
@@ -163,12 +169,14 @@ class WideConvolution {
 
 std::optional<Layer> wide_layer(const NodeView& node, const Toolkit& toolkit) {
   const Tensor& weights = node.input(1);
-  if (weights.type != DataType::kInt8 || !is_packable(weights) || (node.has_input(2) && !is_packable(node.input(2))) || !has_wide_sums(node))
+  if (weights.type != DataType::kInt8 || !is_packable(weights) || (node.has_input(2) && !is_packable(node.input(2))) ||
+      !has_wide_sums(node))
     return std::nullopt;
   const LinearQuantization quantization(node);
   const bool is_plain = node.op() == Op::FULLY_CONNECTED || weights.shape[3] == node.input(0).shape[3];
   const bool fits = node.op() != Op::DEPTHWISE_CONV_2D || element_count(weights.shape, 1, 3) <= kLongestRun;
-  if (quantization.input_zero_point != 0 || quantization.weight_zero_point != 0 || !is_plain || !fits) return std::nullopt;
+  if (quantization.input_zero_point != 0 || quantization.weight_zero_point != 0 || !is_plain || !fits)
+    return std::nullopt;
   return WideConvolution::as_layer(std::make_shared<const WideConvolution>(node, toolkit));
 }
 

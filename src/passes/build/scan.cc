@@ -82,7 +82,7 @@ Terms scan(const Term& count, const Terms& state, const Step& step) {
     start.push_back(fill(sizes, emitter.scalar(0, form.type)));
   }
   if (count.is_constant() && turns == 0) return start;
- return count_up(count, start, [&](const Term& turn, const Terms& now) {
+  return count_up(count, start, [&](const Term& turn, const Terms& now) {
     Terms next = step(turn, {now.begin(), now.begin() + std::ssize(state)});
     for (std::size_t list = state.size(); list < now.size(); ++list) {
       const Term corner = concat({expand_dims(turn, 0), emitter.ints(Ints(next[list].rank()))}, 0);

@@ -111,7 +111,8 @@ bool use_reshape(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
       case Op::SUM:
       case Op::REDUCE_MAX:
       case Op::REDUCE_MIN:
-        return is_float32(node.output()) && Extent::of(sure_shape(node.input(0))) == Extent::of(sure_shape(node.output())) &&
+        return is_float32(node.output()) &&
+               Extent::of(sure_shape(node.input(0))) == Extent::of(sure_shape(node.output())) &&
                node.input(1).is_constant();
       case Op::SQUEEZE:
       case Op::EXPAND_DIMS:

@@ -216,7 +216,8 @@ bool look_up_rows(Rewriter& rewriter, const NodeView& node, const Scope& scope) 
   const std::int32_t count = layer->weights().shape[1];
   if (shape.size() < 2 || shape.back() != 1 || shape.size() != node.output().shape.size() || !classes.is_constant() ||
       classes.shape.empty() || classes.shape.back() != count || classes.shape.size() > shape.size() ||
-      test->constant_ints(1 - side) != build::count_from(0, count) || (shape.size() > 2 && !node.option(opt::keep_num_dims)))
+      test->constant_ints(1 - side) != build::count_from(0, count) ||
+      (shape.size() > 2 && !node.option(opt::keep_num_dims)))
     return false;
   return rewriter.try_rebuild(node, [&](Emitter& emitter) {
     const Terms in = input_terms(emitter, node);

@@ -16,8 +16,9 @@ bool takes_all_of_open_axis(const NodeView& slice, int axis) {
   if (slice.op() == Op::SLICE) return begins[axis] == 0 && ends[axis] == -1;
   const auto is_set = [&](const OptionKey<std::int32_t>& mask) { return ((slice.option(mask) >> axis) & 1) != 0; };
   if (slice.option(opt::ellipsis_mask) != 0 || slice.option(opt::new_axis_mask) != 0) return false;
-  return axis >= std::ssize(begins) || (!is_set(opt::shrink_mask) && (is_set(opt::begin_mask) || begins[axis] == 0) &&
-                                        (is_set(opt::end_mask) || ends[axis] >= largest_open_size(sure_shape(slice.input(0)))));
+  return axis >= std::ssize(begins) ||
+         (!is_set(opt::shrink_mask) && (is_set(opt::begin_mask) || begins[axis] == 0) &&
+          (is_set(opt::end_mask) || ends[axis] >= largest_open_size(sure_shape(slice.input(0)))));
 }
 
 }  // namespace

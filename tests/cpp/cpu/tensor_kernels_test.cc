@@ -302,7 +302,8 @@ TEST_P(TunedKernels, ConvolveSixteenBitsAsTheReferenceDoes) {
   DrawnCases{GetParam().cases, compare}.check("wide", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const Op op = std::array{Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED}[g.between(0, 2)];
     const bool is_depthwise = op == Op::DEPTHWISE_CONV_2D;
-    const Shape image = {g.between(1, 2), g.between(1, 9), g.between(1, 9), g.one_in(5) ? g.between(500, 1100) : g.size()};
+    const Shape image = {g.between(1, 2), g.between(1, 9), g.between(1, 9),
+                         g.one_in(5) ? g.between(500, 1100) : g.size()};
     const int channels = is_depthwise ? image[3] : g.size();
     Shape shape = {is_depthwise ? 1 : channels, g.between(1, 3), g.between(1, 3), image[3]};
     if (op == Op::FULLY_CONNECTED) shape = {channels, image[3]};
@@ -311,7 +312,9 @@ TEST_P(TunedKernels, ConvolveSixteenBitsAsTheReferenceDoes) {
     std::vector<std::int64_t> bias(channels);
     for (std::int64_t& value : bias) value = g.between(-1000000, 1000000);
     const Tensor form{.type = DataType::kInt16, .shape = image, .quantization = {{1}, {0}}};
-    return std::vector{g.op(op, {g.input(form), g.constant(integer_weights(g, shape, is_depthwise ? 3 : 0, false)), g.graph.add(make_constant("", {channels}, bias))},
+    return std::vector{g.op(op,
+                            {g.input(form), g.constant(integer_weights(g, shape, is_depthwise ? 3 : 0, false)),
+                             g.graph.add(make_constant("", {channels}, bias))},
                             options, Tensor{.type = DataType::kInt16, .quantization = {{30}, {0}}})};
   });
 }

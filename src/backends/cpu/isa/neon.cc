@@ -126,7 +126,7 @@ struct BytesInPairs : BroadcastProduct<V, BytesInPairs> {
           for (int part = 0; part < kPerVector; ++part) {
             const int index = kIndex * kPerVector + part;
             const I32 pixel = pixels[kGroup][part / 2];
-            if (part % 2 == 0) {
+            if (part % 2 == 0) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
               asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products[index]) : "w"(weights), "w"(pixel));
             } else {
               asm volatile("smull2 %0.8h, %1.16b, %2.16b" : "=w"(products[index]) : "w"(weights), "w"(pixel));
