@@ -24,7 +24,7 @@ struct Tiles {
 
   template <bool kIsFloat, int kSums, int kPixels, int kWeights>
   static HONE_INLINE void multiply() {
-    if constexpr (kIsFloat) {
+    if constexpr (kIsFloat) {  // NOLINT(bugprone-branch-clone): it does not read assembly.
       asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kPixels), "i"(kWeights));
     } else {
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kPixels), "i"(kWeights));
