@@ -2,6 +2,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "graph/open_shape.h"
 
 namespace hone {
 namespace {
@@ -55,8 +56,7 @@ std::vector<TensorInfo> tensor_infos(const Graph& graph, const std::vector<Tenso
   std::vector<TensorInfo> infos;
   for (const TensorId id : ids) {
     const Tensor& tensor = graph.tensors[id];
-    infos.push_back({tensor.name, id, tensor.type, tensor.shape,
-                     tensor.signature.empty() ? tensor.shape : tensor.signature, tensor.quantization,
+    infos.push_back({tensor.name, id, tensor.type, tensor.shape, open_shape(tensor), tensor.quantization,
                      tensor.size_depends_on_data});
   }
   return infos;

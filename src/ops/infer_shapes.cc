@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/extract.h"
+#include "graph/open_shape.h"
 #include "graph/topology.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
@@ -33,8 +34,6 @@ void check_results(const NodeView& node, const Shapes& shapes) {
     element_count(shape);
   }
 }
-
-Shape open_shape(const Tensor& tensor) { return tensor.signature.empty() ? tensor.shape : tensor.signature; }
 
 class Inference {
  public:

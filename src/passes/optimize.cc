@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "graph/numbered_metadata.h"
+#include "graph/open_shape.h"
 #include "graph/topology.h"
 #include "ops/control_flow.h"
 #include "passes/fold_constants.h"
@@ -127,8 +128,8 @@ bool admits(const Tensor& stated, const Tensor& given) {
   if (stated.type == DataType::kResource) return true;
   const bool lacks_a_rank = given.size_depends_on_data && given.shape.empty();
   if (lacks_a_rank || stated.shape.size() != given.shape.size()) return false;
-  const Shape& allowed = stated.signature.empty() ? stated.shape : stated.signature;
-  const Shape& sizes = given.signature.empty() ? given.shape : given.signature;
+  const Shape& allowed = open_shape(stated);
+  const Shape& sizes = open_shape(given);
   return std::ranges::equal(
       allowed, sizes, [](std::int32_t limit, std::int32_t size) { return limit == kUnknownSize || limit == size; });
 }

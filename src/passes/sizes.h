@@ -7,13 +7,14 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/open_shape.h"
 
 namespace hone {
 
 /// With kUnknownSize wherever another input, or other data, may give another size.
 inline Shape sure_shape(const Tensor& tensor) {
   if (tensor.size_depends_on_data) return Shape(tensor.shape.size(), kUnknownSize);
-  return tensor.signature.empty() ? tensor.shape : tensor.signature;
+  return open_shape(tensor);
 }
 
 inline bool has_rank(const Tensor& tensor) { return !tensor.size_depends_on_data || !tensor.shape.empty(); }

@@ -5,6 +5,7 @@
 
 #include "backends/backends.h"
 #include "base/text.h"
+#include "graph/open_shape.h"
 #include "graph/topology.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
@@ -75,15 +76,14 @@ class Pass {
         positions_(module.graphs.size()) {
     Watch watch{std::vector<std::vector<TensorId>>(module.graphs.size()),
                 [this](int graph, Program& program) { see(graph, program); }};
-    std::vector<int> counts(module.graphs.size());
     for (std::size_t position = 0; position < watched.size(); ++position) {
       watch.tensors[watched[position].graph].push_back(watched[position].tensor);
       positions_[watched[position].graph].push_back(position);
-      ++counts[watched[position].graph];
     }
     session_.watch = std::make_shared<const Watch>(std::move(watch));
     is_sound_.resize(watched.size(), 1);
-    for (int& count : counts) count = std::max(count, 1);
+    std::vector<int> counts;
+    for (const std::vector<std::size_t>& own : positions_) counts.push_back(std::max(static_cast<int>(own.size()), 1));
     pool_.emplace(options.threads == 0 ? available_cores() : options.threads, counts,
                   [this](int graph, int task, int /*thread*/) {
                     if (task >= std::ssize(positions_[graph])) return;
@@ -150,7 +150,7 @@ void turn_global_pools_into_means(Graph& graph) {
   for (const NodeId id : execution_order(graph)) {
     const NodeView node(graph, id);
     if (node.op() != Op::AVERAGE_POOL_2D || node.option(opt::activation) != Activation::kNone) continue;
-    const Shape& sizes = node.input(0).signature.empty() ? node.input(0).shape : node.input(0).signature;
+    const Shape& sizes = open_shape(node.input(0));
     if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) ||
         element_count(node.output().shape, 1, 3) != 1)
       continue;

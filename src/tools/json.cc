@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graph/open_shape.h"
 #include "tools/inspect/option_text.h"
 
 namespace hone::tools {
@@ -22,7 +23,7 @@ Json tensor_json(const Tensor& tensor, TensorId id) {
                {"name", tensor.name},
                {"type", type_name(tensor.type)},
                {"shape", tensor.shape},
-               {"shape_signature", tensor.signature.empty() ? tensor.shape : tensor.signature},
+               {"shape_signature", open_shape(tensor)},
                {"buffer", buffer_of(tensor)},
                {"constant", tensor.is_constant()},
                {"bytes", std::max(tensor.byte_size(), tensor.data.size())},

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 import hone
 from nets import parse
-from oracles import MODEL_TOLERANCE, assert_agree, litert, run
+from oracles import MODEL_TOLERANCE, assert_agree, litert, run_at_sizes
 
 OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
@@ -63,12 +63,6 @@ def open_session(source):
 def run_onnxruntime(model, inputs):
     session = open_session(model.SerializeToString())
     return session.run(None, {port.name: value for port, value in zip(session.get_inputs(), inputs, strict=True)})
-
-
-def run_at_sizes(interpreter, inputs):
-    for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.resize_tensor_input(details["index"], np.shape(values), strict=True)
-    return run(interpreter, inputs)
 
 
 def run_onnx(model, *inputs):

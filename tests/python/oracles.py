@@ -37,12 +37,15 @@ def run(interpreter, inputs):
     return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
 
 
-def run_resized(content, inputs):
-    """In LiteRT, at the sizes of these inputs."""
-    interpreter = litert(content)
+def run_at_sizes(interpreter, inputs):
     for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.resize_tensor_input(details["index"], np.shape(values), strict=True)
     return run(interpreter, inputs)
+
+
+def run_resized(content, inputs):
+    """In LiteRT, at the sizes of these inputs."""
+    return run_at_sizes(litert(content), inputs)
 
 
 def run_hone(content, inputs, backend="cpu"):

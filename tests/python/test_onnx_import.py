@@ -6,8 +6,8 @@ import pytest
 from onnx import helper
 
 import hone
-from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_at_sizes, run_onnx, to_tflite
-from oracles import litert
+from onnx_nets import OnnxNet, assert_like_onnxruntime, count_operators, run_onnx, to_tflite
+from oracles import litert, run_at_sizes
 
 
 def line(values):

@@ -6,8 +6,8 @@ from huggingface_hub import hf_hub_download
 
 import hone
 from onnx_inputs import draw_feed
-from onnx_nets import count_operators, open_session, run_at_sizes
-from oracles import MODEL_TOLERANCE, assert_agree, cosine, litert
+from onnx_nets import count_operators, open_session
+from oracles import MODEL_TOLERANCE, assert_agree, cosine, litert, run_at_sizes
 
 
 def answers(path, hone_cli, folder, *options):

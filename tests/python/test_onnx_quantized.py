@@ -8,8 +8,8 @@ import pytest
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
-from onnx_nets import OnnxNet, count_operators, run_at_sizes, run_onnx, run_onnxruntime, to_tflite
-from oracles import assert_agree, cosine, litert
+from onnx_nets import OnnxNet, count_operators, run_onnx, run_onnxruntime, to_tflite
+from oracles import assert_agree, cosine, litert, run_at_sizes
 
 SHAPE = (1, 3, 12, 12)
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/text.h"
+#include "graph/open_shape.h"
 #include "ops/matrix_product.h"
 #include "ops/registry.h"
 #include "passes/build/arithmetic.h"
@@ -64,7 +65,7 @@ const Tensor& Term::tensor() const {
   return constant_ ? *constant_ : level_->graph.tensors[id_];
 }
 
-Shape Term::shape() const { return tensor().signature.empty() ? tensor().shape : tensor().signature; }
+Shape Term::shape() const { return open_shape(tensor()); }
 
 Sizes Term::sizes() const { return is_constant() ? sizes_of(*emitter_, tensor().shape) : level_->sizes.at(id_); }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/module.h"
+#include "graph/open_shape.h"
 
 namespace hone::tools {
 
@@ -42,10 +43,5 @@ std::vector<double> relayout(std::vector<double> values, const Shape& shape, Rel
 /// The moves that take `from` to `to`, plainest first. An unknown size fits any; failing all else, axes of size 1 are
 /// ignored.
 std::vector<Relayout> find_relayouts(const Shape& from, const Shape& to);
-
-/// The shape, with kUnknownSize on its open axes.
-inline const Shape& open_shape(const Tensor& tensor) {
-  return tensor.signature.empty() ? tensor.shape : tensor.signature;
-}
 
 }  // namespace hone::tools
