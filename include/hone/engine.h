@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "hone/custom_operator.h"
 #include "hone/export.h"
 #include "hone/model.h"
+#include "hone/placement.h"
 #include "hone/types.h"
 
 namespace hone {
@@ -19,13 +21,14 @@ class Engine;
 
 enum class Precision {
   kExact,
-  /// Convolutions and fully connected layers on floats may round their operands to bfloat16, where the processor
-  /// multiplies that faster. Integer arithmetic stays exact.
+  /// Floats may be rounded to 16 bits where that is faster: bfloat16 products on a processor, float16 on a GPU.
+  /// Integer arithmetic stays exact.
   kFast,
 };
 
 struct EngineOptions {
-  /// "cpu" for the tuned kernels, or "reference" for the plain ones that they are tested against.
+  /// Backends in order of preference, with commas between: "opencl,cpu". Each is "cpu" for the tuned kernels,
+  /// "reference" for the plain ones that they are tested against, "opencl", or the name or path of a plug-in.
   std::string backend = "cpu";
   /// 0 means one for each core that the process may use. The answers do not depend on the number.
   int threads = 1;
@@ -42,6 +45,11 @@ struct EngineOptions {
   /// An engine of the same model, whose resource variables this one shares. The two must not run at once.
   const Engine* shares_variables_with = nullptr;
   Precision precision = Precision::kExact;
+  /// A pinned node runs on that backend or is an error; an excluded one is not offered to it.
+  std::vector<NodeRule> pins;
+  std::vector<NodeRule> exclusions;
+  /// Hears of a backend that is missing or has failed, while later ones do its work. By default, standard error does.
+  std::function<void(const std::string&)> on_warning;
 };
 
 /// What a run throws when Engine::cancel() has ended it.
@@ -86,6 +94,10 @@ class HONE_API Engine {
   /// Gives each input a new shape. All buffers are then new, and variable tensors zero. If the model does not take
   /// the shapes, the engine stays as it was.
   void resize(const std::vector<Shape>& input_shapes);
+
+  /// The nodes that run, in order, each with its backend. Those that were folded away are not among them; those of
+  /// called graphs, and those whose sizes depend on data, only once a run has prepared them.
+  std::vector<NodePlacement> placement() const;
 
   void run();
   /// Forgets the state that runs have left: variable tensors and resource variables.

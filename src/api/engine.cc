@@ -73,12 +73,10 @@ void check_memory(const TensorInfo& info, std::size_t size, std::span<const std:
 struct Engine::State {
   State(Model source, const EngineOptions& options)
       : model(std::move(source)),
-        session(Session::of(ModelAccess::module(model), find_backend(options.backend), options.threads)),
+        session(open_session(ModelAccess::module(model), options)),
         entry(in_module(*session.module, [&] { return entry_point(*session.module, options); })),
         kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
     session.weights = ModelAccess::weights(model);
-    session.custom_operators = options.custom_operators;
-    session.may_round = options.precision == Precision::kFast;
     for (const CustomOperator& custom : options.custom_operators) {
       require(static_cast<bool>(custom.run), "the custom operator {} has no run function", quote(custom.name));
     }

@@ -42,6 +42,8 @@ struct OptionTable {
   std::vector<OptionField> fields;
   /// The tag is of the second union, BuiltinOptions2, which the newest operators use.
   bool in_second_union = false;
+  /// The members of the struct in which LiteRT hands the options to a delegate, unless they are `fields` in order.
+  std::string_view struct_layout;
 };
 
 class TypeSet {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "graph/graph.h"
@@ -24,6 +26,12 @@ struct Part {
   std::function<void(TensorId)> release = [](TensorId) {};
 };
 
+/// What it costs to hand a part to a device, and to fetch its results.
+struct Handover {
+  double microseconds = 0;
+  double microseconds_per_megabyte = 0;
+};
+
 class Backend {
  public:
   Backend() = default;
@@ -31,10 +39,20 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  /// May change the graph of a plan, before it is compiled, into one that gives the same outputs.
+  /// What runs its kernels on this machine: a processor's instruction set, or a device's name.
+  virtual std::string describe() const = 0;
+
+  /// Why it cannot run the node, or nothing if it can. The node is one of a Part's graph, before any rewrite.
+  virtual std::optional<std::string> declines(const NodeView& /*node*/) const { return std::nullopt; }
+
+  /// Nothing for a backend of the host, which takes every node.
+  virtual std::optional<Handover> handover() const { return std::nullopt; }
+
+  /// May change the graph of a part, before it is compiled, into one that gives the same outputs.
   virtual void rewrite(Graph& /*graph*/) const {}
 
-  /// Steps that compute the part when run in order. They hold no reference to the graph.
+  /// Steps that compute the part when run in order. They hold no reference to the graph. If it throws an Error, the
+  /// nodes go to the next backend of the list.
   virtual std::vector<Step> compile(const Part& part) const = 0;
 };
 

@@ -28,10 +28,11 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 Plan::Plan(Graph graph, const Session& session) : graph_(std::move(graph)) {
   const int threads = session.threads == 0 ? available_cores() : session.threads;
-  session.backend.rewrite(graph_);
+  const Backend& backend = *session.backends.entries[0].backend;
+  backend.rewrite(graph_);
   const auto release = [this](TensorId id) { graph_.tensors[id].data = {}; };
   std::vector<Step> steps =
-      session.backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round, release});
+      backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round, release});
   layout_ = plan_memory(graph_, steps);
   release_unread_constants(graph_, steps);
 
@@ -102,6 +103,7 @@ void Plan::profile(std::vector<StepInfo>& steps) {
   for (int index = 0; index < std::ssize(calls_); ++index) {
     const Stopwatch watch;
     pool_->run(index, index + 1);
+    if (calls_[index].step.wait) calls_[index].step.wait();
     times[index] = watch.elapsed();
   }
   for (std::size_t index = 0; index < calls_.size(); ++index) {

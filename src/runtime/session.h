@@ -10,7 +10,7 @@
 
 #include "graph/module.h"
 #include "hone/custom_operator.h"
-#include "runtime/backend.h"
+#include "runtime/backend_list.h"
 #include "runtime/value.h"
 
 namespace hone {
@@ -47,7 +47,7 @@ struct Watch {
 /// What a program shares with those that it calls.
 struct Session {
   std::shared_ptr<const Module> module;
-  const Backend& backend;
+  BackendList backends;
   /// 0 means one for each available core.
   int threads = 1;
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
@@ -61,8 +61,11 @@ struct Session {
   std::shared_ptr<const Watch> watch;
 
   /// For a module that the caller keeps alive.
+  static Session of(const Module& module, BackendList backends, int threads = 1) {
+    return {{std::shared_ptr<void>(), &module}, std::move(backends), threads};
+  }
   static Session of(const Module& module, const Backend& backend, int threads = 1) {
-    return {{std::shared_ptr<void>(), &module}, backend, threads};
+    return of(module, {.entries = {{"host", &backend}}}, threads);
   }
 
   void check_cancelled() const {

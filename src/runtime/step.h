@@ -26,6 +26,8 @@ struct Step {
   std::function<void(const Operands& io, int task, std::byte* scratch)> run;
   /// Which code does the work, for profiles: "gemm", "reference".
   std::string kernel;
+  /// For a step that only queues work on a device: waits for that work, so that a profile can time it.
+  std::function<void()> wait;
 };
 
 }  // namespace hone

@@ -19,6 +19,13 @@ const std::byte* WeightCache::get(const std::string& key, std::size_t size,
   return entry;
 }
 
+std::shared_ptr<void> WeightCache::share(const std::string& key, const std::function<std::shared_ptr<void>()>& make) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<void>& entry = shared_[key];
+  if (!entry) entry = make();
+  return entry;
+}
+
 /// Layers lie one after another, in the order in which they run. A small model stays on small pages; past that,
 /// blocks are few and large, since their untouched ends cost no memory but the last huge page of each does.
 std::byte* WeightCache::allocate(std::size_t size) {

@@ -16,7 +16,7 @@ namespace hone::tools {
 class Runner {
  public:
   Runner(const Module& module, const EngineOptions& options)
-      : program_(session_for(module, options), {.input_shapes = options.input_shapes}) {
+      : program_(open_session(module, options), {.input_shapes = options.input_shapes}) {
     for (std::size_t position = 0; position < input_count(); ++position)
       buffers_.push_back(program_.input(position).bytes());
   }
@@ -42,12 +42,6 @@ class Runner {
   bool load_sample(const SampleSource& samples, std::int64_t number) { return samples(number, buffers_); }
 
  private:
-  static Session session_for(const Module& module, const EngineOptions& options) {
-    Session session = Session::of(module, find_backend(options.backend), options.threads);
-    session.may_round = options.precision == Precision::kFast;
-    return session;
-  }
-
   Program program_;
   std::vector<std::span<std::byte>> buffers_;
 };

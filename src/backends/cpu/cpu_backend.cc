@@ -200,6 +200,8 @@ class Compiler {
 }  // namespace
 }  // namespace cpu
 
+std::string CpuBackend::describe() const { return fmt::format("tuned kernels for {}", kernels_.name); }
+
 void CpuBackend::rewrite(Graph& graph) const {
   fuse_for_run(graph);
   hoist_strides(graph);

@@ -17,6 +17,7 @@ class CpuBackend final : public Backend {
   /// The table must outlive every plan.
   explicit CpuBackend(const cpu::KernelTable& kernels) : kernels_(kernels) {}
 
+  std::string describe() const override;
   void rewrite(Graph& graph) const override;
   std::vector<Step> compile(const Part& part) const override;
 

@@ -7,6 +7,8 @@ namespace {
 
 class ReferenceBackend final : public Backend {
  public:
+  std::string describe() const override { return "plain kernels, which the others are tested against"; }
+
   std::vector<Step> compile(const Part& part) const override {
     std::vector<Step> steps;
     for (const NodeId id : part.nodes) steps.push_back(reference_step({part.graph, id}));

@@ -189,7 +189,7 @@ Trial::Trial(const Entry& entry, std::vector<TensorId> read, TrialOptions option
       index_(entry.index),
       read_(std::move(read)),
       options_(std::move(options)),
-      session_{module_, find_backend(options_.engine.backend), options_.engine.threads} {
+      session_(open_session(*module_, options_.engine)) {
   seed_random_nodes(*module_);
 }
 
