@@ -33,6 +33,7 @@ endif()
 find_package(Threads REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
+include(cmake/embed.cmake)
 include(cmake/jobs.cmake)
 add_subdirectory(src)
 if(NOT HONE_LIBRARY_ONLY)

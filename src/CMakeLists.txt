@@ -62,10 +62,4 @@ target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann
   ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR})
 
-# The files of the report's page, each as a string literal.
-foreach(name page.html page.css layout.js page.js)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tools/report/${name})
-  file(READ tools/report/${name} text)
-  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
-endforeach()
-target_include_directories(hone_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+hone_embed(hone_tools tools/report/page.html tools/report/page.css tools/report/layout.js tools/report/page.js)
