@@ -41,6 +41,13 @@ target_link_options(hone PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/c
 set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 add_library(Hone::hone ALIAS hone)
 
+# What LiteRT loads. Like a device, it needs only the runtime.
+hone_sources(delegate_sources delegate)
+add_library(hone_delegate SHARED ${delegate_sources})
+target_link_libraries(hone_delegate PRIVATE hone_runtime)
+target_link_options(hone_delegate PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/delegate/exports.map
+  LINKER:--no-undefined)
+
 if(HONE_LIBRARY_ONLY)
   return()
 endif()

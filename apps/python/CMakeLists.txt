@@ -10,7 +10,7 @@ target_compile_definitions(_native PRIVATE HONE_VERSION="${PROJECT_VERSION}")
 
 # Makes the package importable from the build folder, with PYTHONPATH=BUILD/python.
 set(package ${PROJECT_BINARY_DIR}/python/hone)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(_native hone_delegate PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_files CONFIGURE_DEPENDS hone/*.py hone/*.pyi hone/py.typed)
 foreach(file IN LISTS python_files)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter, load_delegate
+
+from oracles import run
 
 PROJECT = """cmake_minimum_required(VERSION 3.25)
 project(User CXX)
@@ -63,6 +66,15 @@ def test_the_library_exports_only_the_public_interface(prefix):
     assert [
         symbol for symbol in symbols if not re.search("hone::| hone_", symbol) or "Plan" in symbol or "Graph&" in symbol
     ] == []
+
+
+def test_the_installed_delegate_exports_two_functions_and_runs_in_litert(prefix, example):
+    library = next(prefix.glob("lib*/libhone_delegate.so"))
+    symbols = output_of("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
+    assert symbols == ["tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate"]
+    interpreter = Interpreter(str(example / "shapes.tflite"), experimental_delegates=[load_delegate(str(library))])
+    assert interpreter._get_ops_details()[-1]["op_name"] == "DELEGATE"
+    assert run(interpreter, [np.load(example / "calibration.npy")[3:4]])[0].argmax() == 3
 
 
 def test_the_examples_in_c_cpp_and_python_classify_a_picture(prefix, example, tmp_path):

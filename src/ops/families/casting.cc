@@ -137,7 +137,7 @@ Shapes bitcast_shape(const ShapeContext& context) {
 std::vector<Operator> casting_operators() {
   return {
       {.code = Op::CAST,
-       .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}},
+       .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}, false, "in_data_type:type out_data_type:type"},
        .variants = {{{kCastable}, {kCastable}, 1, cast}, {{i4}, {f32}, 6, cast_int4}},
        .is_elementwise = true,
        .min_version = cast_version},

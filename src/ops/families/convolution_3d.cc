@@ -116,15 +116,18 @@ std::int64_t volume_multiply_adds(const NodeView& node) {
 }  // namespace
 
 std::vector<Operator> convolution_3d_operators() {
-  const OptionTable options = {106,
-                               {{0, opt::padding},
-                                {1, opt::stride_d},
-                                {2, opt::stride_w},
-                                {3, opt::stride_h},
-                                {4, opt::activation},
-                                {5, opt::dilation_d},
-                                {6, opt::dilation_w},
-                                {7, opt::dilation_h}}};
+  const OptionTable options = {
+      106,
+      {{0, opt::padding},
+       {1, opt::stride_d},
+       {2, opt::stride_w},
+       {3, opt::stride_h},
+       {4, opt::activation},
+       {5, opt::dilation_d},
+       {6, opt::dilation_w},
+       {7, opt::dilation_h}},
+      false,
+      "padding+1 stride_w stride_h stride_d dilation_w_factor dilation_h_factor dilation_d_factor ..."};
   return {{.code = Op::CONV_3D,
            .options = options,
            .inputs = {2, 3},

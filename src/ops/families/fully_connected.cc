@@ -143,7 +143,9 @@ std::vector<Operator> fully_connected_operators() {
                         {1, opt::weights_format},
                         {2, opt::keep_num_dims},
                         {3, opt::asymmetric_inputs},
-                        {4, opt::quantized_bias_type}}},
+                        {4, opt::quantized_bias_type}},
+                       false,
+                       "... quantized_bias_type:type"},
            .inputs = {2, 3},
            .shape = fully_connected_shape,
            .variants =

@@ -99,7 +99,9 @@ Operator declare_pool(Op code, PrepareKernel reference) {
                        {2, opt::stride_h},
                        {3, opt::filter_w},
                        {4, opt::filter_h},
-                       {5, opt::activation}}},
+                       {5, opt::activation}},
+                      false,
+                      "padding+1 ..."},
           .shape = pool_shape,
           .variants = for_each_type({{f32 | u8, 1}, {i8, 2}, {i16, 3}}, {same}, {same}, reference),
           .quantization = {QuantizationRule::Kind::kPreserved}};

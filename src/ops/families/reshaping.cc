@@ -136,7 +136,7 @@ std::vector<Operator> reshaping_operators() {
              return node.output().shape.size() > 4 ? 4 : 1;
            }},
       {.code = Op::SHAPE,
-       .options = {55, {{0, opt::shape_type}}},
+       .options = {55, {{0, opt::shape_type}}, false, "out_type:type"},
        .shape = [](const ShapeContext& context) { return Shapes{{rank_of(context.shape(0))}}; },
        .variants = {{{kMovable}, {i32}, 1, report_shape<std::int32_t>},
                     {{kMovable}, {i64}, 1, report_shape<std::int64_t>}},

@@ -192,7 +192,7 @@ Kernel bucketize(const NodeView& node) {
 
 Operator declare_extreme(Op code, int tag) {
   return {.code = code,
-          .options = {tag, {{0, opt::index_type}}},
+          .options = {tag, {{0, opt::index_type}}, false, "output_type:type"},
           .inputs = {2},
           .shape = without_axis,
           .variants = for_each_type({{f32 | u8 | i32, 1}, {i8, 2}, {boolean, 3}}, {same, any_index}, {any_index},
@@ -221,7 +221,7 @@ std::vector<Operator> searching_operators() {
        .shape = where_shape,
        .variants = for_each_type({{boolean, 1}, {f32 | i8 | u8 | i32 | u32 | i64, 2}}, {same}, {i64}, where)},
       {.code = Op::UNIQUE,
-       .options = {80, {{0, kUniqueIndexType}}},
+       .options = {80, {{0, kUniqueIndexType}}, false, "idx_out_type:type"},
        .shape = unique_shapes,
        .variants = for_each_type({{f32 | i8 | u8 | i16 | i32 | i64}}, {same}, {same, any_index}, unique)},
       {.code = Op::BUCKETIZE,

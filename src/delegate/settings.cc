@@ -1,0 +1,79 @@
+#include "delegate/settings.h"
+
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "base/check.h"
+#include "base/text.h"
+#include "runtime/thread_pool.h"
+
+namespace hone::delegate {
+namespace {
+
+constexpr int kAnyNumber = std::numeric_limits<int>::max();
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+}
+
+int whole_number(std::string_view text, int most) {
+  int number = -1;
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
+  require(error == std::errc() && end == std::to_address(text.end()) && number >= 0 && number <= most,
+          "{} is no whole number from 0{}", quote(text), most == kAnyNumber ? " up" : fmt::format(" to {}", most));
+  return number;
+}
+
+/// Whether it is the first of the two words.
+bool choose(std::string_view text, std::string_view first, std::string_view second) {
+  const std::string word = to_lower(text);
+  require(word == first || word == second, "{} is neither '{}' nor '{}'", quote(text), first, second);
+  return word == first;
+}
+
+void set_exclusions(Settings& settings, std::string_view list) {
+  while (!list.empty()) {
+    const std::string_view entry = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(entry.size() + 1, list.size()));
+    const std::string_view name = trimmed(entry);
+    require(!name.empty(), "an entry is empty; each is an operator, the name of an output, or '#' and a number");
+    settings.exclusions.push_back(name[0] == '#' ? fmt::format("#{}", whole_number(name.substr(1), kAnyNumber))
+                                                 : std::string(name));
+  }
+}
+
+struct Option {
+  std::string_view key;
+  void (*set)(Settings&, std::string_view);
+};
+
+constexpr std::array<Option, 6> kOptions = {{
+    {"backends", [](Settings& to, std::string_view text) { to.engine.backend = text; }},
+    {"num_threads", [](Settings& to, std::string_view text) { to.threads = whole_number(text, kMaxThreads); }},
+    {"precision",
+     [](Settings& to, std::string_view text) {
+       to.engine.precision = choose(text, "exact", "fast") ? Precision::kExact : Precision::kFast;
+     }},
+    {"exclude", set_exclusions},
+    {"max_partitions", [](Settings& to, std::string_view text) { to.max_partitions = whole_number(text, kAnyNumber); }},
+    {"verbose", [](Settings& to, std::string_view text) { to.is_verbose = choose(text, "true", "false"); }},
+}};
+
+}  // namespace
+
+void Settings::set(std::string_view key, std::string_view value) {
+  std::vector<std::string> keys;
+  for (const Option& option : kOptions) {
+    if (option.key == key) {
+      in_context([&] { return "option " + quote(key); }, [&] { option.set(*this, trimmed(value)); });
+      return;
+    }
+    keys.push_back(quote(option.key));
+  }
+  fail("there is no option {}; there are {}", quote(key), join(keys, ", "));
+}
+
+}  // namespace hone::delegate
