@@ -77,8 +77,12 @@ void Fallback::prepare_next(litert::Context& context) {
   auto& [node, kernel] = nodes_[prepared_];
   require(kernel.invoke != nullptr, "LiteRT has no kernel for it");
   const SpareTensors spare(context, spare_);
-  require(kernel.prepare == nullptr || kernel.prepare(&context, &node) == Status::kOk,
-          "LiteRT's kernels refuse it too");
+  const Status status = kernel.prepare != nullptr ? kernel.prepare(&context, &node) : Status::kOk;
+  if (status == Status::kShapeNotKnown) {
+    for (const TensorId id : view(node.outputs)) litert::move_to_heap(context.tensors[id]);
+  } else {
+    require(status == Status::kOk, "LiteRT's kernels refuse it too");
+  }
   ++prepared_;
 }
 

@@ -14,7 +14,7 @@
 
 namespace hone::litert {
 
-enum class Status : int { kOk = 0, kError = 1 };
+enum class Status : int { kOk = 0, kError = 1, kShapeNotKnown = 9 };
 
 /// A count, which the elements follow in memory.
 template <class T>

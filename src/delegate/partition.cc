@@ -130,13 +130,7 @@ void Partition::compute(litert::Context& context) {
       fall_back(context, error);
     }
   }
-  try {
-    fallback_->run(context);
-  } catch (const Error& error) {
-    // The data were at fault, so Hone is tried again on the next.
-    input_shapes_.clear();
-    fail("{}: {}", failure_, error.what());
-  }
+  try_fallback(context, &Fallback::run);
   if (!std::exchange(has_warned_, true))
     fmt::print(stderr, "hone: warning: {}; LiteRT's kernels run its partition\n", failure_);
 }
@@ -178,7 +172,17 @@ void Partition::run_program(litert::Context& context) {
 void Partition::fall_back(litert::Context& context, const Error& error) {
   program_.reset();
   failure_ = with_litert_numbers(error.what());
-  in_context([&] { return failure_; }, [&] { fallback_->prepare(context); });
+  try_fallback(context, &Fallback::prepare);
+}
+
+void Partition::try_fallback(litert::Context& context, void (Fallback::*step)(litert::Context&)) {
+  try {
+    (*fallback_.*step)(context);
+  } catch (const Error& error) {
+    // The inputs are at fault, so the next ones go to Hone again.
+    input_shapes_.clear();
+    fail("{}: {}", failure_, error.what());
+  }
 }
 
 /// A program counts only its own nodes.

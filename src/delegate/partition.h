@@ -30,6 +30,7 @@ class Partition {
   void size_outputs(litert::Context& context);
   void run_program(litert::Context& context);
   void fall_back(litert::Context& context, const Error& error);
+  void try_fallback(litert::Context& context, void (Fallback::*step)(litert::Context&));
   std::string with_litert_numbers(std::string message) const;
 
   Session session_;

@@ -172,6 +172,17 @@ def test_hone_goes_on_after_sizes_that_nobody_takes(capfd):
     assert report(capfd) == WHOLE
 
 
+def test_litert_runs_sizes_that_arrive_as_data_and_that_hone_refuses(capfd):
+    net = Net()
+    model = net.finish(net.op("NEG", [net.op("RESHAPE", [net.op("NEG", [net.input([6])]), net.input([2], np.int32)])]))
+    interpreter = delegated(model)
+    for sizes in ([2, 3], [1] * 8 + [6], [3, 2] + [1] * 7, [3, 2]):
+        interpreter.resize_tensor_input(interpreter.get_input_details()[1]["index"], [len(sizes)])
+        assert_agree(run(interpreter, [np.arange(6), sizes]), [np.arange(6, dtype=np.float32).reshape(sizes)])
+    (warning,) = report(capfd).warnings
+    assert "rank 9" in warning
+
+
 def test_an_output_that_also_feeds_a_node_is_written(capfd):
     net = Net()
     a = conv(net, net.input([1, 4, 4, 3]))
