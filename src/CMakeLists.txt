@@ -11,7 +11,7 @@ list(FILTER runtime_sources EXCLUDE REGEX "/backends/cpu/isa/")  # kernels.cmake
 add_library(hone_runtime STATIC ${runtime_sources} formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
-target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 include(backends/cpu/kernels.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
 set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/hybrid.cc
@@ -40,6 +40,9 @@ target_include_directories(hone INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_link_options(hone PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
 set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 add_library(Hone::hone ALIAS hone)
+
+# A plug-in needs only the headers.
+add_library(plugin INTERFACE)
 
 # What LiteRT loads. Like a device, it needs only the runtime.
 hone_sources(delegate_sources delegate)

@@ -8,6 +8,7 @@
 
 #include "backends/backends.h"
 #include "runtime/thread_pool.h"
+#include "tools/console.h"
 #include "tools/input_files.h"
 #include "tools/stage.h"
 
@@ -41,11 +42,32 @@ void add_choice(CLI::App& command, const std::string& name, T& target, const std
       ->check(CLI::IsMember(names));
 }
 
+inline CLI::Option* add_backends(CLI::App& command, EngineOptions& engine, const std::string& help) {
+  engine.on_warning = once_each(print_warning);
+  return command.add_option("--backend", engine.backend, help)->type_name("NAME,...")->each(parse_backends);
+}
+
+inline void add_node_rules(CLI::App& command, EngineOptions& engine) {
+  const auto add = [&](const std::string& flag, std::vector<NodeRule>& rules, const std::string& help) {
+    const auto parse = [flag, &rules](const std::vector<std::string>& arguments) {
+      for (const std::string& argument : arguments) {
+        const std::size_t colon = argument.find(':');
+        if (colon == std::string::npos) throw CLI::ValidationError(flag, "it takes BACKEND:NODES, such as cpu:SOFTMAX");
+        rules.push_back({argument.substr(0, colon), argument.substr(colon + 1)});
+      }
+    };
+    command.add_option_function<std::vector<std::string>>(flag, parse, help)
+        ->type_name("BACKEND:NODES")
+        ->allow_extra_args(false)
+        ->needs("--backend");
+  };
+  add("--pin", engine.pins, "Run nodes on this backend; NODES is an output's name, an operator or #NUMBER");
+  add("--exclude", engine.exclusions, "Keep nodes from this backend");
+}
+
 inline void add_engine_options(CLI::App& command, EngineOptions& engine, int threads) {
   engine.threads = threads;
-  command.add_option("--backend", engine.backend, "The kernels that run the model: cpu (tuned) or reference (plain)")
-      ->type_name("NAME")
-      ->each([](const std::string& name) { find_backend(name); })
+  add_backends(command, engine, "The backends that run the model, in order of preference; see 'hone backends'")
       ->capture_default_str();
   command.add_option("--threads", engine.threads, "The number of threads; 0 is one for each core")
       ->check(CLI::Range(0, kMaxThreads).description(""))

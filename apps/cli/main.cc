@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "flags.h"
+#include "import/open_model.h"
 #include "quantize_command.h"
 #include "tools/bench/report.h"
 #include "tools/compare/compare.h"
@@ -26,7 +27,7 @@ constexpr int kUsageError = 2;
 
 void add_precision(CLI::App& command, EngineOptions& engine) {
   add_choice(command, "--precision", engine.precision, {{"exact", Precision::kExact}, {"fast", Precision::kFast}},
-             "fast lets float layers use bfloat16 where the processor has it; the default is exact");
+             "fast lets floats be rounded to 16 bits where the device gains by it; the default is exact");
 }
 
 void add_build(CLI::App& app) {
@@ -103,11 +104,16 @@ void add_inspect(CLI::App& app) {
   add_import_options(command, *import);
   const auto page = std::make_shared<std::filesystem::path>();
   add_page(command, *page);
-  command.callback([model, import, json, page] {
+  const auto engine = std::make_shared<EngineOptions>();
+  const CLI::Option* backends = add_backends(command, *engine, "Print which of these backends runs each node, and why");
+  add_node_rules(command, *engine);
+  command.callback([model, import, json, page, engine, backends] {
     if (!page->empty()) check_page_path(*page);
-    const Inspection inspection = inspect(*model, *import);
+    Inspection inspection = inspect(*model, *import);
+    if (*backends) inspection.placement = place(open_model(*model, *import).module, *engine);
     if (!page->empty()) write_page(*page, format_page(inspection, model->string()));
-    fmt::print("{}", json->as<bool>() ? format_json(inspection) : format_dump(inspection));
+    if (json->as<bool>()) return print_result(format_json(inspection));
+    print_result(inspection.placement ? format_placement(*inspection.placement) : format_dump(inspection));
   });
 }
 
@@ -123,6 +129,7 @@ void add_run(CLI::App& app) {
   add_pixel_scaling(command, request->scaling);
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
+  add_node_rules(command, request->engine);
   add_precision(command, request->engine);
   command.callback([request] { run_model(*request); });
 }
@@ -138,6 +145,7 @@ void add_bench(CLI::App& app) {
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
+  add_node_rules(command, request->engine);
   add_precision(command, request->engine);
   command.callback([request, json] {
     const Benchmark result = benchmark(*request);
@@ -148,6 +156,15 @@ void add_bench(CLI::App& app) {
 void add_ops(CLI::App& app) {
   add_command(app, "ops", "List the operators, with their types and backends", "| grep CONV").callback([] {
     fmt::print("{}", format_operator_table());
+  });
+}
+
+void add_backend_list(CLI::App& app) {
+  CLI::App& command = add_command(app, "backends", "List the backends, and what each finds on this machine", "--json");
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  command.callback([json] {
+    const std::vector<BackendStatus> backends = survey_backends();
+    print_result(json->as<bool>() ? format_json(backends) : format_backends(backends));
   });
 }
 
@@ -165,7 +182,8 @@ int run_command(int argc, char** argv) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   app.require_subcommand(1);
-  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench, add_ops})
+  for (const auto add :
+       {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench, add_backend_list, add_ops})
     add(app);
   app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
   try {

@@ -150,12 +150,44 @@ void bind_model(nb::module_& scope) {
       .def("outputs", &Model::outputs);
 }
 
+using Rules = std::vector<std::tuple<std::string, std::string>>;
+
+std::vector<NodeRule> node_rules(const Rules& given) {
+  std::vector<NodeRule> rules;
+  for (const auto& [backend, nodes] : given) rules.push_back({backend, nodes});
+  return rules;
+}
+
+void raise_warning(const std::string& message) {
+  const nb::gil_scoped_acquire held;
+  nb::module_::import_("warnings").attr("warn")(decode(message), nb::handle(PyExc_RuntimeWarning));
+}
+
+nb::list describe_placement(const Engine& engine) {
+  nb::list nodes;
+  for (const NodePlacement& node : engine.placement()) {
+    const nb::dict refusals;
+    for (const auto& [backend, reason] : node.refusals) refusals[decode(backend)] = decode(reason);
+    const nb::dict entry;
+    entry["subgraph"] = node.graph;
+    entry["node"] = node.node;
+    entry["operator"] = decode(node.op);
+    entry["name"] = decode(node.name);
+    entry["backend"] = node.backend.empty() ? nb::none() : nb::object(decode(node.backend));
+    entry["partition"] = node.partition;
+    entry["refusals"] = refusals;
+    nodes.append(entry);
+  }
+  return nodes;
+}
+
 void bind_engine(nb::module_& scope) {
   nb::class_<Engine>(scope, "Engine")
       .def(
           "__init__",
           [](Engine* self, const Model& model, const std::string& backend, int threads, const std::string& signature,
-             const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling, bool is_fast) {
+             const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling, bool is_fast,
+             const Rules& pins, const Rules& exclusions) {
             const nb::gil_scoped_release released;
             new (self) Engine(model, {.backend = backend,
                                       .threads = threads,
@@ -163,9 +195,13 @@ void bind_engine(nb::module_& scope) {
                                       .input_shapes = input_shapes,
                                       .keep_all_tensors = keep_all_tensors,
                                       .shares_variables_with = sibling,
-                                      .precision = is_fast ? Precision::kFast : Precision::kExact});
+                                      .precision = is_fast ? Precision::kFast : Precision::kExact,
+                                      .pins = node_rules(pins),
+                                      .exclusions = node_rules(exclusions),
+                                      .on_warning = raise_warning});
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg())
       .def(
           "input",
           [](Engine& engine, std::size_t position) {
@@ -181,6 +217,7 @@ void bind_engine(nb::module_& scope) {
           },
           nb::rv_policy::reference_internal)
       .def("tensor_info", &Engine::tensor_info)
+      .def("placement", describe_placement)
       .def("run", &Engine::run, nb::call_guard<nb::gil_scoped_release>())
       .def("reset", &Engine::reset);
 }

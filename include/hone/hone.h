@@ -85,11 +85,18 @@ typedef const char* (*HoneCustomRun)(const HoneCustomCall* call);
 
 HONE_API HoneStatus hone_options_new(HoneOptions** options);
 HONE_API void hone_options_free(HoneOptions* options);
-/* "cpu", the default, or "reference". */
+/* Backends in order of preference, such as "opencl,cpu". The default is "cpu". */
 HONE_API HoneStatus hone_options_set_backend(HoneOptions* options, const char* backend);
+/* Ties nodes to a backend of the list, or keeps them from it. `nodes` is the name of a node's output, an operator such
+ * as "SOFTMAX", or "#12" for that node of the first graph. */
+HONE_API HoneStatus hone_options_pin(HoneOptions* options, const char* backend, const char* nodes);
+HONE_API HoneStatus hone_options_exclude(HoneOptions* options, const char* backend, const char* nodes);
+/* Hears of a backend that is missing or has failed, while later ones do its work. By default, standard error does. */
+typedef void (*HoneWarningHandler)(const char* message, void* user_data);
+HONE_API HoneStatus hone_options_set_warning_handler(HoneOptions* options, HoneWarningHandler handler, void* user_data);
 /* 1 by default; 0 means one for each core. */
 HONE_API HoneStatus hone_options_set_threads(HoneOptions* options, int32_t threads);
-/* Exact by default. Fast lets float layers round their operands to bfloat16, where that is faster. */
+/* Exact by default. Fast lets floats be rounded to 16 bits, where that is faster. */
 HONE_API HoneStatus hone_options_set_precision(HoneOptions* options, HonePrecision precision);
 HONE_API HoneStatus hone_options_set_signature(HoneOptions* options, const char* key);
 /* Starts the engine with these shapes, one for each input. */
@@ -118,6 +125,19 @@ HONE_API HoneStatus hone_engine_bind_output(HoneEngine* engine, size_t position,
 
 /* One shape for each input. If it fails, the engine stays as it was. */
 HONE_API HoneStatus hone_engine_resize(HoneEngine* engine, const HoneShape* shapes, size_t count);
+
+/* Where a node runs. The members are those of NodePlacement in placement.h, with the refusals in one line. */
+typedef struct HonePlacement {
+  int32_t graph;
+  int32_t node;
+  const char* op;
+  const char* name;
+  const char* backend;
+  int32_t partition;
+  const char* refusals;
+} HonePlacement;
+/* The nodes that run, in order. They hold until the next such call, or until the engine is freed. */
+HONE_API HoneStatus hone_engine_placement(HoneEngine* engine, const HonePlacement** nodes, size_t* count);
 
 HONE_API HoneStatus hone_engine_run(HoneEngine* engine);
 /* Forgets the state that runs have left. */

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <deque>
 
 #include "base/check.h"
-#include "graph/shape.h"
+#include "graph/c_tensor.h"
 #include "hone/engine.h"
 #include "hone/hone.h"
+#include "runtime/backend_list.h"
 
 struct HoneModel {
   hone::Model model;
@@ -17,12 +19,13 @@ struct HoneOptions {
 };
 struct HoneEngine {
   hone::Engine engine;
+  /// What hone_engine_placement() last gave, and the texts that it points into.
+  std::vector<HonePlacement> placement;
+  std::deque<std::string> texts;
 };
 
 namespace hone {
 namespace {
-
-static_assert(HONE_MAX_RANK == kMaxRank);
 
 /// Of a fixed size, so that it can also say that memory has run out.
 thread_local std::array<char, 4096> last_error{};
@@ -59,28 +62,13 @@ std::vector<Shape> to_shapes(std::span<const HoneShape> shapes) {
   return result;
 }
 
-HoneTensor to_tensor(const TensorInfo& info, std::span<const std::byte> data) {
-  HoneTensor tensor{.name = info.index < 0 ? nullptr : info.name.c_str(),
-                    .type = static_cast<HoneType>(info.type),
-                    .shape = {rank_of(info.shape), {}},
-                    .scale_count = info.quantization.scales.size(),
-                    .scales = info.quantization.scales.data(),
-                    .zero_points = info.quantization.zero_points.data(),
-                    .quantized_axis = info.quantization.axis,
-                    .size_depends_on_data = info.size_depends_on_data ? 1 : 0,
-                    .data = const_cast<std::byte*>(data.data()),
-                    .bytes = data.size()};
-  std::copy(info.shape.begin(), info.shape.end(), tensor.shape.sizes);
-  return tensor;
-}
-
 /// Gives `function` the call in C's terms, and raises the message that it returns.
 template <class Function>
 void forward(const CustomCall& call, void* user_data, const Function& function) {
   const auto convert = [](const std::vector<TensorInfo>& infos, const auto& data) {
     std::vector<HoneTensor> tensors(infos.size());
     for (std::size_t index = 0; index < infos.size(); ++index) {
-      tensors[index] = to_tensor(infos[index], data.empty() ? std::span<const std::byte>() : data[index]);
+      tensors[index] = c_tensor(infos[index], data.empty() ? std::span<const std::byte>() : data[index]);
     }
     return tensors;
   };
@@ -131,6 +119,24 @@ void hone_options_free(HoneOptions* options) { delete options; }
 
 HoneStatus hone_options_set_backend(HoneOptions* options, const char* backend) {
   return guarded({options != nullptr, backend != nullptr}, [&] { options->options.backend = backend; });
+}
+
+HoneStatus hone_options_pin(HoneOptions* options, const char* backend, const char* nodes) {
+  return guarded({options != nullptr, backend != nullptr, nodes != nullptr}, [&] {
+    options->options.pins.push_back({backend, nodes});
+  });
+}
+
+HoneStatus hone_options_exclude(HoneOptions* options, const char* backend, const char* nodes) {
+  return guarded({options != nullptr, backend != nullptr, nodes != nullptr}, [&] {
+    options->options.exclusions.push_back({backend, nodes});
+  });
+}
+
+HoneStatus hone_options_set_warning_handler(HoneOptions* options, HoneWarningHandler handler, void* user_data) {
+  return guarded({options != nullptr, handler != nullptr}, [&] {
+    options->options.on_warning = [=](const std::string& message) { handler(message.c_str(), user_data); };
+  });
 }
 
 HoneStatus hone_options_set_threads(HoneOptions* options, int32_t threads) {
@@ -185,14 +191,14 @@ size_t hone_engine_output_count(const HoneEngine* engine) {
 HoneStatus hone_engine_input(HoneEngine* engine, size_t position, HoneTensor* tensor) {
   return guarded({engine != nullptr, tensor != nullptr}, [&] {
     const std::span<const std::byte> data = engine->engine.input(position);
-    *tensor = hone::to_tensor(engine->engine.inputs()[position], data);
+    *tensor = hone::c_tensor(engine->engine.inputs()[position], data);
   });
 }
 
 HoneStatus hone_engine_output(HoneEngine* engine, size_t position, HoneTensor* tensor) {
   return guarded({engine != nullptr, tensor != nullptr}, [&] {
     const std::span<const std::byte> data = engine->engine.output(position);
-    *tensor = hone::to_tensor(engine->engine.outputs()[position], data);
+    *tensor = hone::c_tensor(engine->engine.outputs()[position], data);
   });
 }
 
@@ -225,6 +231,20 @@ HoneStatus hone_engine_bind_output(HoneEngine* engine, size_t position, void* da
 HoneStatus hone_engine_resize(HoneEngine* engine, const HoneShape* shapes, size_t count) {
   return guarded({engine != nullptr, shapes != nullptr}, [&] {
     engine->engine.resize(hone::to_shapes({shapes, count}));
+  });
+}
+
+HoneStatus hone_engine_placement(HoneEngine* engine, const HonePlacement** nodes, size_t* count) {
+  return guarded({engine != nullptr, nodes != nullptr, count != nullptr}, [&] {
+    engine->placement.clear();
+    engine->texts.clear();
+    const auto keep = [&](const std::string& text) { return engine->texts.emplace_back(text).c_str(); };
+    for (const hone::NodePlacement& node : engine->engine.placement()) {
+      engine->placement.push_back({node.graph, node.node, keep(node.op), keep(node.name), keep(node.backend),
+                                   node.partition, keep(hone::format_refusals(node.refusals))});
+    }
+    *nodes = engine->placement.data();
+    *count = engine->placement.size();
   });
 }
 

@@ -213,6 +213,8 @@ std::span<const std::byte> Engine::tensor(std::int32_t index) const {
 
 void Engine::resize(const std::vector<Shape>& input_shapes) { state_->prepare(input_shapes); }
 
+std::vector<NodePlacement> Engine::placement() const { return state_->program->placement(); }
+
 void Engine::run() {
   *state_->session.cancelled = false;
   try {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/backends.h"
+#include "backends/cpu/cpu_backend.h"
 #include "base/text.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
@@ -72,7 +72,7 @@ class Pass {
         watched_(watched),
         options_(options),
         visit_(std::move(visit)),
-        session_(Session::of(module, find_backend("cpu"), options.threads)),
+        session_(Session::of(module, cpu_backend(), options.threads)),
         positions_(module.graphs.size()) {
     Watch watch{std::vector<std::vector<TensorId>>(module.graphs.size()),
                 [this](int graph, Program& program) { see(graph, program); }};

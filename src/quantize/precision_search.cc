@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/backends.h"
+#include "backends/cpu/cpu_backend.h"
 #include "base/text.h"
 #include "graph/topology.h"
 #include "ops/activation.h"
@@ -94,7 +94,7 @@ class Judge {
  private:
   std::vector<std::vector<Reals>> run(const Module& module, std::size_t count) const {
     const Graph& graph = module.main();
-    Program program(Session::of(module, find_backend("cpu"), threads_));
+    Program program(Session::of(module, cpu_backend(), threads_));
     std::vector<std::vector<Reals>> answers(count);
     for (std::size_t sample = 0; sample < count; ++sample) {
       for (std::size_t input = 0; input < graph.inputs.size(); ++input)

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/module.h"
 #include "hone/placement.h"
 #include "runtime/backend.h"
 
@@ -16,10 +17,25 @@ struct BackendList {
     const Backend* backend;
   };
 
+  /// Whether one of them works elsewhere than on the host.
+  bool has_device() const;
+
   std::vector<Entry> entries;
   std::vector<NodeRule> pins;
   std::vector<NodeRule> exclusions;
   std::function<void(const std::string&)> warn = [](const std::string&) {};
 };
+
+/// Whether `nodes`, a NodeRule's, names a node that has its Origin.
+bool names_node(const std::string& nodes, const NodeView& node);
+
+/// Fails if `nodes` is no operator, and no number or output of a node of the module.
+void check_node_name(const Module& module, const std::string& nodes);
+
+/// "opencl: it is excluded; npu: ..."
+std::string format_refusals(std::span<const NodePlacement::Refusal> refusals);
+
+/// With no backend yet. The node has its Origin.
+NodePlacement placement_of(const NodeView& node);
 
 }  // namespace hone

@@ -14,8 +14,10 @@ namespace {
 class Callee {
  public:
   /// `outputs`, if there are any, stand in for the graph's.
-  Callee(const Session& session, int graph, std::vector<TensorId> outputs = {})
-      : session_(&session), options_{.graph = graph, .outputs = std::move(outputs), .is_called = true} {
+  Callee(const Session& session, int graph, std::shared_ptr<Program>& program, std::vector<TensorId> outputs = {})
+      : session_(&session),
+        program_(program),
+        options_{.graph = graph, .outputs = std::move(outputs), .is_called = true} {
     Graph called = session.module->graphs[graph];
     if (!options_.outputs.empty()) called.outputs = options_.outputs;
     const Uses uses(called, execution_order(called));
@@ -46,9 +48,9 @@ class Callee {
 
  private:
   const Session* session_;
+  std::shared_ptr<Program>& program_;
   ProgramOptions options_;
   std::vector<bool> is_read_;
-  std::shared_ptr<Program> program_;
 };
 
 void take_results(const Program& program, const ValueList& targets) {
@@ -88,7 +90,8 @@ void update_in_place(Value& list, const Value& block, const Value& corner) {
 
 /// A turn costs no more than what it changes: a value that is only passed on is not copied again, and one that is only
 /// written into is updated in place. Otherwise a loop over a sequence would take quadratic time.
-Action loop_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out) {
+Action loop_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out,
+                   CalledPrograms& called) {
   const int number = node.option(opt::body_graph);
   const Graph& graph = session.module->graphs[number];
   const Uses uses(graph, execution_order(graph));
@@ -106,8 +109,8 @@ Action loop_action(const Session& session, const NodeView& node, const ValueList
     corners[index] = outputs.size();
     outputs.push_back(operands[2]);
   }
-  return [=, condition = Callee(session, node.option(opt::condition_graph)),
-          body = Callee(session, number, outputs)]() mutable {
+  return [=, condition = Callee(session, node.option(opt::condition_graph), called[0]),
+          body = Callee(session, number, called[1], outputs)]() mutable {
     const std::vector<bool> none;
     for (std::size_t index = 0; index < in.size(); ++index) out[index]->assign(*in[index]);
     for (const auto* known = &none; is_true(condition(out, *known).output(0)); known = &is_passed_on) {
@@ -125,12 +128,13 @@ Action loop_action(const Session& session, const NodeView& node, const ValueList
 
 }  // namespace
 
-Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out) {
-  if (node.op() == Op::WHILE) return loop_action(session, node, in, out);
+Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out,
+                   CalledPrograms& called) {
+  if (node.op() == Op::WHILE) return loop_action(session, node, in, out, called);
   const std::vector<int> graphs = called_graphs(node.node());
-  Callee first(session, graphs.front());
+  Callee first(session, graphs.front(), called[0]);
   if (node.op() == Op::IF) {
-    return [=, second = Callee(session, graphs.back())]() mutable {
+    return [=, second = Callee(session, graphs.back(), called[1])]() mutable {
       take_results((is_true(*in[0]) ? first : second)(std::span(in).subspan(1)), out);
     };
   }

@@ -1,6 +1,7 @@
 // Running the nodes that call other graphs: IF, WHILE, CALL_ONCE and composites.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -13,6 +14,11 @@ namespace hone {
 using ValueList = std::vector<Value*>;
 using Action = std::function<void()>;
 
-Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out);
+/// Those of a node's first and second graph; null until they are called.
+using CalledPrograms = std::array<std::shared_ptr<Program>, 2>;
+
+/// The action keeps its programs in `called`, which must outlive it.
+Action call_action(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out,
+                   CalledPrograms& called);
 
 }  // namespace hone

@@ -9,7 +9,8 @@
 #include "ops/control_flow.h"
 #include "ops/registry.h"
 #include "runtime/calls.h"
-#include "runtime/stage.h"
+#include "runtime/partitioner.h"
+#include "runtime/program.h"
 
 namespace hone {
 namespace {
@@ -65,10 +66,8 @@ Action custom_action(const CustomOperator& custom, const NodeView& node, const V
 /// those values and the input shapes stay the same.
 class PreparedNode {
  public:
-  PreparedNode(const NodeView& node, ValueList in, ValueList out)
-      : in_(std::move(in)), out_(std::move(out)), inputs_(in_.size()), outputs_(out_.size()) {
-    const NodeId id = node.id();
-    graph_ = extract(node.graph(), {&id, 1}).graph;
+  PreparedNode(Graph alone, ValueList in, ValueList out)
+      : graph_(std::move(alone)), in_(std::move(in)), out_(std::move(out)), inputs_(in_.size()), outputs_(out_.size()) {
     // Inference need not work out what the kernel is about to.
     graph_.nodes[0].has_side_effects = true;
     for (const TensorId input : graph_.inputs) {
@@ -154,10 +153,36 @@ class PreparedNode {
 
 class NodeStage final : public ProgramStage {
  public:
-  NodeStage(const NodeView& node, std::string kernel, Action action)
-      : node_(node), kernel_(std::move(kernel)), action_(std::move(action)) {}
+  NodeStage(const Session& session, const NodeView& node, const ValueList& in, const ValueList& out)
+      : node_(node), placement_{placement_of(node)} {
+    const auto blamed = [&](std::string kernel, Action action) {
+      kernel_ = std::move(kernel);
+      action_ = [node, action = std::move(action)] { node.blame(action); };
+    };
+    if (const CustomOperator* custom = find_custom_operator(session, node.node())) {
+      blamed("custom", custom_action(*custom, node, in, out));
+    } else if (!called_graphs(node.node()).empty()) {
+      blamed("call", call_action(session, node, in, out, called_));
+    } else if (find_operator(node.node())->is_hosted) {
+      blamed("variable", variable_action(session, node, in, out));
+    } else {
+      const NodeId id = node.id();
+      const Graph alone = extract(node.graph(), {&id, 1}).graph;
+      const std::vector<NodeId> order = {0};
+      Partitioner partitioner(alone, order, session.backends);
+      placement_ = partitioner.placement(partitioner.partition(false));
+      action_ = [prepared = std::make_shared<PreparedNode>(alone, in, out)] { prepared->run(); };
+    }
+  }
 
   void run() override { action_(); }
+
+  void place(std::vector<NodePlacement>& nodes) const override {
+    append_placement(nodes, placement_);
+    for (const std::shared_ptr<Program>& program : called_) {
+      if (program) append_placement(nodes, program->placement());
+    }
+  }
 
   void profile(std::vector<StepInfo>& steps) override {
     const Stopwatch watch;
@@ -169,7 +194,9 @@ class NodeStage final : public ProgramStage {
 
  private:
   NodeView node_;
-  std::string kernel_;
+  std::vector<NodePlacement> placement_;
+  std::string kernel_ = "reference";
+  CalledPrograms called_;
   Action action_;
 };
 
@@ -197,17 +224,7 @@ std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView&
   ValueList out;
   for (const TensorId id : node.node().inputs) in.push_back(id == kNoTensor ? nullptr : &values.get(id));
   for (const TensorId id : node.node().outputs) out.push_back(&values.get(id));
-
-  const auto blamed = [&](std::string kernel, Action action) {
-    return std::make_unique<NodeStage>(node, std::move(kernel),
-                                       [node, action = std::move(action)] { node.blame(action); });
-  };
-  if (const CustomOperator* custom = find_custom_operator(session, node.node()))
-    return blamed("custom", custom_action(*custom, node, in, out));
-  if (!called_graphs(node.node()).empty()) return blamed("call", call_action(session, node, in, out));
-  if (find_operator(node.node())->is_hosted) return blamed("variable", variable_action(session, node, in, out));
-  return std::make_unique<NodeStage>(node, "reference",
-                                     [prepared = std::make_shared<PreparedNode>(node, in, out)] { prepared->run(); });
+  return std::make_unique<NodeStage>(session, node, in, out);
 }
 
 }  // namespace hone

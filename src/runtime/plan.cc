@@ -5,7 +5,6 @@
 #include "base/arithmetic.h"
 #include "base/pages.h"
 #include "base/stopwatch.h"
-#include "graph/topology.h"
 
 namespace hone {
 namespace {
@@ -26,13 +25,10 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 }  // namespace
 
-Plan::Plan(Graph graph, const Session& session) : graph_(std::move(graph)) {
-  const int threads = session.threads == 0 ? available_cores() : session.threads;
-  const Backend& backend = *session.backends.entries[0].backend;
-  backend.rewrite(graph_);
-  const auto release = [this](TensorId id) { graph_.tensors[id].data = {}; };
-  std::vector<Step> steps =
-      backend.compile({graph_, execution_order(graph_), threads, *session.weights, session.may_round, release});
+Plan::Plan(CompiledGraph compiled, const Session& session)
+    : graph_(std::move(compiled.graph)), placement_(std::move(compiled.placement)) {
+  const int threads = session.thread_count();
+  std::vector<Step>& steps = compiled.steps;
   layout_ = plan_memory(graph_, steps);
   release_unread_constants(graph_, steps);
 

@@ -1,4 +1,4 @@
-// A graph of known shapes made ready to run: compiled to steps, and placed in memory. A run allocates nothing.
+// A graph of known shapes made ready to run: its steps, placed in memory. A run allocates nothing.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/compile.h"
 #include "runtime/memory_plan.h"
 #include "runtime/stage.h"
 #include "runtime/thread_pool.h"
@@ -17,13 +18,14 @@ inline constexpr std::size_t kMaxArenaBytes = std::size_t{8} << 30;
 
 class Plan {
  public:
-  /// `graph` has its constants folded and its shapes inferred. `session` must outlive the plan.
-  Plan(Graph graph, const Session& session);
+  /// `session` must outlive the plan.
+  Plan(CompiledGraph compiled, const Session& session);
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
   ~Plan() = default;
 
   const Graph& graph() const { return graph_; }
+  const std::vector<NodePlacement>& placement() const { return placement_; }
   std::size_t arena_bytes() const { return layout_.size; }
 
   /// Gives the addresses of the graph's inputs and then its outputs, which are not in the arena. Needed before a run.
@@ -42,6 +44,7 @@ class Plan {
   void write_constant_outputs() const;
 
   Graph graph_;
+  std::vector<NodePlacement> placement_;
   MemoryPlan layout_;
   std::vector<Call> calls_;
   std::vector<std::pair<Bytes, std::byte*>> constant_outputs_;

@@ -11,8 +11,9 @@ namespace {
 
 class PlannedStage final : public ProgramStage {
  public:
-  PlannedStage(const Session& session, Extract part, const std::vector<bool>& leaves, Values& values)
-      : session_(session), graph_(std::move(part.graph)) {
+  PlannedStage(const Session& session, Extract part, const std::vector<bool>& leaves, Values& values,
+               bool is_whole_model)
+      : session_(session), graph_(std::move(part.graph)), is_whole_model_(is_whole_model) {
     std::erase_if(graph_.outputs, [&](TensorId id) { return !leaves[part.sources[id]]; });
     for (const auto* list : {&graph_.inputs, &graph_.outputs}) {
       for (const TensorId id : *list) operands_.push_back(&values.get(part.sources[id]));
@@ -25,11 +26,14 @@ class PlannedStage final : public ProgramStage {
 
   void run() override { ready_plan().run(); }
   void profile(std::vector<StepInfo>& steps) override { ready_plan().profile(steps); }
+  void place(std::vector<NodePlacement>& nodes) const override {
+    if (plan_) append_placement(nodes, plan_->placement());
+  }
   std::size_t arena_bytes() const override { return plan_ ? plan_->arena_bytes() : 0; }
 
  private:
   void plan(Graph graph) {
-    plan_ = std::make_unique<Plan>(std::move(graph), session_);
+    plan_ = std::make_unique<Plan>(compile(std::move(graph), session_, is_whole_model_), session_);
     is_bound_ = false;
   }
 
@@ -69,6 +73,7 @@ class PlannedStage final : public ProgramStage {
   const Session& session_;
   /// Kept only if the stage varies.
   Graph graph_;
+  bool is_whole_model_;
   bool varies_ = false;
   /// The inputs, then the outputs.
   std::vector<Value*> operands_;
@@ -80,8 +85,8 @@ class PlannedStage final : public ProgramStage {
 }  // namespace
 
 std::unique_ptr<ProgramStage> planned_stage(const Session& session, Extract part, const std::vector<bool>& leaves,
-                                            Values& values) {
-  return std::make_unique<PlannedStage>(session, std::move(part), leaves, values);
+                                            Values& values, bool is_whole_model) {
+  return std::make_unique<PlannedStage>(session, std::move(part), leaves, values, is_whole_model);
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/pages.h"
 #include "base/text.h"
+#include "graph/grouping.h"
 #include "graph/topology.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
@@ -65,6 +66,38 @@ Session with_known_operators(Session session) {
 bool stands_alone(const Node& node) {
   const Operator* declared = find_operator(node);
   return declared == nullptr || declared->is_hosted || node.annotations.find<PreparedWhenRun>() != nullptr;
+}
+
+enum StageKind { kFixedPlan, kVaryingPlan, kAlone };
+
+StageKind stage_kind(const Graph& graph, const Node& node) {
+  if (stands_alone(node)) return kAlone;
+  const auto varies = [&](TensorId id) { return id != kNoTensor && graph.tensors[id].size_depends_on_data; };
+  return std::ranges::any_of(node.inputs, varies) || std::ranges::any_of(node.outputs, varies) ? kVaryingPlan
+                                                                                               : kFixedPlan;
+}
+
+/// The nodes of each stage. The host keeps the model's order, which suits its caches. A device pays for each plan, and
+/// again whenever one is prepared anew, so for it the nodes are gathered, and those of fixed sizes kept apart.
+std::vector<std::vector<NodeId>> cut_into_stages(const Graph& graph, bool has_device) {
+  std::vector<NodeGroup> groups = {{.nodes = execution_order(graph)}};
+  if (has_device) {
+    std::vector<int> kinds(graph.nodes.size());
+    for (const NodeId id : groups[0].nodes) kinds[id] = stage_kind(graph, graph.nodes[id]);
+    groups = group_nodes(graph, groups[0].nodes, kinds, [](int kind) { return kind != kAlone; });
+  }
+  std::vector<std::vector<NodeId>> stages;
+  for (const NodeGroup& group : groups) {
+    bool ended = true;
+    for (const NodeId id : group.nodes) {
+      const Node& node = graph.nodes[id];
+      if (ended || stands_alone(node)) stages.emplace_back();
+      stages.back().push_back(id);
+      // A stage ends with a node that updates state, so that no fusion moves a reader of it past that node.
+      ended = stands_alone(node) || node.has_side_effects;
+    }
+  }
+  return stages;
 }
 
 }  // namespace
@@ -130,17 +163,7 @@ void Program::prepare(const ProgramOptions& options) {
 }
 
 void Program::make_stages() {
-  const std::vector<NodeId> order = execution_order(graph_);
-  // A stage ends with a node that updates state, so that no fusion moves a reader of it past that node.
-  std::vector<std::span<const NodeId>> runs;
-  bool ended = true;
-  for (const NodeId& id : order) {
-    const Node& node = graph_.nodes[id];
-    if (ended || stands_alone(node)) runs.emplace_back(&id, 0);
-    runs.back() = {runs.back().data(), runs.back().size() + 1};
-    ended = stands_alone(node) || node.has_side_effects;
-  }
-
+  const std::vector<std::vector<NodeId>> runs = cut_into_stages(graph_, session_.backends.has_device());
   for (const auto* list : {&graph_.inputs, &graph_.outputs, &variables_}) {
     for (const TensorId id : *list) {
       is_readable_[id] = true;
@@ -165,14 +188,14 @@ void Program::make_stages() {
       if (tensor.is_constant()) tensor.data = none;
     }
   };
-  for (const std::span<const NodeId>& run : runs) {
+  for (const std::vector<NodeId>& run : runs) {
     if (stands_alone(graph_.nodes[run[0]])) {
       stages_.push_back(node_stage(session_, {graph_, run[0]}, values_));
       continue;
     }
     Extract part = extract(graph_, run);
     if (&run == &runs.back()) drop_constants();
-    stages_.push_back(planned_stage(session_, std::move(part), leaves, values_));
+    stages_.push_back(planned_stage(session_, std::move(part), leaves, values_, !is_called_ && runs.size() == 1));
   }
   drop_constants();
 }
@@ -186,6 +209,12 @@ std::size_t Program::arena_bytes() const {
       total += round_up(value->bytes().size(), kBufferAlignment);
   }
   return total;
+}
+
+std::vector<NodePlacement> Program::placement() const {
+  std::vector<NodePlacement> nodes;
+  for (const auto& stage : stages_) stage->place(nodes);
+  return nodes;
 }
 
 Value* Program::find(TensorId id) { return is_readable_[id] ? &values_.get(id) : nullptr; }

@@ -38,6 +38,9 @@ class Program {
   /// Of all tensors that are not constants, without the called graphs'.
   std::size_t arena_bytes() const;
 
+  /// Of the nodes that have been prepared, with those of the graphs that it has called.
+  std::vector<NodePlacement> placement() const;
+
   Value& input(std::size_t position) { return values_.get(graph_.inputs[position]); }
   const Value& output(std::size_t position) const { return *values_.find(graph_.outputs[position]); }
   /// Null unless the tensor is an input, an output, kept, or state.

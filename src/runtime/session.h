@@ -11,6 +11,7 @@
 #include "graph/module.h"
 #include "hone/custom_operator.h"
 #include "runtime/backend_list.h"
+#include "runtime/thread_pool.h"
 #include "runtime/value.h"
 
 namespace hone {
@@ -67,6 +68,8 @@ struct Session {
   static Session of(const Module& module, const Backend& backend, int threads = 1) {
     return of(module, {.entries = {{"host", &backend}}}, threads);
   }
+
+  int thread_count() const { return threads == 0 ? available_cores() : threads; }
 
   void check_cancelled() const {
     if (cancelled->load(std::memory_order_relaxed)) throw Interruption();

@@ -19,4 +19,9 @@ StepInfo StepInfo::of(const Graph& graph, std::span<const NodeId> nodes, std::st
   return info;
 }
 
+void append_placement(std::vector<NodePlacement>& nodes, std::vector<NodePlacement> more) {
+  const int first = nodes.empty() ? 0 : nodes.back().partition + 1;
+  for (NodePlacement& node : more) nodes.emplace_back(std::move(node)).partition += first;
+}
+
 }  // namespace hone

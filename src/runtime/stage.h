@@ -36,8 +36,13 @@ class ProgramStage {
   virtual void run() = 0;
   /// Does what run() does, and appends a timed entry for each step.
   virtual void profile(std::vector<StepInfo>& steps) = 0;
+  /// Appends the nodes that it has prepared.
+  virtual void place(std::vector<NodePlacement>& nodes) const = 0;
   virtual std::size_t arena_bytes() const { return 0; }
 };
+
+/// Numbers the partitions of `more` on from those of `nodes`.
+void append_placement(std::vector<NodePlacement>& nodes, std::vector<NodePlacement> more);
 
 /// A program's values, by tensor. Only those that stages have asked for exist.
 class Values {
@@ -55,10 +60,10 @@ class Values {
   std::vector<std::unique_ptr<Value>> values_;
 };
 
-/// Nodes whose shapes follow from those of their inputs, compiled by the backend; again whenever those change.
+/// Nodes whose shapes follow from those of their inputs, compiled by the backends; again whenever those change.
 /// Of what they write, the tensors that `leaves` marks go to `values`.
 std::unique_ptr<ProgramStage> planned_stage(const Session& session, Extract part, const std::vector<bool>& leaves,
-                                            Values& values);
+                                            Values& values, bool is_whole_model);
 
 /// A hosted or custom node, or one that is PreparedWhenRun. `graph` must outlive the stage.
 std::unique_ptr<ProgramStage> node_stage(const Session& session, const NodeView& node, Values& values);

@@ -18,6 +18,22 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+Json placement_json(std::span<const NodePlacement> nodes) {
+  Json json = Json::array();
+  for (const NodePlacement& node : nodes) {
+    Json refusals = Json::object();
+    for (const auto& [backend, reason] : node.refusals) refusals[backend] = reason;
+    json.push_back({{"subgraph", node.graph},
+                    {"node", node.node},
+                    {"operator", node.op},
+                    {"name", node.name},
+                    {"backend", node.backend.empty() ? Json() : Json(node.backend)},
+                    {"partition", node.partition},
+                    {"refusals", refusals}});
+  }
+  return json;
+}
+
 Json tensor_json(const Tensor& tensor, TensorId id) {
   Json json = {{"index", id},
                {"name", tensor.name},
@@ -172,6 +188,14 @@ std::string format_json(const Inspection& inspection) {
   for (const Metadata& entry : module.metadata) {
     json["metadata"].push_back({{"name", entry.name}, {"bytes", entry.data.size()}});
   }
+  if (inspection.placement) json["placement"] = placement_json(*inspection.placement);
+  return serialize(json);
+}
+
+std::string format_json(std::span<const BackendStatus> backends) {
+  Json json = Json::array();
+  for (const auto& [name, is_available, description] : backends)
+    json.push_back({{"name", name}, {"available", is_available}, {"description", description}});
   return serialize(json);
 }
 

@@ -6,11 +6,13 @@
 #include "tools/bench/measure.h"
 #include "tools/compare/compare.h"
 #include "tools/inspect/inspection.h"
+#include "tools/inspect/placement.h"
 #include "tools/report/quantization.h"
 
 namespace hone::tools {
 
 std::string format_json(const Inspection& inspection);
+std::string format_json(std::span<const BackendStatus> backends);
 std::string format_json(const Benchmark& benchmark);
 std::string format_json(const CompareReport& report);
 std::string format_json(const QuantizationReport& report);

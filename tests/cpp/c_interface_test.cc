@@ -237,5 +237,34 @@ TEST_F(CInterface, EnginesOnSeveralThreadsShareOneModel) {
   }
 }
 
+TEST(CBackends, PinsNodesAndSaysWhereTheyRun) {
+  const Bytes file = write_flat({.graphs = {doubling_graph()}}, Format::kTflite);
+  HoneModel* model = nullptr;
+  HoneOptions* options = nullptr;
+  HoneEngine* engine = nullptr;
+  ASSERT_EQ(hone_model_load_memory(file.data(), file.size(), &model), HONE_OK);
+  ASSERT_EQ(hone_options_new(&options), HONE_OK);
+  // The test program is a file, and no plug-in.
+  hone_options_set_backend(options, "/proc/self/exe,cpu,reference");
+  hone_options_pin(options, "reference", "twice");
+  hone_options_exclude(options, "cpu", "RELU");
+  std::string warning;
+  hone_options_set_warning_handler(
+      options, [](const char* message, void* text) { *static_cast<std::string*>(text) = message; }, &warning);
+  ASSERT_EQ(hone_engine_new(model, options, &engine), HONE_OK);
+  EXPECT_THAT(warning, HasSubstr("'exe' is not available"));
+
+  const HonePlacement* nodes = nullptr;
+  std::size_t count = 0;
+  ASSERT_EQ(hone_engine_placement(engine, &nodes, &count), HONE_OK);
+  ASSERT_EQ(count, 2);
+  EXPECT_STREQ(nodes[0].refusals, "cpu: it is pinned to reference");
+  EXPECT_STREQ(nodes[1].refusals, "cpu: it is excluded");
+  EXPECT_STREQ(nodes[1].backend, "reference");
+  hone_engine_free(engine);
+  hone_options_free(options);
+  hone_model_free(model);
+}
+
 }  // namespace
 }  // namespace hone

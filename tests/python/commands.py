@@ -1,10 +1,18 @@
 """What every command promises of its success and its failure."""
 
+import subprocess
+
 from nets import Net
 
 
 def succeeded(result):
     assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def output_of(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import hone
+from commands import output_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -20,6 +21,14 @@ def build_folder():
     folder = Path(os.environ.get("HONE_BUILD_DIR", Path(hone.__file__).parents[2])).resolve()
     if not (folder / "CMakeCache.txt").exists():
         pytest.skip("the module is an installed one; set HONE_BUILD_DIR to the folder that it was built in")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prefix(build_folder, tmp_path_factory):
+    """Where `cmake --install` has put that build."""
+    folder = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", build_folder, "--prefix", folder, "--component", "native")
     return folder
 
 

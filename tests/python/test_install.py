@@ -1,14 +1,13 @@
 """What `cmake --install` gives to a C++ project."""
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
+from commands import output_of
 from oracles import run
 
 PROJECT = """cmake_minimum_required(VERSION 3.25)
@@ -32,19 +31,6 @@ int main(int, char** argv) {
   }
 }
 """
-
-
-def output_of(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-@pytest.fixture(scope="module")
-def prefix(build_folder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    output_of("cmake", "--install", build_folder, "--prefix", folder, "--component", "native")
-    return folder
 
 
 def test_a_cmake_project_links_the_installed_library(prefix, example, tmp_path):

@@ -21,6 +21,8 @@ class Shared:
     threads: int
     keep_all_tensors: bool
     precision: str
+    pins: list[tuple[str, str]]
+    exclusions: list[tuple[str, str]]
     # The latest engine; all share its resource variables.
     engine: _native.Engine | None = None
     # An engine serves one thread at a time, and a run does not hold the GIL.
@@ -86,6 +88,8 @@ class GraphRunner:
                     shared.keep_all_tensors,
                     shared.engine,
                     shared.precision == "fast",
+                    shared.pins,
+                    shared.exclusions,
                 )
             except RuntimeError:
                 self._shapes = dict(self._planned_shapes or self._shapes)
@@ -97,6 +101,11 @@ class GraphRunner:
                 index: np.ndarray(shapes[position], numpy_type(self._stated[index]), engine.input(position))
                 for position, index in enumerate(self._inputs)
             }
+
+    def placement(self) -> list[dict[str, Any]]:
+        engine = self._ready(RuntimeError)
+        with self._shared.lock:
+            return engine.placement()
 
     def set(self, index: int, value: ArrayLike) -> None:
         self._ready(ValueError)

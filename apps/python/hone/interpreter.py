@@ -1,6 +1,6 @@
 """A model runner with the interface of LiteRT's Interpreter, its exception types included."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -11,6 +11,16 @@ from hone import _native
 from hone.details import TensorDetails, describe, with_storage
 from hone.graph_runner import GraphRunner, Shared
 from hone.model_source import load_model
+
+NodeRules = Mapping[str, str | Sequence[str]]
+
+
+def _pairs(rules: NodeRules | None) -> list[tuple[str, str]]:
+    return [
+        (backend, name)
+        for backend, nodes in (rules or {}).items()
+        for name in ([nodes] if isinstance(nodes, str) else nodes)
+    ]
 
 
 def _details(runner: GraphRunner, index: int) -> TensorDetails:
@@ -54,13 +64,16 @@ class Interpreter:
         num_threads: int | None = None,
         *,
         experimental_preserve_all_tensors: bool = False,
-        backend: str = "cpu",
+        backend: str | Sequence[str] = "cpu",
         precision: str = "exact",
+        pin: NodeRules | None = None,
+        exclude: NodeRules | None = None,
     ) -> None:
         """Loads the model from a path or from its bytes, and raises ValueError if that fails.
 
-        `num_threads` is 1 by default. `backend` is "cpu" for the tuned kernels, or "reference" for the plain ones.
-        With `precision` "fast", float layers may round their operands to bfloat16.
+        `num_threads` is 1 by default. `backend` lists backends in order of preference, such as "opencl,cpu".
+        `pin` ties nodes to one of them and `exclude` keeps nodes from it: {"cpu": ["SOFTMAX", "#12", "an/output"]}.
+        With `precision` "fast", floats may be rounded to 16 bits.
         """
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
@@ -72,7 +85,15 @@ class Interpreter:
         if not source or (model_path and model_content):
             raise ValueError("give either `model_path` or `model_content`")
         model = load_model(source)
-        self._shared = Shared(model, backend, num_threads or 1, experimental_preserve_all_tensors, precision)
+        self._shared = Shared(
+            model,
+            backend if isinstance(backend, str) else ",".join(backend),
+            num_threads or 1,
+            experimental_preserve_all_tensors,
+            precision,
+            _pairs(pin),
+            _pairs(exclude),
+        )
         self._inputs = [tensor.index for tensor in model.inputs()]
         self._outputs = [tensor.index for tensor in model.outputs()]
         self._main = GraphRunner(self._shared, 0, self._inputs)
@@ -88,6 +109,10 @@ class Interpreter:
 
     def get_output_details(self) -> list[TensorDetails]:
         return [_details(self._main, index) for index in self._outputs]
+
+    def get_placement(self) -> list[dict[str, Any]]:
+        """The nodes that run, in order: the backend of each, and why the earlier ones of the list do not run it."""
+        return self._main.placement()
 
     def num_subgraphs(self) -> int:
         return self._shared.model.graph_count()

@@ -201,17 +201,17 @@ void Trial::cut(TensorId id) {
   for (Node& node : graph().nodes) std::ranges::replace(node.inputs, id, added);
 }
 
-void Trial::run_program() {
-  if (!options_.loop_limit || !has_loop(*module_)) return program_->run();
-  std::future<void> run = std::async(std::launch::async, [this] { program_->run(); });
-  if (run.wait_for(*options_.loop_limit) == std::future_status::timeout) session_.cancelled->store(true);
+void run_within(std::optional<Seconds> loop_limit, Program& program, const Session& session) {
+  if (!loop_limit || !has_loop(*session.module)) return program.run();
+  std::future<void> run = std::async(std::launch::async, [&] { program.run(); });
+  if (run.wait_for(*loop_limit) == std::future_status::timeout) session.cancelled->store(true);
   try {
     run.get();
   } catch (const Interruption&) {
     throw EndlessLoop(
-        fmt::format("{}: a WHILE did not end in {:.0f} seconds", module_->source, options_.loop_limit->count()));
+        fmt::format("{}: a WHILE did not end in {:.0f} seconds", session.module->source, loop_limit->count()));
   }
-  session_.cancelled->store(false);
+  session.cancelled->store(false);
 }
 
 std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
@@ -233,7 +233,7 @@ std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
   for (std::size_t position = 0; position < adapted.size(); ++position) {
     std::ranges::copy(adapted[position].data.view(), program_->input(position).bytes().begin());
   }
-  run_program();
+  run_within(options_.loop_limit, *program_, session_);
   std::vector<Tensor> results;
   for (const TensorId id : read_) {
     const Value& value = *program_->find(id);

@@ -36,7 +36,6 @@ class Trial {
 
  private:
   Graph& graph() { return module_->graphs[index_]; }
-  void run_program();
 
   std::shared_ptr<Module> module_;
   int index_;
@@ -46,6 +45,9 @@ class Trial {
   Shapes shapes_;
   std::unique_ptr<Program> program_;
 };
+
+/// Runs a program of the session once. If its model has a WHILE, the run fails past the limit.
+void run_within(std::optional<Seconds> loop_limit, Program& program, const Session& session);
 
 /// A loop need not end on drawn inputs; one that does is far shorter than this.
 inline constexpr Seconds kDrawnLoopLimit{3};

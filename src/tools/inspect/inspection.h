@@ -10,6 +10,7 @@
 #include <string>
 
 #include "hone/model.h"
+#include "hone/placement.h"
 #include "import/import_options.h"
 
 namespace hone::tools {
@@ -31,6 +32,8 @@ struct Inspection {
   std::size_t weight_bytes = 0;
   Figure multiply_adds;
   Figure arena_bytes;
+  /// If a list of backends is given.
+  std::optional<std::vector<NodePlacement>> placement;
 };
 
 Inspection inspect(const std::filesystem::path& path, const ImportOptions& options);
