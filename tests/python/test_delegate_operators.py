@@ -9,8 +9,11 @@ import test_layers
 import test_operators
 from delegated import WHOLE, delegated, report
 from layer_cases import LAYER_CASES
-from oracles import DRAWS, assert_agree, litert, random_inputs, run
+from nets import Net, operators, parse
+from oracles import DRAWS, MODEL_TOLERANCE, assert_agree, litert, random_inputs, run
 from pattern_cases import model_of
+from random_graphs import draw_network
+from tensor_graphs import draw_tensor_graph
 from test_passes_patterns import NORMS, PATTERNS
 
 
@@ -47,6 +50,50 @@ def test_a_basic_lstm_keeps_state_in_its_inputs_as_litert_does():
         interpreter.invoke()
         results.append([interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()])
     assert_agree(*results)
+
+
+TOO_DEEP = np.zeros([1] * 9, np.float32)
+
+
+def refused_after_a_resize(content):
+    """An interpreter whose partition has one more node, input and output, at a rank that is past Hone's limit."""
+    net = Net()
+    net.model = parse(content)
+    net.graph = net.model.subgraphs[0]
+    net.graph.inputs, net.forms = list(net.graph.inputs), [None] * len(net.graph.tensors)
+    extra = net.input([1])
+    interpreter = delegated(net.finish(*net.graph.outputs, net.op("NEG", [extra])))
+    interpreter.resize_tensor_input(extra, TOO_DEEP.shape)
+    return interpreter
+
+
+@pytest.mark.parametrize("name", test_operators.OPERATORS)
+def test_operator_falls_back_to_litert(name, capfd):
+    model, inputs, expected = test_operators.draw_case(name, test_operators.OPERATORS[name][1][0], 0)
+    assert_agree(run(refused_after_a_resize(model), [*inputs, TOO_DEEP])[:-1], expected, 0)
+    assert len(report(capfd).warnings) == 1
+
+
+@pytest.mark.parametrize(("name", "types"), LAYER_CASES, ids=str)
+def test_layer_falls_back_to_litert(name, types, capfd):
+    model, runs, *_ = test_layers.draw_case(name, types, 0)
+    ours, theirs = refused_after_a_resize(model), litert(model)
+    for inputs in runs:
+        assert_agree(run(ours, [*inputs, TOO_DEEP])[:-1], run(theirs, inputs), 0)
+    assert len(report(capfd).warnings) == 1
+
+
+@pytest.mark.parametrize("draw", [draw_network, lambda seed: draw_tensor_graph(seed, "float32")], ids=["image", "any"])
+def test_a_random_graph_agrees_however_it_is_cut(draw, capfd):
+    for seed in range(5 * DRAWS):
+        model, rng = draw(seed), np.random.default_rng(seed)
+        inputs, limit = random_inputs(model, rng), rng.integers(3)
+        excluded = ",".join(f"#{index}" for index in range(len(operators(model))) if rng.random() < 0.3)
+        interpreter = delegated(model, exclude=excluded, max_partitions=limit)
+        assert_agree(run(interpreter, inputs), run(litert(model), inputs), MODEL_TOLERANCE, f"seed {seed}")
+        said = report(capfd)
+        assert said.warnings == []
+        assert limit == 0 or said.partitions[0] <= limit
 
 
 GRAPHS = PATTERNS | {f"norm of {name}": case for name, case in NORMS.items()}
