@@ -157,13 +157,13 @@ class Claimer {
     prepare_reference(node);
     multiply_adds_[id] = multiply_adds(node);
     if (has_host()) return;
-    std::vector<std::string> reasons;
+    std::vector<NodePlacement::Refusal> refusals;
     for (const BackendList::Entry& entry : backends_.entries) {
       const std::optional<std::string> reason = entry.backend->declines(node);
       if (!reason) return;
-      reasons.push_back(fmt::format("{}: {}", entry.name, *reason));
+      refusals.push_back({entry.name, *reason});
     }
-    fail("{}", join(reasons, "; "));
+    fail("{}", format_refusals(refusals));
   }
 
   /// LiteRT and its other delegates can then see that they are constants.

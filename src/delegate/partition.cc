@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdio>
 #include <set>
 
 #include "graph/extract.h"
@@ -33,7 +32,9 @@ std::vector<NodeId> with_constant_makers(const Graph& graph, const Claim& claim,
 }  // namespace
 
 Partition::Partition(const SourceGraph& source, const Claim& claim, const litert::NodeGroup& group, Session session)
-    : session_(std::move(session)), nodes_(with_constant_makers(source.graph, claim, view(group.nodes))) {
+    : session_(std::move(session)),
+      is_whole_graph_(view(group.nodes).size() == source.order.size()),
+      nodes_(with_constant_makers(source.graph, claim, view(group.nodes))) {
   Extract part = extract(source.graph, nodes_);
   for (const TensorId id : part.graph.inputs) inputs_.push_back(part.sources[id]);
 
@@ -76,7 +77,8 @@ void Partition::compile(litert::Context& context) {
   program_.reset();
   input_shapes_.clear();
   for (const TensorId id : inputs_) input_shapes_.push_back(copy(context.tensors[id].shape));
-  program_ = std::make_unique<Program>(session_, ProgramOptions{.input_shapes = input_shapes_});
+  program_ =
+      std::make_unique<Program>(session_, ProgramOptions{.input_shapes = input_shapes_, .is_called = !is_whole_graph_});
   varies_ = std::ranges::any_of(program_->graph().tensors, &Tensor::size_depends_on_data);
 }
 
@@ -131,8 +133,7 @@ void Partition::compute(litert::Context& context) {
     }
   }
   try_fallback(context, &Fallback::run);
-  if (!std::exchange(has_warned_, true))
-    fmt::print(stderr, "hone: warning: {}; LiteRT's kernels run its partition\n", failure_);
+  if (!std::exchange(has_warned_, true)) session_.backends.warn(failure_ + "; LiteRT's kernels run its partition");
 }
 
 void Partition::run_program(litert::Context& context) {

@@ -34,6 +34,8 @@ class Partition {
   std::string with_litert_numbers(std::string message) const;
 
   Session session_;
+  /// A mere part goes to a device only where that pays for the copies.
+  bool is_whole_graph_;
   /// LiteRT's numbers for the nodes, inputs and outputs of the session's graph.
   std::vector<NodeId> nodes_;
   std::vector<TensorId> inputs_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <mutex>
 
 #include "backends/backends.h"
 #include "delegate/partition.h"
@@ -107,10 +108,19 @@ litert::Delegate* create(const char* const* keys, const char* const* values, std
     require(keys[index] != nullptr && values[index] != nullptr, "option {} is a null pointer", index);
     plugin->settings.set(keys[index], values[index]);
   }
+  plugin->settings.engine.on_warning = [](const std::string& message) {
+    fmt::print(stderr, "hone: warning: {}\n", message);
+  };
   const Module none{.graphs = {Graph()}};
   plugin->session = in_context([] { return std::string("option 'backends'"); },
                                [&] { return open_session(none, plugin->settings.engine); });
   plugin->session.module = nullptr;
+  // It remembers what it has said, and interpreters may run on several threads.
+  auto& warn = plugin->session.backends.warn;
+  warn = [warn, mutex = std::make_shared<std::mutex>()](const std::string& message) {
+    const std::scoped_lock lock(*mutex);
+    warn(message);
+  };
   plugin->interface = {.owner = plugin.get(), .apply = apply, .flags = litert::kAllowsDynamicTensors};
   return &plugin.release()->interface;
 }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/check.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "runtime/thread_pool.h"
 
@@ -35,14 +36,8 @@ bool choose(std::string_view text, std::string_view first, std::string_view seco
 }
 
 void set_exclusions(Settings& settings, std::string_view list) {
-  while (!list.empty()) {
-    const std::string_view entry = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(entry.size() + 1, list.size()));
-    const std::string_view name = trimmed(entry);
-    require(!name.empty(), "an entry is empty; each is an operator, the name of an output, or '#' and a number");
-    settings.exclusions.push_back(name[0] == '#' ? fmt::format("#{}", whole_number(name.substr(1), kAnyNumber))
-                                                 : std::string(name));
-  }
+  for (const std::string& name : split_list(list, ','))
+    settings.exclusions.push_back(name[0] == '#' ? fmt::format("#{}", whole_number(name.substr(1), kAnyNumber)) : name);
 }
 
 struct Option {

@@ -373,7 +373,7 @@ def test_good_options_are_taken(options, capfd):
         ("precision", "low", "option 'precision': 'low' is neither 'exact' nor 'fast'"),
         ("max_partitions", "-1", "option 'max_partitions': '-1' is no whole number from 0 up"),
         ("exclude", "#1x", "option 'exclude': '1x' is no whole number"),
-        ("exclude", "ADD,,MUL", "option 'exclude': an entry is empty"),
+        ("backends", "", "option 'backends': the list of backends is empty"),
         ("verbose", "maybe", "option 'verbose': 'maybe' is neither 'true' nor 'false'"),
     ],
 )

@@ -40,6 +40,7 @@ def test_gives_the_answers_of_hones_own_engine(name, request, capfd):
     assert report(capfd).warnings == []
 
 
+@pytest.mark.filterwarnings("ignore:.*experimental_preserve_all_tensors")
 @pytest.mark.parametrize("resolver", [OpResolverType.BUILTIN_REF, OpResolverType.AUTO])
 @pytest.mark.parametrize(
     ("name", "options"),
