@@ -7,12 +7,14 @@ endfunction()
 
 # What ships on a device. It needs no importer and no quantiser.
 hone_sources(runtime_sources base graph ops formats/flat passes runtime backends)
-list(FILTER runtime_sources EXCLUDE REGEX "/backends/cpu/isa/")  # kernels.cmake adds these, with their own flags.
+# kernels.cmake and opencl.cmake add these, with their own flags.
+list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/isa|opencl)/")
 add_library(hone_runtime STATIC ${runtime_sources} formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 include(backends/cpu/kernels.cmake)
+include(backends/opencl/opencl.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
 set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/hybrid.cc
   PROPERTIES COMPILE_OPTIONS -O3)

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/opencl/opencl_backend.h"
 #include "backends/plugin/plugin_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/split_list.h"
@@ -16,7 +17,9 @@ namespace {
 
 constexpr std::string_view kPluginPrefix = "libhone_backend_";
 
-std::vector<KnownBackend> own_backends() { return {{"cpu", cpu_backend}, {"reference", reference_backend}}; }
+std::vector<KnownBackend> own_backends() {
+  return {{"cpu", cpu_backend}, {"opencl", opencl_backend}, {"reference", reference_backend}};
+}
 
 KnownBackend plugin_at(const std::filesystem::path& library) {
   std::string name = to_lower(library.filename().string());

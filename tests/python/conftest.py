@@ -14,6 +14,11 @@ from commands import output_of
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# OpenCL's caches stay out of the home folder, and PoCL compiles a kernel once, not for each size of work-group.
+os.environ.setdefault("HONE_CACHE_DIR", str(ROOT / "build/cache/hone"))
+os.environ.setdefault("POCL_CACHE_DIR", str(ROOT / "build/cache/pocl"))
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
 
 @pytest.fixture(scope="session")
 def build_folder():

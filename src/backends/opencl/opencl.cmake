@@ -1,0 +1,11 @@
+# The OpenCL backend needs the headers to be built, and looks for the library when it is first asked for.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+hone_sources(opencl_sources backends/opencl)
+add_library(hone_opencl OBJECT ${opencl_sources})
+target_include_directories(hone_opencl PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(hone_opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+target_link_libraries(hone_opencl PRIVATE fmt::fmt)
+file(GLOB opencl_kernels CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
+hone_embed(hone_opencl ${opencl_kernels})
+target_sources(hone_runtime PRIVATE $<TARGET_OBJECTS:hone_opencl>)
+target_link_libraries(hone_runtime PUBLIC ${CMAKE_DL_LIBS})
