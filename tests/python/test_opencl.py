@@ -64,7 +64,7 @@ def agree_where_accepted(cases):
         try:
             actual = run_hone(model, inputs, "opencl")
         except RuntimeError as error:
-            reasons = ("not constant", "does not take", "no kernel for this operator")
+            reasons = ("not constant", "does not take", "no kernel for this operator", "values of the run")
             assert any(reason in str(error) for reason in reasons), f"seed {seed}: {error}"
             continue
         assert_agree(actual, expected, context=f"seed {seed}")

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <sstream>
 
 #include "backends/opencl/operators.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
@@ -22,8 +22,7 @@ Style choose_style(const Device& device, bool may_round) {
   Style style{.is_gpu = !device.is_cpu, .stores_halves = may_round && device.has_float16};
   style.multiplies_halves = style.stores_halves;
   const char* variable = std::getenv("HONE_OPENCL_KERNELS");
-  std::istringstream words(variable != nullptr ? variable : "");
-  for (std::string word; std::getline(words, word, ',');) {
+  for (const std::string& word : split_list(variable != nullptr ? variable : "", ',')) {
     if (word == "plain") {
       style.is_plain = true;
     } else if (word == "gpu") {
