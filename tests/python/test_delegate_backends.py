@@ -1,4 +1,4 @@
-"""Lists of backends behind the delegate, with plug-ins as the devices."""
+"""Lists of backends behind the delegate, with plug-ins and OpenCL as the devices."""
 
 import re
 
@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from delegated import WHOLE, Report, delegated, report
-from oracles import assert_agree, litert, run_at_sizes
+from oracles import MODEL_TOLERANCE, assert_agree, litert, run, run_at_sizes
 from test_backends import classifier, dense, recorder  # noqa: F401
 from test_delegate import check, normal, shared_halves
+from test_opencl import device  # noqa: F401
 
 
 def test_what_a_device_alone_declines_stays_with_litert(dense, capfd):  # noqa: F811
@@ -66,3 +67,20 @@ def test_a_missing_device_is_a_warning_unless_it_is_the_only_backend(recorder, c
     assert "no such device" in warning
     with pytest.raises(ValueError, match=r"option 'backends': .*no such device"):
         delegated(shared_halves(), backends=library)
+
+
+@pytest.mark.usefixtures("device")
+@pytest.mark.parametrize("backends", ["opencl,cpu", "opencl"])
+@pytest.mark.parametrize("name", ["blazeface_f16", "blazeface_sparse_f16"])
+def test_opencl_runs_a_float16_model_as_one_partition(name, backends, shared, capfd):
+    model = (shared / f"models/tflite/{name}.tflite").read_bytes()
+    theirs = litert(model)
+    inputs = [np.random.default_rng(0).uniform(-1, 1, theirs.get_input_details()[0]["shape"])]
+    assert_agree(run(delegated(model, backends=backends, num_threads=2), inputs), run(theirs, inputs), MODEL_TOLERANCE)
+    assert report(capfd) == WHOLE
+
+
+@pytest.mark.usefixtures("device")
+def test_opencl_shares_float16_weights_with_litert(capfd):
+    said = check(shared_halves(), capfd, backends="opencl", exclude="second")
+    assert (said.partitions, said.warnings) == ([2], [])
