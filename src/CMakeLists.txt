@@ -68,10 +68,17 @@ find_path(HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(HDF5_LIBRARY libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(SZIP_LIBRARY libsz.a REQUIRED)
 find_library(AEC_LIBRARY libaec.a REQUIRED)
-hone_sources(tools_sources formats/samples tools)
+hone_sources(tools_sources codegen formats/samples tools)
 add_library(hone_tools STATIC ${tools_sources})
 target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY}
   ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR})
 
 hone_embed(hone_tools tools/report/page.html tools/report/page.css tools/report/layout.js tools/report/page.js)
+
+# The kernels of generated C, as the entries of a map from each file's name to its text.
+file(GLOB c_kernels CONFIGURE_DEPENDS codegen/kernels/*)
+hone_embed(hone_tools ${c_kernels})
+list(TRANSFORM c_kernels REPLACE ".*/(.*)" "{\"\\1\",\n#include \"embedded/\\1.inc\"\n},\n")
+list(JOIN c_kernels "" entries)
+file(CONFIGURE OUTPUT embedded/c_kernels.inc CONTENT "@entries@" @ONLY)

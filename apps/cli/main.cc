@@ -8,6 +8,7 @@
 #include "import/open_model.h"
 #include "quantize_command.h"
 #include "tools/bench/report.h"
+#include "tools/codegen.h"
 #include "tools/compare/compare.h"
 #include "tools/config/config.h"
 #include "tools/console.h"
@@ -153,6 +154,26 @@ void add_bench(CLI::App& app) {
   });
 }
 
+void add_codegen(CLI::App& app) {
+  const auto request = std::make_shared<CodegenRequest>();
+  CLI::App& command =
+      add_command(app, "codegen", "Write a model as C for a microcontroller", "model.tflite firmware --prefix wake");
+  add_path(command, "MODEL", request->model, kAnyModel)->required();
+  add_path(command, "DIR", request->folder, "The folder for PREFIX.h and PREFIX.c")->required();
+  command.add_option("--prefix", request->options.prefix, "Of the files and the functions")
+      ->type_name("NAME")
+      ->capture_default_str();
+  command
+      .add_option_function<std::string>(
+          "--max-ram", [request](const std::string& text) { request->options.max_ram = parse_byte_count(text); },
+          "A budget for the arena, such as 40000 or 64K")
+      ->type_name("BYTES");
+  command.add_flag("--keep-inputs", request->options.keep_inputs, "Do not let a run overwrite its inputs");
+  command.add_flag("--json", request->as_json, "Print JSON");
+  add_import_options(command, request->import);
+  command.callback([request] { run_codegen(*request); });
+}
+
 void add_ops(CLI::App& app) {
   add_command(app, "ops", "List the operators, with their types and backends", "| grep CONV").callback([] {
     fmt::print("{}", format_operator_table());
@@ -182,8 +203,8 @@ int run_command(int argc, char** argv) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   app.require_subcommand(1);
-  for (const auto add :
-       {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench, add_backend_list, add_ops})
+  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench,
+                         add_codegen, add_backend_list, add_ops})
     add(app);
   app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
   try {

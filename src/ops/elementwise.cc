@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/float16.h"
+#include "ops/arithmetic_keys.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "ops/strided_walk.h"
@@ -103,6 +104,47 @@ QuantizedSum::QuantizedSum(const NodeView& node)
   left_multiplier = Multiplier::from(node.input(0).scale() / common_scale);
   right_multiplier = Multiplier::from(node.input(1).scale() / common_scale);
   output_multiplier = Multiplier::from(common_scale / (double{node.output().scale()} * (1 << headroom_bits)));
+}
+
+std::optional<std::array<int, 2>> power_of_two_shifts(const NodeView& node) {
+  if (node.op() == Op::MUL || !node.option(opt::power_of_two_int16)) return std::nullopt;
+  const std::array logs = {std::log2(node.input(0).scale()), std::log2(node.input(1).scale()),
+                           std::log2(node.output().scale())};
+  for (const float log : logs) {
+    if (!(std::abs(log - std::round(log)) < 1e-3F)) return std::nullopt;
+  }
+  const std::array shifts = {static_cast<int>(std::round(logs[2] - logs[0])),
+                             static_cast<int>(std::round(logs[2] - logs[1]))};
+  if (std::min(shifts[0], shifts[1]) != 0 || std::max(shifts[0], shifts[1]) > 31) return std::nullopt;
+  return shifts;
+}
+
+QuantizedSquaredDifference::QuantizedSquaredDifference(const NodeView& node)
+    : zero_points{node.input(0).zero_point(), node.input(1).zero_point()}, output(node.output(), Activation::kNone) {
+  const double common_scale = 2.0 * std::max(node.input(0).scale(), node.input(1).scale());
+  for (const int input : {0, 1}) multipliers[input] = Multiplier::from(node.input(input).scale() / common_scale);
+  output_multiplier =
+      Multiplier::from(common_scale * common_scale / (double{node.output().scale()} * (1 << (2 * kHeadroomBits))));
+}
+
+Bounds<float> relu_bounds(const NodeView& node) {
+  return node.op() == Op::RELU_0_TO_1 ? Bounds<float>{0, 1} : float_bounds(activation_of(node.op()));
+}
+
+OutputRange relu_range(const NodeView& node) {
+  const Tensor& output = node.output();
+  const auto store = [&](float real) {
+    return quantize_value(real, output.scale(), output.zero_point(), integer_range(output.type));
+  };
+  OutputRange range(output, Activation::kNone);
+  range.bounds = {store(relu_bounds(node).low), store(relu_bounds(node).high)};
+  return range;
+}
+
+Multiplier to_output(const NodeView& node, double factor) {
+  Multiplier multiplier = Multiplier::from(node.input(0).scale() * std::abs(factor) / node.output().scale());
+  if (factor < 0) multiplier.mantissa = -multiplier.mantissa;
+  return multiplier;
 }
 
 QuantizedProduct::QuantizedProduct(const NodeView& node)

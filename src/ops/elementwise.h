@@ -1,6 +1,7 @@
 // Making kernels from functions of one or two elements, and the integer forms of the arithmetic ones.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <type_traits>
@@ -115,6 +116,35 @@ struct QuantizedSum {
   Multiplier right_multiplier;
   Multiplier output_multiplier;
 };
+
+/// By how many bits each input of an INT16 ADD or SUB is finer than the output, if the node asks for shifts and its
+/// scales allow them.
+std::optional<std::array<int, 2>> power_of_two_shifts(const NodeView& node);
+
+/// SQUARED_DIFFERENCE on INT8.
+struct QuantizedSquaredDifference {
+  static constexpr int kHeadroomBits = 7;
+
+  explicit QuantizedSquaredDifference(const NodeView& node);
+
+  std::int32_t operator()(std::int32_t left, std::int32_t right) const {
+    const std::int32_t difference = multipliers[0].apply((left - zero_points[0]) << kHeadroomBits) -
+                                    multipliers[1].apply((right - zero_points[1]) << kHeadroomBits);
+    return output.store(output_multiplier.apply(difference * difference));
+  }
+
+  std::array<std::int32_t, 2> zero_points;
+  OutputRange output;
+  std::array<Multiplier, 2> multipliers;
+  Multiplier output_multiplier;
+};
+
+/// The bounds of RELU, RELU6, RELU_N1_TO_1 or RELU_0_TO_1, as reals and as integers of the output.
+Bounds<float> relu_bounds(const NodeView& node);
+OutputRange relu_range(const NodeView& node);
+
+/// From the steps of input 0, times `factor`, to those of the output.
+Multiplier to_output(const NodeView& node, double factor = 1);
 
 /// MUL on quantised integers.
 struct QuantizedProduct {

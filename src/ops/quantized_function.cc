@@ -64,33 +64,32 @@ Kernel map_reals(const NodeView& node, const std::function<float(float)>& functi
   });
 }
 
-Kernel squash_int16(const NodeView& node) {
+Int16Squash::Int16Squash(const NodeView& node) : is_tanh(node.op() == Op::TANH), knots(logistic_knots()) {
   require(node.input(0).zero_point() == 0 && node.output().zero_point() == 0, "its INT16 zero points must be 0");
   require(std::abs(std::log2(node.output().scale()) + 15) < 1e-3F, "its INT16 output must have the scale 1/32768");
-  // tanh(x) = 2 * logistic(2 * x) - 1
-  const bool is_tanh = node.op() == Op::TANH;
   // LiteRT takes a scale that is very near that of Q3.12, or for TANH of Q4.11, to be exactly so.
   float scale = node.input(0).scale();
   if (std::abs(std::log2(scale) + 12) < 1e-3F) scale = 0x1p-12F;
   if (is_tanh && std::abs(std::log2(scale) + 11) < 1e-3F) scale = 0x1p-11F;
-  // The input is brought to steps of 1 / (3 * 4096) by a multiplier of 15 bits.
+  // The multiplier has 15 bits.
   double factor = std::min(scale * 4096.0 * 3, 0x1p30);
-  int shift = 0;
   for (; factor <= 32767 / 2.0 && shift <= 30; ++shift) factor *= 2;
-  return map_integers(node,
-                      [knots = logistic_knots(), multiplier = static_cast<std::int64_t>(factor), shift,
-                       is_tanh](std::int64_t stored) -> std::int64_t {
-                        const std::int64_t x = (stored * multiplier + ((std::int64_t{1} << shift) >> 1)) >> shift;
-                        const int fraction_bits = is_tanh ? 8 : 9;
-                        const std::int64_t index = std::abs(x) >> fraction_bits;
-                        std::int64_t value = is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
-                        if (index < 255) {
-                          value = (knots[index] << fraction_bits) +
-                                  std::abs(x) % (1 << fraction_bits) * (knots[index + 1] - knots[index]);
-                        }
-                        if (is_tanh) return (x >= 0 ? value - (1 << 23) + 128 : (1 << 23) - value + 127) >> 8;
-                        return (x >= 0 ? value + 512 : (1 << 25) - value + 511) >> 10;
-                      });
+  multiplier = static_cast<std::int64_t>(factor);
 }
+
+/// tanh(x) = 2 * logistic(2 * x) - 1
+std::int64_t Int16Squash::operator()(std::int64_t stored) const {
+  const std::int64_t x = (stored * multiplier + ((std::int64_t{1} << shift) >> 1)) >> shift;
+  const int fraction_bits = is_tanh ? 8 : 9;
+  const std::int64_t index = std::abs(x) >> fraction_bits;
+  std::int64_t value = is_tanh ? 0xFFFF << 8 : 0x7FFF << 10;
+  if (index < 255) {
+    value = (knots[index] << fraction_bits) + std::abs(x) % (1 << fraction_bits) * (knots[index + 1] - knots[index]);
+  }
+  if (is_tanh) return (x >= 0 ? value - (1 << 23) + 128 : (1 << 23) - value + 127) >> 8;
+  return (x >= 0 ? value + 512 : (1 << 25) - value + 511) >> 10;
+}
+
+Kernel squash_int16(const NodeView& node) { return map_integers(node, Int16Squash(node)); }
 
 }  // namespace hone

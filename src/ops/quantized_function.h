@@ -1,6 +1,7 @@
 // Real functions of one quantised element, with the bits of LiteRT's look-up tables.
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "ops/activation.h"
@@ -14,6 +15,10 @@ class Int16Table {
   /// `Real` is float or double, which differ in a few knots.
   template <class Real>
   Int16Table(Bounds<Real> input, Bounds<Real> output, const std::type_identity_t<std::function<Real(Real)>>& function);
+
+  explicit Int16Table(std::vector<std::int32_t> knots) : knots_(std::move(knots)) {}
+
+  const std::vector<std::int32_t>& knots() const { return knots_; }
 
   std::int16_t operator()(std::int64_t x) const {
     const std::int32_t* knot = &knots_[kSegments / 2 + (x >> 7)];
@@ -34,6 +39,17 @@ Kernel quantized_function(const NodeView& node) {
 }
 
 /// LOGISTIC or TANH on INT16, which share one table of the logistic function.
+struct Int16Squash {
+  explicit Int16Squash(const NodeView& node);
+  std::int64_t operator()(std::int64_t stored) const;
+
+  bool is_tanh;
+  std::array<std::int32_t, 256> knots;
+  /// These bring the input to steps of 1 / (3 * 4096).
+  std::int64_t multiplier = 0;
+  int shift = 0;
+};
+
 Kernel squash_int16(const NodeView& node);
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// The fixed-point arithmetic of an 8-bit softmax, which the backends share.
+// The fixed-point arithmetic of a softmax, which the backends share.
 #pragma once
 
 #include <array>
@@ -6,7 +6,7 @@
 #include <span>
 
 #include "ops/fixed_point.h"
-#include "ops/node_view.h"
+#include "ops/quantized_function.h"
 
 namespace hone {
 
@@ -29,6 +29,16 @@ struct Distances {
   /// In Q5.26 and Q0.31.
   std::array<std::int32_t, 256> logarithms{};
   std::array<std::int32_t, 256> exponentials{};
+};
+
+/// The terms of a SOFTMAX on INT16.
+struct Int16Softmax {
+  explicit Int16Softmax(const NodeView& node);
+
+  /// From a distance below the row's largest value to the argument of `exponential`.
+  Multiplier multiplier;
+  Int16Table exponential;
+  Int16Table reciprocal;
 };
 
 /// The factor from an exponential to its share of `sum`, in steps of 2^-bits.

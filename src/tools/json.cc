@@ -199,6 +199,15 @@ std::string format_json(std::span<const BackendStatus> backends) {
   return serialize(json);
 }
 
+std::string format_json(const codegen::Code& code, const std::filesystem::path& header,
+                        const std::filesystem::path& source) {
+  return serialize({{"header", header.string()},
+                    {"source", source.string()},
+                    {"ram_bytes", code.ram_bytes},
+                    {"flash_bytes", code.flash_bytes},
+                    {"weight_bytes", code.weight_bytes}});
+}
+
 std::string format_json(const Benchmark& benchmark) {
   Json json = {{"model", benchmark.model},
                {"backend", benchmark.backend},

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "codegen/codegen.h"
 #include "tools/bench/measure.h"
 #include "tools/compare/compare.h"
 #include "tools/inspect/inspection.h"
@@ -13,6 +14,8 @@ namespace hone::tools {
 
 std::string format_json(const Inspection& inspection);
 std::string format_json(std::span<const BackendStatus> backends);
+std::string format_json(const codegen::Code& code, const std::filesystem::path& header,
+                        const std::filesystem::path& source);
 std::string format_json(const Benchmark& benchmark);
 std::string format_json(const CompareReport& report);
 std::string format_json(const QuantizationReport& report);

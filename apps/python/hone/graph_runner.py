@@ -21,8 +21,8 @@ class Shared:
     threads: int
     keep_all_tensors: bool
     precision: str
-    pins: list[tuple[str, str]]
-    exclusions: list[tuple[str, str]]
+    pins: list[tuple[str, str]] = field(default_factory=list)
+    exclusions: list[tuple[str, str]] = field(default_factory=list)
     # The latest engine; all share its resource variables.
     engine: _native.Engine | None = None
     # An engine serves one thread at a time, and a run does not hold the GIL.

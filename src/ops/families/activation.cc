@@ -13,31 +13,13 @@ namespace {
 using namespace types;
 using Kind = QuantizationRule::Kind;
 
-Bounds<float> relu_bounds(const NodeView& node) {
-  return node.op() == Op::RELU_0_TO_1 ? Bounds<float>{0, 1} : float_bounds(activation_of(node.op()));
-}
-
 Kernel float_relu(const NodeView& node) {
   return map_elements<float>(node, [bounds = relu_bounds(node)](float x) { return bounds.clamp(x); });
 }
 
-/// From the steps of input 0, times `factor`, to those of the output.
-Multiplier to_output(const NodeView& node, double factor = 1) {
-  Multiplier multiplier = Multiplier::from(node.input(0).scale() * std::abs(factor) / node.output().scale());
-  if (factor < 0) multiplier.mantissa = -multiplier.mantissa;
-  return multiplier;
-}
-
 Kernel quantized_relu(const NodeView& node) {
-  const Tensor& output = node.output();
-  const auto store = [&](float real) {
-    return quantize_value(real, output.scale(), output.zero_point(), integer_range(output.type));
-  };
-  OutputRange range(output, Activation::kNone);
-  range.bounds = {store(relu_bounds(node).low), store(relu_bounds(node).high)};
-  return map_integers(node, [zero = node.input(0).zero_point(), multiplier = to_output(node), range](std::int64_t x) {
-    return range.store(multiplier.apply(wrap(x - zero)));
-  });
+  return map_integers(node, [zero = node.input(0).zero_point(), multiplier = to_output(node), range = relu_range(node)](
+                                std::int64_t x) { return range.store(multiplier.apply(wrap(x - zero))); });
 }
 
 /// Has no branch, which the signs of activations would defeat.

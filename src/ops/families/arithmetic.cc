@@ -1,6 +1,5 @@
 // ADD, SUB, MUL and SQUARED_DIFFERENCE, with broadcasting, and ADD_N.
 
-#include <cmath>
 #include <complex>
 #include <functional>
 
@@ -35,20 +34,6 @@ Kernel quantized_arithmetic(const NodeView& node) {
   return map_pairs<T>(node, Quantized(node));
 }
 
-/// By how many bits each input is finer than the output, if the node asks for shifts and its scales allow them.
-std::optional<std::array<int, 2>> power_of_two_shifts(const NodeView& node) {
-  if (node.op() == Op::MUL || !node.option(opt::power_of_two_int16)) return std::nullopt;
-  const std::array logs = {std::log2(node.input(0).scale()), std::log2(node.input(1).scale()),
-                           std::log2(node.output().scale())};
-  for (const float log : logs) {
-    if (!(std::abs(log - std::round(log)) < 1e-3F)) return std::nullopt;
-  }
-  const std::array shifts = {static_cast<int>(std::round(logs[2] - logs[0])),
-                             static_cast<int>(std::round(logs[2] - logs[1]))};
-  if (std::min(shifts[0], shifts[1]) != 0 || std::max(shifts[0], shifts[1]) > 31) return std::nullopt;
-  return shifts;
-}
-
 template <class Operation, class Quantized>
 Kernel int16_arithmetic(const NodeView& node) {
   if (!node.input(0).is_quantized()) return integer_arithmetic<Operation, std::int16_t>(node);
@@ -70,24 +55,6 @@ Kernel int32_squared_difference(const NodeView& node) {
   return map_integer_pairs(node, [](std::int64_t left, std::int64_t right) {
     return wrapping<std::multiplies<>>(left - right, left - right);
   });
-}
-
-Kernel int8_squared_difference(const NodeView& node) {
-  constexpr int kHeadroom = 1 << 7;
-  const double common_scale = 2.0 * std::max(node.input(0).scale(), node.input(1).scale());
-  const auto to_common = [&](const Tensor& input) {
-    return [zero = input.zero_point(), multiplier = Multiplier::from(input.scale() / common_scale)](std::int32_t x) {
-      return multiplier.apply((x - zero) * kHeadroom);
-    };
-  };
-  const auto multiplier =
-      Multiplier::from(common_scale * common_scale / (double{node.output().scale()} * kHeadroom * kHeadroom));
-  return map_pairs<std::int8_t>(
-      node, [first = to_common(node.input(0)), second = to_common(node.input(1)), multiplier,
-             range = OutputRange(node.output(), Activation::kNone)](std::int8_t left, std::int8_t right) {
-        const std::int32_t difference = first(left) - second(right);
-        return range.store(multiplier.apply(difference * difference));
-      });
 }
 
 Shapes equal_shapes(const ShapeContext& context) {
@@ -149,7 +116,7 @@ std::vector<Operator> arithmetic_operators() {
        .shape = broadcast_shape,
        .variants = {{{f32}, {f32}, 1, float_squared_difference},
                     {{i32}, {i32}, 1, int32_squared_difference},
-                    {{i8}, {i8}, 2, int8_squared_difference}},
+                    {{i8}, {i8}, 2, quantized_arithmetic<QuantizedSquaredDifference, std::int8_t>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .is_elementwise = true},
       {.code = Op::ADD_N,

@@ -15,6 +15,8 @@ namespace {
 
 using namespace types;
 
+constexpr Bounds<double> kUnit{2.0 / 65535 * -32768, 2.0 / 65535 * 32767};
+
 Shapes softmax_shape(const ShapeContext& context) {
   require(!context.shape(0).empty(), "its input is a scalar");
   return same_shape(context);
@@ -87,26 +89,23 @@ Kernel quantized_log_softmax(const NodeView& node) {
 }
 
 Kernel int16_softmax(const NodeView& node) {
-  require_output(node, 32768, 0);
-  constexpr Bounds<double> kUnit{2.0 / 65535 * -32768, 2.0 / 65535 * 32767};
-  const Int16Table exponential({-10, 0}, kUnit, [](double x) { return std::exp(x); });
-  const Int16Table reciprocal({0, 1}, kUnit, [](double x) { return 1 / (1 + x); });
-  const auto multiplier = Multiplier::from(double{node.input(0).scale()} * node.option(opt::beta) / (10.0 / 65535));
-  return for_each_row<std::int16_t>(node, [=](std::span<const std::int16_t> input, std::int16_t* output) {
-    const std::int16_t largest = *std::max_element(input.begin(), input.end());
-    std::int64_t sum = 0;
-    for (std::size_t index = 0; index < input.size(); ++index) {
-      output[index] = exponential(std::max(multiplier.apply(input[index] - largest), -65535) + 32767);
-      sum += output[index];
-    }
-    const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
-    const std::int64_t inverse =
-        reciprocal(std::min<std::int64_t>((((sum << 17 >> top_bit) + 1) >> 1) - (3 << 15), 32767));
-    for (std::int16_t& value : std::span(output, input.size())) {
-      const std::int64_t share = (value * inverse + (std::int64_t{1} << (top_bit - 1))) >> top_bit;
-      value = static_cast<std::int16_t>(std::clamp<std::int64_t>(share, 0, 32767));
-    }
-  });
+  return for_each_row<std::int16_t>(
+      node, [terms = Int16Softmax(node)](std::span<const std::int16_t> input, std::int16_t* output) {
+        const auto& [multiplier, exponential, reciprocal] = terms;
+        const std::int16_t largest = *std::max_element(input.begin(), input.end());
+        std::int64_t sum = 0;
+        for (std::size_t index = 0; index < input.size(); ++index) {
+          output[index] = exponential(std::max(multiplier.apply(input[index] - largest), -65535) + 32767);
+          sum += output[index];
+        }
+        const int top_bit = 63 - std::countl_zero(static_cast<std::uint64_t>(sum));
+        const std::int64_t inverse =
+            reciprocal(std::min<std::int64_t>((((sum << 17 >> top_bit) + 1) >> 1) - (3 << 15), 32767));
+        for (std::int16_t& value : std::span(output, input.size())) {
+          const std::int64_t share = (value * inverse + (std::int64_t{1} << (top_bit - 1))) >> top_bit;
+          value = static_cast<std::int16_t>(std::clamp<std::int64_t>(share, 0, 32767));
+        }
+      });
 }
 
 }  // namespace
@@ -128,6 +127,13 @@ Distances Distances::of_softmax(const NodeView& node) {
   const DataType type = node.output().type;
   require_output(node, 1 << bit_width(type), static_cast<int>(integer_range(type).lowest));
   return Distances(double{node.option(opt::beta)} * node.input(0).scale());
+}
+
+Int16Softmax::Int16Softmax(const NodeView& node)
+    : multiplier(Multiplier::from(double{node.input(0).scale()} * node.option(opt::beta) / (10.0 / 65535))),
+      exponential({-10, 0}, kUnit, [](double x) { return std::exp(x); }),
+      reciprocal({0, 1}, kUnit, [](double x) { return 1 / (1 + x); }) {
+  require_output(node, 32768, 0);
 }
 
 Multiplier share_multiplier(std::int64_t sum, int bits) {

@@ -1,0 +1,40 @@
+#include "tools/codegen.h"
+
+#include <charconv>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "import/open_model.h"
+#include "tools/console.h"
+#include "tools/json.h"
+
+namespace hone::tools {
+
+std::size_t parse_byte_count(const std::string& text) {
+  std::uint32_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  const std::string unit = to_lower(end);
+  for (const auto& [letter, bits] : {std::pair<std::string, int>("", 0), {"k", 10}, {"m", 20}}) {
+    if (error == std::errc() && (unit == letter || unit == letter + "b")) return std::size_t{count} << bits;
+  }
+  fail("{} is no number of bytes, such as 40000 or 64K", quote(text));
+}
+
+void run_codegen(const CodegenRequest& request) {
+  const codegen::Code code =
+      codegen::generate_c(with_warnings(open_model(request.model, request.import)), request.options);
+  std::error_code error;
+  std::filesystem::create_directories(request.folder, error);
+  require(!error, "{}: cannot make the folder: {}", request.folder.string(), error.message());
+  const std::filesystem::path header = request.folder / (request.options.prefix + ".h");
+  const std::filesystem::path source = request.folder / (request.options.prefix + ".c");
+  write_file(source, std::as_bytes(std::span(code.source)));
+  write_file(header, std::as_bytes(std::span(code.header)));
+  if (request.as_json) return print_result(format_json(code, header, source));
+  print_result(fmt::format(
+      "codegen: {} and {}\n  RAM    {} bytes, with the inputs and outputs\n  flash  about {} bytes, of which {} are "
+      "weights\n",
+      printable(header.string()), printable(source.string()), code.ram_bytes, code.flash_bytes, code.weight_bytes));
+}
+
+}  // namespace hone::tools
