@@ -28,7 +28,7 @@ BOOL_NAMES = ["LOGICAL_AND", "LOGICAL_NOT", "LOGICAL_OR", "REDUCE_ALL", "REDUCE_
 SHARED = [
     *(f"tflite/{name}_f32.tflite" for name in ("basic_pitch", "conformer", "face_landmark", "resnet8_cifar")),
     *(f"tflite/{name}.tflite" for name in ("wake_words_96_f32", "blazeface_f16", "blazeface_sparse_f16")),
-    *("onnx/basic_pitch.onnx", "onnx/ultraface_rfb_320.onnx", "tf/keywords"),
+    *("onnx/basic_pitch.onnx", "onnx/ultraface_rfb_320.onnx", "tf/keywords", "circle/from_onnx.circle"),
 ]
 ZOO = """
     efficientnet_b0_224_f32 encoder_l6_128_f32 inception_v3_299_f32 mobilenet_v1_128_f32 mobilenet_v2_224_f16
@@ -46,7 +46,7 @@ def device():
     try:
         run_hone(doubling(), [np.ones((300, 64))], "opencl")
     except (RuntimeError, ValueError) as error:
-        if "no OpenCL" not in str(error):
+        if "is not available" not in str(error):
             raise
         pytest.skip(str(error))
 
@@ -152,6 +152,26 @@ def test_long_reduction_goes_in_pieces(name, axes, device):
     x = np.random.default_rng(0).uniform(0, 1, (3, 301, 2501)).astype(np.float32)
     expected = (np.mean if name == "MEAN" else np.max)(x.astype(np.float64), tuple(axes))
     assert distance(run_hone(model, [x], "opencl")[0], expected) < 1e-5
+
+
+def test_layers_slide_down_an_image_of_one_column(device):
+    rng = np.random.default_rng(0)
+    net = Net()
+    x = net.input([2, 21, 1, 12])
+    layers = [net.conv(x, rng.normal(size=(count, 5, 1, 12)), np.ones(count), strideH=2) for count in (1, 16)]
+    layers.append(net.conv(x, rng.normal(size=(1, 3, 1, 12)), np.ones(12), "DEPTHWISE_CONV_2D"))
+    agree_with_reference(net.finish(*layers), rng)
+
+
+def test_partitions_hand_booleans_and_floats_to_the_host_and_back(device):
+    net = Net()
+    x = net.input([40, 7])
+    positive = net.op("GREATER", [x, net.constant(0)], (BOOL, None))
+    counts = net.op("CAST", [net.op("CAST", [positive], ("int32", None))], (F32, None))
+    model = net.finish(positive, net.op("SELECT_V2", [positive, counts, net.op("NEG", [x])], (F32, None)))
+    values = np.random.default_rng(0).normal(size=(40, 7)).astype(np.float32)
+    engine = hone.Interpreter(model_content=model, backend="opencl,cpu", pin={"opencl": ["GREATER", "SELECT_V2"]})
+    assert_agree(run(engine, [values]), [values > 0, np.where(values > 0, np.float32(1), -values)], 0)
 
 
 def test_rank_eight_broadcasts(device):
@@ -287,7 +307,11 @@ def test_device_is_chosen_by_number_or_refused_with_the_list(run_command, device
     assert_error(run_command(HONE_OPENCL_DEVICE="no such device"), "HONE_OPENCL_DEVICE", "the devices are: 0 '")
 
 
-def test_without_a_driver_the_other_backends_run(run_command, tmp_path):
-    (empty := tmp_path / "vendors").mkdir()
-    assert_error(run_command(OCL_ICD_VENDORS=empty), "no OpenCL")
-    assert "42" in succeeded(run_command("cpu", OCL_ICD_VENDORS=empty))
+@pytest.mark.parametrize("variable", ["OCL_ICD_VENDORS", "LD_LIBRARY_PATH"], ids=["driver", "library"])
+def test_without_opencl_the_next_backend_runs(variable, run_command, tmp_path):
+    """The folder lists no driver, and hides the library behind files that are none."""
+    (folder := tmp_path / "nothing").mkdir()
+    for name in ("libOpenCL.so", "libOpenCL.so.1"):
+        write(folder / name, b"")
+    assert_error(run_command(**{variable: folder}), "no OpenCL")
+    assert "42" in succeeded(run_command("opencl,cpu", **{variable: folder}))

@@ -10,9 +10,12 @@ namespace {
 /// The library stays loaded: drivers keep threads of their own.
 Driver load() {
   void* library = ::dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  // Android's has no version.
-  if (library == nullptr) library = ::dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
-  require(library != nullptr, "no OpenCL library (libOpenCL.so.1) is installed");
+  if (library == nullptr) {
+    const std::string cause = ::dlerror();
+    // Android's has no version.
+    library = ::dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
+    require(library != nullptr, "no OpenCL library can be loaded: {}", cause);
+  }
   const auto find = [library]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(::dlsym(library, name));
     require(function != nullptr, "the OpenCL library lacks {}; version 1.2 is needed", name);

@@ -131,6 +131,8 @@ class Layer {
       window.y.padding += static_cast<int>(cells[2]);
       window.x.padding += static_cast<int>(cells[4]);
     }
+    // Tiles lie along rows, so an image of one column counts as one row.
+    if (is_pointwise(window.x) && window.x.input == 1) std::swap(window.y, window.x);
     const Buffer input = recorder_.read(reader, 0, format_);
     const bool is_depthwise = node_.op() == Op::DEPTHWISE_CONV_2D;
     const int input_channels = node_.input(0).shape[3];

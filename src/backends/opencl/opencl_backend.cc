@@ -64,8 +64,8 @@ class OpenClBackend final : public Backend {
       if (!node.has_input(input)) continue;
       const Tensor& tensor = node.input(input);
       const bool is_index = tensor.type == DataType::kInt32 || tensor.type == DataType::kInt64;
-      // Any other integers are sizes, axes or indices, which the host reads. A reshape's only gave it its shape.
-      if (is_index && node.op() != Op::CAST) {
+      // Outside elementwise nodes, these are sizes, axes or indices, which the host reads. A reshape needs none.
+      if (is_index && elementwise_lowering(node) == nullptr) {
         if (!tensor.is_constant() && !find_operator(node.node())->is_reshape) return "its indices are not constant";
       } else if (auto reason = declines_data(tensor)) {
         return reason;
