@@ -84,7 +84,7 @@ class Fuser {
   }
 
   /// Empty unless the node is a leaky ReLU of the output so far, with constant slopes along its channels.
-  std::vector<float> slopes_of(const NodeView& node) const {
+  static std::vector<float> slopes_of(const NodeView& node) {
     const int channels = node.output().shape.back();
     if (node.op() == Op::LEAKY_RELU) return std::vector(channels, node.option(opt::alpha));
     if (node.op() != Op::PRELU || !node.input(1).is_constant()) return {};

@@ -11,20 +11,23 @@ namespace {
 struct File {
   std::string_view kernel;
   std::string_view text;
+  std::string_view helpers;
 };
 
 // clang-format off
 constexpr std::string_view kCommon =
 #include "embedded/common.cl.inc"
 ;
+constexpr std::string_view kTile =
+#include "embedded/tile.cl.inc"
+;
 constexpr std::array kFiles = {
     File{"blend",
 #include "embedded/blend.cl.inc"
     },
     File{"convolve",
-#include "embedded/tile.cl.inc"
 #include "embedded/convolve.cl.inc"
-    },
+    , kTile},
     File{"depthwise",
 #include "embedded/depthwise.cl.inc"
     },
@@ -35,9 +38,8 @@ constexpr std::array kFiles = {
 #include "embedded/map.cl.inc"
     },
     File{"multiply",
-#include "embedded/tile.cl.inc"
 #include "embedded/multiply.cl.inc"
-    },
+    , kTile},
     File{"normalize_lines",
 #include "embedded/normalize_lines.cl.inc"
     },
@@ -63,7 +65,7 @@ std::string program_source(std::string_view kernel, const Macros& macros, std::s
   require(file != kFiles.end(), "there is no OpenCL kernel '{}'", kernel);
   std::string source;
   for (const auto& [name, value] : macros) source += fmt::format("#define {} {}\n", name, value);
-  return fmt::format("{}{}\n{}{}", source, prelude, kCommon, file->text);
+  return fmt::format("{}{}\n{}{}{}", source, prelude, kCommon, file->helpers, file->text);
 }
 
 }  // namespace hone::opencl

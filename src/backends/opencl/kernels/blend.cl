@@ -13,5 +13,6 @@ __kernel void blend(ITEMS, Source input, Target output, Table blends, const int8
     Source cells = input + ((line / y.output * y.input + from_y[side]) * x.input * channels + channel);
     stretched[side] = load(cells + from_x[0] * channels) * (1 - right) + load(cells + from_x[1] * channels) * right;
   }
-  store_first(stretched[0] * (1 - lower) + stretched[1] * lower, output + (row * channels + channel), channels - channel);
+  const vec v = stretched[0] * (1 - lower) + stretched[1] * lower;
+  store_first(v, output + (row * channels + channel), channels - channel);
 }

@@ -1,5 +1,5 @@
-// A convolution as a product whose left matrix is never built. An item has ROWS consecutive pixels. Padding is read from
-// `zeros`. The third dimension counts groups, each of `depth` inputs and `width` outputs.
+// A convolution as a product whose left matrix is never built. An item has ROWS consecutive pixels. Padding is read
+// from `zeros`. The third dimension counts groups, each of `depth` inputs and `width` outputs.
 //
 // DOTS        for very few outputs: an item has one channel, its vectors lie along the window, and weights are OHWI
 // TRANSPOSED  the third dimension counts the phases of the stride. Each is a convolution that walks backwards with

@@ -40,5 +40,7 @@ __kernel void depthwise(ITEMS, Source input, Source weights, const int8 down, co
     }
 #endif
   }
-  UNROLLED(p, PIXELS) if (first + p < x.output) FINISH(sums[p], line * x.output + first + p, channel, channels - channel);
+  UNROLLED(p, PIXELS) {
+    if (first + p < x.output) FINISH(sums[p], line * x.output + first + p, channel, channels - channel);
+  }
 }

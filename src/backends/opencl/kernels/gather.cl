@@ -1,5 +1,5 @@
-// Pads, mirrors, repeats and picks. Each axis has a table of offsets into the input, in which -1 means `fill`. An item has
-// a vector along the last axis.
+// Pads, mirrors, repeats and picks. Each axis has a table of offsets into the input, in which -1 means `fill`. An item
+// has a vector along the last axis.
 //
 // `tables` has that axis's offsets, rounded up to whole vectors; then for each vector whether its cells are neighbours;
 // then the size and the offsets of each other axis, innermost first.

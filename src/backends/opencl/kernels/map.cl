@@ -1,5 +1,6 @@
 // Elementwise operators and strided copies. An item has a vector along the last axis. `starts` and `steps` are of the
-// output and of the operands a, b and c; `axes` has the size and those four strides of each other axis, innermost first.
+// output and of the operands a, b and c; `axes` has the size and those four strides of each other axis, innermost
+// first.
 //
 // FORMULAS  the cases of a switch over `formula`, from the table in elementwise.cc
 
@@ -14,9 +15,9 @@ INLINE vec fetch(Source p, int step, int count) {
 // Booleans are stored as 0 and 1.
 #define truth(condition) ((condition) ? (vec)1 : (vec)0)
 
-__kernel void map(ITEMS, Target output, Source first, Source second, Source third, const int operands, const int formula,
-                  const float option, const float low, const float high, const int length, const int4 starts,
-                  const int4 steps, Table axes, const int rank) {
+__kernel void map(ITEMS, Target output, Source first, Source second, Source third, const int operands,
+                  const int formula, const float option, const float low, const float high, const int length,
+                  const int4 starts, const int4 steps, Table axes, const int rank) {
   TAKE_ITEM;
   int4 at = starts + column * LANES * steps;
   int rest = row;

@@ -17,7 +17,9 @@ __kernel void multiply(ITEMS, Source left, Source right, Table starts, const int
   UNROLLED(v, VECTORS) {
     const int channel = column * PANEL + v * LANES;
     if (channel < channels) {
-      UNROLLED(r, ROWS) if (first + r < height) FINISH(sums[r][v], batch * height + first + r, channel, channels - channel);
+      UNROLLED(r, ROWS) {
+        if (first + r < height) FINISH(sums[r][v], batch * height + first + r, channel, channels - channel);
+      }
     }
   }
 }

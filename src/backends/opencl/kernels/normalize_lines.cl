@@ -1,11 +1,11 @@
-// An item has one line of `width` floats. `kind` is 0 for SOFTMAX with a beta of `parameter`, 1 for LOG_SOFTMAX, 2 for a
-// layer norm and 3 for an RMS norm with an epsilon of `parameter`, and 4 for L2_NORMALIZATION.
+// An item has one line of `width` floats, which are never halves. `kind` is 0 for SOFTMAX with a beta of `parameter`, 1
+// for LOG_SOFTMAX, 2 for a layer norm and 3 for an RMS norm with an epsilon of `parameter`, and 4 for L2_NORMALIZATION.
 
 #define EACH_VECTOR for (int at = 0; at < width; at += LANES)
 #define within(v, rest) first_lanes(v, width - at, rest)
 
-__kernel void normalize_lines(ITEMS, Source input, Target output, const int width, const int kind, const float parameter,
-                              Source scales, Source shifts) {
+__kernel void normalize_lines(ITEMS, Source input, Target output, const int width, const int kind,
+                              const float parameter, Source scales, Source shifts) {
   TAKE_ITEM;
   input += row * width;
   output += row * width;

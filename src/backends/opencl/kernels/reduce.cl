@@ -1,8 +1,9 @@
-// Reduces [outer, count, inner] to [outer, pieces, inner], in pieces of `piece` elements. The result is float32. An item
-// has a vector along `inner`, or along the piece if `inner` is 1. `kind` is 0 for a sum, 1 for a product, 2 for the
-// largest and 3 for the smallest.
+// Reduces [outer, count, inner] to [outer, pieces, inner], in pieces of `piece` elements. The result is float32. An
+// item has a vector along `inner`, or along the piece if `inner` is 1. `kind` is 0 for a sum, 1 for a product, 2 for
+// the largest and 3 for the smallest.
 
-#define fold(total, v) (kind == 0 ? total + v : kind == 1 ? total * v : kind == 2 ? larger(total, v) : smaller(total, v))
+#define fold(total, v) \
+  (kind == 0 ? total + v : kind == 1 ? total * v : kind == 2 ? larger(total, v) : smaller(total, v))
 
 __kernel void reduce(ITEMS, Source input, __global float* output, const int count, const int inner, const int piece,
                      const int kind, const float divisor) {
