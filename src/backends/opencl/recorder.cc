@@ -48,7 +48,8 @@ void Recorder::launch(Launch launch) {
     if (storage.first < 0) storage.first = position;
     storage.last = position;
   }
-  launch.macros.insert(launch.macros.end(), {{"LANES", launch.lanes}, {"HALVES", launch.format == Format::kHalf}});
+  launch.macros.insert(launch.macros.end(),
+                       {{"LANES", launch.lanes}, {"GPU", style_.is_gpu}, {"HALVES", launch.format == Format::kHalf}});
   calls_.push_back({nodes_, std::move(launch)});
 }
 

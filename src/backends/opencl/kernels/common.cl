@@ -3,10 +3,17 @@
 //
 // LANES   floats in a vector: 1, 4, 8 or 16
 // HALVES  whether tensors are stored as float16
+// GPU     whether the kernel is cut for one
 
 #pragma OPENCL FP_CONTRACT ON
 
 #define INLINE static inline __attribute__((always_inline))
+// Long code that a tile would repeat for each of its vectors. A call is cheap on a CPU, and shortens the build.
+#if GPU
+#define SHARED INLINE
+#else
+#define SHARED static __attribute__((noinline))
+#endif
 #define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
@@ -47,7 +54,7 @@ typedef VECTOR(float) vec;
 #define Table __global const int*
 
 // The first `count` lanes, `step` apart.
-INLINE void scatter(vec v, Target p, int step, int count) {
+SHARED void scatter(vec v, Target p, int step, int count) {
   float lanes[LANES];
   store_floats(v, lanes);
   UNROLLED(lane, LANES) if (lane < count) store_one(lanes[lane], p + lane * step);
@@ -85,7 +92,7 @@ INLINE vec bound(vec v, float low, float high) {
   return smaller(v, (vec)high);
 }
 INLINE vec leak(vec v, vec slope) { return larger(v, (vec)0) + smaller(v, (vec)0) * slope; }
-INLINE vec logistic(vec v) { return 1.0f / (1.0f + exp(-v)); }
+SHARED vec logistic(vec v) { return 1.0f / (1.0f + exp(-v)); }
 INLINE vec hard_swish(vec v) { return v * bound(v + 3.0f, 0, 6) * (1.0f / 6); }
 
 // A WindowAxis, which arrives as an int8.
