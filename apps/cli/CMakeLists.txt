@@ -1,6 +1,18 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(hone_command main.cc)
+add_executable(hone_command main.cc one_commands.cc)
 target_link_libraries(hone_command PRIVATE hone_tools CLI11::CLI11)
 target_compile_definitions(hone_command PRIVATE HONE_VERSION="${PROJECT_VERSION}")
 set_target_properties(hone_command PROPERTIES OUTPUT_NAME hone RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# ONE's commands are other names of the program: links, or scripts in a wheel, which cannot hold links.
+set(names onecc one-build one-import one-import-tf one-import-tflite one-import-bcq one-import-onnx one-resize
+  one-optimize one-quantize one-partition one-pack one-codegen one-profile one-infer)
+foreach(name IN LISTS names)
+  file(CREATE_LINK hone ${PROJECT_BINARY_DIR}/${name} SYMBOLIC)
+  configure_file(launcher.sh.in launchers/${name} @ONLY)
+  list(APPEND links ${PROJECT_BINARY_DIR}/${name})
+  list(APPEND launchers ${CMAKE_CURRENT_BINARY_DIR}/launchers/${name})
+endforeach()
+set(HONE_COMMAND_LINKS ${links} PARENT_SCOPE)
+set(HONE_COMMAND_LAUNCHERS ${launchers} PARENT_SCOPE)

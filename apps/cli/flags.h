@@ -15,7 +15,7 @@
 namespace hone::tools {
 
 inline constexpr int kAllCores = 0;
-inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, or a SavedModel's folder";
+inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, a SavedModel, or an nnpackage";
 
 inline CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
                              const std::string& example) {

@@ -5,16 +5,20 @@
 
 #include "base/text.h"
 #include "flags.h"
-#include "import/open_model.h"
+#include "one_commands.h"
 #include "quantize_command.h"
 #include "tools/bench/report.h"
 #include "tools/codegen.h"
 #include "tools/compare/compare.h"
 #include "tools/config/config.h"
+#include "tools/config/installation.h"
 #include "tools/console.h"
+#include "tools/file_names.h"
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
 #include "tools/operator_table.h"
+#include "tools/package/pack.h"
+#include "tools/package/package.h"
 #include "tools/report/page.h"
 #include "tools/run.h"
 #include "tools/spelling.h"
@@ -31,31 +35,21 @@ void add_precision(CLI::App& command, EngineOptions& engine) {
              "fast lets floats be rounded to 16 bits where the device gains by it; the default is exact");
 }
 
+OwnCommand parse_own_command(std::vector<std::string> words);
+
 void add_build(CLI::App& app) {
-  struct Request {
-    std::filesystem::path config;
-    ImportOptions import;
-    DataRequest data;
-    bool check = true;
-    EngineOptions engine;
-  };
-  const auto request = std::make_shared<Request>();
-  CLI::App& command =
-      add_command(app, "build", "Import, optimise and quantise as a config of ONE says", "-C model.cfg");
-  add_path(command, "-C,--config", request->config, "An INI file with a [one-build] or [onecc] section")->required();
-  add_input_shapes(command, request->import);
-  add_data(command, request->data, "Inputs for the check");
-  add_no_check(command, request->check);
-  add_engine_options(command, request->engine, kAllCores);
-  command.callback([request] {
-    Config config = read_config(request->config);
-    for (const auto& [name, shape] : request->import.input_shapes) config.fix_input_shape(name, shape);
-    for (Stage& stage : config.stages) {
-      stage.check = request->check;
-      if (!stage.quantization) stage.data = request->data;
-      stage.data.scaling = request->data.scaling;
-    }
-    run_config(config, request->engine);
+  const auto config = std::make_shared<std::filesystem::path>();
+  const auto settings = std::make_shared<BuildSettings>();
+  CLI::App& command = add_command(app, "build", "Run the stages of a config of ONE", "-C model.cfg");
+  add_path(command, "-C,--config", *config, "An INI file with a [one-build] or [onecc] section")->required();
+  add_input_shapes(command, settings->import);
+  add_data(command, settings->data, "Inputs for the check");
+  add_no_check(command, settings->check);
+  add_engine_options(command, settings->engine, kAllCores);
+  command.callback([config, settings] {
+    Build build;
+    add_config(build, *config, {parse_own_command});
+    build.run(*settings);
   });
 }
 
@@ -111,14 +105,14 @@ void add_inspect(CLI::App& app) {
   command.callback([model, import, json, page, engine, backends] {
     if (!page->empty()) check_page_path(*page);
     Inspection inspection = inspect(*model, *import);
-    if (*backends) inspection.placement = place(open_model(*model, *import).module, *engine);
+    if (*backends) inspection.placement = place(open_path(*model, *import).module, *engine);
     if (!page->empty()) write_page(*page, format_page(inspection, model->string()));
     if (json->as<bool>()) return print_result(format_json(inspection));
     print_result(inspection.placement ? format_placement(*inspection.placement) : format_dump(inspection));
   });
 }
 
-void add_run(CLI::App& app) {
+void add_run(CLI::App& app, OwnCommand& parsed) {
   const auto request = std::make_shared<RunRequest>();
   CLI::App& command = add_command(app, "run", "Run a model once on files",
                                   "model.tflite --input bird.jpg --mean 127.5 --std 127.5 --labels labels.txt");
@@ -132,10 +126,10 @@ void add_run(CLI::App& app) {
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);
   add_precision(command, request->engine);
-  command.callback([request] { run_model(*request); });
+  command.callback([request, &parsed] { parsed = {request->model, [request] { run_model(*request); }}; });
 }
 
-void add_bench(CLI::App& app) {
+void add_bench(CLI::App& app, OwnCommand& parsed) {
   constexpr int kMaxRuns = 1'000'000;
   const auto request = std::make_shared<BenchRequest>();
   CLI::App& command = add_command(app, "bench", "Time a model on random inputs", "model.tflite --threads 2 --profile");
@@ -148,18 +142,20 @@ void add_bench(CLI::App& app) {
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);
   add_precision(command, request->engine);
-  command.callback([request, json] {
-    const Benchmark result = benchmark(*request);
-    fmt::print("{}", json->as<bool>() ? format_json(result) : format_benchmark(result));
+  command.callback([request, json, &parsed] {
+    parsed = {request->model, [request, as_json = json->as<bool>()] {
+                const Benchmark result = benchmark(*request);
+                fmt::print("{}", as_json ? format_json(result) : format_benchmark(result));
+              }};
   });
 }
 
-void add_codegen(CLI::App& app) {
+void add_codegen(CLI::App& app, OwnCommand& parsed) {
   const auto request = std::make_shared<CodegenRequest>();
   CLI::App& command =
       add_command(app, "codegen", "Write a model as C for a microcontroller", "model.tflite firmware --prefix wake");
   add_path(command, "MODEL", request->model, kAnyModel)->required();
-  add_path(command, "DIR", request->folder, "The folder for PREFIX.h and PREFIX.c")->required();
+  add_path(command, "DIR,-o", request->folder, "The folder for PREFIX.h and PREFIX.c")->required();
   command.add_option("--prefix", request->options.prefix, "Of the files and the functions")
       ->type_name("NAME")
       ->capture_default_str();
@@ -171,7 +167,29 @@ void add_codegen(CLI::App& app) {
   command.add_flag("--keep-inputs", request->options.keep_inputs, "Do not let a run overwrite its inputs");
   command.add_flag("--json", request->as_json, "Print JSON");
   add_import_options(command, request->import);
-  command.callback([request] { run_codegen(*request); });
+  command.callback([request, &parsed] {
+    codegen::check_prefix(request->options.prefix);
+    check_can_make_folder(request->folder);
+    parsed = {request->model, [request] { run_codegen(*request); }};
+  });
+}
+
+void add_pack(CLI::App& app) {
+  const auto paths = std::make_shared<std::vector<std::string>>();
+  CLI::App& command = add_command(app, "pack", "Put models into an nnpackage", "model.circle model.zip");
+  command
+      .add_option(
+          "PATHS", *paths,
+          "MODEL... PACKAGE: .tflite or .circle files, or a .conn.json of one-partition; then a folder or a .zip")
+      ->type_name("")
+      ->expected(2, -1)
+      ->required();
+  command.callback([paths] { run_pack({{paths->begin(), paths->end() - 1}, paths->back()}); });
+}
+
+/// These can be the backend of a stage, so they are not run as they are parsed.
+void add_backend_commands(CLI::App& app, OwnCommand& parsed) {
+  for (const auto add : {add_run, add_bench, add_codegen}) add(app, parsed);
 }
 
 void add_ops(CLI::App& app) {
@@ -199,24 +217,49 @@ std::string explain(CLI::App& app, const CLI::ParseError& error) {
   return fmt::format("there is no command {}; did you mean '{}'?", quote(words[0]), nearest_name(words[0], names));
 }
 
-int run_command(int argc, char** argv) {
+void parse(CLI::App& app, std::vector<std::string> words) {
+  std::ranges::reverse(words);
+  try {
+    app.require_subcommand(1)->parse(words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(explain(app, error));
+  }
+}
+
+OwnCommand parse_own_command(std::vector<std::string> words) {
+  CLI::App app("", "hone");
+  OwnCommand parsed{.run = [] {}};
+  add_backend_commands(app, parsed);
+  parse(app, std::move(words));
+  return parsed;
+}
+
+void run_hone(std::vector<std::string> words) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
-  app.require_subcommand(1);
-  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect, add_run, add_bench,
-                         add_codegen, add_backend_list, add_ops})
-    add(app);
-  app.footer("Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
-  } catch (const CLI::ParseError& error) {
-    print_error(explain(app, error));
-    return kUsageError;
+  OwnCommand parsed{.run = [] {}};
+  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect}) add(app);
+  add_backend_commands(app, parsed);
+  for (const auto add : {add_pack, add_backend_list, add_ops}) add(app);
+  app.footer(
+      "It also answers to the names of ONE's commands; see 'onecc --help'.\n\n"
+      "Example:\n  hone quantize model.tflite small.tflite --data samples.npy\n  hone bench small.tflite");
+  parse(app, std::move(words));
+  parsed.run();
+}
+
+/// The name of one of ONE's commands is the program's own, or its first argument.
+void run_command(std::vector<std::string> words) {
+  if (!words.empty()) words[0] = std::filesystem::path(words[0]).filename();
+  if (!words.empty() && !is_one_command(words[0])) words.erase(words.begin());
+  if (!words.empty() && is_one_command(words[0])) {
+    run_one_command(std::move(words), {parse_own_command});
+  } else {
+    run_hone(std::move(words));
   }
   require(std::fflush(stdout) == 0, "cannot write to standard output");
-  return 0;
 }
 
 }  // namespace
@@ -224,7 +267,14 @@ int run_command(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return hone::tools::run_command(argc, argv);
+    hone::tools::run_command({argv, argv + argc});
+    return 0;
+  } catch (const hone::tools::UsageError& error) {
+    hone::tools::print_error(error.what());
+    return hone::tools::kUsageError;
+  } catch (const hone::tools::ProgramFailed& error) {
+    hone::tools::print_error(error.what());
+    return error.status();
   } catch (const std::bad_alloc&) {
     hone::tools::print_error("out of memory");
   } catch (const std::exception& error) {

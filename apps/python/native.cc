@@ -19,6 +19,7 @@
 #include "hone/engine.h"
 #include "hone/model.h"
 #include "import/open_model.h"
+#include "tools/package/package.h"
 #include "tools/quantize_settings.h"
 #include "tools/stage.h"
 
@@ -126,7 +127,8 @@ void bind_model(nb::module_& scope) {
       .def_ro("inputs", &SignatureInfo::inputs)
       .def_ro("outputs", &SignatureInfo::outputs);
   nb::class_<Model>(scope, "Model")
-      .def_static("from_path", [](const std::filesystem::path& path) { return Model::load(path); })
+      .def_static("from_path",
+                  [](const std::filesystem::path& path) { return ModelAccess::wrap(tools::open_path(path).module); })
       .def_static(
           "from_bytes",
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })

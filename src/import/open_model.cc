@@ -42,6 +42,7 @@ std::vector<TensorId> named_edges(const Graph& graph, const std::vector<TensorId
 
 /// Puts the inputs in the order that was asked for, and keeps the outputs that were.
 void choose_edges(Module& module, const ImportOptions& options) {
+  check_shaped_inputs(module, options);
   if (options.inputs.empty() && options.outputs.empty()) return;
   Graph& graph = module.main();
   const std::vector<TensorId> inputs = named_edges(graph, graph.inputs, options.inputs, "input");
@@ -57,8 +58,7 @@ void choose_edges(Module& module, const ImportOptions& options) {
   }
 }
 
-Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) {
-  Module module = read_flat(file);
+void reshape_inputs(Module& module, const ImportOptions& options) {
   for (const TensorId id : module.main().inputs) {
     Tensor& input = module.main().tensors[id];
     std::string name = input.name;
@@ -72,23 +72,25 @@ Imported read_flat_with_shapes(const Bytes& file, const ImportOptions& options) 
     input.shape = chosen_shape(options, name, Shape(input.shape.size(), kUnknownSize));
     input.signature.clear();
   }
-  return {std::move(module)};
 }
 
 Imported read(const Bytes& file, const Folder& folder, const ImportOptions& options, bool is_to_run) {
   require(file.size() > 0, "the file is empty");
-  const bool is_flat = identify_flat(file).has_value();
   Imported imported;
-  if (!is_flat && tensorflow::is_model(file)) {
+  if (identify_flat(file)) {
+    imported.module = read_flat(file);
+    apply_import_options(imported.module, options);
+    return imported;
+  }
+  if (tensorflow::is_model(file)) {
     imported = tensorflow::import_model(file, folder, options);
   } else {
-    require(is_flat || is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model");
-    imported = is_flat ? read_flat_with_shapes(file, options) : import_onnx(file, folder, options);
-    check_shaped_inputs(imported.module, options);
+    require(is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model");
+    imported = import_onnx(file, folder, options);
     choose_edges(imported.module, options);
   }
   infer_shapes(imported.module);
-  if (is_to_run && !is_flat) optimize(imported.module, default_passes());
+  if (is_to_run) optimize(imported.module, default_passes());
   return imported;
 }
 
@@ -119,6 +121,12 @@ Shape chosen_shape(const ImportOptions& options, const std::string& name, const 
     fail("the shape {} does not fit its {}", to_string(given->second), to_string(*stated));
   element_count(given->second);
   return given->second;
+}
+
+void apply_import_options(Module& module, const ImportOptions& options) {
+  reshape_inputs(module, options);
+  choose_edges(module, options);
+  infer_shapes(module);
 }
 
 Imported import_model(const std::filesystem::path& path, const ImportOptions& options) {

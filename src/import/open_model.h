@@ -7,6 +7,9 @@
 
 namespace hone {
 
+/// What import_model() does to a TFLite or Circle model once it is read.
+void apply_import_options(Module& module, const ImportOptions& options);
+
 /// A model as its file has it, checked, and with its shapes inferred.
 Imported import_model(const std::filesystem::path& path, const ImportOptions& options = {});
 Imported import_model(const Bytes& file, const ImportOptions& options = {});

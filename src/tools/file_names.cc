@@ -43,4 +43,20 @@ void check_folder_of(const std::filesystem::path& path) {
           "{}: cannot write: there is no folder {}", path.string(), quote(path.parent_path().string()));
 }
 
+void check_can_make_folder(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::path above;
+  for (const std::filesystem::path& name : folder) {
+    above /= name;
+    require(!std::filesystem::exists(above, ignored) || std::filesystem::is_directory(above, ignored),
+            "{}: cannot make the folder: {} is a file", folder.string(), quote(above.string()));
+  }
+}
+
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (!folder.empty()) std::filesystem::create_directories(folder, error);
+  require(!error, "{}: cannot make the folder: {}", folder.string(), error.message());
+}
+
 }  // namespace hone::tools

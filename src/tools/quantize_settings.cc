@@ -2,17 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "quantize/quantize.h"
-#include "tools/spelling.h"
-#include "tools/text_file.h"
+#include "tools/json_file.h"
 
 namespace hone::tools {
 namespace {
-
-using Json = nlohmann::json;
 
 template <class T>
 T parse_named(std::string_view name, const std::vector<T>& values) {
@@ -22,32 +18,6 @@ T parse_named(std::string_view name, const std::vector<T>& values) {
     names.push_back(quote(setting_name(value)));
   }
   fail("{} is not supported; {} are", quote(name), join(names, ", "));
-}
-
-void check_keys(const Json& object, const std::vector<std::string_view>& keys) {
-  require(object.is_object(), "it must be an object, not {}", object.type_name());
-  for (const auto& entry : object.items()) {
-    if (std::ranges::find(keys, entry.key()) != keys.end()) continue;
-    fail("there is no key {}; did you mean '{}'?", quote(entry.key()), nearest_name(entry.key(), keys));
-  }
-}
-
-std::string text_of(const Json& value) {
-  require(value.is_string(), "it must be a string, not {}", value.type_name());
-  return value.get<std::string>();
-}
-
-/// Reads the value of a key, if the object has it, and names the key in an error.
-void with_key(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
-  if (object.contains(key)) in_context([&] { return key; }, [&] { read(object.at(key)); });
-}
-
-void with_each(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
-  if (!object.contains(key)) return;
-  const Json& list = object.at(key);
-  require(list.is_array(), "{}: it must be a list, not {}", key, list.type_name());
-  for (std::size_t index = 0; index < list.size(); ++index)
-    in_context([&] { return fmt::format("{}[{}]", key, index); }, [&] { read(list[index]); });
 }
 
 std::vector<LayerPrecision> read_layers(const Json& entry) {
@@ -117,16 +87,8 @@ LayerPrecision parse_layer_precision(std::string_view text) {
 }
 
 QuantConfig read_quant_config(const std::filesystem::path& path, const LayerTest& has_layer) {
-  const std::string text = join(read_lines(path), "\n");
   QuantConfig config;
-  const auto read = [&] {
-    Json root;
-    try {
-      root = Json::parse(text);
-    } catch (const Json::exception& error) {
-      const std::string_view message = error.what();
-      fail("it is not JSON: {}", printable(message.substr(message.find("] ") + 2)));
-    }
+  with_json_file(path, [&](const Json& root) {
     // ONE's editor and its search for mixed precision note the model for which they wrote the file.
     check_keys(root, {"default_quantization_dtype", "default_granularity", "layers", "model_path"});
     with_key(root, "default_quantization_dtype",
@@ -134,8 +96,7 @@ QuantConfig read_quant_config(const std::filesystem::path& path, const LayerTest
     with_key(root, "default_granularity",
              [&](const Json& value) { config.granularity = parse_granularity(text_of(value)); });
     with_each(root, "layers", [&](const Json& entry) { read_entry(entry, has_layer, config.layers); });
-  };
-  in_context([&] { return path.string(); }, read);
+  });
   return config;
 }
 

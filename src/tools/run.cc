@@ -7,11 +7,11 @@
 #include "formats/samples/image.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
-#include "import/open_model.h"
 #include "tools/console.h"
 #include "tools/file_names.h"
 #include "tools/input_files.h"
 #include "tools/labels.h"
+#include "tools/package/package.h"
 #include "tools/runner.h"
 
 namespace hone::tools {
@@ -38,9 +38,7 @@ void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
   }
   names = safe_file_names(names);
 
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  require(!error, "{}: cannot make the folder: {}", folder.string(), error.message());
+  make_folder(folder);
   for (std::size_t position = 0; position < files.size(); ++position) {
     const std::filesystem::path path = folder / (names[position] + ".npy");
     write_file(path, files[position]);
@@ -75,7 +73,7 @@ void print_top_five(const Runner& runner, std::span<const std::string> labels, c
 }  // namespace
 
 void run_model(const RunRequest& request) {
-  const Module module = with_warnings(open_model(request.model, request.import));
+  const Module module = with_warnings(open_path(request.model, request.import));
   const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
   Runner runner(module, sized_for_files(request.engine, module.main(), files));
   require(!request.scaling.is_given() || std::ranges::any_of(files, is_image_name),

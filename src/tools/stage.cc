@@ -16,6 +16,7 @@
 #include "tools/console.h"
 #include "tools/file_names.h"
 #include "tools/json.h"
+#include "tools/package/package.h"
 #include "tools/quantize_settings.h"
 #include "tools/report/page.h"
 #include "tools/sample_files.h"
@@ -29,13 +30,14 @@ std::size_t operator_count(const Module& module) {
   return count;
 }
 
-/// A SavedModel is a folder.
+/// A SavedModel or a package is a folder.
 std::size_t size_on_disk(std::filesystem::path path) {
   if (path.filename() == tensorflow::kSavedModelFile) path = std::filesystem::absolute(path).parent_path();
   if (!std::filesystem::is_directory(path)) return std::filesystem::file_size(path);
-  std::size_t total = std::filesystem::file_size(path / tensorflow::kSavedModelFile);
+  const bool is_saved_model = !is_package(path);
+  std::size_t total = is_saved_model ? std::filesystem::file_size(path / tensorflow::kSavedModelFile) : 0;
   std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(path / "variables", ignored)) {
+  for (const auto& entry : std::filesystem::directory_iterator(is_saved_model ? path / "variables" : path, ignored)) {
     if (entry.is_regular_file()) total += entry.file_size();
   }
   return total;
@@ -213,8 +215,7 @@ class Conversion {
 
 Imported import_input(const Stage& stage) {
   return open_input([&] {
-    return stage.content.present() ? import_model(stage.content, stage.import)
-                                   : import_model(stage.input, stage.import);
+    return stage.content.present() ? import_model(stage.content, stage.import) : import_path(stage.input, stage.import);
   });
 }
 

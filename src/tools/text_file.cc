@@ -8,14 +8,17 @@
 
 namespace hone::tools {
 
-std::vector<std::string> read_lines(const std::filesystem::path& path) {
+std::string_view as_text(const Bytes& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const Bytes file = map_file(path);
   std::string_view text(file.as<char>().data(), file.size());
-  require(text.find('\0') == std::string_view::npos, "{}: is not UTF-8 text; if it is UTF-16, save it as UTF-8",
-          path.string());
+  require(text.find('\0') == std::string_view::npos, "is not UTF-8 text; if it is UTF-16, save it as UTF-8");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return text;
+}
 
+std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  const Bytes file = map_file(path);
+  std::string_view text = in_context([&] { return path.string(); }, [&] { return as_text(file); });
   std::vector<std::string> lines;
   while (!text.empty()) {
     text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());

@@ -2,9 +2,15 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
+
 namespace hone::tools {
+
+/// Without a byte-order mark. Fails on UTF-16.
+std::string_view as_text(const Bytes& file);
 
 /// The lines of a UTF-8 file, without a byte-order mark or line ends of any convention.
 std::vector<std::string> read_lines(const std::filesystem::path& path);

@@ -6,10 +6,10 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "base/stopwatch.h"
-#include "import/open_model.h"
 #include "quantize/samples.h"
 #include "runtime/thread_pool.h"
 #include "tools/console.h"
+#include "tools/package/package.h"
 #include "tools/runner.h"
 
 namespace hone::tools {
@@ -93,7 +93,7 @@ Benchmark benchmark(const BenchRequest& request) {
   if (result.backend == "cpu") result.instruction_set = cpu_instruction_set();
 
   const Stopwatch loading;
-  const Module module = with_warnings(open_model(request.model, request.import));
+  const Module module = with_warnings(open_path(request.model, request.import));
   Runner runner(module, request.engine);
   result.load = loading.elapsed();
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "formats/samples/values.h"
-#include "import/open_model.h"
 #include "tools/console.h"
+#include "tools/package/package.h"
 #include "tools/report/page.h"
 
 namespace hone::tools {
@@ -14,12 +14,12 @@ namespace {
 /// The flags describe `a`. They serve `b` too if it cannot be imported without them.
 Module import_second(const CompareRequest& request) {
   try {
-    return with_warnings(import_model(request.b));
+    return with_warnings(import_path(request.b));
   } catch (const Error&) {
     const ImportOptions& options = request.import;
     if (options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) throw;
   }
-  return with_warnings(import_model(request.b, request.import));
+  return with_warnings(import_path(request.b, request.import));
 }
 
 std::vector<JudgedTensor> judge(const Comparison& comparison, const std::vector<Difference>& differences,
@@ -103,7 +103,7 @@ const JudgedTensor* first_departure(std::span<const JudgedTensor> tensors) {
 
 CompareReport compare_models(const CompareRequest& request, const Host& host) {
   if (!request.page.empty()) check_page_path(request.page);
-  const Module a = with_warnings(import_model(request.a, request.import));
+  const Module a = with_warnings(import_path(request.a, request.import));
   const Module b = import_second(request);
   Comparison comparison{{&a}, {&b}, {}, {request.engine}};
   // Models that cannot be paired should hear of that, not of their inputs.

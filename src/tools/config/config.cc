@@ -1,31 +1,12 @@
 #include "tools/config/config.h"
 
 #include <algorithm>
-#include <cstdlib>
 
-#include "base/file.h"
-#include "tools/config/stage_kinds.h"
 #include "tools/config/stage_options.h"
-#include "tools/spelling.h"
+#include "tools/input_files.h"
 
 namespace hone::tools {
 namespace {
-
-const IniSection* find_section(std::span<const IniSection> sections, std::string_view name) {
-  const auto section = std::ranges::find(sections, name, &IniSection::name);
-  return section == sections.end() ? nullptr : &*section;
-}
-
-void check_section_names(std::span<const IniSection> sections) {
-  // [backend] only concerns stages that Hone lacks.
-  std::vector<std::string_view> names = {"one-build", "onecc", "Environment", "backend"};
-  for (const StageKind& kind : stage_kinds()) names.push_back(kind.name);
-  for (const IniSection& section : sections) {
-    if (std::ranges::find(names, section.name) != names.end()) continue;
-    fail("{}: there is no section [{}]; did you mean [{}]?", section.place, section.name,
-         nearest_name(section.name, names));
-  }
-}
 
 const IniSection& find_switches(std::span<const IniSection> sections, const std::filesystem::path& path) {
   const IniSection* one_build = find_section(sections, "one-build");
@@ -37,110 +18,84 @@ const IniSection& find_switches(std::span<const IniSection> sections, const std:
   return one_build != nullptr ? *one_build : *onecc;
 }
 
-std::vector<const StageKind*> enabled_stages(const IniSection& switches) {
+/// Adds the groups that it includes to `groups`.
+std::vector<const StageKind*> read_switches(const IniSection& switches, std::vector<std::string>& groups) {
   std::vector<const StageKind*> enabled;
   OptionList options;
   for (const StageKind& kind : stage_kinds()) {
-    options.push_back({kind.name, [&enabled, &kind](const std::string& value) {
-                         if (!parse_boolean(value)) return;
-                         for (const StageKind* other : enabled) {
-                           require(!kind.is_importer() || !other->is_importer(),
-                                   "only one importer can be on, and {} is", other->name);
-                         }
-                         enabled.push_back(&kind);
-                       }});
+    options.push_back(switch_option(kind.name, "", [&] {
+      for (const StageKind* other : enabled)
+        require(!kind.is_importer() || !other->is_importer(), "only one importer can be on, and {} is", other->name);
+      enabled.push_back(&kind);
+    }));
   }
-  options.push_back({"include", [](const std::string& value) {
-                       require(value == "O1", "there is no group of options {}; the only one is 'O1'", quote(value));
+  options.push_back({"include", "", [&](std::string names) {
+                       std::ranges::replace_if(
+                           names, [](char letter) { return letter == ',' || letter == '\t'; }, ' ');
+                       for (const std::string& name : split_list(names, ' ')) {
+                         if (!name.empty()) group_options(groups.emplace_back(name));
+                       }
                      }});
   apply_options(switches, options);
   require(!enabled.empty(), "{}: [{}] switches no stage on", switches.place, switches.name);
-  for (const StageKind* kind : enabled) {
-    at_key(switches, *switches.find(kind->name),
-           [&] { require(kind->options != nullptr, "this stage is not supported by Hone; set it to False"); });
-  }
   std::ranges::sort(enabled);
   return enabled;
 }
 
-/// Runs `check`, and blames the key, which the section must have, for an error.
-void check_key(const IniSection& section, std::string_view key, const std::function<void()>& check) {
-  const IniEntry* entry = section.find(key);
-  if (entry == nullptr) fail("{}: [{}] needs the option '{}'", section.place, section.name, key);
-  at_key(section, *entry, check);
-}
-
-bool is_written_by(std::span<const Stage> stages, const std::filesystem::path& path) {
-  const auto resolve = [](const std::filesystem::path& name) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(name), ignored);
-  };
-  return std::ranges::any_of(stages, [&](const Stage& stage) { return resolve(stage.output) == resolve(path); });
-}
-
-void check_files(const IniSection& section, const Stage& stage, std::span<const Stage> earlier) {
-  check_key(section, "input_path", [&] {
-    std::error_code ignored;
-    if (!is_written_by(earlier, stage.input) && !std::filesystem::is_directory(stage.input, ignored)) {
-      map_file(stage.input);
-    }
-  });
-  check_key(section, "output_path", [&] { check_output_path(stage.output); });
-  for (const std::string& file : stage.data.arguments)
-    check_key(section, "input_data", [&] { find_data_format(file); });
-  if (stage.report.evaluate && !stage.report.test_data.empty()) {
-    check_key(section, "test_data", [&] { find_data_format(stage.report.test_data); });
-  }
+void read_target(std::span<const IniSection> sections, TaskContext& context) {
+  const IniSection* section = find_section(sections, "backend");
+  if (section == nullptr) return;
+  apply_options(*section, OptionList{{"target"}});
+  if (context.target.empty()) context.target = section->value_of("target");
 }
 
 }  // namespace
 
-Config read_config(const std::filesystem::path& path) {
+void add_config(Build& build, const std::filesystem::path& path, TaskContext context) {
   const std::vector<IniSection> sections = read_ini(path);
-  check_section_names(sections);
+  std::vector<std::string_view> names = stage_names();
+  names.insert(names.end(), {"one-build", "onecc", "Environment", "backend"});
+  check_section_names(sections, names);
   const IniSection& switches = find_switches(sections, path);
-
-  Config config;
-  if (const IniSection* section = find_section(sections, "Environment")) config.environment = section->entries;
-  for (const StageKind* kind : enabled_stages(switches)) {
+  for (const std::string& group : context.groups) group_options(group);
+  read_target(sections, context);
+  if (const IniSection* section = find_section(sections, "Environment")) {
+    for (const IniEntry& variable : section->entries) build.set_variable(variable);
+  }
+  bool is_backend_used = context.backend.empty();
+  for (const StageKind* kind : read_switches(switches, context.groups)) {
     const IniSection* section = find_section(sections, kind->name);
     if (section == nullptr) {
-      fail("{}: {} is on, but there is no [{}] section with its input_path and output_path",
-           switches.find(kind->name)->place, kind->name, kind->name);
+      fail("{}: {} is on, but there is no [{}] section with its options", switches.find(kind->name)->place, kind->name,
+           kind->name);
     }
-    Stage stage{.name = section->name};
-    const bool has_groups = kind->options == optimize_options;
-    apply_options(has_groups ? with_group_options(*section, switches.find("include") != nullptr) : *section,
-                  kind->options(stage));
-    if (const IniEntry* shapes = section->find("input_shapes")) {
-      at_key(*section, *shapes, [&] { set_input_shapes(stage, shapes->value); });
-    }
-    if (stage.quantization) {
-      in_context([&] { return fmt::format("{}: [{}]", section->place, section->name); },
-                 [&] { finish_quantize_stage(stage, *section, *stage.quantization); });
-    }
-    config.stages.push_back(std::move(stage));
+    TaskContext own = context;
+    if (kind->name == "one-infer") own.backend.clear();
+    is_backend_used |= kind->has_backend && !own.backend.empty();
+    build.add(*kind, *section, own);
   }
-  // Files come last: a misspelt key is the more useful thing to hear of.
-  for (std::size_t index = 0; index < config.stages.size(); ++index) {
-    const Stage& stage = config.stages[index];
-    check_files(*find_section(sections, stage.name), stage, std::span(config.stages).first(index));
-  }
-  return config;
+  require(is_backend_used, "{}: a backend is chosen, but neither one-codegen nor one-profile is on", path.string());
 }
 
-void Config::fix_input_shape(const std::string& name, const Shape& shape) {
-  std::map<std::string, Shape>& shapes = stages.front().import.input_shapes;
-  if (name.empty() || shapes.contains("")) shapes.clear();
-  shapes[name] = shape;
-}
-
-void run_config(const Config& config, const EngineOptions& engine) {
-  for (const IniEntry& variable : config.environment) {
-    require(::setenv(variable.key.c_str(), variable.value.c_str(), 1) == 0, "{}: {} is no name for a variable",
-            variable.place, quote(variable.key));
+void add_stage_command(Build& build, const StageKind& kind, const StageCommand& command, TaskContext context) {
+  IniSection section{std::string(kind.name)};
+  require(command.section.empty() || !command.config.empty(), "--section needs --config");
+  if (!command.config.empty()) {
+    const std::vector<IniSection> sections = read_ini(command.config);
+    const std::string& name = command.section.empty() ? section.name : command.section;
+    const IniSection* found = find_section(sections, name);
+    if (found == nullptr) fail("{}: there is no [{}] section with options", command.config.string(), name);
+    section = *found;
+    if (kind.has_backend) read_target(sections, context);
   }
-  for (const Stage& stage : config.stages) run_stage(stage, engine, command_host());
+  for (const IniEntry& flag : command.flags) {
+    if (kind.has_backend && (flag.key == "backend" || flag.key == "target")) {
+      (flag.key == "backend" ? context.backend : context.target) = flag.value;
+    } else {
+      section.set(flag);
+    }
+  }
+  build.add(kind, section, context);
 }
 
 }  // namespace hone::tools

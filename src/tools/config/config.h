@@ -1,27 +1,26 @@
-// `hone build`: the configs of ONE's `one-build` and `onecc`.
+// The ways in which ONE's users name stages: configs, workflows, and a command's flags.
 #pragma once
 
 #include <filesystem>
-#include <vector>
 
-#include "hone/engine.h"
-#include "tools/config/ini.h"
-#include "tools/stage.h"
+#include "tools/config/build.h"
 
 namespace hone::tools {
 
-struct Config {
-  std::vector<IniEntry> environment;
-  /// Those that are switched on, in the order in which they run.
-  std::vector<Stage> stages;
+/// Adds the stages that a config switches on.
+void add_config(Build& build, const std::filesystem::path& path, TaskContext context);
 
-  /// For the first stage, over what its section says. The name may be empty for the only input.
-  void fix_input_shape(const std::string& name, const Shape& shape);
+/// Adds the steps and the configs of a workflow file.
+void add_workflows(Build& build, const std::filesystem::path& path, const TaskContext& context);
+
+struct StageCommand {
+  std::vector<IniEntry> flags;
+  /// If given, its section has the options that no flag sets.
+  std::filesystem::path config;
+  /// By default, the one that has the command's name.
+  std::string section;
 };
 
-/// Checks all that can be known before a stage runs: sections, keys, values, and the files that they name.
-Config read_config(const std::filesystem::path& path);
-
-void run_config(const Config& config, const EngineOptions& engine);
+void add_stage_command(Build& build, const StageKind& kind, const StageCommand& command, TaskContext context);
 
 }  // namespace hone::tools

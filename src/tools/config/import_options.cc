@@ -6,8 +6,6 @@
 namespace hone::tools {
 namespace {
 
-using Value = const std::string&;
-
 std::vector<std::string> parse_names(Value value) {
   std::vector<std::string> names = split_list(value, ',');
   require(std::ranges::count(names, "") == 0, "{} has an empty name", quote(value));
@@ -16,29 +14,35 @@ std::vector<std::string> parse_names(Value value) {
 
 /// Switches that steer ONE's chain of converters, and whose result Hone gives whether they are on or off.
 void add_harmless_switches(OptionList& options, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) options.push_back({name, parse_boolean});
+  for (const std::string_view name : names) options.push_back(switch_option(name, "No effect"));
+}
+
+void refuse_keras() {
+  fail("Keras files are not supported; write a SavedModel with model.export(FOLDER), and name that");
 }
 
 /// Importers translate node by node, so their result needs the passes.
 OptionList foreign_options(Stage& stage) {
   stage.passes = default_passes();
+  OptionList options = file_options(stage);
   const OptionList own = {
-      {"input_arrays", [&](Value value) { stage.import.inputs = parse_names(value); }},
-      {"output_arrays", [&](Value value) { stage.import.outputs = parse_names(value); }},
+      {"input_arrays", "The names of the inputs, between commas",
+       [&](Value value) { stage.import.inputs = parse_names(value); }, 'I'},
       // It is read by set_input_shapes(), once the names are known.
-      {"input_shapes", [](Value) {}},
-      {"converter_version",
+      {.name = "input_shapes", .help = "Their shapes, as in 1,224,224,3:1,10", .letter = 's'},
+      {"output_arrays", "The names of the outputs", [&](Value value) { stage.import.outputs = parse_names(value); },
+       'O'},
+      {"converter_version", "v1 or v2, to no effect",
        [](Value value) {
          parse_choice<bool>(value, {{"v1", true}, {"v2", true}});
        }},
-      // A file's content says what it is.
-      {"model_format",
+      {"model_format", "graph_def or saved_model, to no effect: the content tells",
        [](Value value) {
+         if (to_lower(value) == "keras_model") refuse_keras();
          parse_choice<bool>(value, {{"graph_def", true}, {"saved_model", true}});
        }},
   };
-  OptionList options = common_options(stage);
-  options.insert(options.end(), own.begin(), own.end());
+  append(options, own);
   add_harmless_switches(options, {"v1", "v2", "save_intermediate", "experimental_disable_batchmatmul_unfold"});
   return options;
 }
@@ -47,15 +51,7 @@ OptionList foreign_options(Stage& stage) {
 
 OptionList import_tf_options(Stage& stage) {
   OptionList options = foreign_options(stage);
-  const auto refuse_keras = [](bool is_keras) {
-    require(!is_keras, "Keras files are not supported; write a SavedModel with model.export(FOLDER), and name that");
-  };
-  Option& format = *std::ranges::find(options, "model_format", &Option::name);
-  format.set = [refuse_keras, set = format.set](Value value) {
-    refuse_keras(to_lower(value) == "keras_model");
-    set(value);
-  };
-  options.push_back({"keras_model", [refuse_keras](Value value) { refuse_keras(parse_boolean(value)); }});
+  options.push_back(switch_option("keras_model", "", refuse_keras));
   add_harmless_switches(options, {"graph_def", "saved_model"});
   return options;
 }
@@ -68,13 +64,14 @@ OptionList import_bcq_options(Stage& stage) {
 OptionList import_onnx_options(Stage& stage) {
   OptionList options = foreign_options(stage);
   add_harmless_switches(options, {"keep_io_order", "disable_ext", "force_ext"});
-  const auto unroll = [&stage](const char* op) {
-    return [&stage, op](Value value) {
-      if (parse_boolean(value)) stage.import.unrolled.insert(op);
-    };
+  const OptionList own = {
+      switch_option("unroll_rnn", "Give each step of an RNN its own operators",
+                    [&] { stage.import.unrolled.insert("RNN"); }),
+      switch_option("unroll_lstm", "The same for an LSTM", [&] { stage.import.unrolled.insert("LSTM"); }),
+      switch_option("dynamic_batch_to_single_batch", "Fix an open first axis at 1",
+                    [&] { stage.passes.push_back({Pass::kFixBatch}); }),
   };
-  options.push_back({"unroll_rnn", unroll("RNN")});
-  options.push_back({"unroll_lstm", unroll("LSTM")});
+  append(options, own);
   return options;
 }
 

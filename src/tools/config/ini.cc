@@ -3,9 +3,12 @@
 #include <ini.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/check.h"
 #include "base/text.h"
+#include "tools/input_files.h"
+#include "tools/spelling.h"
 #include "tools/text_file.h"
 
 namespace hone::tools {
@@ -54,14 +57,28 @@ void configure_inih() {
   ini_inline_comment_prefixes = comment_marks.data();
 }
 
+void end_key_at_last_equals(Parse::Key& key, const std::string& line) {
+  const std::size_t equals = key.value.rfind('=');
+  if (equals == std::string::npos) return;
+  key.key = split_list(key.key + line.at(line.find_first_of("=:")) + key.value.substr(0, equals), '\n')[0];
+  key.value = split_list(key.value, '=').back();
+}
+
 }  // namespace
 
 const IniEntry* IniSection::find(std::string_view key) const {
   const auto entry = std::ranges::find(entries, key, &IniEntry::key);
-  return entry == entries.end() ? nullptr : &*entry;
+  return entry == entries.end() || entry->value.empty() ? nullptr : &*entry;
 }
 
-std::vector<IniSection> read_ini(const std::filesystem::path& path) {
+std::string IniSection::value_of(std::string_view key) const { return find(key) == nullptr ? "" : find(key)->value; }
+
+void IniSection::set(const IniEntry& entry) {
+  std::erase_if(entries, [&](const IniEntry& other) { return other.key == entry.key; });
+  entries.push_back(entry);
+}
+
+std::vector<IniSection> read_ini(const std::filesystem::path& path, IniKeys keys) {
   const auto place = [&](std::size_t line) { return fmt::format("{}:{}", path.string(), line); };
   Parse parse{.lines = read_lines(path)};
   for (std::size_t index = 0; index < parse.lines.size(); ++index) {
@@ -74,16 +91,32 @@ std::vector<IniSection> read_ini(const std::filesystem::path& path) {
   }
 
   std::vector<IniSection> sections;
-  for (const Parse::Key& key : parse.keys) {
+  std::map<std::string, std::size_t> positions;
+  std::map<std::pair<std::string, std::string>, std::size_t> lines;
+  for (Parse::Key& key : parse.keys) {
     require(key.heading_line != 0, "{}: {} stands before any [section]", place(key.line), quote(key.key));
-    auto section = std::ranges::find(sections, key.section, &IniSection::name);
-    if (section == sections.end()) section = sections.insert(section, {key.section, place(key.heading_line), {}});
-    if (const IniEntry* earlier = section->find(key.key)) {
-      fail("{}: [{}] sets {} again, after {}", place(key.line), key.section, quote(key.key), earlier->place);
+    if (keys == IniKeys::kMayHoldColons) end_key_at_last_equals(key, parse.lines[key.line - 1]);
+    const auto [position, is_new] = positions.emplace(key.section, sections.size());
+    if (is_new) sections.push_back({key.section, place(key.heading_line), {}});
+    if (const auto [earlier, is_first] = lines.emplace(std::pair(key.section, key.key), key.line); !is_first) {
+      fail("{}: [{}] sets {} again, after {}", place(key.line), key.section, quote(key.key), place(earlier->second));
     }
-    section->entries.push_back({key.key, key.value, place(key.line)});
+    sections[position->second].entries.push_back({key.key, key.value, place(key.line)});
   }
   return sections;
+}
+
+const IniSection* find_section(std::span<const IniSection> sections, std::string_view name) {
+  const auto section = std::ranges::find(sections, name, &IniSection::name);
+  return section == sections.end() ? nullptr : &*section;
+}
+
+void check_section_names(std::span<const IniSection> sections, const std::vector<std::string_view>& names) {
+  for (const IniSection& section : sections) {
+    if (std::ranges::find(names, section.name) != names.end()) continue;
+    fail("{}: there is no section [{}]; did you mean [{}]?", section.place, section.name,
+         nearest_name(section.name, names));
+  }
 }
 
 }  // namespace hone::tools

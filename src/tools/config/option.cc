@@ -2,13 +2,42 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "tools/spelling.h"
 
 namespace hone::tools {
 
+Option switch_option(std::string_view name, std::string_view help, const std::function<void()>& on, char letter) {
+  const auto set = [on](Value value) {
+    if (parse_boolean(value) && on) on();
+  };
+  return {name, help, set, letter, Option::Form::kSwitch};
+}
+
+void append(OptionList& options, const OptionList& more) { options.insert(options.end(), more.begin(), more.end()); }
+
 void at_key(const IniSection& section, const IniEntry& entry, const std::function<void()>& body) {
-  in_context([&] { return fmt::format("{}: [{}] {}", entry.place, section.name, entry.key); }, body);
+  const auto place = [&] {
+    if (entry.place.empty()) return (entry.key.size() == 1 ? "-" : "--") + entry.key;
+    return fmt::format("{}: [{}] {}", entry.place, section.name, entry.key);
+  };
+  in_context(place, body);
+}
+
+void check_key(const IniSection& section, std::string_view key, const std::function<void(Value)>& check) {
+  const IniEntry* entry = section.find(key);
+  if (entry == nullptr) fail("{} needs the option '{}'", describe_section(section), key);
+  at_key(section, *entry, [&] { check(entry->value); });
+}
+
+std::string describe_section(const IniSection& section) {
+  return section.place.empty() ? section.name : fmt::format("{}: [{}]", section.place, section.name);
+}
+
+std::string expand_home(Value path) {
+  const char* home = std::getenv("HOME");
+  return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
 }
 
 void apply_options(const IniSection& section, std::span<const Option> options) {
@@ -20,10 +49,7 @@ void apply_options(const IniSection& section, std::span<const Option> options) {
       fail("{}: [{}] has no option {}; did you mean '{}'?", entry.place, section.name, quote(entry.key),
            nearest_name(entry.key, names));
     }
-    at_key(section, entry, [&] {
-      require(!entry.value.empty(), "it has no value");
-      option->set(entry.value);
-    });
+    if (!entry.value.empty()) at_key(section, entry, [&] { option->set(entry.value); });
   }
 }
 
@@ -41,20 +67,6 @@ float parse_percentile(std::string_view value) {
   require(error == std::errc() && end == last && number >= 0 && number <= 100, "{} is not a number from 0 to 100",
           quote(value));
   return number;
-}
-
-void add_unsupported_switches(OptionList& options, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    options.push_back({name, [](const std::string& value) {
-                         require(!parse_boolean(value), "this is not supported by Hone; set it to False or remove it");
-                       }});
-  }
-}
-
-void add_unsupported_options(OptionList& options, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    options.push_back({name, [](const std::string&) { fail("this is not supported by Hone; remove it"); }});
-  }
 }
 
 }  // namespace hone::tools

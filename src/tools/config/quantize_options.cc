@@ -4,19 +4,28 @@
 
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
-#include "tools/config/data_options.h"
 #include "tools/config/stage_options.h"
+#include "tools/input_files.h"
 #include "tools/quantize_settings.h"
 
 namespace hone::tools {
 namespace {
 
-using Value = const std::string&;
 using enum DataType;
 
+struct Action {
+  std::string_view name;
+  std::string_view help;
+};
+
 /// Each does something else in the place of quantising weights and activations.
-constexpr std::array kActions = {"quantize_weights", "force_quantparam", "copy_quantparam", "requantize",
-                                 "fake_quantize"};
+constexpr std::array<Action, 5> kActions = {{
+    {"quantize_weights", "Narrow only the weights"},
+    {"force_quantparam", "Give tensors of a quantised model a scale and a zero point"},
+    {"copy_quantparam", "Give them those of other tensors"},
+    {"requantize", "Turn an int8 model into uint8, or the reverse"},
+    {"fake_quantize", "Make each integer operator a float one between DEQUANTIZE and QUANTIZE"},
+}};
 
 template <class T>
 T parse_number(std::string_view value) {
@@ -28,17 +37,7 @@ T parse_number(std::string_view value) {
   return number;
 }
 
-/// Between commas.
-std::vector<std::string> parse_list(std::string_view value) {
-  std::vector<std::string> items;
-  for (std::size_t first = 0; first <= value.size();) {
-    const std::size_t last = std::min(value.find(',', first), value.size());
-    std::string& item = items.emplace_back(value.substr(first, last - first));
-    item.erase(item.find_last_not_of(' ') + 1).erase(0, item.find_first_not_of(' '));
-    first = last + 1;
-  }
-  return items;
-}
+std::vector<std::string> parse_list(std::string_view value) { return split_list(value, ','); }
 
 template <class T>
 std::vector<T> parse_numbers(Value value) {
@@ -52,10 +51,9 @@ DataType parse_stored_type(Value value) {
       value, {{"uint8", kUInt8}, {"int8", kInt8}, {"int16", kInt16}, {"int4", kInt4}, {"float16", kFloat16}});
 }
 
-Option refused_when_on(std::string_view name, std::string_view reason) {
-  return {name, [reason](Value value) {
-            require(!parse_boolean(value), "this is not supported by Hone: {}; set it to False or remove it", reason);
-          }};
+Option refused_when_on(std::string_view name, std::string_view reason, char letter = 0) {
+  return switch_option(
+      name, "", [reason] { fail("this is not supported by Hone: {}; set it to False or remove it", reason); }, letter);
 }
 
 bool is_on(const IniSection& section, std::string_view key) {
@@ -114,7 +112,7 @@ void plan_quantizing(const Stage& stage, const IniSection& section, QuantizeOpti
 
 std::string_view chosen_action(const IniSection& section) {
   std::string_view chosen;
-  for (const std::string_view action : kActions) {
+  for (const auto& [action, help] : kActions) {
     if (!is_on(section, action)) continue;
     require(chosen.empty(), "{} and {} exclude each other", chosen, action);
     chosen = action;
@@ -133,46 +131,97 @@ DataType parse_model_type(Value value) {
   return parse_choice<DataType>(value, {{"float32", kFloat32}, {"uint8", kUInt8}, {"int8", kInt8}});
 }
 
+RangeMethod parse_mode(Value value) {
+  using enum RangeMethod;
+  return parse_choice<RangeMethod>(value, {{"percentile", kPercentile},
+                                           {"moving_average", kMovingAverage},
+                                           {"min_max", kMinMax},
+                                           {"least_error", kLeastError}});
+}
+
+OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
+  return {
+      {"input_model_dtype", "float32; for --requantize, int8 or uint8", parse_model_type},
+      {"input_dtype", "", parse_model_type},
+      {"quantized_dtype", "uint8 (default), int8 or int16",
+       [&](Value value) { settings.type = parse_stored_type(value); }},
+      {"granularity", "layer (default) or channel",
+       [&](Value value) { settings.granularity = parse_granularity(value); }},
+      {"input_type", "float32, uint8, int8 or int16; --quantized_dtype by default",
+       [&](Value value) { settings.input_type = parse_activation_type(value); }},
+      {"output_type", "Likewise", [&](Value value) { settings.output_type = parse_activation_type(value); }},
+      {"quant_config", "A JSON file with the types of layers",
+       [&](Value value) { read_quant_config(stage.quant_config = expand_home(value)); }},
+      {"min_sqnr", "Raise the cheapest layers until every output reaches these decibels",
+       [&](Value value) { settings.min_sqnr = parse_number<double>(value); }},
+      switch_option("TF-style_maxpool", "No effect: a max pool always has the scale of its input"),
+  };
+}
+
+OptionList calibration_options(Stage& stage, QuantizeOptions& settings) {
+  return {
+      {"input_data", "Samples for calibration; seeded random data by default",
+       [&](Value value) { stage.data.arguments = {expand_home(value)}; }, 'd'},
+      {"input_data_format", "h5, list, dir, npy or npz; by default the file tells",
+       [&](Value value) { stage.data.format = parse_data_format(value); }, 'f'},
+      {"mode", "percentile (default), moving_average, min_max or least_error",
+       [&](Value value) { settings.ranges = parse_mode(value); }},
+      {"min_percentile", "Of the samples' smallest values; 1 by default",
+       [&](Value value) { settings.min_percentile = parse_percentile(value); }},
+      {"max_percentile", "Of their largest values; 99 by default",
+       [&](Value value) { settings.max_percentile = parse_percentile(value); }},
+      {"moving_avg_batch", "Samples in each step; 16 by default",
+       [&](Value value) { settings.moving_average_batch = parse_number<int>(value); }},
+      {"moving_avg_const", "The weight of a step; 0.1 by default",
+       [&](Value value) { settings.moving_average_constant = parse_number<float>(value); }},
+  };
+}
+
+OptionList evaluation_options(ReportRequest& report) {
+  OptionList options = {
+      switch_option("evaluate_result", "Compare the two models on test data, and print the figures below",
+                    [&] { report.evaluate = true; }),
+      {"test_data", "Samples for that", [&](Value value) { report.test_data = expand_home(value); }},
+  };
+  for (const MetricName& name : kMetricNames)
+    options.push_back(switch_option(name.config_key, name.title, [&] { report.metrics.insert(name.metric); }));
+  return options;
+}
+
+/// finish_quantize_stage() reads these from the section.
+OptionList action_options() {
+  OptionList options = {
+      {"tensor_name", "For --force_quantparam; it and the next two may be repeated"},
+      {"scale", "That tensor's scale", parse_numbers<float>},
+      {"zero_point", "Its zero point", parse_numbers<std::int64_t>},
+      {"src_tensor_name", "For --copy_quantparam; it and the next may be repeated"},
+      {"dst_tensor_name", "The tensor that gets its scale"},
+  };
+  for (Option& option : options) option.form = Option::Form::kList;
+  for (const auto& [name, help] : kActions) options.push_back(switch_option(name, help));
+  return options;
+}
+
+OptionList refused_options() {
+  return {
+      refused_when_on("ampq", "its own search takes a figure in decibels, such as min_sqnr=30"),
+      {"ampq_algorithm"},
+      {"ampq_qerror_ratio"},
+      {"bisection_type"},
+      refused_when_on("save_intermediate", "there are no files between its steps"),
+      refused_when_on("save_min_max", "ranges are shown by 'hone quantize --report', and not stored in the model"),
+      refused_when_on("generate_profile_data", "'hone bench --profile' needs no data in the model", 'p'),
+  };
+}
+
 }  // namespace
 
 OptionList quantize_options(Stage& stage) {
   QuantizeOptions& settings = stage.quantization.emplace(one_quantize_defaults());
-  const OptionList own = {
-      {"input_dtype", parse_model_type},
-      {"input_model_dtype", parse_model_type},
-      {"quantized_dtype", [&](Value value) { settings.type = parse_stored_type(value); }},
-      {"granularity", [&](Value value) { settings.granularity = parse_granularity(value); }},
-      {"input_type", [&](Value value) { settings.input_type = parse_activation_type(value); }},
-      {"output_type", [&](Value value) { settings.output_type = parse_activation_type(value); }},
-      {"mode",
-       [&](Value value) {
-         settings.ranges = parse_choice<RangeMethod>(value, {{"percentile", RangeMethod::kPercentile},
-                                                             {"moving_average", RangeMethod::kMovingAverage},
-                                                             {"min_max", RangeMethod::kMinMax},
-                                                             {"least_error", RangeMethod::kLeastError}});
-       }},
-      {"min_percentile", [&](Value value) { settings.min_percentile = parse_percentile(value); }},
-      {"max_percentile", [&](Value value) { settings.max_percentile = parse_percentile(value); }},
-      {"moving_avg_batch", [&](Value value) { settings.moving_average_batch = parse_number<int>(value); }},
-      {"moving_avg_const", [&](Value value) { settings.moving_average_constant = parse_number<float>(value); }},
-      {"min_sqnr", [&](Value value) { settings.min_sqnr = parse_number<double>(value); }},
-      {"quant_config", [&](Value value) { read_quant_config(stage.quant_config = value); }},
-      {"scale", parse_numbers<float>},
-      {"zero_point", parse_numbers<std::int64_t>},
-      // A max pool always has the scale of its input, which runtimes demand.
-      {"TF-style_maxpool", parse_boolean},
-      refused_when_on("ampq", "its own search takes a figure in decibels, such as min_sqnr=30"),
-      refused_when_on("save_intermediate", "there are no files between its steps"),
-      refused_when_on("save_min_max", "ranges are shown by 'hone quantize --report', and not stored in the model"),
-      refused_when_on("generate_profile_data", "'hone bench --profile' needs no data in the model"),
-  };
-  OptionList options = common_options(stage);
-  options.insert(options.end(), own.begin(), own.end());
-  add_data_options(options, stage);
-  for (const std::string_view action : kActions) options.push_back({action, parse_boolean});
-  for (const std::string_view key :
-       {"tensor_name", "src_tensor_name", "dst_tensor_name", "ampq_algorithm", "ampq_qerror_ratio", "bisection_type"})
-    options.push_back({key, [](Value) {}});
+  OptionList options = file_options(stage);
+  for (const OptionList& more : {scheme_options(stage, settings), calibration_options(stage, settings),
+                                 evaluation_options(stage.report), action_options(), refused_options()})
+    append(options, more);
   return options;
 }
 

@@ -6,12 +6,12 @@
 #include "base/file.h"
 #include "formats/flat/flat.h"
 #include "graph/topology.h"
-#include "import/open_model.h"
 #include "ops/infer_shapes.h"
 #include "ops/registry.h"
 #include "passes/lowering.h"
 #include "runtime/program.h"
 #include "tools/console.h"
+#include "tools/package/package.h"
 
 namespace hone::tools {
 namespace {
@@ -41,12 +41,26 @@ Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {
 }
 
 Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options) {
+  const bool is_unchanged = options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty();
   std::error_code ignored;
-  Bytes file = std::filesystem::is_directory(path, ignored) ? Bytes() : map_file(path);
-  const std::optional<Format> format = identify_flat(file);
-  if (format && options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty()) return file;
-  const Module module = lowered_for(format.value_or(Format::kTflite), with_warnings(open_model(path, options)));
-  return in_module(module, [&] { return write_flat(module, format.value_or(Format::kTflite)); });
+  Bytes file;
+  Format usual = Format::kTflite;
+  std::vector<std::string> warnings;
+  if (is_package(path)) {
+    const Package package = read_package(path);
+    file = package.file;
+    usual = Format::kCircle;
+    warnings = package.model.warnings;
+  } else if (!std::filesystem::is_directory(path, ignored)) {
+    file = map_file(path);
+  }
+  if (identify_flat(file) && is_unchanged) {
+    print_warnings(warnings);
+    return file;
+  }
+  const Format written = identify_flat(file).value_or(usual);
+  const Module module = lowered_for(written, with_warnings(open_path(path, options)));
+  return in_module(module, [&] { return write_flat(module, written); });
 }
 
 }  // namespace

@@ -1,0 +1,22 @@
+// The program under the names of ONE's commands.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/config/task.h"
+
+namespace hone::tools {
+
+/// The arguments are at fault, which gives another exit status.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+bool is_one_command(const std::string& name);
+
+/// The first word is the command's name.
+void run_one_command(std::vector<std::string> words, TaskContext context);
+
+}  // namespace hone::tools

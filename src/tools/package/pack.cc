@@ -1,0 +1,172 @@
+#include "tools/package/pack.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/flat/flat.h"
+#include "formats/model_file.h"
+#include "tools/console.h"
+#include "tools/file_names.h"
+#include "tools/package/join.h"
+#include "tools/partition/connections.h"
+
+namespace hone::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Connects each input to the latest output of its name, if there is one.
+class NameWiring {
+ public:
+  /// `files` are those of `models`. One that must hand its input on is written anew.
+  NameWiring(std::vector<Module>& models, std::vector<Bytes>& files) : models_(models), files_(files) {
+    for (std::size_t model = 0; model < models.size(); ++model) add(model);
+  }
+
+  /// Without names, the inputs are those that nothing feeds, and the outputs those that nothing reads.
+  Wiring finish(const std::optional<ModelEdges>& whole) {
+    if (!whole) {
+      for (const Link& link : wiring_.links) std::erase(wiring_.outputs, link.from);
+      return wiring_;
+    }
+    wiring_.inputs = find_all(inputs_, whole->inputs, "input");
+    wiring_.outputs = find_all(outputs_, whole->outputs, "output");
+    return wiring_;
+  }
+
+ private:
+  using Names = std::map<std::string, Port>;
+
+  static std::vector<Port> find_all(const Names& ports, std::span<const std::string> names, std::string_view noun) {
+    std::vector<Port> found;
+    for (const std::string& name : names) {
+      require(ports.contains(name), "none of the models has the {} {}", noun, quote(name));
+      found.push_back(ports.at(name));
+    }
+    return found;
+  }
+
+  std::vector<std::string> names_of(std::size_t model, const std::vector<TensorId>& ids) const {
+    std::vector<std::string> names;
+    for (const TensorId id : ids) {
+      const std::string& name = models_[model].main().tensors[id].name;
+      require(!name.empty() && std::ranges::count(names, name) == 0,
+              "{}: models are connected by name, but {} is not the name of one input or output", models_[model].source,
+              quote(name));
+      names.push_back(name);
+    }
+    return names;
+  }
+
+  /// An input of a package feeds one model, so that model gives it to the others as a further output.
+  Port hand_on(Port input) {
+    Graph& graph = models_[input.model].main();
+    graph.outputs.push_back(graph.inputs[input.position]);
+    files_[input.model] = write_flat(models_[input.model], identify_flat(files_[input.model]).value());
+    return {input.model, graph.outputs.size() - 1};
+  }
+
+  void add(std::size_t model) {
+    Port port{model};
+    for (const std::string& name : names_of(model, models_[model].main().inputs)) {
+      if (!outputs_.contains(name) && inputs_.contains(name)) outputs_[name] = hand_on(inputs_[name]);
+      if (outputs_.contains(name)) {
+        wiring_.links.push_back({outputs_[name], port});
+      } else {
+        wiring_.inputs.push_back(inputs_[name] = port);
+      }
+      ++port.position;
+    }
+    port.position = 0;
+    for (const std::string& name : names_of(model, models_[model].main().outputs)) {
+      wiring_.outputs.push_back(outputs_[name] = port);
+      ++port.position;
+    }
+  }
+
+  std::vector<Module>& models_;
+  std::vector<Bytes>& files_;
+  Names inputs_;
+  Names outputs_;
+  Wiring wiring_;
+};
+
+Wiring connect_by_name(std::span<const fs::path> paths, std::vector<Bytes>& files,
+                       const std::optional<ModelEdges>& whole) {
+  std::vector<Module> models;
+  for (const fs::path& path : paths) models.push_back(load_module(path));
+  Wiring wiring = NameWiring(models, files).finish(whole);
+  if (wiring.links.empty() && !whole)
+    print_warning("no input has the name of an earlier output, so no models are connected");
+  join_models(std::move(models), wiring);
+  return wiring;
+}
+
+std::string type_of(const fs::path& path, const Bytes& file) {
+  const std::optional<Format> format = identify_flat(file);
+  // What the compiler of ONE's NPU writes.
+  if (!format && path.extension() == ".tvn") return "tvn";
+  require(format.has_value(), "{}: it is not a TFLite or Circle model; 'hone convert' makes one", path.string());
+  in_context([&] { return path.string(); }, [&] { read_flat(file); });
+  return format == Format::kCircle ? "circle" : "tflite";
+}
+
+std::set<std::string> models_in(const fs::path& folder) {
+  try {
+    const std::vector<std::string> names = read_manifest(*open_container(folder)).models;
+    return {names.begin(), names.end()};
+  } catch (const Error&) {
+    // Then none of its files is known to be outdated.
+    return {};
+  }
+}
+
+}  // namespace
+
+bool names_zip(const fs::path& path) { return to_lower(path.extension().string()) == ".zip"; }
+
+void check_package_path(const fs::path& path) {
+  check_can_make_folder(names_zip(path) ? path.parent_path() : path);
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return;
+  require(!names_zip(path), "{}: cannot write: it is a folder", path.string());
+  require(fs::is_empty(path, ignored) || is_package(path),
+          "{}: cannot write: this folder is neither empty nor a package", path.string());
+}
+
+void run_pack(const PackRequest& request) {
+  check_package_path(request.package);
+  std::vector<fs::path> paths = request.models;
+  std::optional<ModelEdges> whole;
+  if (paths.size() == 1 && paths[0].extension() == ".json") {
+    const Connections connections = read_connections(request.models[0]);
+    whole = connections.source;
+    paths.clear();
+    for (const ModelEdges& part : connections.parts) paths.push_back(request.models[0].parent_path() / part.file);
+  }
+  require(paths.size() <= kMaxModels, "there are {} models, and the limit is {}", paths.size(), kMaxModels);
+
+  Manifest manifest;
+  std::vector<Bytes> files;
+  for (const fs::path& path : paths) {
+    manifest.types.push_back(type_of(path, files.emplace_back(map_file(path))));
+    const std::string name = entry_name(path.filename());
+    require(std::ranges::count(manifest.models, name) == 0, "two of the models are called {}", quote(name));
+    manifest.models.push_back(name);
+  }
+  if (paths.size() > 1) manifest.wiring = connect_by_name(paths, files, whole);
+
+  Entries entries = {{kManifestEntry, Bytes::copy_of(std::as_bytes(std::span<const char>(format_manifest(manifest))))}};
+  for (std::size_t index = 0; index < files.size(); ++index) entries[manifest.models[index]] = files[index];
+  make_folder(request.package.parent_path());
+  if (names_zip(request.package)) {
+    write_zip(request.package, entries);
+  } else {
+    write_folder(request.package, entries, models_in(request.package));
+  }
+  print_result(
+      fmt::format("pack: {} -> {}\n", printable(join(manifest.models, ", ")), printable(request.package.string())));
+}
+
+}  // namespace hone::tools
