@@ -29,13 +29,13 @@ std::string_view cause_of(const Json::exception& error) {
 Json parse_json(std::string_view text) {
   std::vector<std::set<std::string>> keys;
   // This pass keeps no value, since the library would then take quadratic time.
-  const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
+  const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     using enum Json::parse_event_t;
     require(depth <= kMaxDepth, "it is nested more than {} deep", kMaxDepth);
     if (event == object_start) keys.emplace_back();
     if (event == object_end) keys.pop_back();
-    if (event == key && !keys.back().insert(text_of(value)).second)
-      fail("it has the key {} twice", quote(text_of(value)));
+    if (event == key && !keys.back().insert(text_of(parsed)).second)
+      fail("it has the key {} twice", quote(text_of(parsed)));
     return event == object_start || event == array_start || event == key;
   };
   try {

@@ -5,6 +5,20 @@ import subprocess
 from nets import Net
 
 
+def run_command(*words, **options):
+    return subprocess.run(
+        list(map(str, words)), capture_output=True, text=True, errors="replace", timeout=600, **options
+    )
+
+
+def config_text(stages, switches="", **sections):
+    """Switches on the stages, each of which is a name and its keys."""
+    text = f"[onecc]\n{switches}\n" + "".join(f"{stage}=True\n" for stage in stages)
+    for name, keys in (stages | sections).items():
+        text += f"[{name}]\n" + "".join(f"{key}={value}\n" for key, value in keys.items())
+    return text
+
+
 def succeeded(result):
     assert result.returncode == 0, result.stderr
     return result.stdout

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 import pytest
 
 import hone
-from commands import output_of
+from commands import output_of, run_command
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -44,15 +43,37 @@ def example(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def hone_cli():
-    """Runs the `hone` that was built with the imported module, and returns its CompletedProcess."""
+def hone_program():
+    """The `hone` that was built with the imported module."""
     places = os.pathsep.join([str(Path(hone.__file__).parents[2]), sysconfig.get_path("scripts"), os.environ["PATH"]])
     command = os.environ.get("HONE_COMMAND") or shutil.which("hone", path=places)
     assert command, "the hone command is not built; set HONE_COMMAND if it is elsewhere"
+    return Path(command).resolve()
 
-    def run(*arguments, **options):
-        line = [Path(command).resolve(), *map(str, arguments)]
-        return subprocess.run(line, capture_output=True, text=True, errors="replace", timeout=600, **options)
+
+@pytest.fixture(scope="session")
+def hone_cli(hone_program):
+    """Runs it, and returns its CompletedProcess."""
+    return lambda *arguments, **options: run_command(hone_program, *arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def one_prefix(hone_program, tmp_path_factory):
+    """An installation of the commands alone, to which tests add groups, targets and vendors' programs."""
+    folder = tmp_path_factory.mktemp("one")
+    (folder / "bin").mkdir()
+    for program in (hone_program, *hone_program.parent.glob("one[-c]*")):
+        shutil.copy(program, folder / "bin", follow_symlinks=False)
+    return folder
+
+
+@pytest.fixture
+def one(one_prefix, tmp_path):
+    """Runs a line that starts with one of ONE's commands in a scratch folder. Further words may hold spaces."""
+
+    def run(line, *words, **options):
+        name, *arguments = line.split()
+        return run_command(one_prefix / "bin" / name, *arguments, *words, cwd=tmp_path, **options)
 
     return run
 

@@ -118,6 +118,7 @@ SAME_MEANING = {
     "sections reversed": "\n\n".join(reversed(CONFIG.split("\n\n"))),
     "long line": CONFIG.replace("=./", "=" + "./" * 300),
     "sections that are off": CONFIG + "[one-pack]\nanything=1\n[Environment]\nONECC_ENV=ONECC\n",
+    "keys left empty": CONFIG + "input_data=\ngranularity=\n[backend]\ntarget=\n",
     "unsupported but off": CONFIG.replace("tconv=True", "tconv=True\ngenerate_profile_data=False"),
 }
 
@@ -142,7 +143,7 @@ def test_other_spellings_give_the_same_bytes(build, tmp_path, spelling):
         (CONFIG.replace("one-optimize=", "one-optimise="), ":6: [one-build] has no option 'one-optimise'"),
         (CONFIG.replace("[one-quantize", "[one-quantise"), ":20: there is no section [one-quantise]; did you mean"),
         (CONFIG.replace("tconv=True", "tconv=maybe"), "fuse_batchnorm_with_tconv: 'maybe' is neither True nor False"),
-        (CONFIG.replace("one-pack=False", "one-pack=True"), ":8: [one-build] one-pack: this stage is not supported"),
+        (CONFIG.replace("one-pack=False", "one-pack=True"), ":8: one-pack is on, but there is no [one-pack] section"),
         (CONFIG.replace("onnx=False", "onnx=True"), ":5: [one-build] one-import-onnx: only one importer can be on"),
         (CONFIG.replace("=True", "=False"), "switches no stage on"),
         (CONFIG + "output_path=b.circle", ":23: [one-quantize] sets 'output_path' again, after build.cfg:22"),
@@ -157,7 +158,7 @@ def test_other_spellings_give_the_same_bytes(build, tmp_path, spelling):
         (CONFIG + "requantize=True", "requantize needs input_model_dtype and quantized_dtype"),
         (CONFIG + "moving_avg_batch=0", "batch of 0 is not above 0"),
         (CONFIG + "min_percentile=1,5", "'1,5' is not a number from 0 to 100"),
-        (CONFIG + "input_data=", "input_data: it has no value"),
+        (CONFIG + "input_dat=", "has no option 'input_dat'"),
         (CONFIG + "input_data=missing.npy", "missing.npy: cannot open"),
         (CONFIG + f"input_data={STEM}.tflite", "this is none of them"),
         (CONFIG + "just words", ":23: 'just words' is neither"),

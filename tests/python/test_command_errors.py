@@ -30,6 +30,7 @@ COMMANDS = {
     "inspect": ["bad.tflite"],
     "run": ["bad.tflite", "--input", "t2.npy", "--output-dir", "."],
     "bench": ["bad.tflite"],
+    "pack": ["bad.tflite", "package"],
 }
 
 
@@ -53,7 +54,10 @@ def refuses(hone_cli, tmp_path):
 @pytest.mark.parametrize("damage", BAD_MODELS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_bad_model_is_named_and_no_file_is_harmed(refuses, command, damage):
-    refuses(command, *BAD_MODELS[damage])
+    content, message = BAD_MODELS[damage]
+    if command == "pack" and damage in ("foreign", "empty"):
+        message = "not a TFLite or Circle model"
+    refuses(command, content, message)
 
 
 @pytest.mark.parametrize("command", ["convert", "quantize", "run", "bench"])

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from commands import assert_error, succeeded, write
+from commands import assert_error, config_text, succeeded, write
 from graph_defs import Graph
 from nets import operators
 from oracles import assert_agree, litert, run, run_hone
@@ -38,10 +38,7 @@ def command(hone_cli, tmp_path):
 @pytest.fixture
 def build(command, tmp_path):
     def run_stages(stages, *flags):
-        text = "[onecc]\n" + "".join(f"{stage}=True\n" for stage in stages)
-        for stage, keys in stages.items():
-            text += f"[{stage}]\n" + "".join(f"{key}={value}\n" for key, value in keys.items())
-        (tmp_path / "build.cfg").write_text(text)
+        (tmp_path / "build.cfg").write_text(config_text(stages))
         return command("build", "-C", "build.cfg", *flags)
 
     return run_stages

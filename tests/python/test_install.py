@@ -46,6 +46,12 @@ def test_the_installed_command_runs(prefix, example):
     assert "CONV_2D" in output_of(prefix / "bin/hone", "inspect", example / "shapes.tflite")
 
 
+def test_one_s_commands_are_installed_as_links(prefix, example):
+    output_of(prefix / "bin/one-pack", "-i", example / "shapes.tflite", "-o", example)
+    assert (example / "shapes/metadata/MANIFEST").exists()
+    assert {str(link.readlink()) for link in prefix.glob("bin/one*")} == {"hone"}
+
+
 def test_the_library_exports_only_the_public_interface(prefix):
     symbols = output_of("nm", "-DC", "--defined-only", next(prefix.glob("lib*/libhone.so"))).splitlines()
     assert any("hone::Engine::run()" in symbol for symbol in symbols)
