@@ -19,6 +19,27 @@ Form numeric_form(std::string kernel, const Tensor& read, const Tensor& written)
   return {std::move(kernel), read.type, written.type};
 }
 
+const Tensor& constant_input(const NodeView& node, int index, std::string_view role) {
+  require(node.input(index).is_constant(), "its {} must be constant", role);
+  return node.input(index);
+}
+
+void require_no_hybrid(const Tensor& data, const Tensor& weights) {
+  require(data.type != DataType::kFloat32 || weights.type == data.type,
+          "it has {} weights under float activations; quantise the activations too, or keep float weights",
+          type_name(weights.type));
+}
+
+CValue add_bias(Lowering& lowering, int input, DataType data, std::int64_t channels) {
+  const NodeView& node = lowering.node;
+  const bool is_given = node.has_input(input) && constant_input(node, input, "bias").is_constant();
+  if (data == DataType::kFloat32)
+    return lowering.constants.add(data, is_given ? node.input(input).data : Bytes(std::vector<float>(channels)));
+  const std::vector<std::int64_t> values = is_given ? node.constant_ints(input) : std::vector<std::int64_t>(channels);
+  if (data == DataType::kInt16) return lowering.constants.add(values);
+  return lowering.constants.add(std::vector<std::int32_t>(values.begin(), values.end()));
+}
+
 Layer window_layer(Form form, const NodeView& node, TensorId input, const Window& window) {
   const auto fields = [](const WindowAxis& axis) {
     return CValue{axis.input, axis.output, axis.taps, axis.stride, axis.dilation, axis.padding};

@@ -47,6 +47,8 @@ struct Layer {
   std::vector<Access> writes;
   std::size_t scratch_bytes = 0;
   std::string comment;
+
+  void append(std::initializer_list<CValue> more) { fields.insert(fields.end(), more); }
 };
 
 /// A tensor that outlives a run.
@@ -86,6 +88,7 @@ struct Rule {
 std::vector<Rule> linear_rules();
 std::vector<Rule> elementwise_rules();
 std::vector<Rule> movement_rules();
+std::vector<Rule> recurrent_rules();
 std::vector<Rule> statistics_rules();
 
 /// Whether the node is a PAD that the convolution after it does as its own padding.
@@ -101,6 +104,13 @@ inline CValue tensor_field(TensorId id) { return CValue::pointer(fmt::format("&t
 
 /// Fails unless both tensors are float32, or quantised to 8 or 16 bits.
 Form numeric_form(std::string kernel, const Tensor& read, const Tensor& written);
+
+/// Fails, and names the input by its role, unless it is a constant.
+const Tensor& constant_input(const NodeView& node, int index, std::string_view role);
+void require_no_hybrid(const Tensor& data, const Tensor& weights);
+
+/// In the type of the kernel's Sum; zeros if there is none.
+CValue add_bias(Lowering& lowering, int input, DataType data, std::int64_t channels);
 
 /// A layer that slides the window over `input`, with its Window of window.h as the first field.
 Layer window_layer(Form form, const NodeView& node, TensorId input, const Window& window);

@@ -21,7 +21,7 @@ constexpr std::size_t kMostNodes = 20'000;
 const Rule* find_rule(Op op) {
   static const std::vector<Rule> rules = [] {
     std::vector<Rule> all;
-    for (const auto family : {linear_rules, elementwise_rules, movement_rules, statistics_rules})
+    for (const auto family : {linear_rules, elementwise_rules, movement_rules, recurrent_rules, statistics_rules})
       std::ranges::move(family(), std::back_inserter(all));
     return all;
   }();

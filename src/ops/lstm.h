@@ -1,6 +1,10 @@
 // The operands of an LSTM cell, and its kernels.
 #pragma once
 
+#include <array>
+#include <optional>
+
+#include "ops/fixed_point.h"
 #include "ops/sequence.h"
 
 namespace hone {
@@ -45,7 +49,33 @@ struct LstmOperands {
 /// One direction with float activations, and float or integer weights.
 Kernel float_lstm(const NodeView& node, const LstmOperands& at, const Sequence& sequence, bool backwards);
 
-/// INT8 activations and weights, with INT16 gates and cells.
+/// The terms of a cell with INT8 activations and weights, and INT16 gates and cells.
+struct IntegerLstm {
+  explicit IntegerLstm(const NodeView& node);
+
+  struct Gate {
+    Multiplier data;
+    Multiplier recurrent;
+    Multiplier peephole;
+    Multiplier norm;
+    std::int32_t least_variance = 1;
+  };
+
+  int cells;
+  int results;
+  bool has_input_gate;
+  int data_zero;
+  int state_zero;
+  int hidden_zero = 0;
+  /// The integer bits of the cell state.
+  int cell_bits = 0;
+  int cell_clip = 0;
+  int projection_clip = 0;
+  std::array<Gate, kLstmGates> gates;
+  Multiplier hidden_factor;
+  std::optional<Multiplier> projection;
+};
+
 Kernel integer_lstm(const NodeView& node, const Sequence& sequence);
 
 /// For each gate, the scales of the sum of its two matrix products, of the input's product and of the recurrent one.

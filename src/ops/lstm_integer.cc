@@ -47,118 +47,70 @@ class Squash {
 class IntegerCell {
  public:
   explicit IntegerCell(const NodeView& node)
-      : cells_(kAt.cells(node)),
-        results_(kAt.results(node)),
-        has_input_gate_(kAt.first_gate(node) == kInputGate),
-        data_zero_(node.input(0).zero_point()),
-        state_zero_(node.input(kAt.output_state).zero_point()),
+      : terms_(node),
+        cell_tanh_(Squash::tanh(terms_.cell_bits)),
         data_(node.input(0).shape.back()),
-        state_(results_),
-        hidden_(cells_) {
-    const std::vector<TensorId>& inner = node.node().intermediates;
-    require(inner.size() == kIntermediates,
-            "it has {} intermediate tensors; its integer form needs {}, or {} in a one-step LSTM", inner.size(),
-            kIntermediates, kNarrowLstmIntermediates);
-    require(rank_of(node.input(kAt.recurrent(kOutputGate)).shape) == 2, "its integer form has no diagonal weights");
-    const float cell_scale = node.input(kAt.cell_state()).scale();
-    const float power = std::round(std::log2(cell_scale));
-    require(std::abs(std::log2(cell_scale) - power) < 1e-3F && power >= -15 && power <= -9,
-            "its cell state has scale {}, and needs a power of two from 2^-15 to 2^-9", cell_scale);
-    cell_bits_ = 15 + static_cast<int>(power);
-    cell_tanh_ = Squash::tanh(cell_bits_);
-    cell_clip_ = clip_steps(node.option(opt::cell_clip), cell_scale, 32767);
-    projection_clip_ = clip_steps(node.option(opt::projection_clip), node.output().scale(), 127);
-
-    const float state_scale = node.input(kAt.output_state).scale();
-    for (int index = kAt.first_gate(node); index < kLstmGates; ++index) {
-      Gate& gate = gates_[index];
-      const bool is_normalized = node.has_input(kAt.norm(index));
-      const float sum_scale = is_normalized ? node.graph().tensors[inner[index]].scale() : 0x1p-12F;
-      const auto factor = [&](int weights, double scale) {
-        return node.has_input(weights) ? Multiplier::from(node.input(weights).scale() * scale / sum_scale)
-                                       : Multiplier();
-      };
-      gate.data = factor(kAt.weights(index), node.input(0).scale());
-      gate.recurrent = factor(kAt.recurrent(index), state_scale);
-      gate.peephole = factor(kAt.peephole(index), std::exp2(power));
-      gate.values.resize(cells_);
-      if (!is_normalized) continue;
-      const float norm_scale = node.input(kAt.norm(index)).scale();
-      gate.norm = Multiplier::from(norm_scale * 0x1p12);
-      gate.least_variance = std::max(1, saturate(std::llrint(std::trunc(10000 * norm_scale))));
-    }
-    const Tensor& hidden = node.graph().tensors[inner.back()];
-    require(hidden.zero_point() >= -128 && hidden.zero_point() <= 127, "its hidden zero point does not fit INT8");
-    // Before a projection LiteRT negates it, which shows only where a value saturates.
-    hidden_zero_ = node.has_input(kAt.projection()) ? -hidden.zero_point() : hidden.zero_point();
-    hidden_factor_ = Multiplier::from(0x1p-30 / hidden.scale());
-    if (node.has_input(kAt.projection())) {
-      projection_ = Multiplier::from(double{node.input(kAt.projection()).scale()} * hidden.scale() / state_scale);
-    }
+        state_(terms_.results),
+        hidden_(terms_.cells) {
+    values_.fill(hidden_);
   }
 
   void step(const Operands& io, int batch, int row) {
-    std::int8_t* output = io.state<std::int8_t>(kAt.output_state) + batch * results_;
-    std::int16_t* cell = io.state<std::int16_t>(kAt.cell_state()) + batch * cells_;
-    center(io.in<std::int8_t>(0) + row * data_.size(), data_zero_, data_);
-    center(output, state_zero_, state_);
-    const std::int16_t* admit = has_input_gate_ ? open_gate(io, kInputGate, cell) : nullptr;
+    std::int8_t* output = io.state<std::int8_t>(kAt.output_state) + batch * terms_.results;
+    std::int16_t* cell = io.state<std::int16_t>(kAt.cell_state()) + batch * terms_.cells;
+    center(io.in<std::int8_t>(0) + row * data_.size(), terms_.data_zero, data_);
+    center(output, terms_.state_zero, state_);
+    const std::int16_t* admit = terms_.has_input_gate ? open_gate(io, kInputGate, cell) : nullptr;
     const std::int16_t* keep = open_gate(io, kForgetGate, cell);
     const std::int16_t* candidate = open_gate(io, kCellGate, cell);
-    for (int index = 0; index < cells_; ++index) {
+    for (int index = 0; index < terms_.cells; ++index) {
       const int share = admit != nullptr ? admit[index] : 32767 - keep[index];
       const int sum = shift_right_rounded(keep[index] * cell[index], 15) +
-                      shift_right_rounded(share * candidate[index], 15 + cell_bits_);
-      cell[index] = static_cast<std::int16_t>(clipped(narrow<std::int16_t>(sum), cell_clip_));
+                      shift_right_rounded(share * candidate[index], 15 + terms_.cell_bits);
+      cell[index] = static_cast<std::int16_t>(clipped(narrow<std::int16_t>(sum), terms_.cell_clip));
     }
     const std::int16_t* emit = open_gate(io, kOutputGate, cell);
-    for (int index = 0; index < cells_; ++index) {
-      const std::int64_t steps = hidden_factor_.apply(emit[index] * (*cell_tanh_)(cell[index]));
-      hidden_[index] = static_cast<std::int16_t>(narrow<std::int8_t>(steps + hidden_zero_) - hidden_zero_);
+    for (int index = 0; index < terms_.cells; ++index) {
+      const std::int64_t steps = terms_.hidden_factor.apply(emit[index] * cell_tanh_(cell[index]));
+      hidden_[index] = static_cast<std::int16_t>(narrow<std::int8_t>(steps + terms_.hidden_zero) - terms_.hidden_zero);
     }
-    for (int index = 0; index < results_; ++index) {
-      output[index] = static_cast<std::int8_t>(projection_ ? project(io, index) : hidden_[index] + hidden_zero_);
+    for (int index = 0; index < terms_.results; ++index) {
+      output[index] =
+          static_cast<std::int8_t>(terms_.projection ? project(io, index) : hidden_[index] + terms_.hidden_zero);
     }
-    std::copy_n(output, results_, io.out<std::int8_t>() + row * results_);
+    std::copy_n(output, terms_.results, io.out<std::int8_t>() + row * terms_.results);
   }
 
  private:
-  struct Gate {
-    Multiplier data;
-    Multiplier recurrent;
-    Multiplier peephole;
-    Multiplier norm;
-    std::int32_t least_variance = 1;
-    std::vector<std::int16_t> values;
-  };
-
   int project(const Operands& io, int index) const {
     const std::int64_t steps = scaled_sum(hidden_, io.in<std::int8_t>(kAt.projection()), index,
-                                          io.in<std::int32_t>(kAt.projection_bias()), *projection_);
-    return clipped(narrow<std::int8_t>(steps + state_zero_), projection_clip_);
+                                          io.in<std::int32_t>(kAt.projection_bias()), *terms_.projection);
+    return clipped(narrow<std::int8_t>(steps + terms_.state_zero), terms_.projection_clip);
   }
 
   /// The mean and the normalised values carry ten more bits.
-  void normalize(Gate& gate, const std::int16_t* factors, const std::int32_t* bias) const {
+  void normalize(const IntegerLstm::Gate& gate, std::vector<std::int16_t>& values, const std::int16_t* factors,
+                 const std::int32_t* bias) const {
     std::int64_t sum = 0;
-    for (const std::int16_t value : gate.values) sum += value;
-    const std::int64_t squares = integer_dot<std::int64_t>(gate.values.data(), gate.values.data(), cells_);
-    const std::int64_t mean = sum * 1024 / cells_;
-    const std::int32_t variance = wrap((squares * ((1 << 20) / cells_) - mean * mean) / (1 << 20));
+    for (const std::int16_t value : values) sum += value;
+    const std::int64_t squares = integer_dot<std::int64_t>(values.data(), values.data(), terms_.cells);
+    const std::int64_t mean = sum * 1024 / terms_.cells;
+    const std::int32_t variance = wrap((squares * ((1 << 20) / terms_.cells) - mean * mean) / (1 << 20));
     const Multiplier inverse = inverse_root_multiplier(variance < 1 ? gate.least_variance : variance);
-    for (std::int16_t& value : gate.values) {
+    for (std::int16_t& value : values) {
       const std::int64_t weighted = wrap(std::int64_t{inverse.apply(wrap(1024 * value - mean))} * *factors++ + *bias++);
       value = narrow<std::int16_t>(gate.norm.apply(wrap((weighted + (weighted > 0 ? 512 : -512)) / 1024)));
     }
   }
 
   const std::int16_t* open_gate(const Operands& io, int which, const std::int16_t* cell) {
-    Gate& gate = gates_[which];
+    const IntegerLstm::Gate& gate = terms_.gates[which];
+    std::vector<std::int16_t>& values = values_[which];
     const auto* norm = io.in<std::int16_t>(kAt.norm(which));
     const auto* bias = io.in<std::int32_t>(kAt.bias(which));
     const auto* peephole = io.in<std::int16_t>(kAt.peephole(which));
-    for (int index = 0; index < cells_; ++index) {
-      std::int16_t& value = gate.values[index];
+    for (int index = 0; index < terms_.cells; ++index) {
+      std::int16_t& value = values[index];
       const auto add = [&](std::int64_t term) { value = narrow<std::int16_t>(value + term); };
       value = 0;
       add(scaled_sum(data_, io.in<std::int8_t>(kAt.weights(which)), index, norm != nullptr ? nullptr : bias,
@@ -166,27 +118,17 @@ class IntegerCell {
       add(scaled_sum(state_, io.in<std::int8_t>(kAt.recurrent(which)), index, nullptr, gate.recurrent));
       if (peephole != nullptr) add(gate.peephole.apply(peephole[index] * cell[index]));
     }
-    if (norm != nullptr) normalize(gate, norm, bias);
+    if (norm != nullptr) normalize(gate, values, norm, bias);
     Squash& squash = which == kCellGate ? gate_tanh_ : logistic_;
-    for (std::int16_t& value : gate.values) value = squash(value);
-    return gate.values.data();
+    for (std::int16_t& value : values) value = squash(value);
+    return values.data();
   }
 
-  int cells_;
-  int results_;
-  bool has_input_gate_;
-  int data_zero_;
-  int state_zero_;
-  int hidden_zero_ = 0;
-  int cell_bits_ = 0;
-  int cell_clip_ = 0;
-  int projection_clip_ = 0;
-  std::array<Gate, kLstmGates> gates_;
+  IntegerLstm terms_;
+  std::array<std::vector<std::int16_t>, kLstmGates> values_;
   Squash logistic_ = Squash::logistic();
   Squash gate_tanh_ = Squash::tanh(3);
-  std::optional<Squash> cell_tanh_;
-  Multiplier hidden_factor_;
-  std::optional<Multiplier> projection_;
+  Squash cell_tanh_;
   /// These three are less their zero points.
   std::vector<std::int16_t> data_;
   std::vector<std::int16_t> state_;
@@ -194,6 +136,51 @@ class IntegerCell {
 };
 
 }  // namespace
+
+IntegerLstm::IntegerLstm(const NodeView& node)
+    : cells(kAt.cells(node)),
+      results(kAt.results(node)),
+      has_input_gate(kAt.first_gate(node) == kInputGate),
+      data_zero(node.input(0).zero_point()),
+      state_zero(node.input(kAt.output_state).zero_point()) {
+  const std::vector<TensorId>& inner = node.node().intermediates;
+  require(inner.size() == kIntermediates,
+          "it has {} intermediate tensors; its integer form needs {}, or {} in a one-step LSTM", inner.size(),
+          kIntermediates, kNarrowLstmIntermediates);
+  require(rank_of(node.input(kAt.recurrent(kOutputGate)).shape) == 2, "its integer form has no diagonal weights");
+  const float cell_scale = node.input(kAt.cell_state()).scale();
+  const float power = std::round(std::log2(cell_scale));
+  require(std::abs(std::log2(cell_scale) - power) < 1e-3F && power >= -15 && power <= -9,
+          "its cell state has scale {}, and needs a power of two from 2^-15 to 2^-9", cell_scale);
+  cell_bits = 15 + static_cast<int>(power);
+  cell_clip = clip_steps(node.option(opt::cell_clip), cell_scale, 32767);
+  projection_clip = clip_steps(node.option(opt::projection_clip), node.output().scale(), 127);
+
+  const float state_scale = node.input(kAt.output_state).scale();
+  for (int index = kAt.first_gate(node); index < kLstmGates; ++index) {
+    Gate& gate = gates[index];
+    const bool is_normalized = node.has_input(kAt.norm(index));
+    const float sum_scale = is_normalized ? node.graph().tensors[inner[index]].scale() : 0x1p-12F;
+    const auto factor = [&](int weights, double scale) {
+      return node.has_input(weights) ? Multiplier::from(node.input(weights).scale() * scale / sum_scale) : Multiplier();
+    };
+    gate.data = factor(kAt.weights(index), node.input(0).scale());
+    gate.recurrent = factor(kAt.recurrent(index), state_scale);
+    gate.peephole = factor(kAt.peephole(index), std::exp2(power));
+    if (!is_normalized) continue;
+    const float norm_scale = node.input(kAt.norm(index)).scale();
+    gate.norm = Multiplier::from(norm_scale * 0x1p12);
+    gate.least_variance = std::max(1, saturate(std::llrint(std::trunc(10000 * norm_scale))));
+  }
+  const Tensor& hidden = node.graph().tensors[inner.back()];
+  require(hidden.zero_point() >= -128 && hidden.zero_point() <= 127, "its hidden zero point does not fit INT8");
+  // Before a projection LiteRT negates it, which shows only where a value saturates.
+  hidden_zero = node.has_input(kAt.projection()) ? -hidden.zero_point() : hidden.zero_point();
+  hidden_factor = Multiplier::from(0x1p-30 / hidden.scale());
+  if (node.has_input(kAt.projection())) {
+    projection = Multiplier::from(double{node.input(kAt.projection()).scale()} * hidden.scale() / state_scale);
+  }
+}
 
 Kernel integer_lstm(const NodeView& node, const Sequence& sequence) {
   return [cell = IntegerCell(node), sequence](const Operands& io) mutable {

@@ -9,7 +9,6 @@
 #include "ops/matrix_product.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
-#include "ops/sequence.h"
 #include "ops/strided_walk.h"
 
 namespace hone::codegen {
@@ -17,28 +16,6 @@ namespace {
 
 /// Whole words can be read from the last filter.
 constexpr std::size_t kSpareWeightBytes = 3;
-
-const Tensor& constant_input(const NodeView& node, int index, std::string_view role) {
-  require(node.input(index).is_constant(), "its {} must be constant", role);
-  return node.input(index);
-}
-
-void require_no_hybrid(const Tensor& data, const Tensor& weights) {
-  require(data.type != DataType::kFloat32 || weights.type == data.type,
-          "it has {} weights under float activations; quantise the activations too, or keep float weights",
-          type_name(weights.type));
-}
-
-/// In the type of the kernel's Sum; zeros if there is none.
-CValue add_bias(Lowering& lowering, int input, DataType data, std::int64_t channels) {
-  const NodeView& node = lowering.node;
-  const bool is_given = node.has_input(input) && constant_input(node, input, "bias").is_constant();
-  if (data == DataType::kFloat32)
-    return lowering.constants.add(data, is_given ? node.input(input).data : Bytes(std::vector<float>(channels)));
-  const std::vector<std::int64_t> values = is_given ? node.constant_ints(input) : std::vector<std::int64_t>(channels);
-  if (data == DataType::kInt16) return lowering.constants.add(values);
-  return lowering.constants.add(std::vector<std::int32_t>(values.begin(), values.end()));
-}
 
 /// A Linear of linear.h. Its sums are unsigned, so that they may wrap.
 CValue integer_linear(Constants& constants, const CValue& weights, const CValue& bias, DataType data,
@@ -185,32 +162,6 @@ void lower_matmul(Lowering& lowering) {
                              .writes = {Access::whole(node.output_id())}});
 }
 
-void lower_svdf(Lowering& lowering) {
-  const NodeView& node = lowering.node;
-  const Tensor& data = node.input(0);
-  const Tensor& features = constant_input(node, 1, "weights");
-  const Tensor& time = constant_input(node, 2, "weights");
-  const Tensor& state = node.input(4);
-  require_no_hybrid(data, features);
-  const int units = node.output().shape[1];
-  Layer layer{.form = numeric_form("svdf", state, data),
-              .fields = {tensor_field(node.input_id(0)), tensor_field(node.output_id()), tensor_field(node.input_id(4)),
-                         lowering.constants.add(features.type, features.data),
-                         lowering.constants.add(time.type, time.data), data.shape[0], data.shape[1], units,
-                         time.shape[0] / units, time.shape[1], add_bias(lowering, 3, data.type, units)},
-              .reads = {Access::whole(node.input_id(0)), Access::whole(node.input_id(4))},
-              .writes = {Access::whole(node.output_id()), Access::whole(node.input_id(4))}};
-  if (data.type == DataType::kFloat32) {
-    layer.fields.emplace_back(float_bounds(node.option(opt::inner_activation)));
-  } else {
-    layer.fields.insert(layer.fields.end(), {OutputRange(node.output(), Activation::kNone), data.zero_point(),
-                                             Multiplier::from(data.scale() * features.scale() / state.scale()),
-                                             Multiplier::from(state.scale() * time.scale() / node.output().scale()),
-                                             OutputRange(state, Activation::kNone)});
-  }
-  lowering.layers.push_back(std::move(layer));
-}
-
 }  // namespace
 
 bool is_absorbed_pad(const NodeView& node, const Uses& uses) {
@@ -229,8 +180,7 @@ std::vector<Rule> linear_rules() {
   return {{{Op::CONV_2D, Op::DEPTHWISE_CONV_2D}, lower_convolution},
           {{Op::TRANSPOSE_CONV}, lower_transposed_convolution},
           {{Op::FULLY_CONNECTED}, lower_fully_connected},
-          {{Op::BATCH_MATMUL}, lower_matmul},
-          {{Op::SVDF}, lower_svdf}};
+          {{Op::BATCH_MATMUL}, lower_matmul}};
 }
 
 }  // namespace hone::codegen

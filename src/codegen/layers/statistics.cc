@@ -1,4 +1,4 @@
-// Layers whose results each weigh several elements: pools, bilinear resizing, reductions and softmax.
+// Layers whose results each weigh several elements: pools, bilinear resizing, reductions, norms and softmax.
 
 #include "codegen/layer.h"
 #include "ops/option_keys.h"
@@ -89,16 +89,31 @@ void lower_reduction(Lowering& lowering) {
                              .writes = {Access::whole(node.output_id())}});
 }
 
-void lower_softmax(Lowering& lowering) {
+/// A layer that works along the last axis, and may overwrite its input.
+Layer& add_line_layer(Lowering& lowering, std::string kernel) {
   const NodeView& node = lowering.node;
   const Tensor& output = node.output();
   const int rows = rows_of(output);
-  Layer layer{.form = numeric_form("softmax", node.input(0), output),
-              .fields = {tensor_field(node.input_id(0)), tensor_field(node.output_id()),
-                         output.elements() / rows / output.shape.back(), output.shape.back()},
-              .rows = rows,
-              .reads = {Access::same_row(node.input_id(0))},
-              .writes = {Access::same_row(node.output_id())}};
+  lowering.overwritable = {node.input_id(0)};
+  return lowering.layers.emplace_back(
+      Layer{.form = numeric_form(std::move(kernel), node.input(0), output),
+            .fields = {tensor_field(node.input_id(0)), tensor_field(node.output_id()),
+                       output.elements() / rows / output.shape.back(), output.shape.back()},
+            .rows = rows,
+            .reads = {Access::same_row(node.input_id(0))},
+            .writes = {Access::same_row(node.output_id())}});
+}
+
+void lower_unit_length(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  Layer& layer = add_line_layer(lowering, "unit_length");
+  if (layer.form.element != DataType::kFloat32)
+    layer.append({node.input(0).zero_point(), OutputRange(node.output(), Activation::kNone)});
+}
+
+void lower_softmax(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  Layer& layer = add_line_layer(lowering, "softmax");
   if (layer.form.element == DataType::kFloat32) {
     layer.fields.emplace_back(node.option(opt::beta));
   } else if (layer.form.element == DataType::kInt16) {
@@ -111,10 +126,8 @@ void lower_softmax(Lowering& lowering) {
     const Distances distances = Distances::of_softmax(node);
     layer.fields.push_back(
         lowering.constants.add(std::vector(distances.exponentials.begin(), distances.exponentials.end())));
-    layer.fields.emplace_back(integer_range(output.type).lowest);
+    layer.fields.emplace_back(integer_range(node.output().type).lowest);
   }
-  lowering.overwritable = {node.input_id(0)};
-  lowering.layers.push_back(std::move(layer));
 }
 
 }  // namespace
@@ -123,6 +136,7 @@ std::vector<Rule> statistics_rules() {
   return {{{Op::AVERAGE_POOL_2D, Op::MAX_POOL_2D}, lower_pool},
           {{Op::RESIZE_BILINEAR}, lower_bilinear},
           {{Op::MEAN, Op::SUM, Op::REDUCE_MAX, Op::REDUCE_MIN, Op::ARG_MAX, Op::ARG_MIN}, lower_reduction},
+          {{Op::L2_NORMALIZATION}, lower_unit_length},
           {{Op::SOFTMAX}, lower_softmax}};
 }
 
