@@ -19,15 +19,31 @@ std::string_view function_text(const std::string& name) {
   return all.substr(start, all.find("\n\n", start) + 1 - start);
 }
 
-/// Measured with GCC 12, by the growth of a firmware.
+/// As GCC 12 compiles it for a Cortex-M4 at -O2, with what it needs of newlib's mathematics.
 std::size_t code_bytes(const Form& form) {
-  static const std::map<std::string_view, std::size_t> sizes = {
-      {"convolution", 900},     {"depthwise", 800}, {"transposed_convolution", 700},
-      {"fully_connected", 400}, {"pool", 600},      {"softmax", 1100},
-      {"reduce", 700},          {"svdf", 900},      {"bilinear", 500},
-      {"binary", 500}};
-  const bool has_dsp = form.element == DataType::kInt8 && (form.kernel == "convolution" || form.kernel == "depthwise");
-  return (sizes.contains(form.kernel) ? sizes.at(form.kernel) : 200) * (has_dsp ? 3 : 1);
+  struct Sizes {
+    std::size_t real, int8, uint8, int16;
+  };
+  static const std::map<std::string_view, Sizes> sizes = {{"bilinear", {240, 450, 450, 480}},
+                                                          {"binary", {340, 950, 950, 950}},
+                                                          {"convolution", {730, 1890, 830, 1260}},
+                                                          {"depthwise", {560, 1870, 730, 1070}},
+                                                          {"fully_connected", {250, 540, 450, 520}},
+                                                          {"lstm", {3000, 4360, 0, 0}},
+                                                          {"matmul", {340, 450, 450, 800}},
+                                                          {"pool", {520, 500, 500, 620}},
+                                                          {"reduce", {480, 630, 630, 650}},
+                                                          {"softmax", {900, 760, 760, 800}},
+                                                          {"svdf", {440, 890, 890, 890}},
+                                                          {"transposed_convolution", {550, 670, 690, 1080}},
+                                                          {"unary", {500, 100, 100, 300}},
+                                                          {"unit_length", {400, 830, 820, 0}}};
+  constexpr std::size_t kOfMoves = 200;
+  const auto found = sizes.find(form.kernel);
+  if (found == sizes.end()) return kOfMoves;
+  const auto& [real, int8, uint8, int16] = found->second;
+  if (is_8_bit(form.element)) return form.element == DataType::kInt8 ? int8 : uint8;
+  return form.element == DataType::kFloat32 ? real : int16;
 }
 
 class Paster {
@@ -59,6 +75,7 @@ class Paster {
         {"FORM(name)", "name##_" + form.suffix()},
         {"Element", std::string(c_type(form.element))},
         {"Result", std::string(c_type(form.result))},
+        {"Weight", std::string(c_type(form.weight))},
         {"Sum", is_float ? "float" : integer_sum},
         {"FormRange", is_float ? "RealRange" : "Range"},
         {"FormTerms", is_float && form.result == form.element ? "RealTerms" : "Terms"},
@@ -88,8 +105,8 @@ class Paster {
 }  // namespace
 
 KernelText paste_kernels(const std::set<Form>& forms) {
-  constexpr std::size_t kDoubleArithmeticBytes = 2500;
-  constexpr std::size_t kSharedBytes = 600;
+  constexpr std::size_t kDoubleArithmeticBytes = 1800;
+  constexpr std::size_t kSharedBytes = 300;
   Paster paster;
   paster.paste("base.h");
   std::size_t bytes = kSharedBytes;

@@ -7,6 +7,7 @@ namespace hone::codegen {
 std::string Form::suffix() const {
   std::string name = fmt::format("{}_{}", function.empty() ? kernel : function, type_name(element));
   if (result != element) name += fmt::format("_{}", type_name(result));
+  if (weight != element) name += fmt::format("_by_{}", type_name(weight));
   return to_lower(name);
 }
 

@@ -18,6 +18,7 @@ struct Form {
   DataType element = DataType::kUInt8;
   DataType result = element;
   std::string function;
+  DataType weight = element;
 
   auto operator<=>(const Form&) const = default;
   /// What FORM() puts after a name.

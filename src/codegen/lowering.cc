@@ -208,7 +208,7 @@ class Lowerer {
 
 Lowered lower(const Module& module, bool keeps_inputs) {
   const Module plain =
-      lowered_for(Format::kTflite, lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
+      with_tflite_operators(lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
   return Lowerer(plain, keeps_inputs).finish();
 }
 

@@ -146,6 +146,14 @@ Term normalize(const Term& x, const Ints& axes, bool centres, float epsilon, con
 
 Module lowered_for(Format format, Module module) {
   if (format != Format::kTflite) return module;
+  return in_module(module, [&] {
+    for (std::size_t index = 0; index < module.graphs.size(); ++index)
+      in_graph(index, [&] { require_tflite_weights(module.graphs[index]); });
+    return with_tflite_operators(module);
+  });
+}
+
+Module with_tflite_operators(Module module) {
   const auto is_foreign = [](const NodeView& node) {
     return static_cast<int>(node.op()) < 0 || node.node().custom_name == kErf;
   };
@@ -155,17 +163,16 @@ Module lowered_for(Format format, Module module) {
   };
   const bool has_codes = has([](const Node& node) { return node.op == Op::BCQ_FULLY_CONNECTED; });
   bool changed = false;
-  in_module(module, [&] {
-    for (std::size_t index = 0; index < module.graphs.size(); ++index) {
-      in_graph(index, [&] { require_tflite_weights(module.graphs[index]); });
-      // A loop adds graphs to the module, which moves the others.
-      Graph graph = std::move(module.graphs[index]);
-      changed |= in_graph(index, [&] { return lower(graph, is_foreign, &module); });
-      module.graphs[index] = std::move(graph);
-    }
-    if (changed) infer_shapes(module);
-  });
-  if (changed) drop_numbered_metadata(module);
+  for (std::size_t index = 0; index < module.graphs.size(); ++index) {
+    // A loop adds graphs to the module, which moves the others.
+    Graph graph = std::move(module.graphs[index]);
+    changed |= in_graph(index, [&] { return lower(graph, is_foreign, &module); });
+    module.graphs[index] = std::move(graph);
+  }
+  if (changed) {
+    infer_shapes(module);
+    drop_numbered_metadata(module);
+  }
   // Its transposes meet those that stood around it.
   if (has_codes) optimize(module, std::array{PassChoice{Pass::kMergeTransposes}});
   return module;

@@ -10,6 +10,9 @@ namespace hone {
 /// The module as a file of that format can hold it. A .circle file keeps Erf as the custom operator that ONE knows.
 Module lowered_for(Format format, Module module);
 
+/// Only its operators; the types of weights stay.
+Module with_tflite_operators(Module module);
+
 /// What has no tuned kernel, in a graph of concrete shapes.
 void lower_for_run(Graph& graph);
 

@@ -114,8 +114,8 @@ def convert(hone_cli, tmp_path):
 def quantize(hone_cli, tmp_path):
     """Passes a model's bytes through `hone quantize`, with an array of samples, and returns those of the result."""
 
-    def run(content, samples, *options):
-        source, target, data = tmp_path / "source.tflite", tmp_path / "quantised.tflite", tmp_path / "samples.npy"
+    def run(content, samples, *options, suffix=".tflite"):
+        source, target, data = tmp_path / "source.tflite", tmp_path / f"quantised{suffix}", tmp_path / "samples.npy"
         source.write_bytes(content)
         np.save(data, samples)
         done = hone_cli("quantize", source, target, "--data", data, *options)

@@ -119,9 +119,9 @@ def measure(model, *flags):
     return figures[0][0], max(stack for _, stack in figures)
 
 
-def section_bytes(model):
-    """The text, data and bss that the model adds to a firmware, with the library functions that it calls."""
+def flash_bytes(model):
+    """What the model adds to a firmware, with the library functions that it calls."""
     linked = model.folder / "alone.elf"
     roots = [f"-Wl,--gc-sections,-e,{model.prefix}_run,-u,{model.prefix}_reset"]
     output_of(*CORTEX_M4, "-nostartfiles", "--specs=nano.specs", *roots, model.source, "-lm", "-o", linked)
-    return tuple(map(int, output_of("arm-none-eabi-size", linked).splitlines()[1].split()[:3]))
+    return sum(map(int, output_of("arm-none-eabi-size", linked).splitlines()[1].split()[:2]))

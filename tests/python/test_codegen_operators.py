@@ -61,23 +61,23 @@ def accepted_cases(name, hone_cli, folder, seeds):
 def test_operator_gives_the_hosts_answers(name, hone_cli, tmp_path):
     cases = accepted_cases(name, hone_cli, tmp_path, DRAWS // (1 if name in WITH_DSP else 4))
     drawn = [types for table in (OPERATORS, LAYERS) if name in table for types in table[name][1]]
-    assert {"float32", "int8", "int16"} & set(drawn) - set(cases) == set(UNSUPPORTED.get(name, []))
+    assert {"float32", "int8", "int16"} & set(drawn) <= set(cases)
     model = generate(hone_cli, tmp_path, *Nodes.draw([case for some in cases.values() for case in some]))
     assert_like_host([model])
     if name in WITH_DSP:
         assert_like_host([model], CORTEX_M4)
 
 
-UNSUPPORTED = {}
-
-
-@pytest.mark.parametrize("dtype", ["float32", "int8", "int16"])
-def test_random_graphs_give_the_hosts_answers(dtype, hone_cli, quantize, tmp_path):
+@pytest.mark.parametrize(
+    ("dtype", "weights"), [("float32", ""), ("int8", "int8"), ("int16", "int8"), ("int16", "int16")]
+)
+def test_random_graphs_give_the_hosts_answers(dtype, weights, hone_cli, quantize, tmp_path):
     models = []
     for seed in range(DRAWS):
         content = draw_network(seed)
         if dtype != "float32":
-            content = quantize(content, random_inputs(content, np.random.default_rng(seed))[0][None], "--type", dtype)
+            samples = random_inputs(content, np.random.default_rng(seed))[0][None]
+            content = quantize(content, samples, "--type", dtype, "--weights", weights, suffix=".circle")
         options = [[], [], ["--keep-inputs"], ["--max-ram", "1M"]][seed % 4]
         models.append(generate(hone_cli, tmp_path, content, random_runs(content, 2), *options, prefix=f"m{seed}"))
-    assert_like_host(models, CORTEX_M4 if dtype == "int8" else ["gcc", "-O1"])
+    assert_like_host(models, CORTEX_M4 if dtype == "int8" else ["gcc"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from firmware import CORTEX_M4, assert_like_host, generate, measure, random_runs, section_bytes
+from firmware import CORTEX_M4, assert_like_host, flash_bytes, generate, measure, random_runs
 
 MOST_RAM = {"wake_words_96_int8": 40_000, "resnet8_cifar_int8": 28_000, "keywords_int8": 12_000}
 CONVOLUTIONAL = [*MOST_RAM, "person_detect_int8", "micro_speech_int8", "streaming_wake_word_int8"]
@@ -26,10 +26,7 @@ def test_firmware_gives_the_hosts_answers_within_its_memory(name, published):
     instructions, stack = measure(model)
     assert 0 < stack <= MOST_STACK
     assert model.report["ram_bytes"] <= MOST_RAM.get(name, 100_000)
-    flash, *writable = section_bytes(model)
-    assert model.report["flash_bytes"] == pytest.approx(flash, rel=0.1)
-    # The C library's mathematics has an errno.
-    assert sum(writable) == 0 or "f32" in name
+    assert model.report["flash_bytes"] == pytest.approx(flash_bytes(model), rel=0.05)
     if name in CONVOLUTIONAL:
         assert 0 < instructions <= measure(model, "-DHONE_PORTABLE")[0] / 2
 

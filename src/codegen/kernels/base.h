@@ -1,9 +1,9 @@
 /* What all kernels share.
  *
  * A kernel is pasted into the generated file once for each form in which the model uses it. Before it stand macros
- * for that form: FORM(name) makes a name its own, Element and Result are the types that it reads and writes, Sum holds
- * their sums, IS_FLOAT, IS_INT8, IS_UINT8 and IS_INT16 say what Element is, FormRange and FormTerms are the structs
- * that suit it, and FUNCTION is one of functions.h. */
+ * for that form: FORM(name) makes a name its own, Element and Result are the types that it reads and writes, Weight
+ * that of a second operand, Sum holds their sums, IS_FLOAT, IS_INT8, IS_UINT8 and IS_INT16 say what Element is,
+ * FormRange and FormTerms are the structs that suit it, and FUNCTION is one of functions.h. */
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -48,7 +48,7 @@ typedef struct {
 } Walk;
 
 /* Where the run of that number starts in each layout. Returns 0 if the walk has fewer runs. */
-INLINE int find_run(const Walk* axis, int32_t number, int32_t* starts) {
+INLINE int locate(const Walk* axis, int32_t number, int32_t* starts) {
   starts[0] = starts[1] = 0;
   for (++axis; axis->size != 0; number /= axis->size, ++axis) {
     starts[0] += number % axis->size * axis->steps[0];

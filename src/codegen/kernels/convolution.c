@@ -123,10 +123,10 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
       Sum sum = 0;
       for (int32_t y = ys.begin, line = ys.cell; y < ys.end; ++y, line += window->y.dilation) {
         const Element* input = (const Element*)source_row(window->input, arena, line) + channel / filters * depth;
-        const FORM(Weight)* weights = linear.weights + (channel * window->y.taps + y) * window->x.taps * depth;
+        const Weight* weights = linear.weights + (channel * window->y.taps + y) * window->x.taps * depth;
         for (int32_t tap = xs.begin, cell = xs.cell; tap < xs.end; tap += taps_in_run, cell += window->x.dilation) {
           const Element* from = input + cell * window->input_channels;
-          const FORM(Weight)* by = weights + tap * depth;
+          const Weight* by = weights + tap * depth;
           for (int32_t index = 0; index < run; ++index) sum += FORM(product)(&linear, from[index], by[index]);
         }
       }

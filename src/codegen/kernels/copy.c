@@ -16,6 +16,6 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
   uint8_t* output = (uint8_t*)target_row(layer->output, arena, row) + layer->starts[1];
   int32_t at[2];
   (void)scratch;
-  for (int32_t number = 0; find_run(layer->walk, number, at); ++number)
+  for (int32_t number = 0; locate(layer->walk, number, at); ++number)
     memcpy(output + at[1], input + at[0], (size_t)layer->walk[0].size);
 }

@@ -65,7 +65,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
       Sum sum = 0;
       for (int32_t y = ys.begin, line = ys.cell; y < ys.end; ++y, line += window->y.dilation) {
         const Element* input = source_row(window->input, arena, line);
-        const FORM(Weight)* weights = linear.weights + y * window->x.taps * channels + channel;
+        const Weight* weights = linear.weights + y * window->x.taps * channels + channel;
         for (int32_t tap = xs.begin, at = first; tap < xs.end; ++tap, at += step)
           sum += FORM(product)(&linear, input[at], weights[tap * channels]);
       }

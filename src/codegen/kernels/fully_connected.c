@@ -35,7 +35,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
   (void)scratch;
   for (int32_t vector = 0; vector < layer->vectors; ++vector, input += depth) {
     for (int32_t unit = 0; unit < layer->units; ++unit) {
-      const FORM(Weight)* weights = linear.weights + unit * depth;
+      const Weight* weights = linear.weights + unit * depth;
       const Element *from = input, *const end = input + depth;
       Sum sum = 0;
 #if USES_DSP && IS_INT8
@@ -50,7 +50,8 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
 #if IS_FLOAT
       *output++ = FORM(finish)(&linear, sum, unit);
 #else
-      *output++ = FORM(finish_once)(&linear, sum, unit);
+      *output++ = sizeof(Weight) == 1 || linear.factors ? FORM(finish_once)(&linear, sum, unit)
+                                                        : FORM(finish)(&linear, sum, unit);
 #endif
     }
   }

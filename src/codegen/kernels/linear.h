@@ -2,8 +2,6 @@
 #include "base.h"
 
 #if IS_FLOAT
-typedef float FORM(Weight);
-
 typedef struct {
   const float* weights;
   const float* bias;
@@ -19,16 +17,10 @@ INLINE float FORM(finish)(const FORM(Linear) * linear, float sum, int32_t channe
   return store_real(sum + linear->bias[channel], linear->range);
 }
 #else
-#if IS_UINT8
-typedef uint8_t FORM(Weight);
-#else
-typedef int8_t FORM(Weight);
-#endif
-
 typedef struct {
-  const FORM(Weight) * weights;
+  const Weight* weights;
   const Sum* bias;
-  /* A convolution has a multiplier for each channel. A fully connected layer has factors: one, or one for each. */
+  /* A convolution has a multiplier for each channel. A fully connected layer mostly has one factor, or one each. */
   const Multiplier* multipliers;
   const double* factors;
   int32_t factor_step;

@@ -15,7 +15,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
   Result* output = target_row(layer->output, arena, row);
   int32_t at[2];
   (void)scratch;
-  for (int32_t result = 0; find_run(layer->walk, result, at); ++result) {
+  for (int32_t result = 0; locate(layer->walk, result, at); ++result) {
     Sum sum = 0;
     for (int32_t index = 0; index < run.size; ++index, at[0] += run.steps[0], at[1] += run.steps[1]) {
 #if IS_FLOAT

@@ -26,7 +26,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
   Result* output = target_row(layer->output, arena, row);
   int32_t first[2], at[2];
   (void)scratch;
-  for (int32_t result = 0; find_run(layer->kept, result, first); ++result) {
+  for (int32_t result = 0; locate(layer->kept, result, first); ++result) {
     Element best = input[first[0]];
     int32_t position = 0;
 #if IS_FLOAT
@@ -34,7 +34,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
 #else
     int64_t sum = layer->offset;
 #endif
-    for (int32_t number = 0; find_run(layer->reduced, number, at); ++number) {
+    for (int32_t number = 0; locate(layer->reduced, number, at); ++number) {
       for (int32_t index = 0; index < layer->reduced[0].size; ++index) {
         const Element x = input[first[0] + at[0] + index * layer->reduced[0].steps[0]];
         if (layer->direction > 0 ? x > best : x < best) best = x, position = index;

@@ -23,7 +23,7 @@ static void FORM(kernel)(const void* given, uint8_t* arena, int32_t row, void* s
         for (int32_t x = left % xs->stride; x < xs->taps && x <= left; x += xs->stride) {
           const int32_t cell = (left - x) / xs->stride;
           const Element* input = source_row(window->input, arena, row / ys->input * ys->output + line);
-          const FORM(Weight)* weights = layer->linear.weights + ((channel * ys->taps + y) * xs->taps + x) * depth;
+          const Weight* weights = layer->linear.weights + ((channel * ys->taps + y) * xs->taps + x) * depth;
           for (int32_t index = 0; cell < xs->output && index < depth; ++index)
             sum += FORM(product)(&layer->linear, input[cell * depth + index], weights[index]);
         }

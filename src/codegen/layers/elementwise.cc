@@ -163,8 +163,8 @@ std::pair<std::string, Terms> integer_function(const NodeView& node) {
 void lower_binary(Lowering& lowering) {
   const NodeView& node = lowering.node;
   const Tensor& output = node.output();
-  require(node.input(0).type == node.input(1).type, "its kernel takes only inputs of one type");
   Layer layer{.form = numeric_form("binary", node.input(0), output)};
+  layer.form.weight = node.input(1).type;
   CValue terms{float_bounds(node.option(opt::activation)), 0.0F};
   layer.form.function = "real_" + to_lower(op_name(node.op()));
   if (output.type != DataType::kFloat32) {

@@ -35,6 +35,17 @@ CValue integer_linear(Constants& constants, const CValue& weights, const CValue&
           rule.output};
 }
 
+DataType stored_type(const NodeView& node) {
+  const DataType type = node.input(linear_layout(node).weights).type;
+  return type == DataType::kInt4 ? DataType::kInt8 : type;
+}
+
+Form linear_form(std::string kernel, const NodeView& node) {
+  Form form = numeric_form(std::move(kernel), node.input(linear_layout(node).data), node.output());
+  form.weight = stored_type(node);
+  return form;
+}
+
 /// If `transposes`, the weights' channels move from the last axis to the first.
 CValue add_linear(Lowering& lowering, bool transposes = false) {
   const NodeView& node = lowering.node;
@@ -42,9 +53,8 @@ CValue add_linear(Lowering& lowering, bool transposes = false) {
   const Tensor& data = node.input(layout.data);
   const Tensor& weights = constant_input(node, layout.weights, "weights");
   require_no_hybrid(data, weights);
-  require(weights.type != DataType::kInt16 && !weights.blocks && !weights.sparsity,
-          "its kernel takes no 16-bit, blockwise or sparse weights");
-  const DataType stored = weights.type == DataType::kInt4 ? DataType::kInt8 : weights.type;
+  require(!weights.blocks && !weights.sparsity, "its kernel takes no blockwise or sparse weights");
+  const DataType stored = stored_type(node);
   const std::size_t size = element_size(stored);
   const std::int64_t channels = weights.shape[layout.channel_axis];
   const std::int64_t count = weights.elements();
@@ -63,7 +73,8 @@ CValue add_linear(Lowering& lowering, bool transposes = false) {
   const std::vector<std::int64_t>& zeros = weights.quantization.zero_points;
   require(std::ranges::count(zeros, stored == DataType::kUInt8 ? zeros[0] : 0) == std::ssize(zeros),
           "its kernel takes no such zero points of the weights");
-  return integer_linear(lowering.constants, matrix, bias, data.type, rule, has_wide_sums(node));
+  return integer_linear(lowering.constants, matrix, bias, data.type, rule,
+                        has_wide_sums(node) || stored == DataType::kInt16);
 }
 
 void lower_convolution(Lowering& lowering) {
@@ -84,8 +95,7 @@ void lower_convolution(Lowering& lowering) {
   // On one channel a depthwise layer is an ordinary one, whose kernel is the faster.
   const bool is_depthwise = node.op() == Op::DEPTHWISE_CONV_2D && channels > 1;
   const int depth = node.op() == Op::CONV_2D ? node.input(1).shape[3] : 1;
-  Layer layer = window_layer(numeric_form(is_depthwise ? "depthwise" : "convolution", node.input(0), node.output()),
-                             node, input, window);
+  Layer layer = window_layer(linear_form(is_depthwise ? "depthwise" : "convolution", node), node, input, window);
   if (!is_depthwise) layer.fields.emplace_back(channels / depth);
   layer.fields.push_back(add_linear(lowering, node.op() == Op::DEPTHWISE_CONV_2D && !is_depthwise));
   if (node.input(0).type == DataType::kInt8)
@@ -99,8 +109,7 @@ void lower_transposed_convolution(Lowering& lowering) {
   Window window = Window::slide(node, node.output().shape, node.input(1).shape[1], node.input(1).shape[2]);
   window.y.output = input[1];
   window.x.output = input[2];
-  Layer layer = window_layer(numeric_form("transposed_convolution", node.input(2), node.output()), node,
-                             node.input_id(2), window);
+  Layer layer = window_layer(linear_form("transposed_convolution", node), node, node.input_id(2), window);
   layer.reads[0].rows = [y = window.y](int row) {
     const int top = row % y.input + y.padding;
     const int first = row / y.input * y.output;
@@ -119,7 +128,7 @@ void lower_fully_connected(Lowering& lowering) {
   const auto access = by_rows ? Access::same_row : Access::whole;
   const Shape& weights = node.input(1).shape;
   lowering.layers.push_back(
-      {.form = numeric_form("fully_connected", node.input(0), node.output()),
+      {.form = linear_form("fully_connected", node),
        .fields = {tensor_field(node.input_id(0)), tensor_field(node.output_id()),
                   node.output().elements() / weights[0] / rows, weights[1], weights[0], add_linear(lowering)},
        .rows = rows,
