@@ -24,8 +24,12 @@ set_source_files_properties(backends/cpu/panels.cc backends/cpu/wide_convolution
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
+add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/model.cc)
+target_link_libraries(hone_engine PUBLIC hone_runtime)
 hone_sources(api_sources api import quantize)
+list(FILTER api_sources EXCLUDE REGEX "/api/(c_interface|engine|model|model_files_of_runtime)\\.cc$")
 add_library(hone_api OBJECT ${api_sources})
+target_sources(hone_api INTERFACE $<TARGET_OBJECTS:hone_engine>)
 target_link_libraries(hone_api PUBLIC hone_runtime)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
@@ -34,14 +38,21 @@ target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/rounding.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
-# The library that applications link.
+# The libraries that applications link: all of Hone, or what runs .tflite and .circle files.
 add_library(hone SHARED)
 target_link_libraries(hone PRIVATE hone_api)
-target_compile_features(hone PUBLIC cxx_std_20)
-target_include_directories(hone INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_options(hone PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:--no-undefined)
-set_target_properties(hone PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-add_library(Hone::hone ALIAS hone)
+add_library(runtime SHARED api/model_files_of_runtime.cc)
+target_link_libraries(runtime PRIVATE hone_engine)
+set_target_properties(runtime PROPERTIES OUTPUT_NAME hone_runtime)
+foreach(library IN ITEMS hone runtime)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+    LINKER:--no-undefined LINKER:--gc-sections)
+  set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  add_library(Hone::${library} ALIAS ${library})
+endforeach()
 
 # A plug-in needs only the headers.
 add_library(plugin INTERFACE)

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "graph/range.h"
 #include "graph/topology.h"
 #include "ops/activation.h"
 #include "ops/matrix_product.h"
@@ -14,7 +15,6 @@
 #include "ops/registry.h"
 #include "passes/build/arithmetic.h"
 #include "passes/build/movement.h"
-#include "quantize/range.h"
 
 namespace hone {
 namespace {

@@ -6,8 +6,6 @@
 #include "graph/topology.h"
 #include "ops/circle_keys.h"
 #include "ops/infer_shapes.h"
-#include "ops/linear_by_channel.h"
-#include "passes/optimize.h"
 #include "passes/rules/match.h"
 
 namespace hone {
@@ -107,21 +105,6 @@ Term lowered(const NodeView& node, const Terms& in) {
   }
 }
 
-/// ONE's own schemes have no equivalent that keeps their integers.
-void require_tflite_weights(const Graph& graph) {
-  for (const NodeId id : execution_order(graph)) {
-    const NodeView node(graph, id);
-    if (find_variant(node) == nullptr || !find_operator(node.node())->linear) continue;
-    node.blame([&] {
-      require(!has_zero_points_by_channel(node),
-              "TFLite has no UINT8 weights with a scale for each channel; write a .circle file, or quantise to INT8 "
-              "or with one scale a layer");
-      require(node.input(1).type != DataType::kInt16 || node.op() == Op::FULLY_CONNECTED,
-              "TFLite has no convolution with INT16 weights; write a .circle file, or quantise with INT8 weights");
-    });
-  }
-}
-
 /// Returns whether there was any such node.
 bool lower(Graph& graph, bool (*is_chosen)(const NodeView&), Module* module = nullptr) {
   const auto must_go = [&](NodeId id) { return is_chosen({graph, id}) && find_variant({graph, id}) != nullptr; };
@@ -144,24 +127,10 @@ Term normalize(const Term& x, const Ints& axes, bool centres, float epsilon, con
   return shift && uniform_value(shift.tensor()) != 0 ? y + shift : y;
 }
 
-Module lowered_for(Format format, Module module) {
-  if (format != Format::kTflite) return module;
-  return in_module(module, [&] {
-    for (std::size_t index = 0; index < module.graphs.size(); ++index)
-      in_graph(index, [&] { require_tflite_weights(module.graphs[index]); });
-    return with_tflite_operators(module);
-  });
-}
-
 Module with_tflite_operators(Module module) {
   const auto is_foreign = [](const NodeView& node) {
     return static_cast<int>(node.op()) < 0 || node.node().custom_name == kErf;
   };
-  const auto has = [&](const auto& test) {
-    return std::ranges::any_of(module.graphs,
-                               [&](const Graph& graph) { return std::ranges::any_of(graph.nodes, test); });
-  };
-  const bool has_codes = has([](const Node& node) { return node.op == Op::BCQ_FULLY_CONNECTED; });
   bool changed = false;
   for (std::size_t index = 0; index < module.graphs.size(); ++index) {
     // A loop adds graphs to the module, which moves the others.
@@ -173,8 +142,6 @@ Module with_tflite_operators(Module module) {
     infer_shapes(module);
     drop_numbered_metadata(module);
   }
-  // Its transposes meet those that stood around it.
-  if (has_codes) optimize(module, std::array{PassChoice{Pass::kMergeTransposes}});
   return module;
 }
 

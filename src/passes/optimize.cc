@@ -12,20 +12,14 @@
 #include "passes/rules.h"
 
 namespace hone {
-namespace {
 
 int fold_for_file(Graph& graph, std::span<const TensorId> /*kept*/, const Scope& scope) {
   return fold_constants(graph, FoldFor::kFile, scope);
 }
 
-enum Phase {
-  /// Once each, before the others. These change the answers.
-  kFirst,
-  /// Together, until they find nothing more.
-  kRounds,
-  /// Once each, at the end. These would hinder the others, or be undone by them.
-  kLast,
-};
+namespace {
+
+enum Phase { kFirst, kRounds, kLast };
 enum Use { kSafe, kOnRequest };
 
 struct Entry {
@@ -37,65 +31,10 @@ struct Entry {
 
 using enum Pass;
 
-/// In the order in which they run. In the rounds, rules that stand together share one sweep.
 constexpr std::array kPasses = {
-    Entry{kChangeOutputs, kFirst, kOnRequest, change_outputs},
-    Entry{kFuseBcq, kFirst, kOnRequest, fuse_bcq},
-    Entry{kFixBatch, kFirst, kOnRequest, fix_batch},
-    Entry{kNhwcInputs, kFirst, kOnRequest, make_inputs_nhwc},
-    Entry{kNhwcOutputs, kFirst, kOnRequest, make_outputs_nhwc},
-    Entry{kUnrollLstm, kFirst, kOnRequest, unroll_lstm},
-    Entry{kRemoveSecondRounding, kFirst, kOnRequest, remove_second_rounding},
-    Entry{kRemoveRounding, kFirst, kOnRequest, remove_rounding},
-    Entry{kRemoveGatherGuard, kFirst, kOnRequest, remove_gather_guard},
-    Entry{kMakeGammaPositive, kFirst, kOnRequest, make_gamma_positive},
-
-    Entry{kResolveCustom, kRounds, kOnRequest, resolve_custom},
-    Entry{kFoldCustom, kRounds, kOnRequest, fold_custom},
-    Entry{kFoldConstants, kRounds, kSafe, fold_for_file},
-    Entry{kMergeCommonNodes, kRounds, kSafe, merge_common_nodes},
-    Entry{kForwardShapes, kRounds, kSafe, forward_shapes},
-    Entry{kRemoveIdentity, kRounds, kSafe, remove_identity},
-    Entry{kGatherShuffle, kRounds, kSafe, gather_shuffle},
-    Entry{kMergeReshapes, kRounds, kSafe, merge_reshapes},
-    Entry{kMergeTransposes, kRounds, kSafe, merge_transposes},
-    Entry{kUseReshape, kRounds, kSafe, use_reshape},
-    Entry{kUsePlainOperator, kRounds, kSafe, use_plain_operator},
-    Entry{kAbsorbTranspose, kRounds, kSafe, absorb_transpose},
-    Entry{kAbsorbReshape, kRounds, kSafe, absorb_reshape},
-    Entry{kFoldBroadcast, kRounds, kSafe, fold_broadcast},
-    Entry{kFuseClamps, kRounds, kSafe, fuse_clamps},
-    Entry{kFuseRoots, kRounds, kSafe, fuse_roots},
-    Entry{kFuseSoftmax, kRounds, kSafe, fuse_softmax},
-    Entry{kUseFullyConnected, kRounds, kSafe, use_fully_connected},
-    Entry{kFoldScale, kRounds, kSafe, fold_scale},
-    Entry{kFoldShift, kRounds, kSafe, fold_shift},
-    Entry{kFuseActivation, kRounds, kSafe, fuse_activation},
-    Entry{kMergeAffine, kRounds, kSafe, merge_affine},
-    Entry{kMergeQuotient, kRounds, kSafe, merge_quotient},
-    Entry{kMergeReductions, kRounds, kSafe, merge_reductions},
-    Entry{kMergeLayers, kRounds, kSafe, merge_layers},
-    Entry{kShareGeluLayer, kRounds, kSafe, share_gelu_layer},
-    Entry{kMergePadding, kRounds, kSafe, merge_padding},
-    Entry{kFoldPadding, kRounds, kSafe, fold_padding},
-    Entry{kFoldDilation, kRounds, kSafe, fold_dilation},
-    Entry{kFoldCrop, kRounds, kSafe, fold_crop},
-    Entry{kForwardReshape, kRounds, kSafe, forward_reshape},
-    Entry{kForwardTranspose, kRounds, kSafe, forward_transpose},
-    Entry{kFoldPreactivation, kRounds, kOnRequest, fold_preactivation},
-    Entry{kFoldInputScale, kRounds, kOnRequest, fold_input_scale},
-    Entry{kFoldInputShift, kRounds, kOnRequest, fold_input_shift},
-    Entry{kPadPoolWithZeros, kRounds, kOnRequest, pad_pool_with_zeros},
-    Entry{kFuseRope, kRounds, kOnRequest, fuse_rope},
-    Entry{kMoveTransposes, kRounds, kSafe, move_transposes},
-    Entry{kFuseFormulas, kRounds, kSafe, fuse_formulas},
-
-    Entry{kLookUpRows, kLast, kSafe, look_up_rows},
-    Entry{kDecompose, kLast, kOnRequest, decompose},
-    Entry{kUseDepthwise, kLast, kOnRequest, use_depthwise},
-    Entry{kExpandConstant, kLast, kOnRequest, expand_constant},
-    Entry{kShuffleWeights, kLast, kOnRequest, shuffle_weights},
-    Entry{kMergeConstants, kLast, kSafe, merge_constants},
+#define HONE_PASS(name, kind, function, phase, use) Entry{name, phase, use, function},
+#include "passes/passes.def"
+#undef HONE_PASS
 };
 
 /// Real models need three or four. The limit keeps the time linear for a graph that is built to need ever more.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "quantize/range.h"
+#include "graph/range.h"
 #include "quantize/selection.h"
 
 namespace hone {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "graph/module.h"
+#include "graph/range.h"
 #include "hone/compiler.h"
-#include "quantize/range.h"
 
 namespace hone {
 

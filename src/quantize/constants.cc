@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "graph/range.h"
 #include "ops/activation.h"
 #include "ops/registry.h"
-#include "quantize/range.h"
 #include "quantize/rounding.h"
 
 namespace hone {

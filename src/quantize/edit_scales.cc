@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "graph/numbered_metadata.h"
+#include "graph/range.h"
 #include "graph/topology.h"
 #include "ops/hybrid.h"
 #include "ops/option_keys.h"
@@ -14,7 +15,6 @@
 #include "quantize/constants.h"
 #include "quantize/lower.h"
 #include "quantize/quantize.h"
-#include "quantize/range.h"
 
 namespace hone {
 namespace {

@@ -1,4 +1,4 @@
-#include "quantize/range.h"
+#include "graph/range.h"
 
 #include <array>
 #include <cmath>
