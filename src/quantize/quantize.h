@@ -21,6 +21,11 @@ inline QuantizeOptions one_quantize_defaults() {
           .compensate_rounding = false};
 }
 
+/// On a float input or output of the first graph: what it becomes, whatever the options say.
+struct EdgeType {
+  DataType type;
+};
+
 /// Fails on options that quantize() would refuse, so that a config can be checked before it runs.
 void check_options(const QuantizeOptions& options);
 

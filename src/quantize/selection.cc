@@ -230,8 +230,10 @@ Selection::Selection(const Graph& graph, const QuantizeOptions& options, bool is
   const auto edge_types = [&](const std::vector<TensorId>& ids, std::optional<DataType> type) {
     std::map<TensorId, DataType> types;
     for (const TensorId id : ids) {
-      if (is_float(graph, id))
-        types[id] = keeps_floats || !has_range(graph, id) ? kFloat32 : type.value_or(options.type);
+      if (!is_float(graph, id)) continue;
+      const auto* own = graph.tensors[id].annotations.find<EdgeType>();
+      const DataType asked = own != nullptr ? own->type : type.value_or(options.type);
+      types[id] = keeps_floats || !has_range(graph, id) ? kFloat32 : asked;
     }
     return types;
   };

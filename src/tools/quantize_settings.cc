@@ -46,6 +46,12 @@ void read_entry(const Json& entry, const LayerTest& has_layer, std::vector<Layer
   all.insert(all.end(), layers.begin(), layers.end());
 }
 
+std::string describe_types(std::span<const DataType> each, DataType all) {
+  std::vector<std::string> names(each.size());
+  std::ranges::transform(each, names.begin(), [](DataType type) { return setting_name(type); });
+  return each.empty() ? setting_name(all) : join(names, ",");
+}
+
 std::string describe_ranges(const QuantizeOptions& options) {
   if (options.ranges == RangeMethod::kPercentile)
     return fmt::format("percentiles {} and {}", options.min_percentile, options.max_percentile);
@@ -119,15 +125,16 @@ void SchemeRequest::apply_to(QuantizeOptions& options, const QuantConfig& file) 
   check_options(options);
 }
 
-std::string describe_settings(const QuantizeOptions& options) {
+std::string describe_settings(const QuantizeOptions& options, std::span<const DataType> input_types,
+                              std::span<const DataType> output_types) {
   const bool is_float = options.type == DataType::kFloat32;
   const DataType weights = weight_type_for(options.type, options);
   std::vector<std::string> parts = {setting_name(options.type)};
   if (weights != options.type) parts[0] += fmt::format(" with {} weights", setting_name(weights));
   if (weights != DataType::kFloat16) parts.push_back("one scale a " + setting_name(options.granularity));
   if (!is_float) parts.push_back(describe_ranges(options));
-  parts.push_back(setting_name(options.input_type.value_or(options.type)) + " inputs");
-  parts.push_back(setting_name(options.output_type.value_or(options.type)) + " outputs");
+  parts.push_back(describe_types(input_types, options.input_type.value_or(options.type)) + " inputs");
+  parts.push_back(describe_types(output_types, options.output_type.value_or(options.type)) + " outputs");
   if (!options.equalize) parts.emplace_back("no equalisation");
   if (!options.correct_bias) parts.emplace_back("no bias correction");
   if (!options.compensate_rounding) parts.emplace_back("no compensation");

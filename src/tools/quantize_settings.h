@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,8 @@ struct SchemeRequest {
   void apply_to(QuantizeOptions& options, const QuantConfig& file) const;
 };
 
-std::string describe_settings(const QuantizeOptions& options);
+/// The lists are empty, unless each input or output has its own type.
+std::string describe_settings(const QuantizeOptions& options, std::span<const DataType> input_types,
+                              std::span<const DataType> output_types);
 
 }  // namespace hone::tools

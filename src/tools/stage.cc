@@ -56,6 +56,14 @@ void size_inputs(Module& module, const Data& data) {
   if (changed) in_module(module, [&] { infer_shapes(module); });
 }
 
+void mark_edges(Graph& graph, const std::vector<TensorId>& edges, std::span<const DataType> types,
+                std::string_view noun) {
+  require(types.empty() || types.size() == edges.size(), "{}_type has {} types, but the model has {}", noun,
+          types.size(), count_of(edges.size(), noun));
+  for (std::size_t position = 0; position < types.size(); ++position)
+    graph.tensors[edges[position]].annotations.set(EdgeType{types[position]});
+}
+
 /// A model on its way to a file.
 class Conversion {
  public:
@@ -119,7 +127,11 @@ class Conversion {
       options.layers.insert(options.layers.begin(), layers.begin(), layers.end());
     }
     options.progress = progress();
-    report_.settings = describe_settings(options);
+    in_module(module_, [&] {
+      mark_edges(module_.main(), module_.main().inputs, stage_.input_types, "input");
+      mark_edges(module_.main(), module_.main().outputs, stage_.output_types, "output");
+    });
+    report_.settings = describe_settings(options, stage_.input_types, stage_.output_types);
     report_.is_drawn = data_.empty();
     say(fmt::format("  settings   {}\n", report_.settings));
     for (const Signature& signature : module_.signatures) {

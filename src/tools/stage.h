@@ -37,6 +37,9 @@ struct Stage {
   ImportOptions import;
   std::vector<PassChoice> passes;
   std::optional<QuantizeOptions> quantization;
+  /// If not empty, a type for each input or output, in place of the one of `quantization`.
+  std::vector<DataType> input_types;
+  std::vector<DataType> output_types;
   /// A file of layers, which come before those of `quantization`.
   std::filesystem::path quant_config;
   /// Changes a model that is quantised already, in place of `quantization`. Returns warnings.

@@ -11,7 +11,7 @@ from commands import assert_error, config_text, succeeded, write
 from graph_defs import Graph
 from nets import Net, operators, parse
 from onnx_nets import OnnxNet
-from oracles import assert_agree, litert, run, run_hone, run_onert_package
+from oracles import assert_agree, cosine, litert, run, run_hone, run_onert_package, run_real
 
 X = np.float32([[1, -2, 3, -4]])
 UNFUSED = ["FULLY_CONNECTED", "ADD", "RELU"]
@@ -138,6 +138,20 @@ def test_the_flags_that_force_scales_may_be_repeated(one, tmp_path):
     succeeded(one(f"one-quantize -i q.circle -o forced.circle --force_quantparam {tensors}"))
     found = {t.name: t.quantization for t in parse((tmp_path / "forced.circle").read_bytes()).subgraphs[0].tensors}
     assert [(found[name].scale[0], found[name].zeroPoint[0]) for name in (b"x", b"y")] == [(0.5, -3), (2, 7)]
+
+
+def test_each_input_and_output_may_have_its_own_type(one, tmp_path):
+    net = Net()
+    a, b = net.input([1, 4]), net.input([1, 4])
+    source = write(tmp_path / "two.tflite", net.finish(net.binary("ADD", a, b), net.binary("SUB", a, b))).read_bytes()
+    line = "one-quantize -i two.tflite -o q.tflite --quantized_dtype int8 --output_type float32,int8 --input_type"
+    assert "uint8,int16 inputs" in succeeded(one(line, "uint8, int16"))
+    interpreter = litert((tmp_path / "q.tflite").read_bytes())
+    edges = interpreter.get_input_details() + interpreter.get_output_details()
+    assert [details["dtype"] for details in edges] == [np.uint8, np.int16, np.float32, np.int8]
+    inputs = [np.float32([[0.5, 0.1, 0.3, 0.2]]), np.float32([[0.1, 0.4, 0.2, 0.1]])]
+    assert min(map(cosine, run_real(interpreter, inputs), run(litert(source), inputs))) > 0.99
+    assert_error(one(line, "uint8,int16,int8"), "input_type has 3 types, but the model has 2 inputs")
 
 
 def test_one_resize(one, tmp_path):

@@ -26,7 +26,11 @@ std::vector<IniEntry> group_options(const std::string& name) {
   if (name.starts_with('O') && std::filesystem::exists(file, ignored)) {
     const std::vector<IniSection> sections = read_ini(file);
     check_section_names(sections, {"one-optimize"});
-    return sections.empty() ? entries : sections[0].entries;
+    if (sections.empty()) return entries;
+    for (const IniEntry& entry : sections[0].entries)
+      require(entry.key != "O" && entry.key != "O1", "{}: a group cannot name another; list both in 'include'",
+              entry.place);
+    return sections[0].entries;
   }
   require(name == "O1", "there is no group of options {}: a group is O1, or a file {}", quote(name),
           installed_file("optimization", "ONAME.cfg").string());

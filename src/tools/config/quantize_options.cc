@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -139,6 +140,18 @@ RangeMethod parse_mode(Value value) {
                                            {"least_error", kLeastError}});
 }
 
+void set_edge_types(Value value, std::optional<DataType>& all, std::vector<DataType>& each) {
+  each.clear();
+  for (const std::string& name : parse_list(value)) {
+    // ONE names the types of the edges that are not floats, and so stay as they are.
+    const bool stays = name == "int32" || name == "int64" || name == "bool";
+    each.push_back(stays ? kFloat32 : parse_activation_type(name));
+  }
+  // The quantiser learns from this whether any is an integer.
+  all = std::ranges::min(each, {}, bit_width);
+  if (each.size() == 1) each.clear();
+}
+
 OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
   return {
       {"input_model_dtype", "float32; for --requantize, int8 or uint8", parse_model_type},
@@ -147,9 +160,10 @@ OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
        [&](Value value) { settings.type = parse_stored_type(value); }},
       {"granularity", "layer (default) or channel",
        [&](Value value) { settings.granularity = parse_granularity(value); }},
-      {"input_type", "float32, uint8, int8 or int16; --quantized_dtype by default",
-       [&](Value value) { settings.input_type = parse_activation_type(value); }},
-      {"output_type", "Likewise", [&](Value value) { settings.output_type = parse_activation_type(value); }},
+      {"input_type", "float32, uint8, int8 or int16, or one for each input; --quantized_dtype by default",
+       [&](Value value) { set_edge_types(value, settings.input_type, stage.input_types); }},
+      {"output_type", "Likewise",
+       [&](Value value) { set_edge_types(value, settings.output_type, stage.output_types); }},
       {"quant_config", "A JSON file with the types of layers",
        [&](Value value) { read_quant_config(stage.quant_config = expand_home(value)); }},
       {"min_sqnr", "Raise the cheapest layers until every output reaches these decibels",
