@@ -10,6 +10,23 @@ MOCK = """#!/bin/sh
 {{ printf %s '{label}'; for word; do printf '|%s' "$word"; done; echo; }} >> calls
 {ending}
 """
+SCHEMA = """from onelib import argumentparse
+from onelib.argumentparse import DriverName, NormalOption, TargetOption
+
+
+def command_schema():
+    parser = argumentparse.ArgumentParser()
+    parser.add_argument("dsp-compile", action=DriverName)  # The program.
+    parser.add_argument('--chip', action=TargetOption)
+    parser.add_argument("--fast", action=NormalOption, dtype=bool)
+    parser.add_argument("--dump-graph", action=NormalOption, dtype=bool)
+    parser.add_argument("--output", "-o",
+                        action=NormalOption)
+    parser.add_argument("--unset", action=NormalOption)
+    parser.add_argument("input", action=NormalOption)
+
+    return parser
+"""
 
 
 def install(path, label=None, ending=""):
@@ -26,6 +43,10 @@ def vendors(one_prefix):
         install(one_prefix / "backends/dsp/v2/bin" / name)
     (one_prefix / "target").mkdir(exist_ok=True)
     (one_prefix / "target/board.ini").write_bytes(b"TARGET=board\r\nBACKEND=npu\r\n")
+    folder = one_prefix / "backends/command/npu"
+    folder.mkdir(parents=True)
+    (folder / "codegen.py").write_text(SCHEMA)
+    (folder / "profile.py").write_text(SCHEMA.replace("    return", "    if NEW:\n        return"))
 
 
 def calls(folder):
@@ -34,12 +55,15 @@ def calls(folder):
 
 SINGLE = {"backend": "npu", "command": "-o a  m.circle"}
 SEVERAL = {"backends": "npu, dsp", "npu": "-o a m.circle", "dsp": "-O d m.circle"}
+BY_SCHEMA = {"input": "my model", "o": "a", "fast": "False", "dump-graph": "True"}
 CONFIGS = {
     "single": config_text({"one-codegen": SINGLE}),
     "several": config_text({"one-codegen": SEVERAL, "one-profile": {"backends": "dsp,npu", "npu": "a", "dsp": "d"}}),
     "target": config_text({"one-codegen": SINGLE}, backend={"target": "chip"}),
     "only_target": config_text({"one-profile": {"command": "a"}}, backend={"target": "board"}),
-    "schema": config_text({"one-codegen": {"o": "a", "input": "m.circle"}}, backend={"target": "board"}),
+    "schema": config_text({"one-codegen": BY_SCHEMA}, backend={"target": "board"}),
+    "misspelt": config_text({"one-codegen": BY_SCHEMA | {"outptu": "b"}}, backend={"target": "board"}),
+    "logic": config_text({"one-profile": BY_SCHEMA}, backend={"target": "board"}),
     "infer": config_text({"one-infer": {"driver": "npu-infer", "command": "--quiet -o a --level=1 m.bin"}}),
     "both": config_text({"one-codegen": SEVERAL | {"backend": "npu"}}),
     "lacking": config_text({"one-codegen": {"backends": "npu,dsp", "npu": "a"}}),
@@ -71,6 +95,7 @@ def configs(tmp_path):
         ("onecc -C target.cfg", ["npu-compile|--target|chip|-o|a|m.circle"]),
         ("onecc -C target.cfg -T other", ["npu-compile|--target|other|-o|a|m.circle"]),
         ("one-profile -C only_target.cfg", ["npu-profile|--target|board|a"]),
+        ("onecc -C schema.cfg", ["dsp-compile|--chip|board|--dump-graph|--output|a|my model"]),
         ("one-infer -d dsp-run -- a b", ["dsp-run|a|b"]),
         ("one-infer -b npu", ["npu-infer"]),
         ("onecc -C infer.cfg", ["npu-infer|--quiet|-o|a|--level=1|m.bin"]),
@@ -98,7 +123,8 @@ def test_a_program_gets_its_arguments(one, tmp_path, line, expected):
         ("one-codegen -C several.cfg -- a", "-b must say which one"),
         ("onecc -C both.cfg", "'backend' and 'backends' exclude each other"),
         ("onecc -C lacking.cfg", "no arguments for the backend 'dsp'"),
-        ("onecc -C schema.cfg", "Hone reads no command schemas"),
+        ("onecc -C misspelt.cfg", "has no option 'outptu'; did you mean 'output'?"),
+        ("onecc -C logic.cfg", "profile.py:16: Hone reads only plain calls"),
         ("onecc -C two_drivers.cfg", "'driver' and 'backend' exclude each other"),
         ("one-infer -- a", "it needs the option 'driver'"),
         ("one-infer -d npu-infer --post-process missing.py", "missing.py: cannot open"),

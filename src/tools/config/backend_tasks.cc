@@ -4,6 +4,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "tools/config/command_schema.h"
 #include "tools/config/installation.h"
 #include "tools/config/tasks.h"
 #include "tools/input_files.h"
@@ -81,6 +82,7 @@ class ToolTask : public BackendTask {
   struct Tool {
     /// Of the names of vendors' programs.
     std::string suffix;
+    std::string schema;
     std::string own_backend;
     Words own_command;
     std::string_view backend_help;
@@ -89,21 +91,27 @@ class ToolTask : public BackendTask {
   explicit ToolTask(Tool tool) : tool_(std::move(tool)) {}
 
   void read(const IniSection& section, const TaskContext& context) override {
+    const auto in_section = [&](const auto& body) {
+      return in_context([&] { return describe_section(section); }, body);
+    };
     const Words listed = section.find("backends") == nullptr ? Words() : split_list(section.value_of("backends"), ',');
+    const std::string target = context.target.empty() ? section.value_of("target") : context.target;
+    const bool has_command = !listed.empty() || section.find("command") != nullptr || !context.final_arguments.empty();
+    std::optional<CommandSchema> schema;
+    if (!has_command && !target.empty() && !section.place.empty())
+      in_section([&] { schema = find_schema(chosen_commands(section, {}, target, context)[0].first); });
+
     OptionList table = options();
     for (const std::string& backend : listed) table.push_back({backend});
-    const std::string target = context.target.empty() ? section.value_of("target") : context.target;
-    try {
-      apply_options(section, table);
-    } catch (const Error& error) {
-      if (target.empty()) throw;
-      fail("{}\n  Hone reads no command schemas; give the backend's arguments as command=...", error.what());
-    }
-    in_context([&] { return describe_section(section); },
-               [&] {
-                 for (const auto& [backend, command] : chosen_commands(section, listed, target, context))
-                   add(backend, target, command, context);
-               });
+    if (schema) append(table, schema->options());
+    apply_options(section, table);
+    in_section([&] {
+      if (schema)
+        return add_program(schema->program(),
+                           override_flags(schema->arguments(section, target), context.loose_arguments), context);
+      for (const auto& [backend, command] : chosen_commands(section, listed, target, context))
+        add(backend, target, command, context);
+    });
   }
 
  private:
@@ -117,6 +125,12 @@ class ToolTask : public BackendTask {
         {.name = "command", .form = Option::Form::kKeyOnly},
         {.name = "backends", .form = Option::Form::kKeyOnly},
     };
+  }
+
+  std::optional<CommandSchema> find_schema(const std::string& backend) const {
+    const std::filesystem::path file = installed_file("backends/command", backend) / tool_.schema;
+    std::error_code ignored;
+    return std::filesystem::exists(file, ignored) ? std::optional<CommandSchema>(file) : std::nullopt;
   }
 
   static Commands chosen_commands(const IniSection& section, const Words& listed, const std::string& target,
@@ -206,13 +220,18 @@ class InferTask : public BackendTask {
 }  // namespace
 
 std::unique_ptr<Task> codegen_task() {
-  return std::make_unique<ToolTask>(ToolTask::Tool{
-      "-compile", "c", {"codegen"}, "c, for 'hone codegen'; or NAME, for a vendor's program NAME-compile"});
+  return std::make_unique<ToolTask>(
+      ToolTask::Tool{"-compile",
+                     "codegen.py",
+                     "c",
+                     {"codegen"},
+                     "c, for 'hone codegen'; or NAME, for a vendor's program NAME-compile"});
 }
 
 std::unique_ptr<Task> profile_task() {
   return std::make_unique<ToolTask>(
       ToolTask::Tool{"-profile",
+                     "profile.py",
                      "hone",
                      {"bench", "--profile"},
                      "hone, for 'hone bench'; or NAME, for a vendor's program NAME-profile"});
