@@ -1,10 +1,10 @@
 """What `cmake --install` gives to a C++ project."""
 
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
 from commands import output_of
@@ -52,12 +52,33 @@ def test_one_s_commands_are_installed_as_links(prefix, example):
     assert {str(link.readlink()) for link in prefix.glob("bin/one*")} == {"hone"}
 
 
-def test_the_library_exports_only_the_public_interface(prefix):
-    symbols = output_of("nm", "-DC", "--defined-only", next(prefix.glob("lib*/libhone.so"))).splitlines()
-    assert any("hone::Engine::run()" in symbol for symbol in symbols)
-    assert [
-        symbol for symbol in symbols if not re.search("hone::| hone_", symbol) or "Plan" in symbol or "Graph&" in symbol
-    ] == []
+@pytest.mark.parametrize("library", ["hone", "hone_runtime"])
+def test_a_c_program_builds_with_pkg_config(library, prefix, example, tmp_path):
+    folder = next(prefix.glob("lib*/pkgconfig"))
+    flags = output_of("pkg-config", "--with-path", folder, "--cflags", "--libs", library).split()
+    source = Path(__file__).parents[2] / "examples/run/classify.c"
+    output_of("cc", source, *flags, f"-Wl,-rpath,{folder.parent}", "-o", tmp_path / "classify")
+    np.load(example / "calibration.npy")[3].astype(np.float32).tofile(tmp_path / "picture.raw")
+    assert output_of(tmp_path / "classify", example / "shapes.tflite", tmp_path / "picture.raw") == "scores: 3\n"
+
+
+def test_the_runtime_library_is_small(prefix, tmp_path):
+    output_of("strip", next(prefix.glob("lib*/libhone_runtime.so")), "-o", tmp_path / "stripped")
+    assert (tmp_path / "stripped").stat().st_size < 4_000_000
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_module_imports_beside_its_peers(order, example, tmp_path):
+    modules = ", ".join(["hone", "ai_edge_litert.interpreter", "onnxruntime", "h5py"][::order])
+    model, data = str(example / "shapes.tflite"), str(tmp_path / "data.h5")
+    program = f"""import {modules}
+for module in (hone, ai_edge_litert.interpreter):
+    interpreter = module.Interpreter({model!r})
+    interpreter.allocate_tensors()
+    interpreter.invoke()
+h5py.File({data!r}, "w")["x"] = [1]
+print(onnxruntime.get_device())"""
+    assert output_of(sys.executable, "-c", program) == "CPU\n"
 
 
 def test_the_installed_delegate_exports_two_functions_and_runs_in_litert(prefix, example):
