@@ -155,7 +155,7 @@ void add_codegen(CLI::App& app, OwnCommand& parsed) {
   CLI::App& command =
       add_command(app, "codegen", "Write a model as C for a microcontroller", "model.tflite firmware --prefix wake");
   add_path(command, "MODEL", request->model, kAnyModel)->required();
-  add_path(command, "DIR,-o", request->folder, "The folder for PREFIX.h and PREFIX.c")->required();
+  add_path(command, "DIR,-o", request->folder, "The folder for PREFIX.h and PREFIX.c, as DIR or after -o")->required();
   command.add_option("--prefix", request->options.prefix, "Of the files and the functions")
       ->type_name("NAME")
       ->capture_default_str();

@@ -85,7 +85,7 @@ void run_stage_command(const StageKind& kind, Words words, TaskContext context) 
   context.loose_arguments = app.remaining();
   if (!kind.has_backend && !context.loose_arguments.empty())
     refuse_unknown_flag(kind, options, context.loose_arguments[0]);
-  command.config = expand_home(config);
+  command.config = parse_path(config);
   Build build;
   add_stage_command(build, kind, command, context);
   run(build);
@@ -123,9 +123,9 @@ void run_driver(const std::string& name, const Words& words, TaskContext context
   if (!group.empty()) context.groups = {"O" + group};
   Build build;
   if (config.empty()) {
-    add_workflows(build, expand_home(workflow), context);
+    add_workflows(build, parse_path(workflow), context);
   } else {
-    add_config(build, expand_home(config), context);
+    add_config(build, parse_path(config), context);
   }
   run(build);
 }

@@ -112,6 +112,7 @@ def test_quantiser_options_are_honoured(build, tmp_path):
 
 SAME_MEANING = {
     "windows": "\ufeff" + CONFIG.replace("\n", "\r\n"),
+    "paths of Windows": CONFIG.replace("=./", '=".\\').replace(".circle", '.circle"').replace(".tflite", '.tflite"'),
     "onecc": CONFIG.replace("one-build", "onecc"),
     "indented": CONFIG.replace("\n", "\n  ").replace("=", " = "),
     "letter case": CONFIG.replace("True", "TRUE").replace("False", "no"),

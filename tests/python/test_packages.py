@@ -134,7 +134,8 @@ def test_packing_again_replaces_the_models_and_keeps_other_files(hone_cli, tmp_p
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["a.tflite", "."], "neither empty nor a package"),
+        (["a.tflite", "package/metadata"], "neither empty nor a package"),
+        (["a.tflite", "."], "cannot replace the working directory"),
         (["a.tflite", "a.tflite"], "'a.tflite' is a file"),
         (["a.tflite", "missing.tflite", "package"], "missing.tflite: cannot open"),
         (["a.tflite", "./a.tflite", "package"], "two of the models are called 'a.tflite'"),

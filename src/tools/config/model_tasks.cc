@@ -134,8 +134,8 @@ class QuantizeTask : public ModelTask {
 
 OptionList file_options(Stage& stage) {
   return {
-      {"input_path", "The model to read", [&](Value value) { stage.input = expand_home(value); }, 'i'},
-      {"output_path", "The .circle or .tflite to write", [&](Value value) { stage.output = expand_home(value); }, 'o'},
+      {"input_path", "The model to read", [&](Value value) { stage.input = parse_path(value); }, 'i'},
+      {"output_path", "The .circle or .tflite to write", [&](Value value) { stage.output = parse_path(value); }, 'o'},
   };
 }
 

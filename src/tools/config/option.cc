@@ -35,7 +35,9 @@ std::string describe_section(const IniSection& section) {
   return section.place.empty() ? section.name : fmt::format("{}: [{}]", section.place, section.name);
 }
 
-std::string expand_home(Value path) {
+std::string parse_path(std::string path) {
+  if (path.size() > 2 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
+  std::ranges::replace(path, '\\', '/');
   const char* home = std::getenv("HOME");
   return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
 }

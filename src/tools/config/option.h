@@ -59,8 +59,8 @@ void check_key(
 /// "build.cfg:14: [one-pack]", or just the name if all its keys are flags.
 std::string describe_section(const IniSection& section);
 
-/// With a leading `~/` as the home folder.
-std::string expand_home(Value path);
+/// Without quotes round it, with `/` for the `\` of Windows, and with a leading `~/` as the home folder.
+std::string parse_path(std::string path);
 
 /// true/false, yes/no, on/off or 1/0, in any letter case.
 bool parse_boolean(std::string_view value);

@@ -11,9 +11,9 @@ class PartitionTask : public Task {
  public:
   void read(const IniSection& section, const TaskContext& /*context*/) override {
     apply_options(section, options());
-    check_key(section, "input_file", [&](Value name) { model_ = folder_ / expand_home(name); });
+    check_key(section, "input_file", [&](Value name) { model_ = folder_ / parse_path(name); });
     check_key(section, "part_file", [&](Value name) {
-      rules_ = read_part_file(folder_ / expand_home(name), section.value_of("backends"), section.value_of("default"));
+      rules_ = read_part_file(folder_ / parse_path(name), section.value_of("backends"), section.value_of("default"));
     });
   }
 
@@ -29,7 +29,7 @@ class PartitionTask : public Task {
   OptionList own_options() override {
     const auto set_folder = [&](Value value) {
       std::error_code ignored;
-      require(std::filesystem::is_directory(folder_ = expand_home(value), ignored), "there is no folder {}",
+      require(std::filesystem::is_directory(folder_ = parse_path(value), ignored), "there is no folder {}",
               quote(value));
     };
     return {
@@ -68,9 +68,9 @@ class PackTask : public Task {
   OptionList own_options() override {
     return {
         {"input_path", "A .circle or .tflite model, or a .conn.json of one-partition",
-         [&](Value value) { model_ = expand_home(value); }, 'i'},
+         [&](Value value) { model_ = parse_path(value); }, 'i'},
         {"output_path", "The folder in which to put the package, under the model's name; or a .zip",
-         [&](Value value) { package_ = expand_home(value); }, 'o'},
+         [&](Value value) { package_ = parse_path(value); }, 'o'},
     };
   }
 

@@ -165,7 +165,7 @@ OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
       {"output_type", "Likewise",
        [&](Value value) { set_edge_types(value, settings.output_type, stage.output_types); }},
       {"quant_config", "A JSON file with the types of layers",
-       [&](Value value) { read_quant_config(stage.quant_config = expand_home(value)); }},
+       [&](Value value) { read_quant_config(stage.quant_config = parse_path(value)); }},
       {"min_sqnr", "Raise the cheapest layers until every output reaches these decibels",
        [&](Value value) { settings.min_sqnr = parse_number<double>(value); }},
       switch_option("TF-style_maxpool", "No effect: a max pool always has the scale of its input"),
@@ -175,7 +175,7 @@ OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
 OptionList calibration_options(Stage& stage, QuantizeOptions& settings) {
   return {
       {"input_data", "Samples for calibration; seeded random data by default",
-       [&](Value value) { stage.data.arguments = {expand_home(value)}; }, 'd'},
+       [&](Value value) { stage.data.arguments = {parse_path(value)}; }, 'd'},
       {"input_data_format", "h5, list, dir, npy or npz; by default the file tells",
        [&](Value value) { stage.data.format = parse_data_format(value); }, 'f'},
       {"mode", "percentile (default), moving_average, min_max or least_error",
@@ -195,7 +195,7 @@ OptionList evaluation_options(ReportRequest& report) {
   OptionList options = {
       switch_option("evaluate_result", "Compare the two models on test data, and print the figures below",
                     [&] { report.evaluate = true; }),
-      {"test_data", "Samples for that", [&](Value value) { report.test_data = expand_home(value); }},
+      {"test_data", "Samples for that", [&](Value value) { report.test_data = parse_path(value); }},
   };
   for (const MetricName& name : kMetricNames)
     options.push_back(switch_option(name.config_key, name.title, [&] { report.metrics.insert(name.metric); }));

@@ -63,7 +63,7 @@ std::vector<Item> read_workflow(const Json& workflow, const std::string& place) 
   with_key(workflow, "cfg-reference", [&](const Json& reference) {
     check_keys(reference, {"path"});
     with_needed_key(reference, "path",
-                    [&](const Json& path) { items.push_back({.config = expand_home(text_of(path))}); });
+                    [&](const Json& path) { items.push_back({.config = parse_path(text_of(path))}); });
   });
   if (!items.empty()) {
     check_keys(workflow, {"cfg-reference", "run-after"});

@@ -131,6 +131,8 @@ void check_package_path(const fs::path& path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) return;
   require(!names_zip(path), "{}: cannot write: it is a folder", path.string());
+  require(!fs::equivalent(path, ".", ignored), "{}: cannot write: a package cannot replace the working directory",
+          path.string());
   require(fs::is_empty(path, ignored) || is_package(path),
           "{}: cannot write: this folder is neither empty nor a package", path.string());
 }
