@@ -30,7 +30,8 @@ class ModelTask : public Task {
   }
 
   void run(const BuildSettings& settings) const override {
-    Stage stage = stage_to_run();
+    Stage stage = stage_;
+    complete(stage);
     std::map<std::string, Shape>& shapes = stage.import.input_shapes;
     for (const auto& [name, shape] : settings.import.input_shapes) {
       if (name.empty() || shapes.contains("")) shapes.clear();
@@ -44,10 +45,12 @@ class ModelTask : public Task {
 
  protected:
   Stage& stage() { return stage_; }
-  OptionList own_options() override { return table_(stage_); }
-  virtual Stage stage_to_run() const { return stage_; }
 
  private:
+  OptionList own_options() override { return table_(stage_); }
+  /// With what is known only once the input is there.
+  virtual void complete(Stage& /*stage*/) const {}
+
   OptionList (*table_)(Stage&);
   Stage stage_;
 };
@@ -88,14 +91,13 @@ class ResizeTask : public ModelTask {
 
  private:
   OptionList own_options() override {
-    OptionList options = ModelTask::own_options();
+    OptionList options = file_options(stage());
     options.push_back({"input_shapes", "A shape for each input, as in [1,224,224,3],[1,10]",
                        [&](Value value) { shapes_ = parse_bracketed_shapes(value); }, 's'});
     return options;
   }
 
-  Stage stage_to_run() const override {
-    Stage stage = ModelTask::stage_to_run();
+  void complete(Stage& stage) const override {
     const Graph graph = import_input(stage).module.main();
     require(graph.inputs.size() == shapes_.size(), "{}: input_shapes has {}, but the model has {}",
             stage.input.string(), count_of(shapes_.size(), "shape"), list_inputs(graph));
@@ -104,7 +106,6 @@ class ResizeTask : public ModelTask {
       require(stage.import.input_shapes.emplace(name, shapes_[position]).second, "{}: two inputs are called {}",
               stage.input.string(), quote(name));
     }
-    return stage;
   }
 
   std::vector<Shape> shapes_;

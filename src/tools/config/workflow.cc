@@ -70,7 +70,8 @@ std::vector<Item> read_workflow(const Json& workflow, const std::string& place) 
     return items;
   }
   for (const std::string& name : listed_keys(workflow, "steps", {"run-after"}))
-    with_key(workflow, name, [&](const Json& step) { items.push_back(read_step(step, place + ": " + name)); });
+    with_key(workflow, name,
+             [&](const Json& step) { items.push_back(read_step(step, fmt::format("{}: {}", place, name))); });
   return items;
 }
 
@@ -93,7 +94,7 @@ std::vector<Item> read_workflows(const Json& root, const std::string& place) {
   for (const std::size_t position : dependency_order(workflows)) {
     const std::string& name = workflows[position].name;
     with_key(root, name, [&](const Json& workflow) {
-      for (Item& item : read_workflow(workflow, place + ": " + name)) items.push_back(std::move(item));
+      for (Item& item : read_workflow(workflow, fmt::format("{}: {}", place, name))) items.push_back(std::move(item));
     });
   }
   return items;
