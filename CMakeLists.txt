@@ -4,6 +4,7 @@ project(Hone VERSION 0.1.0 DESCRIPTION "On-device neural-network compiler and ru
 option(HONE_LIBRARY_ONLY "Build no command, so that a cross build needs no libraries of the target" OFF)
 option(HONE_PYTHON "Build the Python module" OFF)
 option(HONE_TESTS "Build the C++ tests" OFF)
+option(HONE_SANITIZE "With HONE_TESTS and Clang: instrument everything, and build the fuzzer" OFF)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # A fused multiply-add that the compiler chose would change integers that are computed through floats.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${HONE_WERROR}>:-Werror>)
+# Newer versions of Clang warn of what libstdc++ 12 itself calls in std::stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 if(HONE_LIBRARY_ONLY)
   find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "api/model_access.h"
+#include "base/interruption.h"
 #include "base/text.h"
 #include "graph/block_scales.h"
 #include "graph/data_type.h"
@@ -43,6 +44,26 @@ void translate_error(const std::exception_ptr& raised, void* /*payload*/) {
     PyErr_SetObject(PyExc_RuntimeError, decode(error.what()).ptr());
   }
 }
+
+void raise_pending_signal() {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+/// Lets other threads run, and Ctrl-C end the work. Only the main thread handles signals, and any other would be
+/// killed if it asked for the GIL while Python exits.
+class Interruptible {
+ public:
+  static inline std::uintptr_t main_thread = 0;
+
+  Interruptible() {
+    if (PyThread_get_thread_ident() == main_thread) check_.emplace(raise_pending_signal);
+  }
+
+ private:
+  nb::gil_scoped_release released_;
+  std::optional<InterruptionCheck> check_;
+};
 
 void bind_tensor_info(nb::module_& scope) {
   nb::class_<TensorInfo>(scope, "TensorInfo")
@@ -220,7 +241,8 @@ void bind_engine(nb::module_& scope) {
           nb::rv_policy::reference_internal)
       .def("tensor_info", &Engine::tensor_info)
       .def("placement", describe_placement)
-      .def("run", &Engine::run, nb::call_guard<nb::gil_scoped_release>())
+      .def("run", &Engine::run, nb::call_guard<Interruptible>())
+      .def("cancel", &Engine::cancel)
       .def("reset", &Engine::reset);
 }
 
@@ -270,11 +292,11 @@ void run_stage(const tools::Stage& stage, int threads, const nb::callable& warn,
     warn(decode(message));
   };
   const auto pass_progress = [&](std::string_view step, std::int64_t done, std::int64_t total) {
+    raise_pending_signal();
     const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!progress.is_none()) progress(decode(step), done, total);
   };
-  const nb::gil_scoped_release released;
+  const Interruptible interruptible;
   tools::run_stage(stage, {.threads = threads}, {.warn = pass_warning, .progress = pass_progress});
 }
 
@@ -310,6 +332,8 @@ void bind_compiler(nb::module_& scope) {
 
 NB_MODULE(_native, scope) {  // NOLINT(performance-unnecessary-value-param): the macro declares the parameter.
   nb::register_exception_translator(hone::translate_error);
+  hone::Interruptible::main_thread =
+      nb::cast<std::uintptr_t>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   scope.attr("version") = HONE_VERSION;
   hone::bind_tensor_info(scope);
   hone::bind_model(scope);

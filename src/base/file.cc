@@ -69,11 +69,18 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> co
   const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;
 
   const std::filesystem::path draft = target.parent_path() / fmt::format(".hone-{:08x}.tmp", std::random_device()());
-  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  check_call(file.get() >= 0, path, "write");
-  if (exists) ::fchmod(file.get(), old.st_mode & 0777);
-  const bool done =
-      write_all(file.get(), content) && ::fsync(file.get()) == 0 && ::rename(draft.c_str(), target.c_str()) == 0;
+  const auto fill = [&](const Descriptor& file) {
+    if (file.get() < 0) return false;
+    if (exists) ::fchmod(file.get(), old.st_mode & 0777);
+    return write_all(file.get(), content) && ::fsync(file.get()) == 0;
+  };
+  // The draft gets its name once it is whole, so that a kill leaves none behind. FAT and NFS cannot do that.
+  const Descriptor unnamed(::open((target.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  check_call(unnamed.get() < 0 || fill(unnamed), path, "write");
+  const std::string handle = fmt::format("/proc/self/fd/{}", unnamed.get());
+  const bool is_whole = ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0 ||
+                        fill(Descriptor(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)));
+  const bool done = is_whole && ::rename(draft.c_str(), target.c_str()) == 0;
   if (!done) {
     const int cause = errno;
     ::unlink(draft.c_str());

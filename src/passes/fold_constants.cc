@@ -1,9 +1,11 @@
 #include "passes/fold_constants.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "graph/topology.h"
 #include "ops/registry.h"
+#include "passes/fold_budget.h"
 
 namespace hone {
 namespace {
@@ -77,16 +79,26 @@ void free_inputs(Graph& graph, NodeId id, const Uses& uses) {
   }
 }
 
+FoldBudget budget_of(const Graph& graph) {
+  FoldBudget budget;
+  std::unordered_set<const std::byte*> buffers;
+  for (const Tensor& tensor : graph.tensors) {
+    if (tensor.is_constant() && buffers.insert(tensor.data.data()).second) budget.earn(tensor);
+  }
+  return budget;
+}
+
 }  // namespace
 
 int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const HostedRule& hosted) {
   infer_shapes(graph, hosted);
   const std::vector<NodeId> order = execution_order(graph);
   const Uses uses(graph, order);
+  FoldBudget budget = budget_of(graph);
   int folded = 0;
   for (const NodeId id : order) {
     const NodeView node(graph, id);
-    if (!can_fold(node, purpose, scope, uses)) continue;
+    if (!can_fold(node, purpose, scope, uses) || !budget.spend(node)) continue;
     const bool from_shapes = follows_from_shapes(node);
     const std::vector<Bytes> results = evaluate(node);
     if (node.has_input(0)) node.input(0).data.release_pages();

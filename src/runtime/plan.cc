@@ -25,6 +25,11 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 }  // namespace
 
+void check_working_memory(std::uint64_t bytes) {
+  require(bytes <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB", bytes >> 20,
+          kMaxArenaBytes >> 20);
+}
+
 Plan::Plan(CompiledGraph compiled, const Session& session)
     : graph_(std::move(compiled.graph)), placement_(std::move(compiled.placement)) {
   const int threads = session.thread_count();
@@ -41,8 +46,7 @@ Plan::Plan(CompiledGraph compiled, const Session& session)
     calls_.push_back({std::move(step)});
   }
   const std::size_t total = layout_.size + std::min(scratch_bytes, kMaxArenaBytes) * threads;
-  require(total <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB", total >> 20,
-          kMaxArenaBytes >> 20);
+  check_working_memory(total);
   memory_ = allocate_pages(total);
 
   std::byte* scratch = memory_.get() + layout_.size;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/interruption.h"
 #include "base/pages.h"
 #include "base/text.h"
 #include "graph/grouping.h"
@@ -11,6 +12,7 @@
 #include "ops/registry.h"
 #include "passes/fold_constants.h"
 #include "passes/lower_custom_operators.h"
+#include "runtime/plan.h"
 #include "runtime/thread_pool.h"
 
 namespace hone {
@@ -165,10 +167,7 @@ void Program::prepare(const ProgramOptions& options) {
 void Program::make_stages() {
   const std::vector<std::vector<NodeId>> runs = cut_into_stages(graph_, session_.backends.has_device());
   for (const auto* list : {&graph_.inputs, &graph_.outputs, &variables_}) {
-    for (const TensorId id : *list) {
-      is_readable_[id] = true;
-      values_.get(id);
-    }
+    for (const TensorId id : *list) is_readable_[id] = true;
   }
   std::vector<bool> leaves = is_readable_;
   std::vector<std::size_t> writers(graph_.tensors.size());
@@ -179,6 +178,15 @@ void Program::make_stages() {
       }
       for (const TensorId output : graph_.nodes[id].outputs) writers[output] = run;
     }
+  }
+
+  std::uint64_t value_bytes = 0;
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    if (leaves[id] && !graph_.tensors[id].is_constant()) value_bytes += graph_.tensors[id].byte_size();
+  }
+  check_working_memory(value_bytes);
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    if (is_readable_[id]) values_.get(id);
   }
 
   // The stages hold the constants that they need. The last one can then let go of each as soon as it is packed.
@@ -229,6 +237,7 @@ void Program::follow_reset() {
 }
 
 void Program::run() {
+  poll_interruption();
   locate_errors([&] {
     follow_reset();
     for (const auto& stage : stages_) stage->run();

@@ -25,6 +25,8 @@ class Shared:
     exclusions: list[tuple[str, str]] = field(default_factory=list)
     # The latest engine; all share its resource variables.
     engine: _native.Engine | None = None
+    # The one whose run is under way.
+    running: _native.Engine | None = None
     # An engine serves one thread at a time, and a run does not hold the GIL.
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -135,7 +137,11 @@ class GraphRunner:
     def run(self) -> None:
         engine = self._ready(RuntimeError)
         with self._shared.lock:
-            engine.run()
+            self._shared.running = engine
+            try:
+                engine.run()
+            finally:
+                self._shared.running = None
 
     def _input(self, index: int) -> _native.TensorInfo:
         if index not in self._shapes:

@@ -141,6 +141,11 @@ class Interpreter:
         """Runs the model, and lets other Python threads run meanwhile."""
         self._main.run()
 
+    def cancel(self) -> None:
+        """From another thread, ends the run that is under way with a RuntimeError. Without one, it does nothing."""
+        if (engine := self._shared.running) is not None:
+            engine.cancel()
+
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> NDArray[Any]:
         """Returns a copy. Raises ValueError for an inner tensor, whose memory is reused unless all are preserved."""
         if subgraph_index != 0:

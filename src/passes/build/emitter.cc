@@ -72,12 +72,14 @@ Sizes Term::sizes() const { return is_constant() ? sizes_of(*emitter_, tensor().
 Ints Term::ints(std::string_view what) const {
   require(is_constant(), "{} must be a constant", what);
   const Term wide = cast(*this, DataType::kInt64);
+  require(wide.is_constant(), "{} is too large to compute on loading", what);
   return read_ints(DataType::kInt64, wide.tensor().data);
 }
 
 std::vector<float> Term::floats(std::string_view what) const {
   require(is_constant(), "{} must be a constant", what);
   const Term converted = cast(*this, DataType::kFloat32);
+  require(converted.is_constant(), "{} is too large to compute on loading", what);
   const std::span values = converted.tensor().data.as<float>();
   return {values.begin(), values.end()};
 }
@@ -96,7 +98,10 @@ Term Emitter::term(TensorId id) {
   result.level_ = level_;
   result.id_ = id;
   const auto [entry, is_new] = level_->sizes.try_emplace(id);
-  if (is_new) entry->second = sizes_of(*this, result.shape());
+  if (is_new) {
+    entry->second = sizes_of(*this, result.shape());
+    fold_budget_.earn(result.tensor());
+  }
   for (int axis = 0; axis < std::ssize(entry->second); ++axis) {
     if (!entry->second[axis].is_known()) level_->origins.try_emplace(entry->second[axis].symbol, id, axis);
   }
@@ -153,7 +158,7 @@ TensorId Emitter::output(const Term& term, std::string name) {
 TensorId Emitter::place(const Term& term) {  // NOLINT(misc-no-recursion): once, for a constant of another graph.
   if (!term) return kNoTensor;
   if (term.level_ == level_) return term.id_;
-  if (!term.constant_ && term.is_constant()) return place(constant(term.tensor()));
+  if (!term.constant_ && term.is_constant()) return place(derived_constant(term.tensor()));
   if (term.constant_) {
     const auto [entry, is_new] = level_->constants.try_emplace(term.constant_, level_->graph.tensor_count());
     if (is_new) {
@@ -172,6 +177,11 @@ TensorId Emitter::place(const Term& term) {  // NOLINT(misc-no-recursion): once,
 }
 
 Term Emitter::constant(Tensor tensor) {
+  fold_budget_.earn(tensor);
+  return derived_constant(std::move(tensor));
+}
+
+Term Emitter::derived_constant(Tensor tensor) {
   Term result;
   result.emitter_ = this;
   result.constant_ = std::make_shared<const Tensor>(std::move(tensor));
@@ -273,9 +283,9 @@ Terms Emitter::emit(Node node, const Terms& inputs, const std::vector<Result>& r
     Tensor tensor = view.output(index);
     tensor.data = std::move(data);
     if (view.has_input(0) && view.input(0).elements() == tensor.elements()) tensor.name = view.input(0).name;
-    outputs.push_back(constant(std::move(tensor)));
+    outputs.push_back(derived_constant(std::move(tensor)));
   };
-  if (can_fold(view)) {
+  if (can_fold(view) && (declared->is_reshape || fold_budget_.spend(view))) {
     const std::vector<Bytes> values = declared->is_reshape ? std::vector{view.input(0).data} : evaluate(view);
     for (int index = 0; index < view.output_count(); ++index) add_constant(index, values[index]);
     return outputs;

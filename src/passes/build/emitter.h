@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "graph/module.h"
+#include "passes/fold_budget.h"
 
 namespace hone::build {
 
@@ -172,6 +173,8 @@ class Emitter {
   struct Callee;
 
   Term add(Tensor tensor, Sizes sizes);
+  /// A constant that does not come from the model.
+  Term derived_constant(Tensor tensor);
   /// Gives symbols to the open sizes of a result that broadcasts its inputs along all but its last `own_axes`.
   void join_symbols(const Terms& inputs, int own_axes, Sizes& result);
   Term add_result(const Result& result, Sizes sizes);
@@ -189,6 +192,7 @@ class Emitter {
   std::map<int, std::set<int>> symbol_parts_;
   int depth_ = 0;
   int graphs_built_ = 0;
+  FoldBudget fold_budget_;
   std::string label_;
   /// The tensors that have a name made from the label.
   Terms labelled_;

@@ -1,0 +1,131 @@
+"""Writes the fuzzer's first inputs into FOLDER/TARGET: the first model that each test makes, and files of each form."""
+
+import contextlib
+import hashlib
+import io
+import itertools
+import os
+import re
+import sys
+import warnings
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from onnx.backend.test.case.node import collect_testcases
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests/python"))
+
+import graph_defs  # noqa: E402
+from layout_graphs import LayoutDraw  # noqa: E402
+from nets import Net  # noqa: E402
+from onnx_nets import OnnxNet  # noqa: E402
+from operator_cases import ARITHMETIC  # noqa: E402
+from random_graphs import draw_network  # noqa: E402
+from tensor_graphs import draw_tensor_graph  # noqa: E402
+
+FOLDER = Path(sys.argv[1])
+MOST_BYTES = 1 << 15
+TESTS = """
+    circle_operators control_flow conventions extreme_models layer_conventions layers onnx_import onnx_operators
+    onnx_quantized operators passes passes_options passes_patterns tensor_operators tensorflow tensorflow_operators
+"""
+SAVED_MODEL_FILES = ("saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001")
+
+
+def save(content, *targets):
+    for target in targets if len(content) <= MOST_BYTES else ():
+        (FOLDER / target).mkdir(parents=True, exist_ok=True)
+        (FOLDER / target / hashlib.sha1(content).hexdigest()).write_bytes(content)
+
+
+def intercept(owner, name, *targets, encode=bytes):
+    """Keeps each model that the function makes, and skips the rest of the test that asked for it."""
+    finish = getattr(owner, name)
+
+    def keep(*arguments, **options):
+        model = finish(*arguments, **options)
+        save(encode(model), *targets)
+        test = os.environ.get("PYTEST_CURRENT_TEST", "")
+        # The graph of a SavedModel is finished before its folder is.
+        if test and not (owner is graph_defs.Graph and re.search("saved_model|variable|checkpoint", test)):
+            pytest.skip("recorded")
+        return model
+
+    setattr(owner, name, keep)
+
+
+def encode_saved_model(folder):
+    files = enumerate((folder / name for name in SAVED_MODEL_FILES), 100)
+    return b"".join(graph_defs.field(number, path.read_bytes()) for number, path in files if path.exists())
+
+
+def save_models():
+    intercept(Net, "finish", "flat", "run")
+    intercept(OnnxNet, "model", "onnx", encode=lambda model: model.SerializeToString())
+    intercept(graph_defs.Graph, "finish", "tensorflow")
+    intercept(graph_defs, "write_saved_model", "tensorflow", encode=encode_saved_model)
+    files = [str(ROOT / f"tests/python/test_{name}.py") for name in TESTS.split()]
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        status = pytest.main([*files, "-q", "-p", "no:cacheprovider", "-k", "not written and not zoo and not deep"])
+    assert status == 0, output.getvalue()
+    for seed in range(20):
+        draw_network(seed)
+        LayoutDraw(np.random.default_rng(seed)).network(seed % 2)
+        for dtype in ARITHMETIC:
+            draw_tensor_graph(seed, dtype)
+    for path in (ROOT.parent / "shared/models").glob("*/*"):
+        if path.suffix in (".tflite", ".circle"):
+            save(path.read_bytes(), "flat", "run")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for case in collect_testcases(None):
+            if "expanded" not in case.name:
+                save(case.model.SerializeToString(), "onnx")
+
+
+def written(write, *arguments, **options):
+    write(file := io.BytesIO(), *arguments, **options)
+    return file.getvalue()
+
+
+def write_hdf5(file, array, is_raw=False, **options):
+    with h5py.File(file, "w") as table:
+        for sample in range(2):
+            table.create_dataset(f"value/{sample}/0", data=array, **options)
+        if is_raw:
+            table["value"].attrs["rawData"] = 1
+
+
+def save_samples():
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 4, 4, 3), np.uint8)
+    for array in (pixels, pixels.astype(">f4"), np.asfortranarray(pixels, np.float16), pixels[0].astype(np.int64)):
+        for write in (np.save, np.savez, np.savez_compressed):
+            save(written(write, array), "samples")
+    for options in ({}, {"compression": "gzip"}, {"is_raw": True}):
+        save(written(write_hdf5, pixels[:1].astype(np.float32), **options), "samples")
+    image = Image.fromarray(pixels[0]).resize((9, 6))
+    for mode, kind in [("RGB", "PNG"), ("P", "PNG"), ("LA", "PNG"), ("RGB", "JPEG"), ("RGB", "BMP"), ("P", "BMP")]:
+        save(written(image.convert(mode).save, kind), "samples")
+    for kind, options in [("GIF", {}), ("PPM", {}), ("JPEG", {"progressive": True})]:
+        save(written(image.save, kind, **options), "samples")
+    save(b"one.bin\r\n\r\n images/a.png \narrays/a.npy\n", "samples")
+
+
+def save_configs():
+    """The manual's examples, and one with each key that it names."""
+    manual = "".join(path.read_text() for path in sorted((ROOT / "docs").glob("*.md")))
+    for example in re.findall(r"```ini\n(.*?)```", manual, re.DOTALL):
+        save(example.encode(), "config")
+    keys = set(re.findall(r"`([a-z]+_[a-z_]+)`", (ROOT / "docs/configs.md").read_text()))
+    for key, stage, value in itertools.product(keys, ("import-onnx", "quantize"), ("True", "1,2")):
+        section = f"[one-{stage}]\ninput_path=model.onnx\noutput_path=out.circle\n{key}={value}\n"
+        save(f"[onecc]\none-{stage}=True\n{section}".encode(), "config")
+
+
+save_models()
+save_samples()
+save_configs()

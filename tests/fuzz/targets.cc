@@ -1,0 +1,203 @@
+// The entry points for libFuzzer. --target=NAME chooses among kTargets; scripts/fuzz runs one.
+
+#include <cstring>
+#include <fstream>
+
+#include "edit_graph.h"
+#include "edit_message.h"
+#include "exercise.h"
+#include "formats/flat/flat.h"
+#include "graph/validate.h"
+#include "import/open_model.h"
+#include "import/protobuf.h"
+#include "ops/infer_shapes.h"
+#include "tools/config/config.h"
+#include "tools/inspect/dump.h"
+#include "tools/open_data.h"
+
+namespace hone::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+Bytes copy_of(std::string_view input) { return Bytes::copy_of(std::as_bytes(std::span(input))); }
+
+/// The same for the same input, so that a fault can be repeated.
+Dice dice_for(std::string_view input) { return Dice(std::hash<std::string_view>()(input)); }
+
+/// In the working folder, which scripts/fuzz makes for the purpose.
+fs::path put(const fs::path& path, std::string_view content) {
+  if (path.has_parent_path()) fs::create_directories(path.parent_path());
+  std::ofstream(path, std::ios::binary) << content;
+  return path;
+}
+
+void try_model(std::string_view input) {
+  Dice dice = dice_for(input);
+  exercise(import_model(copy_of(input)).module, dice);
+}
+
+void try_flat(std::string_view input) {
+  if (dice_for(input).one_in(8)) tools::format_dump(tools::inspect(put("model.tflite", input), {}));
+  try_model(input);
+}
+
+/// An input of the target "run" is a model, and for each edit this mark and a seed.
+constexpr std::string_view kEditMark = "EDIT";
+constexpr std::size_t kEditBytes = kEditMark.size() + 4;
+
+std::string_view without_edits(std::string_view input) {
+  while (input.size() >= kEditBytes && input.substr(input.size() - kEditBytes).starts_with(kEditMark))
+    input.remove_suffix(kEditBytes);
+  return input;
+}
+
+void try_edited(std::string_view input) {
+  const std::string_view file = without_edits(input);
+  Module module = read_flat(copy_of(file));
+  for (std::size_t offset = file.size(); offset < input.size(); offset += kEditBytes) {
+    Dice dice = dice_for(input.substr(offset, kEditBytes));
+    edit(module, dice);
+    validate(module);
+  }
+  // Within the file, a kernel that overran a constant would go unseen.
+  for (Graph& graph : module.graphs) {
+    for (Tensor& tensor : graph.tensors) {
+      if (tensor.is_constant()) tensor.data = Bytes::copy_of(tensor.data.view());
+    }
+  }
+  infer_shapes(module);
+  Dice dice = dice_for(input);
+  exercise(module, dice);
+}
+
+std::string add_edit(std::string_view input, std::string_view /*donor*/, Dice& dice) {
+  const std::size_t edits = (input.size() - without_edits(input).size()) / kEditBytes;
+  std::string result(
+      input.substr(0, input.size() - kEditBytes * (edits > 8 ? dice.below(edits + 1) : edits > 0 && dice.one_in(2))));
+  result += kEditMark;
+  while (result.size() % kEditBytes != input.size() % kEditBytes) result += static_cast<char>(dice.bits());
+  return result;
+}
+
+/// A frozen graph, or the files of a SavedModel as the fields from kFirstFile on.
+void try_tensorflow(std::string_view input) {
+  constexpr std::uint32_t kFirstFile = 100;
+  constexpr std::array kFiles = {"saved_model.pb", "variables/variables.index",
+                                 "variables/variables.data-00000-of-00001"};
+  const fs::path folder = "saved";
+  fs::remove_all(folder);
+  for_each_field(input, [&](const Field& field) {
+    if (field.number() - kFirstFile < kFiles.size()) put(folder / kFiles[field.number() - kFirstFile], field.bytes());
+  });
+  if (!fs::exists(folder)) return try_model(input);
+  Dice dice = dice_for(input);
+  exercise(import_model(folder).module, dice);
+}
+
+/// As a file of samples of any form, and as a single input.
+void try_samples(std::string_view input) {
+  Dice dice = dice_for(input);
+  Module module{.graphs = {Graph{.inputs = {0}, .outputs = {0}}}};
+  Tensor form{.name = "x", .type = dice.one_of({DataType::kFloat32, DataType::kUInt8}), .shape = {1, 4, 4, 3}};
+  if (dice.one_in(4)) form.signature = {kUnknownSize, kUnknownSize, 4, 3};
+  module.main().add(form);
+  put("one.bin", std::string(form.byte_size(), '\0'));
+  const auto attempt = [&](const fs::path& path) {
+    try {
+      const tools::Host host{.warn = [](std::string_view) {}, .open_hdf5 = open_hdf5};
+      const tools::Data data = tools::open_data(module, {{path.string()}}, host, true);
+      tools::take_samples(data.at(0), data.at(0).forms());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next form is tried all the same.
+    }
+  };
+  attempt(put("samples", input));
+  attempt(put("images/a.png", input).parent_path());
+  attempt(put("arrays/a.npy", input).parent_path());
+}
+
+/// It is only read: to run it would write wherever it says.
+void try_config(std::string_view input) {
+  for (const char* name : {"model.tflite", "model.onnx", "model.pb", "samples.npy"}) put(name, "");
+  tools::read_config(put("model.cfg", input));
+}
+
+std::string any_bytes(std::string_view input, std::string_view donor, Dice& dice) {
+  if (input.empty() || donor.empty()) return edit_bytes(input);
+  return std::string(input).replace(dice.below(input.size()), dice.below(64),
+                                    donor.substr(dice.below(donor.size()), dice.below(64)));
+}
+
+/// Mostly keeps the length, since offsets count from the ends.
+std::string in_place(std::string_view input, std::string_view /*donor*/, Dice& dice) {
+  std::string result = dice.one_in(4) ? edit_bytes(input) : std::string(input);
+  edit_element(dice.one_of({DataType::kInt8, DataType::kInt16, DataType::kInt32, DataType::kInt32}),
+               std::as_writable_bytes(std::span(result)), dice);
+  return result;
+}
+
+std::string either(std::string_view input, std::string_view donor, Dice& dice) {
+  return (dice.one_in(2) ? any_bytes : in_place)(input, donor, dice);
+}
+
+struct Target {
+  std::string_view name;
+  void (*test)(std::string_view input);
+  std::string (*mutate)(std::string_view input, std::string_view donor, Dice& dice);
+};
+
+constexpr Target kTargets[] = {
+    {"flat", try_flat, in_place},      {"run", try_edited, add_edit},
+    {"onnx", try_model, edit_message}, {"tensorflow", try_tensorflow, edit_message},
+    {"samples", try_samples, either},  {"config", try_config, any_bytes},
+};
+
+const Target* target = nullptr;
+
+std::string_view view(const std::uint8_t* data, std::size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+std::size_t mutate(std::string_view input, std::string_view donor, unsigned seed, std::span<std::uint8_t> result) {
+  Dice dice(seed);
+  const std::string changed = target->mutate(input, donor, dice);
+  const std::size_t size = std::min(changed.size(), result.size());
+  std::copy_n(changed.begin(), size, result.begin());
+  return size;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter): libFuzzer declares them.
+extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
+  for (const std::string_view argument : std::span(*arguments, *count)) {
+    for (const Target& known : kTargets) {
+      if (argument == fmt::format("--target={}", known.name)) target = &known;
+    }
+  }
+  if (target == nullptr) report_fault("no --target=NAME names a target");
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  try {
+    target->test(view(data, size));
+  } catch (const Error& error) {
+    if (std::getenv("HONE_FUZZ_VERBOSE") != nullptr) fmt::print(stderr, "refused: {}\n", error.what());
+  }
+  return 0;
+}
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t capacity,
+                                               unsigned seed) {
+  return mutate(view(data, size), {}, seed, {data, capacity});
+}
+
+extern "C" std::size_t LLVMFuzzerCustomCrossOver(const std::uint8_t* data, std::size_t size, const std::uint8_t* donor,
+                                                 std::size_t donor_size, std::uint8_t* result, std::size_t capacity,
+                                                 unsigned seed) {
+  return mutate(view(data, size), view(donor, donor_size), seed, {result, capacity});
+}
+// NOLINTEND(readability-identifier-naming,readability-non-const-parameter)
+
+}  // namespace hone::fuzz

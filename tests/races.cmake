@@ -1,0 +1,19 @@
+# The tests of threads under ThreadSanitizer. Only what several threads run is compiled again; the linker takes the
+# rest from the ordinary build.
+set(root ${PROJECT_SOURCE_DIR}/src)
+file(GLOB threaded_sources CONFIGURE_DEPENDS ${root}/runtime/*.cc ${root}/backends/cpu/*.cc)
+foreach(name IN ITEMS api/engine backends/cpu/isa/portable quantize/calibrate quantize/equalize quantize/moments
+                      quantize/range_choice)
+  list(APPEND threaded_sources ${root}/${name}.cc)
+endforeach()
+set_source_files_properties(${root}/backends/cpu/isa/portable.cc PROPERTIES COMPILE_OPTIONS -O1)
+
+add_library(hone_api_archive STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(hone_api_archive PUBLIC hone_api)
+add_executable(hone_race_tests EXCLUDE_FROM_ALL ${threaded_sources} cpp/cpu/random_net.cc cpp/thread_pool_test.cc
+               cpp/threads_test.cc)
+target_include_directories(hone_race_tests PRIVATE cpp)
+target_compile_options(hone_race_tests PRIVATE -O0 -g1 -fsanitize=thread)
+target_link_options(hone_race_tests PRIVATE -fsanitize=thread)
+target_link_libraries(hone_race_tests PRIVATE hone_api_archive hone_runtime GTest::gmock GTest::gtest_main)
+hone_precompile(hone_race_tests)
