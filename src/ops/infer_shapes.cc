@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "graph/extract.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
@@ -25,6 +26,14 @@ void check_operand_counts(const NodeView& node, const Operator& declared) {
   require(node.output_count() > 0 || may_have_none, "has no output");
 }
 
+/// A file's scales fit the shape that it states, which need not be the one that a rule or a resize gives.
+void check_scales(const Tensor& tensor, const Shape& shape) {
+  const std::size_t count = tensor.quantization.scales.size();
+  const int axis = tensor.quantization.axis;
+  if (count > 1 && (axis >= rank_of(shape) || (shape[axis] != kUnknownSize && std::cmp_not_equal(shape[axis], count))))
+    fail("{} has {} scales along axis {}, but its shape is {}", quote(tensor.name), count, axis, to_string(shape));
+}
+
 void check_results(const NodeView& node, const Shapes& shapes) {
   require(shapes.empty() || std::cmp_equal(shapes.size(), node.output_count()), "has {} outputs, and needs {}",
           node.output_count(), shapes.size());
@@ -33,6 +42,7 @@ void check_results(const NodeView& node, const Shapes& shapes) {
     for (const std::int32_t size : shape) require(size >= kUnknownSize, "its output has the size {}", size);
     element_count(shape);
   }
+  for (int index = 0; index < std::ssize(shapes); ++index) check_scales(node.output(index), shapes[index]);
 }
 
 class Inference {
@@ -95,6 +105,7 @@ class Inference {
       shapes_.push_back(open && !tensor.is_constant() ? open_shape(tensor) : tensor.shape);
       values_.push_back(tensor.is_variable ? Bytes() : tensor.data);
     }
+    for (const TensorId id : graph_.inputs) check_scales(graph_.tensors[id], shapes_[id]);
   }
 
   /// What a call makes of an open axis is not known, unless the file says.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "ops/fused.h"
+#include "ops/infer_shapes.h"
 
 namespace hone {
 
@@ -133,7 +134,9 @@ std::vector<Bytes> evaluate(const NodeView& node) {
 
 std::int64_t multiply_adds(const NodeView& node) {
   const Operator* declared = find_operator(node.node());
-  return declared != nullptr && declared->multiply_adds != nullptr ? declared->multiply_adds(node) : 0;
+  // No shape rule may have seen the operands of such a node yet.
+  if (declared == nullptr || node.node().annotations.find<PreparedWhenRun>() != nullptr) return 0;
+  return declared->multiply_adds != nullptr ? declared->multiply_adds(node) : 0;
 }
 
 }  // namespace hone

@@ -40,7 +40,7 @@ void refit(Tensor& tensor) {
   if (tensor.signature.size() != tensor.shape.size()) tensor.signature.clear();
   if (tensor.is_constant() && !tensor.sparsity) {
     require(tensor.byte_size() <= kMostConstantBytes, "the constant would be too large");
-    tensor.data = Bytes(repeated(tensor.data.view(), tensor.byte_size()));
+    tensor.data = Bytes(repeated(tensor.data.view(), bit_width(tensor.type) == 0 ? 8 : tensor.byte_size()));
   }
   Quantization& quantization = tensor.quantization;
   if (quantization.scales.size() > 1 && quantization.axis >= 0 && quantization.axis < rank_of(tensor.shape)) {

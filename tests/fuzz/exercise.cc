@@ -1,5 +1,7 @@
 #include "exercise.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <new>
@@ -133,6 +135,7 @@ QuantizeOptions draw_scheme(Dice& dice) {
 }
 
 Module write_and_load(const Module& module, Format format) {
+  show(module);
   const Bytes file = write_flat(lowered_for(format, module), format);
   try {
     return load_module(file);
@@ -141,7 +144,45 @@ Module write_and_load(const Module& module, Format format) {
   }
 }
 
+std::string describe_operand(const Graph& graph, TensorId id) {
+  if (id == kNoTensor) return "none";
+  const Tensor& tensor = graph.tensors[id];
+  std::string text = fmt::format("{} {} {}", id, type_name(tensor.type), tensor.shape);
+  if (!tensor.signature.empty()) text += fmt::format(" open {}", tensor.signature);
+  if (tensor.is_variable) text += " variable";
+  const auto first = [](const auto& values) {
+    return std::vector(values.begin(), values.begin() + std::min<std::size_t>(values.size(), 8));
+  };
+  if (tensor.is_quantized())
+    text +=
+        fmt::format(" scales {} zeros {}", first(tensor.quantization.scales), first(tensor.quantization.zero_points));
+  if (!tensor.is_constant()) return text;
+  if (tensor.type == DataType::kFloat32) return text + fmt::format(" = {}", first(tensor.data.as<float>()));
+  if (tensor.type != DataType::kInt32 && tensor.type != DataType::kInt64) return text + " constant";
+  return text + fmt::format(" = {}", first(read_ints(tensor.type, tensor.data)));
+}
+
 }  // namespace
+
+bool is_verbose() { return std::getenv("HONE_FUZZ_VERBOSE") != nullptr; }
+
+void show(const Module& module) {
+  if (!is_verbose()) return;
+  for (const Graph& graph : module.graphs) {
+    fmt::print(stderr, "graph from {} to {}\n", graph.inputs, graph.outputs);
+    for (const Node& node : graph.nodes) {
+      if (node.inputs.empty() && node.outputs.empty()) continue;
+      fmt::print(stderr, "  {}", op_name(node));
+      const Operator* declared = find_operator(node);
+      for (const OptionField& field : declared != nullptr ? declared->options.fields : std::vector<OptionField>())
+        std::visit([&](const auto& value) { fmt::print(stderr, " {}={}", field.name, value); },
+                   field.value_in(node.options));
+      for (const TensorId id : node.inputs) fmt::print(stderr, "\n    in  {}", describe_operand(graph, id));
+      for (const TensorId id : node.outputs) fmt::print(stderr, "\n    out {}", describe_operand(graph, id));
+      fmt::print(stderr, "\n");
+    }
+  }
+}
 
 void report_fault(std::string_view fault) {
   fmt::print(stderr, "FAULT: {}\n", fault);

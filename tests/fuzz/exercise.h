@@ -12,6 +12,12 @@ namespace hone::fuzz {
 /// quantises or writes it, as the dice say; what is written must load. A large model is left alone.
 void exercise(const Module& module, Dice& dice);
 
+/// Whether HONE_FUZZ_VERBOSE is set, as it is when one input is repeated.
+bool is_verbose();
+
+/// Prints it if so. Unlike `hone inspect`, it takes a model that no file holds.
+void show(const Module& module);
+
 /// Ends the process, so that libFuzzer keeps the input.
 [[noreturn]] void report_fault(std::string_view fault);
 

@@ -7,6 +7,9 @@
 #include "edit_message.h"
 #include "exercise.h"
 #include "formats/flat/flat.h"
+#include "formats/flat/shuffled_weights.h"
+#include "graph/block_scales.h"
+#include "graph/sparsity.h"
 #include "graph/validate.h"
 #include "import/open_model.h"
 #include "import/protobuf.h"
@@ -34,7 +37,9 @@ fs::path put(const fs::path& path, std::string_view content) {
 
 void try_model(std::string_view input) {
   Dice dice = dice_for(input);
-  exercise(import_model(copy_of(input)).module, dice);
+  const Module module = import_model(copy_of(input)).module;
+  show(module);
+  exercise(module, dice);
 }
 
 void try_flat(std::string_view input) {
@@ -52,6 +57,19 @@ std::string_view without_edits(std::string_view input) {
   return input;
 }
 
+/// Restores what the reader promises of a graph.
+void settle(Graph& graph) {
+  densify_for_readers(graph);
+  flat::unshuffle_weights(graph);
+  for (Tensor& tensor : graph.tensors) {
+    // Within the file, a kernel that overran a constant would go unseen.
+    if (tensor.is_constant()) tensor.data = Bytes::copy_of(tensor.data.view());
+    if (!tensor.blocks) continue;
+    const Tensor& scales = graph.tensors[tensor.blocks->scales];
+    tensor.annotations.set(BlockScales{scales.type, scales.data});
+  }
+}
+
 void try_edited(std::string_view input) {
   const std::string_view file = without_edits(input);
   Module module = read_flat(copy_of(file));
@@ -60,12 +78,8 @@ void try_edited(std::string_view input) {
     edit(module, dice);
     validate(module);
   }
-  // Within the file, a kernel that overran a constant would go unseen.
-  for (Graph& graph : module.graphs) {
-    for (Tensor& tensor : graph.tensors) {
-      if (tensor.is_constant()) tensor.data = Bytes::copy_of(tensor.data.view());
-    }
-  }
+  for (Graph& graph : module.graphs) settle(graph);
+  show(module);
   infer_shapes(module);
   Dice dice = dice_for(input);
   exercise(module, dice);
@@ -183,7 +197,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     target->test(view(data, size));
   } catch (const Error& error) {
-    if (std::getenv("HONE_FUZZ_VERBOSE") != nullptr) fmt::print(stderr, "refused: {}\n", error.what());
+    if (is_verbose()) fmt::print(stderr, "refused: {}\n", error.what());
   }
   return 0;
 }

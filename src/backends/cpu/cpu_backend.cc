@@ -104,7 +104,7 @@ class Compiler {
     if (!find_operator(node.node())->is_elementwise || node.output().elements() == 0) return false;
     for (const TensorId source : node.node().inputs) {
       const Tensor& tensor = graph_.tensors[source];
-      if (tensor.shape != node.output().shape) continue;
+      if (tensor.shape != node.output().shape || element_size(tensor.type) == 0) continue;
       Layer layer = identity_layer(tensor, toolkit_.kernels);
       std::optional<Link> first = links_.link(source, node.id(), layer.output);
       if (!is_free(first)) continue;

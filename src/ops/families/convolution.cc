@@ -178,7 +178,10 @@ bool states_bias_type(const NodeView& node) {
 
 int conv_version(const NodeView& node) {
   if (states_bias_type(node)) return 8;
-  if (node.input(0).shape[3] != node.input(1).shape[3]) return 6;
+  // Where only the run gives the image's rank, the shape rule has not seen these yet.
+  const Shape& image = node.input(0).shape;
+  const Shape& weights = node.input(1).shape;
+  if (image.size() == 4 && weights.size() == 4 && image[3] != weights[3]) return 6;
   return is_hybrid_by_channel(node) ? 5 : 1;
 }
 
