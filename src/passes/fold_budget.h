@@ -16,7 +16,7 @@ class FoldBudget {
   bool spend(const NodeView& node);
 
  private:
-  std::uint64_t bytes_ = std::uint64_t{256} << 20;
+  std::uint64_t bytes_ = std::uint64_t{16} << 20;
   std::uint64_t multiply_adds_ = std::uint64_t{1} << 30;
 };
 

@@ -33,8 +33,8 @@ bool would_grow_file(const NodeView& node, const Uses& uses) {
   if (node.op() == Op::DEQUANTIZE || node.op() == Op::DENSIFY) return true;
   std::size_t freed = kNegligibleBytes;
   std::size_t added = 0;
-  for (int index = 0; index < node.input_count(); ++index) {
-    if (node.has_input(index) && uses.sole_consumer(node.input_id(index))) freed += node.input(index).data.size();
+  for (const TensorId id : std::unordered_set(node.node().inputs.begin(), node.node().inputs.end())) {
+    if (id != kNoTensor && uses.sole_consumer(id)) freed += node.graph().tensors[id].data.size();
   }
   for (int index = 0; index < node.output_count(); ++index) added += node.output(index).byte_size();
   return added > freed;

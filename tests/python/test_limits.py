@@ -38,9 +38,13 @@ def relu(*shape):
 
 def tiled(*factors):
     net = Net()
-    x = net.input([2] * len(factors))
-    tiles = [net.op("TILE", [x, net.ints(factors)]) for _ in range(2)]
-    return net.finish(net.op("TANH", [net.op("REDUCE_MAX", [net.op("CONCATENATION", tiles, axis=0), net.ints([0])])]))
+    return net.finish(net.op("TILE", [net.input([2] * len(factors)), net.ints(factors)]))
+
+
+def large_inner_tensors():
+    net = Net()
+    tiles = net.op("TILE", [net.input([2]), net.ints([2**30 - 1])])
+    return net.finish(net.op("SUM", [net.op("REVERSE_V2", [tiles, net.ints([0])]), net.ints([0])]))
 
 
 def wide_window():
@@ -122,17 +126,17 @@ def huge_constant_product():
         (relu, [1] * 9, "has rank 9; the limit is 8"),
         (relu, [2**16, 2**15], "past the limit of 2147483647 elements"),
         (tiled, [2**15, 2**15], "past the limit of 2147483647 elements"),
-        (tiled, [2**29 - 1], "the limit is 8192 MiB"),
+        (large_inner_tensors, [], "the limit is 8192 MiB"),
         (many_outputs, [], "the limit is 8192 MiB"),
-        (relu, [2**29], "out of memory"),
+        (relu, [2**29], "out of memory: cannot allocate"),
         (wide_window, [], "limit of 268435456 cells"),
         (nested_calls, [33], "more than 32 calls deep"),
         (nested_branches, [1000], "nested more than 32 deep"),
         (doubling_functions, [40], "more than 1000000 nodes"),
         (repeated_value, [], "repeat one value are too large"),
-        (many_fills, [], "the limit is 8192 MiB"),
-        (doubled_constant, [], "the limit is 8192 MiB"),
-        (doubled_onnx_constant, [], "the limit is 8192 MiB"),
+        (many_fills, [], "out of memory: cannot allocate"),
+        (doubled_constant, [], "out of memory: cannot allocate"),
+        (doubled_onnx_constant, [], "out of memory: cannot allocate"),
     ],
 )
 def test_a_model_past_a_limit_is_refused(capped, make, arguments, message):
@@ -145,6 +149,7 @@ def test_a_model_at_a_limit_runs(capped, make, arguments):
 
 
 @pytest.mark.parametrize("make", [many_fills, doubled_constant, doubled_onnx_constant, huge_constant_product])
-def test_constants_that_would_take_too_much_are_not_folded(capped, make):
+def test_constants_that_would_take_too_much_are_not_folded(capped, make, tmp_path):
     succeeded(capped("convert", make(), "out.tflite", "--no-check"))
+    assert (tmp_path / "out.tflite").stat().st_size < 16 << 20
     succeeded(capped("inspect", make()))
