@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import warnings
+import zipfile
 from pathlib import Path
 
 import h5py
@@ -20,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/python"))
 
 import graph_defs  # noqa: E402
+import test_packages  # noqa: E402
 from layout_graphs import LayoutDraw  # noqa: E402
 from nets import Net  # noqa: E402
 from onnx_nets import OnnxNet  # noqa: E402
@@ -34,6 +36,13 @@ TESTS = """
     onnx_quantized operators passes passes_options passes_patterns tensor_operators tensorflow tensorflow_operators
 """
 SAVED_MODEL_FILES = ("saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001")
+OTHER_CONFIGS = (
+    "[partition]\nbackends=cpu,npu\ndefault=cpu\ncomply=opcode\n[OPCODE]\nADD=npu\n",
+    '{"source": {"file": "a", "inputs": ["x"], "outputs": ["y"]}, "parts": [{"file": "b", "inputs": [], "outputs": []}]}',
+    'from onelib import argumentparse\ndef command_schema():\n  parser = argumentparse.ArgumentParser()\n'
+    '  parser.add_argument("npu", action=argumentparse.DriverName)\n'
+    '  parser.add_argument("-o", "--out", action=argumentparse.NormalOption, dtype=bool)\n  return parser\n',
+)
 
 
 def save(content, *targets):
@@ -58,9 +67,12 @@ def intercept(owner, name, *targets, encode=bytes):
     setattr(owner, name, keep)
 
 
+def encode_folder(contents):
+    return b"".join(graph_defs.field(number, content) for number, content in enumerate(contents, 100))
+
+
 def encode_saved_model(folder):
-    files = enumerate((folder / name for name in SAVED_MODEL_FILES), 100)
-    return b"".join(graph_defs.field(number, path.read_bytes()) for number, path in files if path.exists())
+    return encode_folder((folder / name).read_bytes() for name in SAVED_MODEL_FILES if (folder / name).exists())
 
 
 def save_models():
@@ -118,14 +130,30 @@ def save_samples():
 def save_configs():
     """The manual's examples, and one with each key that it names."""
     manual = "".join(path.read_text() for path in sorted((ROOT / "docs").glob("*.md")))
-    for example in re.findall(r"```ini\n(.*?)```", manual, re.DOTALL):
+    for example in re.findall(r"```(?:ini|json)\n(.*?)```", manual, re.DOTALL):
         save(example.encode(), "config")
+    for text in OTHER_CONFIGS:
+        save(text.encode(), "config")
+    for path in ROOT.glob("tests/surface/stored/*/build.cfg"):
+        save(path.read_bytes(), "config")
     keys = set(re.findall(r"`([a-z]+_[a-z_]+)`", (ROOT / "docs/configs.md").read_text()))
     for key, stage, value in itertools.product(keys, ("import-onnx", "quantize"), ("True", "1,2")):
         section = f"[one-{stage}]\ninput_path=model.onnx\noutput_path=out.circle\n{key}={value}\n"
         save(f"[onecc]\none-{stage}=True\n{section}".encode(), "config")
 
 
+def save_packages():
+    chain = test_packages.entries_of([test_packages.echo()] * 2, **test_packages.CHAIN)
+    for entries in (test_packages.wired(), chain, test_packages.entries_of([test_packages.first_model()])):
+        save(encode_folder(entries.values()), "package")
+        for folder, compression in (("", zipfile.ZIP_STORED), ("inner/", zipfile.ZIP_DEFLATED)):
+            with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+                for name, content in entries.items():
+                    archive.writestr(zipfile.ZipInfo(folder + name), content, compression)
+            save(file.getvalue(), "package")
+
+
 save_models()
+save_packages()
 save_samples()
 save_configs()

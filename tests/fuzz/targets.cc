@@ -1,6 +1,5 @@
 // The entry points for libFuzzer. --target=NAME chooses among kTargets; scripts/fuzz runs one.
 
-#include <cstring>
 #include <fstream>
 
 #include "edit_graph.h"
@@ -17,6 +16,11 @@
 #include "tools/config/config.h"
 #include "tools/inspect/dump.h"
 #include "tools/open_data.h"
+#include "tools/package/package.h"
+#include "tools/partition/connections.h"
+#include "tools/partition/part_file.h"
+#include "tools/quantize_settings.h"
+#include "tools/config/command_schema.h"
 
 namespace hone::fuzz {
 namespace {
@@ -33,6 +37,13 @@ fs::path put(const fs::path& path, std::string_view content) {
   if (path.has_parent_path()) fs::create_directories(path.parent_path());
   std::ofstream(path, std::ios::binary) << content;
   return path;
+}
+
+/// To refuse an input is no fault.
+void attempt(const std::function<void()>& work) try {
+  work();
+} catch (const Error& error) {
+  if (is_verbose()) fmt::print(stderr, "refused: {}\n", error.what());
 }
 
 void try_model(std::string_view input) {
@@ -94,19 +105,34 @@ std::string add_edit(std::string_view input, std::string_view /*donor*/, Dice& d
   return result;
 }
 
-/// A frozen graph, or the files of a SavedModel as the fields from kFirstFile on.
-void try_tensorflow(std::string_view input) {
+/// A folder travels as a message, whose fields from 100 on are its files. Returns false if the input has none.
+bool put_folder(const fs::path& folder, std::string_view input, const std::vector<fs::path>& names) {
   constexpr std::uint32_t kFirstFile = 100;
-  constexpr std::array kFiles = {"saved_model.pb", "variables/variables.index",
-                                 "variables/variables.data-00000-of-00001"};
-  const fs::path folder = "saved";
   fs::remove_all(folder);
   for_each_field(input, [&](const Field& field) {
-    if (field.number() - kFirstFile < kFiles.size()) put(folder / kFiles[field.number() - kFirstFile], field.bytes());
+    if (field.number() - kFirstFile < names.size()) put(folder / names[field.number() - kFirstFile], field.bytes());
   });
-  if (!fs::exists(folder)) return try_model(input);
-  Dice dice = dice_for(input);
-  exercise(import_model(folder).module, dice);
+  return fs::exists(folder);
+}
+
+void try_path(const fs::path& path, Dice dice) {
+  const Module module = tools::import_path(path).module;
+  show(module);
+  exercise(module, dice);
+}
+
+void try_tensorflow(std::string_view input) {
+  if (!put_folder("saved", input, {"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"}))
+    return try_model(input);
+  try_path("saved", dice_for(input));
+}
+
+bool is_zip(std::string_view input) { return input.starts_with("PK"); }
+
+void try_package(std::string_view input) {
+  if (is_zip(input)) return try_path(put("package.zip", input), dice_for(input));
+  put_folder("package", input, {tools::kManifestEntry, "m0.tflite", "m1.tflite"});
+  try_path("package", dice_for(input));
 }
 
 /// As a file of samples of any form, and as a single input.
@@ -117,23 +143,26 @@ void try_samples(std::string_view input) {
   if (dice.one_in(4)) form.signature = {kUnknownSize, kUnknownSize, 4, 3};
   module.main().add(form);
   put("one.bin", std::string(form.byte_size(), '\0'));
-  const auto attempt = [&](const fs::path& path) {
-    try {
-      const tools::Host host{.warn = [](std::string_view) {}, .open_hdf5 = open_hdf5};
+  const tools::Host host{.warn = [](std::string_view) {}, .open_hdf5 = open_hdf5};
+  for (const fs::path& path : {put("samples", input), put("images/a.png", input).parent_path(), put("arrays/a.npy", input).parent_path()}) {
+    attempt([&] {
       const tools::Data data = tools::open_data(module, {{path.string()}}, host, true);
       tools::take_samples(data.at(0), data.at(0).forms());
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next form is tried all the same.
-    }
-  };
-  attempt(put("samples", input));
-  attempt(put("images/a.png", input).parent_path());
-  attempt(put("arrays/a.npy", input).parent_path());
+    });
+  }
 }
 
-/// It is only read: to run it would write wherever it says.
+/// As each kind of text that says what to do. It is only read: to run it would write wherever it says.
 void try_config(std::string_view input) {
-  for (const char* name : {"model.tflite", "model.onnx", "model.pb", "samples.npy"}) put(name, "");
-  tools::read_config(put("model.cfg", input));
+  const fs::path path = put("config", input);
+  const tools::TaskContext context{.parse_own_command = [](const auto& /*words*/) { return tools::OwnCommand(); }};
+  tools::Build build;
+  attempt([&] { tools::add_config(build, path, context); });
+  attempt([&] { tools::add_workflows(build, path, context); });
+  attempt([&] { tools::read_quant_config(path); });
+  attempt([&] { tools::read_part_file(path, "", ""); });
+  attempt([&] { tools::read_connections(path); });
+  attempt([&] { tools::CommandSchema(path).options(); });
 }
 
 std::string any_bytes(std::string_view input, std::string_view donor, Dice& dice) {
@@ -154,6 +183,10 @@ std::string either(std::string_view input, std::string_view donor, Dice& dice) {
   return (dice.one_in(2) ? any_bytes : in_place)(input, donor, dice);
 }
 
+std::string zip_or_message(std::string_view input, std::string_view donor, Dice& dice) {
+  return (is_zip(input) ? in_place : edit_message)(input, is_zip(donor) ? "" : donor, dice);
+}
+
 struct Target {
   std::string_view name;
   void (*test)(std::string_view input);
@@ -163,7 +196,7 @@ struct Target {
 constexpr Target kTargets[] = {
     {"flat", try_flat, in_place},      {"run", try_edited, add_edit},
     {"onnx", try_model, edit_message}, {"tensorflow", try_tensorflow, edit_message},
-    {"samples", try_samples, either},  {"config", try_config, any_bytes},
+    {"samples", try_samples, either},  {"config", try_config, any_bytes}, {"package", try_package, zip_or_message},
 };
 
 const Target* target = nullptr;
@@ -194,11 +227,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    target->test(view(data, size));
-  } catch (const Error& error) {
-    if (is_verbose()) fmt::print(stderr, "refused: {}\n", error.what());
-  }
+  attempt([&] { target->test(view(data, size)); });
   return 0;
 }
 
