@@ -19,38 +19,38 @@ constexpr int kLeastChunkRows = 8;
 constexpr int kLeastBandRows = 4;
 
 /// With the input's zero point taken off.
-std::vector<std::int32_t> shifted_bias(const LinearLayer& linear, const float* weights) {
+std::vector<std::int32_t> shifted_bias(const LinearLayer& linear, const std::int16_t* weights) {
   std::vector<std::int32_t> bias(linear.output.channels + kByteBlock);
   if (linear.node.has_input(2)) std::ranges::copy(linear.node.input(2).data.as<std::int32_t>(), bias.begin());
   const std::int64_t zero = linear.input_bytes().zero;
-  for (int first = 0; first < linear.output.channels; first += kByteBlock) {
-    for (int tap = 0; tap < linear.taps(); ++tap, weights += kByteBlock) {
-      for (int lane = 0; lane < kByteBlock; ++lane)
-        bias[first + lane] = wrap(bias[first + lane] - zero * static_cast<int>(weights[lane]));
-    }
+  for (int tap = 0; tap < linear.taps(); ++tap) {
+    for (int channel = 0; channel < linear.output.channels; ++channel)
+      bias[channel] = wrap(bias[channel] - zero * *weights++);
   }
   return bias;
 }
 
 class ByteDepthwise {
  public:
-  ByteDepthwise(const LinearLayer& linear, const Toolkit& toolkit)
-      : kernel_(toolkit.kernels.depthwise_bytes),
+  ByteDepthwise(const LinearLayer& linear, std::span<const std::int16_t> centred, const Toolkit& toolkit)
+      : quads_(pack_quads(linear, centred, toolkit)),
+        kernel_(quads_ != nullptr ? toolkit.kernels.depthwise_quads : toolkit.kernels.depthwise_bytes),
         window_(linear.window),
         output_(linear.output),
         bytes_(linear.input_bytes()),
-        weights_(pack_depthwise(linear, kByteBlock, toolkit)),
-        bias_(shifted_bias(linear, weights_)),
+        weights_(quads_ != nullptr ? nullptr : pack_depthwise(linear, kByteBlock, toolkit)),
+        bias_(shifted_bias(linear, centred.data())),
         requantizer_(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_) {
     const std::int64_t row_bytes = output_.row_bytes() + linear.input.row_bytes() * window_.y.stride;
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(
-        std::max<std::int64_t>(kChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())),
+        round_up<std::int64_t>(
+            std::max<std::int64_t>(kChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())), kQuadRows),
         output_.height));
     const std::int64_t needed = window_.y.needs({0, chunk_rows_}).size();
     rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     slots_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     const std::int64_t tiled = std::int64_t{round_up(output_.width, kByteDepthwiseTile) - 1} * window_.x.stride;
-    if (output_.width > 1)
+    if (output_.width > 1 && quads_ == nullptr)
       ring_width_ =
           kByteBlock * std::max<std::int64_t>(tiled + window_.x.extent(), window_.x.padding + window_.x.input);
     ring_rows_ = std::min(window_.y.extent(), window_.y.input);
@@ -58,7 +58,7 @@ class ByteDepthwise {
   }
 
   static Layer as_layer(const LinearLayer& linear, int lanes, const std::shared_ptr<const ByteDepthwise>& self) {
-    Layer layer = linear.layer("depthwise", lanes / 2.5);
+    Layer layer = linear.layer("depthwise", self->quads_ != nullptr ? lanes : lanes / 2.5);
     layer.channel_step = static_cast<int>(kBufferAlignment);
     layer.least_rows = std::max(layer.least_rows, kLeastBandRows);
     layer.scratch_bytes = self->scratch_.size();
@@ -84,9 +84,8 @@ class ByteDepthwise {
     std::byte* ring = band.scratch + ring_at_;
     if (ring_width_ > 0) fill_padding(reinterpret_cast<float*>(ring));
     const int first = band.channels.begin;
-    const int chunks = divide_up(band.rows.size(), chunk_rows_);
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      const Interval outputs = share(band.rows, chunk, chunks);
+    for (int top = band.rows.begin; top < band.rows.end; top += chunk_rows_) {
+      const Interval outputs{top, std::min(top + chunk_rows_, band.rows.end)};
       const Interval needed = window_.y.needs(outputs);
       for (int y = needed.begin; y < needed.end; ++y) {
         const bool is_inside = y >= 0 && y < window_.y.input;
@@ -97,12 +96,14 @@ class ByteDepthwise {
       RowWindow down = row_window(window_.y);
       down.output_width = outputs.size();
       kernel_({rows, slots, band.input.pixel_stride, down, row_window(window_.x), band.channels.size(), bytes_,
-               weights_ + std::ptrdiff_t{first} * window_.y.taps * window_.x.taps, &bias_[first],
-               requantizer_.scales_from(first), band.target(output_, outputs.begin, first)});
+               weights_ != nullptr ? weights_ + std::ptrdiff_t{first} * window_.y.taps * window_.x.taps : nullptr,
+               quads_ != nullptr ? quads_ + std::ptrdiff_t{first} * quads_in_block(window_.x.taps) : nullptr,
+               &bias_[first], requantizer_.scales_from(first), band.target(output_, outputs.begin, first)});
       band.finish(output_, outputs);
     }
   }
 
+  const std::int32_t* quads_;
   void (*kernel_)(const ByteDepthwiseCall&);
   Window window_;
   Frame output_;
@@ -125,7 +126,8 @@ class ByteDepthwise {
 
 std::optional<Layer> byte_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   if (linear.taps() > kMostTaps) return std::nullopt;
-  return ByteDepthwise::as_layer(linear, toolkit.kernels.lanes, std::make_shared<const ByteDepthwise>(linear, toolkit));
+  return ByteDepthwise::as_layer(linear, toolkit.kernels.lanes,
+                                 std::make_shared<const ByteDepthwise>(linear, centred_weights(linear), toolkit));
 }
 
 }  // namespace hone::cpu

@@ -58,6 +58,7 @@ class DenseConvolution {
     packed_ =
         toolkit.pack(linear.node, layout, panels_.bytes, [&](std::byte* target) { panels_.pack(matrix, target); });
     if (matrix.byte_shift != 0) share_.emplace(matrix, toolkit.kernels);
+    if (panels_.operand == Operand::kBytes && !share_) gemm_to_bytes_ = toolkit.kernels.gemm_to_bytes;
     if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
     const std::vector<std::ptrdiff_t> runs = staging_.run_offsets(linear.adjacent_taps());
     for (std::ptrdiff_t group = 0; group < linear.groups(); ++group) {
@@ -93,7 +94,9 @@ class DenseConvolution {
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval rows = share(band.rows, chunk, chunks);
       const std::span<const std::byte*> pixels = locate_windows(band, rows);
-      if (requantizer_) {
+      if (gemm_to_bytes_ != nullptr) {
+        multiply_to_bytes(band, rows, pixels, panels);
+      } else if (requantizer_) {
         multiply_bytes(band, rows, pixels, panels);
       } else {
         multiply(panels, panels, pixels, band.target(output_, rows.begin, band.channels.begin), 0, 1);
@@ -147,6 +150,17 @@ class DenseConvolution {
     }
   }
 
+  void multiply_to_bytes(const Band& band, Interval rows, std::span<const std::byte*> pixels,
+                         std::span<const Panel> panels) const {
+    for (const Panel& panel : panels) {
+      const ChannelScales scales = requantizer_->scales_from(panel.channels.begin);
+      GemmCall call = call_for(panel, panels, pixels);
+      call.output = band.target(output_, rows.begin, panel.channels.begin);
+      call.scales = &scales;
+      gemm_to_bytes_(call);
+    }
+  }
+
   /// Few pixels have the sums of several panels requantised at once, and many those of one panel in pieces.
   void multiply_bytes(const Band& band, Interval rows, std::span<const std::byte*> pixels,
                       std::span<const Panel> panels) const {
@@ -182,6 +196,7 @@ class DenseConvolution {
   FloatClamp clamp_;
   const std::byte* packed_ = nullptr;
   RowProduct row_product_ = nullptr;
+  void (*gemm_to_bytes_)(const GemmCall&) = nullptr;
   std::optional<Requantizer> requantizer_;
   std::optional<PixelShare> share_;
   /// The runs of a window, for each group of channels.

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/byte_coding.h"
 #include "backends/cpu/byte_table.h"
+#include "backends/cpu/requantizer.h"
 #include "ops/elementwise.h"
 #include "ops/option_keys.h"
 
@@ -99,6 +100,7 @@ MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swa
     const QuantizedProduct product(node);
     constants.output_multiplier = scalar(product.multiplier);
     constants.output = byte_output(type, product.output);
+    constants.product_estimate = estimate_of(product.multiplier, constants.output.zero);
   } else {
     const QuantizedSum sum(node);
     constants.left_multiplier = scalar(sum.left_multiplier);

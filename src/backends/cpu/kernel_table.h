@@ -28,36 +28,6 @@ struct DepthwiseCall {
   FloatClamp clamp;
 };
 
-/// How much of the general rounding a multiplier needs; each costs more than the one before.
-enum class Rounding {
-  kNonNegative,  ///< Factors below 1/2, and negative results are clamped away.
-  kSigned,       ///< Factors below 1/2.
-  kEnlarging,    ///< Any factor.
-  kOnce,         ///< A multiplication in double, as FULLY_CONNECTED does.
-};
-
-/// Bytes are requantised in blocks of this many channels.
-inline constexpr int kByteBlock = 16;
-
-/// For each channel, a line in floats from a sum to its byte with 16 bits of fraction, and a little above it. A
-/// negative sum rounds lower by its drop. Only a fraction below its doubt can have carried into the wrong byte.
-struct Estimates {
-  const float* slopes;
-  const float* offsets;
-  const std::int32_t* drops;
-  const std::int32_t* doubts;
-};
-
-/// How sums become bytes, by channel. The lists can be read in whole blocks.
-struct ChannelScales {
-  Rounding rounding;
-  const std::int32_t* mantissas;
-  const std::int32_t* exponents;
-  const double* factors;
-  Estimates estimates;
-  ByteOutput bytes;
-};
-
 /// The sums can be read in whole vectors.
 struct RequantizeCall {
   Source sums;
@@ -68,6 +38,9 @@ struct RequantizeCall {
 
 /// The ring of a ByteDepthwiseCall is wide enough for a multiple of this many outputs. Rows of one output need none.
 inline constexpr int kByteDepthwiseTile = 8;
+
+/// The rows that depthwise_quads does together.
+inline constexpr int kQuadRows = 4;
 
 /// Rows of an 8-bit depthwise convolution, on the signed values of the bytes: the zero point's share is in the bias.
 struct ByteDepthwiseCall {
@@ -83,6 +56,8 @@ struct ByteDepthwiseCall {
   ByteInput input;
   /// For each block of channels, every tap.
   const float* weights;
+  /// In place of those and of the ring, for depthwise_quads; see depthwise_quads.h.
+  const std::int32_t* quads;
   /// The estimates include it.
   const std::int32_t* bias;
   ChannelScales scales;
@@ -151,6 +126,7 @@ struct ByteArithmetic {
   ScalarMultiplier output_multiplier;
   ByteOutput output;
   SumEstimate estimate;
+  Estimate product_estimate;
 };
 
 /// Any function from a byte to a byte.
@@ -175,6 +151,8 @@ struct KernelTable : MatrixKernels, RowKernels {
 
   void (*depthwise)(const DepthwiseCall&);
   void (*depthwise_bytes)(const ByteDepthwiseCall&);
+  /// For square windows of 3 or 5 taps, with a stride of 1 or 2 and no dilation. May be null.
+  void (*depthwise_quads)(const ByteDepthwiseCall&);
   void (*requantize)(const RequantizeCall&);
   /// Adds to each line of 32-bit sums, in whole vectors, the first int32 of a line of `values` times `factor`.
   void (*add_to_lines)(Source values, std::int32_t factor, Target sums, Extent);

@@ -38,6 +38,44 @@ struct ByteOutput {
   std::int8_t high;
 };
 
+/// How much of the general rounding a multiplier needs; each costs more than the one before.
+enum class Rounding {
+  kNonNegative,  ///< Factors below 1/2, and negative results are clamped away.
+  kSigned,       ///< Factors below 1/2.
+  kEnlarging,    ///< Any factor.
+  kOnce,         ///< A multiplication in double, as FULLY_CONNECTED does.
+};
+
+/// Bytes are requantised in blocks of this many channels.
+inline constexpr int kByteBlock = 16;
+
+/// A line in floats from a sum to its byte with 16 bits of fraction, and a little above it. A
+/// negative sum rounds lower by its drop. Only a fraction below its doubt can have carried into the wrong byte.
+struct Estimate {
+  float slope;
+  float offset;
+  float drop;
+  std::int32_t doubt;
+};
+
+/// One for each channel.
+struct Estimates {
+  const float* slopes;
+  const float* offsets;
+  const float* drops;
+  const std::int32_t* doubts;
+};
+
+/// How sums become bytes, by channel. The lists can be read in whole blocks.
+struct ChannelScales {
+  Rounding rounding;
+  const std::int32_t* mantissas;
+  const std::int32_t* exponents;
+  const double* factors;
+  Estimates estimates;
+  ByteOutput bytes;
+};
+
 /// A window's way along one row of the input.
 struct RowWindow {
   int input_width;

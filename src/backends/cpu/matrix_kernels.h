@@ -25,6 +25,8 @@ struct GemmCall {
   /// Memory to fetch into the cache meanwhile: the next panel.
   const std::byte* upcoming;
   std::size_t upcoming_bytes;
+  /// Only for gemm_to_bytes.
+  const ChannelScales* scales = nullptr;
 };
 
 /// One kind of product, and what it asks of the packed weights.
@@ -55,6 +57,8 @@ struct MatrixKernels {
   Gemm gemm_int16_by_int8;
   /// Bytes times signed weights, where an exact instruction makes that faster than int16.
   Gemm gemm_bytes;
+  /// Like gemm_bytes, but it requantises the sums in their registers, and writes `channels` bytes. May be null.
+  void (*gemm_to_bytes)(const GemmCall&);
   /// Whether gemm_bytes takes the pixels as signed, or as unsigned and so 128 higher.
   bool has_signed_pixels;
   /// Pairs of bfloat16, with sums, starts and output as for floats. Only for Precision::kFast.

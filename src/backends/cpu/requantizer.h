@@ -9,6 +9,9 @@
 
 namespace hone::cpu {
 
+/// For the byte of `sum + bias`, where `zero` is the signed zero point.
+Estimate estimate_of(Multiplier multiplier, std::int32_t zero, std::int32_t bias = 0);
+
 /// The output stage of an 8-bit convolution or fully connected layer.
 class Requantizer {
  public:
@@ -31,7 +34,7 @@ class Requantizer {
   }
 
  private:
-  void estimate(std::size_t channel, double factor, double drop, double bias);
+  void set(std::size_t channel, const Estimate& estimate);
 
   void (*kernel_)(const RequantizeCall&);
   ByteOutput bytes_;
@@ -41,7 +44,7 @@ class Requantizer {
   std::vector<double> factors_;
   std::vector<float> slopes_;
   std::vector<float> offsets_;
-  std::vector<std::int32_t> drops_;
+  std::vector<float> drops_;
   std::vector<std::int32_t> doubts_;
 };
 

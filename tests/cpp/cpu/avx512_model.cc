@@ -74,6 +74,31 @@ HONE_MODEL __m512i _mm512_cvtepi8_epi16(__m256i bytes) {
 HONE_MODEL __m512i _mm512_cvtepi8_epi32(__m128i bytes) {
   return from_lanes<std::int32_t>([source = lanes<std::int8_t>(bytes)](std::size_t lane) { return source[lane]; });
 }
+HONE_MODEL __m512i _mm512_cvtepu8_epi32(__m128i bytes) {
+  return from_lanes<std::int32_t>([source = lanes<std::uint8_t>(bytes)](std::size_t lane) { return source[lane]; });
+}
+HONE_MODEL __m512i _mm512_ternarylogic_epi32(__m512i a, __m512i b, __m512i c, int table) {
+  __m512i result{};
+  for (int row = 0; row < 8; ++row) {
+    if ((table >> row & 1) != 0)
+      result |= ((row & 4) != 0 ? a : ~a) & ((row & 2) != 0 ? b : ~b) & ((row & 1) != 0 ? c : ~c);
+  }
+  return result;
+}
+HONE_MODEL __mmask16 _mm512_cmplt_ps_mask(F32 a, F32 b) {
+  __mmask16 mask = 0;
+  for (int lane = 0; lane < 16; ++lane) mask |= (a[lane] < b[lane] ? 1 : 0) << lane;
+  return mask;
+}
+HONE_MODEL F32 _mm512_mask_sub_ps(F32 kept, __mmask16 mask, F32 a, F32 b) {
+  return from_lanes<float, F32>(
+      [&](std::size_t lane) { return (mask >> lane & 1) != 0 ? a[lane] - b[lane] : kept[lane]; });
+}
+HONE_MODEL __m512i _mm512_permutex2var_epi16(__m512i lower, __m512i indices, __m512i upper) {
+  return from_lanes<std::uint16_t>(
+      [values = lanes<std::uint16_t>(std::array{lower, upper}),
+       index = lanes<std::uint16_t>(indices)](std::size_t lane) { return values[index[lane] % 64]; });
+}
 HONE_MODEL __m512i _mm512_broadcast_i32x4(__m128i quarter) {
   return from_lanes<std::int32_t>([&](std::size_t lane) { return quarter[lane % 4]; });
 }

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "backends/cpu/isa/bfloat16.h"
+#include "backends/cpu/isa/depthwise_quads.h"
+#include "backends/cpu/isa/gemm_to_bytes.h"
 #include "backends/cpu/isa/make_table.h"
 
 namespace hone::cpu {
@@ -60,6 +62,19 @@ struct Avx512 : Vectors<64> {
     return as<I8>(__builtin_shufflevector(packed, packed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
   }
 
+  /// As narrow(), of the upper 16 bits of each lane.
+  static HONE_INLINE I8 narrow_high_words(I32 a, I32 b, I32 c, I32 d) {
+    constexpr I16 kOdd = {1,  3,  5,  7,  9,  11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31,
+                          33, 35, 37, 39, 41, 43, 45, 47, 49, 51, 53, 55, 57, 59, 61, 63};
+    const auto packed = as<U64>(_mm512_packs_epi16(_mm512_permutex2var_epi16(raw(a), raw(kOdd), raw(b)),
+                                                   _mm512_permutex2var_epi16(raw(c), raw(kOdd), raw(d))));
+    return as<I8>(__builtin_shufflevector(packed, packed, 0, 2, 4, 6, 1, 3, 5, 7));
+  }
+
+  static HONE_INLINE F32 subtract_where_below(F32 value, F32 bound, F32 amount) {
+    return _mm512_mask_sub_ps(value, _mm512_cmplt_ps_mask(value, bound), value, amount);
+  }
+
   static HONE_INLINE I8 shuffle_row(const std::uint8_t* row, I8 index) {
     return as<I8>(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(row)), raw(index)));
   }
@@ -79,7 +94,17 @@ struct Avx512Vnni : Avx512<Local> {
     return in_register(as<I32>(_mm512_dpbusd_epi32(raw(sum), raw(a), raw(b))));
   }
 
+  /// Moves each lane up by a byte, and puts one of `bytes`, XOR `flip`, at its bottom.
+  static HONE_INLINE I32 push_bytes(I32 lanes, typename Vectors<64>::QuarterI8 bytes, I32 flip) {
+    constexpr int kXorOfThree = 0x96;
+    const auto moved = as<typename Vectors<64>::U32>(lanes) << 8;
+    return as<I32>(
+        _mm512_ternarylogic_epi32(raw(moved), _mm512_cvtepu8_epi32(as<__m128i>(bytes)), raw(flip), kXorOfThree));
+  }
+
   static void extend(KernelTable& table) {
+    table.gemm_to_bytes = gemm<Avx512Vnni, RequantizedProduct<Avx512Vnni>>;
+    table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_bytes = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
   }

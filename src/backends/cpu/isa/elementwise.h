@@ -117,13 +117,6 @@ static HONE_INLINE void combine_bytes_with(const MapCall& call, const ByteArithm
   });
 }
 
-template <class V, class Combine>
-static HONE_INLINE void combine_bytes(const MapCall& call, const ByteArithmetic& constants, const Combine& combine) {
-  if (constants.output_multiplier.exponent >= 0)
-    return combine_bytes_with<V, Rounding::kEnlarging>(call, constants, combine);
-  combine_bytes_with<V, Rounding::kSigned>(call, constants, combine);
-}
-
 /// Multiplier::apply(x << headroom) for an x of nine bits and an exponent of at most 0, which needs no 64-bit product:
 /// the mantissa is split where the first rounding cuts it.
 template <class V>
@@ -197,8 +190,45 @@ void add_bytes(const MapCall& call, const ByteArithmetic& constants) {
 }
 
 template <class V>
+__attribute__((noinline)) void multiply_bytes_exactly(const MapCall& call, const ByteArithmetic& constants) {
+  using I32 = typename V::I32;
+  combine_bytes_with<V, Rounding::kEnlarging>(call, constants, [](I32 a, I32 b) HONE_LAMBDA { return a * b; });
+}
+
+template <class V, bool kFlips>
+void multiply_bytes_by_estimate(const MapCall& call, const ByteArithmetic& constants) {
+  using F32 = typename V::F32;
+  using U16 = typename V::U16;
+  const Estimate line = constants.product_estimate;
+  const auto left_zero = static_cast<float>(constants.left.zero);
+  const auto right_zero = static_cast<float>(constants.right.zero);
+  const F32 bound = negative_below<V>(constants.output);
+  const ByteFinish<V> finish(constants.output);
+  map_lines<V, 1>(call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
+    typename V::I32 parts[4] = {};
+    U16 least = ~U16{};
+    HONE_UNROLL
+    for (int part = 0; part < 4; ++part) {
+      const int start = part * V::kLanes;
+      if (start >= count) break;
+      const auto real = [&](const std::byte* from) HONE_LAMBDA {
+        return __builtin_convertvector(load_widened<V>(from + start, count - start, kFlips ? -128 : 0), F32);
+      };
+      const F32 product = (real(left) - left_zero) * (real(right) - right_zero);
+      const F32 estimate = V::multiply_add(product, splat<F32>(line.slope), splat<F32>(line.offset));
+      parts[part] = __builtin_convertvector(drop_below<V>(estimate, bound, splat<F32>(line.drop)), typename V::I32);
+      least = lesser(least, as<U16>(parts[part]));
+    }
+    if (any_low_word_below<V>(least, splat<typename V::I32>(line.doubt))) [[unlikely]]
+      return multiply_bytes_exactly<V>({{left, 0}, {right, 0}, false, {output, 0}, {1, count}}, constants);
+    store_bytes(output, finish(whole_steps<V>(parts)), count);
+  });
+}
+
+template <class V>
 void multiply_bytes(const MapCall& call, const ByteArithmetic& constants) {
-  combine_bytes<V>(call, constants, [](typename V::I32 a, typename V::I32 b) HONE_LAMBDA { return a * b; });
+  if (constants.output.flip != 0) return multiply_bytes_by_estimate<V, true>(call, constants);
+  multiply_bytes_by_estimate<V, false>(call, constants);
 }
 
 /// A shuffle gives 0 for a negative index, so the rows up to an index's own XOR to its value. Both halves of the table

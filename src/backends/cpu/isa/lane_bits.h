@@ -34,4 +34,13 @@ static HONE_INLINE bool any_negative(typename V::I32 lanes) {
   }
 }
 
+/// Whether the low 16 bits of any lane are below its limit, which is below 2^16.
+template <class V>
+static HONE_INLINE bool any_low_word_below(typename V::U16 words, typename V::I32 limits) {
+#if defined(__AVX512BW__)
+  if constexpr (V::kBytes == 64) return _mm512_cmplt_epu16_mask(as<__m512i>(words), as<__m512i>(limits)) != 0;
+#endif
+  return any_negative<V>((as<typename V::I32>(words) & 0xFFFF) - limits);
+}
+
 }  // namespace hone::cpu

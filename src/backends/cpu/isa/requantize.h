@@ -111,6 +111,38 @@ __attribute__((noinline)) void requantize_exactly(const ChannelScales& scales, i
   }
 }
 
+/// A quarter step above the estimate of a sum of 0. Near it, the drop changes no result.
+template <class V>
+static HONE_INLINE typename V::F32 negative_below(const ByteOutput& bytes) {
+  return splat<typename V::F32>(static_cast<float>(bytes.zero * (1 << 16) + (3 << 14)));
+}
+
+template <class V>
+static HONE_INLINE typename V::F32 drop_below(typename V::F32 estimate, typename V::F32 bound, typename V::F32 drop) {
+  using F32 = typename V::F32;
+  if constexpr (V::kBytes == 64) return V::subtract_where_below(estimate, bound, drop);
+  return estimate - as<F32>((estimate < bound) & as<typename V::I32>(drop));
+}
+
+/// The bytes of four estimates, in order.
+template <class V>
+static HONE_INLINE typename V::I8 whole_steps(const typename V::I32 (&fixed)[4]) {
+  if constexpr (V::kBytes == 64) return V::narrow_high_words(fixed[0], fixed[1], fixed[2], fixed[3]);
+  return V::narrow(fixed[0] >> 16, fixed[1] >> 16, fixed[2] >> 16, fixed[3] >> 16);
+}
+
+/// Stores each of the kLines equal parts of a vector as a line.
+template <class V, int kLines>
+static HONE_INLINE void store_parts(typename V::I8 bytes, Target output, Extent extent) {
+  using Part [[gnu::vector_size(V::kBytes / kLines)]] = std::int8_t;
+  Part parts[kLines];
+  store(parts, bytes);
+  HONE_UNROLL
+  for (int line = 0; line < kLines; ++line) {
+    if (line < extent.lines) store_bytes(output.data + line * output.stride, parts[line], extent.width);
+  }
+}
+
 /// Requantises a block of channels by their Estimates, in half the operations of the exact way.
 template <class V, bool kSigned>
 class Estimator {
@@ -120,13 +152,13 @@ class Estimator {
   static constexpr int kVectors = kByteBlock / V::kLanes;
 
   HONE_INLINE Estimator(const ChannelScales& scales, int channel)
-      : finish_(scales.bytes), negative_below_(splat<I32>(scales.bytes.zero * (1 << 16) + (3 << 14))) {
+      : finish_(scales.bytes), negative_below_(negative_below<V>(scales.bytes)) {
     HONE_UNROLL
     for (int vector = 0; vector < kVectors; ++vector, channel += V::kLanes) {
       slopes_[vector] = load<F32>(scales.estimates.slopes + channel);
       offsets_[vector] = load<F32>(scales.estimates.offsets + channel);
       doubts_[vector] = load<I32>(scales.estimates.doubts + channel);
-      if constexpr (kSigned) drops_[vector] = load<I32>(scales.estimates.drops + channel);
+      if constexpr (kSigned) drops_[vector] = load<F32>(scales.estimates.drops + channel);
     }
   }
 
@@ -134,8 +166,6 @@ class Estimator {
   template <int kLines>
   HONE_INLINE bool write(const F32 (&sums)[kLines][kVectors], Target output, Extent extent) const {
     using U16 = typename V::U16;
-    using U32 = typename V::U32;
-    using Block [[gnu::vector_size(kByteBlock)]] = std::int8_t;
     constexpr int kLinesAtOnce = 4 / kVectors;
     U16 least[kVectors];
     HONE_UNROLL
@@ -145,22 +175,15 @@ class Estimator {
       for (int part = 0; part < 4; ++part) {
         const int line = lesser(first + part / kVectors, kLines - 1);
         const int vector = part % kVectors;
-        I32 fixed =
-            __builtin_convertvector(V::multiply_add(sums[line][vector], slopes_[vector], offsets_[vector]), I32);
-        // The drop is of negative sums alone; the last minimum keeps an overflow what it was.
-        if constexpr (kSigned)
-          fixed = lesser(fixed, as<I32>(as<U32>(fixed) - as<U32>((fixed < negative_below_) & drops_[vector])));
-        least[vector] = line == 0 ? as<U16>(fixed) : lesser(least[vector], as<U16>(fixed));
-        parts[part] = fixed >> 16;
+        F32 estimate = V::multiply_add(sums[line][vector], slopes_[vector], offsets_[vector]);
+        if constexpr (kSigned) estimate = drop_below<V>(estimate, negative_below_, drops_[vector]);
+        parts[part] = __builtin_convertvector(estimate, I32);
+        least[vector] = line == 0 ? as<U16>(parts[part]) : lesser(least[vector], as<U16>(parts[part]));
       }
-      Block blocks[kLinesAtOnce];
-      store(blocks, finish_(V::narrow(parts[0], parts[1], parts[2], parts[3])));
-      HONE_UNROLL
-      for (int line = first; line < first + kLinesAtOnce; ++line) {
-        if (line < kLines && line < extent.lines)
-          store_bytes(output.data + line * output.stride, blocks[line - first], extent.width);
-      }
+      store_parts<V, kLinesAtOnce>(finish_(whole_steps<V>(parts)), {output.data + first * output.stride, output.stride},
+                                   {lesser(kLines, extent.lines) - first, extent.width});
     }
+    if constexpr (kVectors == 1) return !any_low_word_below<V>(least[0], doubts_[0]);
     I32 room = {};
     HONE_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) room |= (as<I32>(least[vector]) & 0xFFFF) - doubts_[vector];
@@ -169,12 +192,11 @@ class Estimator {
 
  private:
   ByteFinish<V> finish_;
-  /// A quarter step above a sum of 0. Near it, the drop changes no result.
-  I32 negative_below_;
+  F32 negative_below_;
   F32 slopes_[kVectors];
   F32 offsets_[kVectors];
   I32 doubts_[kVectors];
-  I32 drops_[kVectors];
+  F32 drops_[kVectors];
 };
 
 /// One block of channels down the lines, kLines at a time, while none is in doubt. Returns how many lines are done. It

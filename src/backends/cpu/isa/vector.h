@@ -9,6 +9,10 @@
 #include <cstdint>
 #include <cstring>
 
+#if defined(__AVX512BW__)
+#include <immintrin.h>
+#endif
+
 #include "backends/cpu/kernel_table.h"
 
 #define HONE_INLINE inline __attribute__((always_inline))
@@ -101,6 +105,12 @@ static HONE_INLINE void copy_few_bytes(void* to, const void* from, int count) {
 template <class T>
 static HONE_INLINE T load_bytes(const void* from, int count) {
   if (count >= static_cast<int>(sizeof(T))) return load<T>(from);
+#if defined(__AVX512BW__)
+  const std::uint64_t mask = (std::uint64_t{1} << count) - 1;
+  if constexpr (sizeof(T) == 64) return as<T>(_mm512_maskz_loadu_epi8(mask, from));
+  if constexpr (sizeof(T) == 32) return as<T>(_mm256_maskz_loadu_epi8(mask, from));
+  if constexpr (sizeof(T) == 16) return as<T>(_mm_maskz_loadu_epi8(mask, from));
+#endif
   T value{};
   copy_few_bytes<sizeof(T)>(&value, from, count);
   return value;
@@ -108,12 +118,15 @@ static HONE_INLINE T load_bytes(const void* from, int count) {
 
 template <class T>
 static HONE_INLINE void store_bytes(void* to, T value, int count) {
-  if (count >= static_cast<int>(sizeof(T))) {
-    store(to, value);
-  } else {
-    const T copy = value;
-    copy_few_bytes<sizeof(T)>(to, &copy, count);
-  }
+  if (count >= static_cast<int>(sizeof(T))) return store(to, value);
+#if defined(__AVX512BW__)
+  const std::uint64_t mask = (std::uint64_t{1} << count) - 1;
+  if constexpr (sizeof(T) == 64) return _mm512_mask_storeu_epi8(to, mask, as<__m512i>(value));
+  if constexpr (sizeof(T) == 32) return _mm256_mask_storeu_epi8(to, mask, as<__m256i>(value));
+  if constexpr (sizeof(T) == 16) return _mm_mask_storeu_epi8(to, mask, as<__m128i>(value));
+#endif
+  const T copy = value;
+  copy_few_bytes<sizeof(T)>(to, &copy, count);
 }
 
 /// Calls `body(start, count)` across `width` elements. For all but the last call, `count` is the constant kStep.
