@@ -25,6 +25,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # Newer versions of Clang warn of what libstdc++ 12 itself calls in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+
 if(HONE_LIBRARY_ONLY)
   find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
   add_library(fmt::fmt INTERFACE IMPORTED)

@@ -9,6 +9,7 @@
 #include <random>
 #include <system_error>
 
+#include "base/addressable.h"
 #include "base/check.h"
 
 namespace hone {
@@ -52,7 +53,7 @@ Bytes map_file(const std::filesystem::path& path) {
   check_call(file.get() >= 0 && ::fstat(file.get(), &status) == 0, path, "open");
   require(!S_ISDIR(status.st_mode), "{}: is a folder, not a file", path.string());
   require(S_ISREG(status.st_mode), "{}: is not a regular file", path.string());
-  const auto size = static_cast<std::size_t>(status.st_size);
+  const std::size_t size = in_context([&] { return path.string(); }, [&] { return addressable(status.st_size); });
   if (size == 0) return Bytes(std::vector<std::byte>());
 
   void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);

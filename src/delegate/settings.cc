@@ -1,10 +1,10 @@
 #include "delegate/settings.h"
 
 #include <array>
-#include <charconv>
 #include <limits>
 
 #include "base/check.h"
+#include "base/parse_number.h"
 #include "base/split_list.h"
 #include "base/text.h"
 #include "runtime/thread_pool.h"
@@ -21,10 +21,9 @@ std::string_view trimmed(std::string_view text) {
 }
 
 int whole_number(std::string_view text, int most) {
-  int number = -1;
-  const auto [end, error] = std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
-  require(error == std::errc() && end == std::to_address(text.end()) && number >= 0 && number <= most,
-          "{} is no whole number from 0{}", quote(text), most == kAnyNumber ? " up" : fmt::format(" to {}", most));
+  const int number = parse_number<int>(text).value_or(-1);
+  require(number >= 0 && number <= most, "{} is no whole number from 0{}", quote(text),
+          most == kAnyNumber ? " up" : fmt::format(" to {}", most));
   return number;
 }
 

@@ -20,6 +20,11 @@ int bit_width(DataType type);
 
 inline std::size_t element_size(DataType type) { return static_cast<std::size_t>(bit_width(type)) / 8; }
 
+inline bool is_float(DataType type) {
+  return type == DataType::kFloat32 || type == DataType::kFloat16 || type == DataType::kFloat64 ||
+         type == DataType::kBFloat16;
+}
+
 inline bool is_8_bit(DataType type) { return type == DataType::kInt8 || type == DataType::kUInt8; }
 
 struct IntegerRange {

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "base/addressable.h"
 #include "base/bytes.h"
 #include "graph/data_type.h"
 #include "graph/op_code.h"
@@ -52,7 +53,7 @@ struct Tensor {
   /// Neither a resized input nor the data can change the shape.
   bool has_fixed_shape() const { return signature.empty() && !size_depends_on_data; }
   std::int64_t elements() const { return element_count(shape); }
-  std::size_t byte_size() const { return static_cast<std::size_t>((elements() * bit_width(type) + 7) / 8); }
+  std::size_t byte_size() const { return addressable((elements() * bit_width(type) + 7) / 8); }
 
   /// These fail unless the tensor has exactly one scale.
   float scale() const;

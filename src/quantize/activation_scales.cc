@@ -70,7 +70,7 @@ class Chooser {
       for_each_integer_node([&](const NodeView& node, const NodeForm& form) { coarsen(node, form); });
     scales_.forms.resize(groups_.size());
     for (Form form = 0; form < std::ssize(groups_); ++form) {
-      if (is_float(graph_, tensor_of(form))) scales_.forms[form] = quantization_of(form);
+      if (is_float32(graph_, tensor_of(form))) scales_.forms[form] = quantization_of(form);
     }
     return std::move(scales_);
   }
@@ -97,7 +97,7 @@ class Chooser {
   }
 
   void take_constant(TensorId id) {
-    if (!is_float(graph_, id) || !graph_.tensors[id].is_constant() || ranges_[form_of(id, kInt8)].width() > 0) return;
+    if (!is_float32(graph_, id) || !graph_.tensors[id].is_constant() || ranges_[form_of(id, kInt8)].width() > 0) return;
     const Range range = constant_range(graph_.tensors[id]);
     set_ranges(id, range, range);
     const auto* trained = graph_.tensors[id].annotations.find<TrainedGrid>();
@@ -201,7 +201,7 @@ class Chooser {
     std::vector<Form> parts;
     Range whole;
     for (int index = 0; index < node.input_count(); ++index) {
-      if (!is_float(graph_, node.input_id(index)) || saturates(node, index, type)) continue;
+      if (!is_float32(graph_, node.input_id(index)) || saturates(node, index, type)) continue;
       parts.push_back(form_of(node.input_id(index), type));
       whole.include(ranges_[parts.back()]);
     }
@@ -254,7 +254,7 @@ class Chooser {
       return scale_of(node.input_id(0), form.type) * scale_of(node.input_id(1), form.type);
     double step = 0;
     for (const TensorId id : node.node().inputs) {
-      if (is_float(graph_, id)) step = std::max(step, scale_of(id, form.type));
+      if (is_float32(graph_, id)) step = std::max(step, scale_of(id, form.type));
     }
     return node.op() == Op::SQUARED_DIFFERENCE ? step * step : step;
   }

@@ -74,7 +74,7 @@ class Lowering {
     const Quantization output = scales_.of(node.output_id(), form.type);
     for (int index = 0; index < node.input_count(); ++index) {
       const TensorId id = node.input_id(index);
-      if (!is_float(source_, id) || (layout && index != layout->data)) continue;
+      if (!is_float32(source_, id) || (layout && index != layout->data)) continue;
       const DataType type = node.op() == Op::PRELU && index == 1 && form.type == kInt16 ? kInt8 : form.type;
       set_input(node, index, in_form(id, type, form.kind == Kind::kPreserved ? output : scales_.of(id, type)));
     }
@@ -123,7 +123,7 @@ class Lowering {
     for (const TensorId id : node.node().inputs) {
       if (is_activation(source_, id) && given == kFloat32) given = graph_.tensors[homes_[id]].type;
     }
-    const bool gives_floats = node.output_count() > 0 && is_float(source_, node.output_id());
+    const bool gives_floats = node.output_count() > 0 && is_float32(source_, node.output_id());
     const bool is_plain = declared != nullptr && !declared->is_hosted;
     // ZEROS_LIKE has the type of its input.
     const bool takes_any = is_plain && !gives_floats && (declared->reads_only_shapes || reads_bytes(node, given));
@@ -133,7 +133,7 @@ class Lowering {
     }
     for (int index = 0; index < node.input_count(); ++index) {
       const TensorId id = node.input_id(index);
-      if (!is_float(source_, id)) continue;
+      if (!is_float32(source_, id)) continue;
       if (!takes_any) {
         set_input(node, index, in_form(id, kFloat32, {}));
       } else if (node.input(index).is_constant() && given != kFloat32) {
@@ -169,7 +169,7 @@ class Lowering {
   }
 
   void retype(TensorId id, DataType type) {
-    if (type == kFloat32 || !is_float(source_, id)) return;
+    if (type == kFloat32 || !is_float32(source_, id)) return;
     graph_.tensors[id].type = type;
     graph_.tensors[id].quantization = scales_.of(id, type);
   }

@@ -112,7 +112,7 @@ Masks::Masks(const Graph& graph, std::span<const NodeId> order, const Uses& uses
       for (const Masking& masking : maskings) masks.insert(masking.mask);
     }
     const Operator* declared = find_operator(node.node());
-    if (declared == nullptr || node.output_count() != 1 || !is_float(graph, node.output_id())) continue;
+    if (declared == nullptr || node.output_count() != 1 || !is_float32(graph, node.output_id())) continue;
     if (!declared->is_elementwise && declared->quantization.kind != QuantizationRule::Kind::kPreserved) continue;
     const std::vector<NodeId>& readers = uses.consumers(node.output_id());
     const auto is_maker = [&](NodeId reader) { return makers.contains(reader); };

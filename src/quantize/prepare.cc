@@ -88,7 +88,7 @@ void limit_fills(Graph& graph, NodeId id) {
   if (!limits && std::ranges::count(kFillers, graph.nodes[id].op) == 0) return;
   const auto limited = [&](float value) { return std::clamp(value, kDeepestFill, limits ? -kDeepestFill : HUGE_VALF); };
   for (TensorId& input : graph.nodes[id].inputs) {
-    if (!is_float(graph, input) || !graph.tensors[input].is_constant()) continue;
+    if (!is_float32(graph, input) || !graph.tensors[input].is_constant()) continue;
     const Tensor& constant = graph.tensors[input];
     const std::span<const float> stated = constant.data.as<float>();
     if (std::ranges::all_of(stated, [&](float value) { return limited(value) == value; })) continue;
@@ -100,7 +100,7 @@ void limit_fills(Graph& graph, NodeId id) {
 
 void respell_as_product(Graph& graph, NodeId id) {
   Node& node = graph.nodes[id];
-  if (node.op == Op::DIV && is_float(graph, node.inputs[1]) && graph.tensors[node.inputs[1]].is_constant()) {
+  if (node.op == Op::DIV && is_float32(graph, node.inputs[1]) && graph.tensors[node.inputs[1]].is_constant()) {
     const Tensor& divisor = graph.tensors[node.inputs[1]];
     std::vector<float> factors(divisor.elements());
     std::ranges::transform(divisor.data.as<float>(), factors.begin(), [](float value) { return 1 / value; });
@@ -108,14 +108,14 @@ void respell_as_product(Graph& graph, NodeId id) {
     node.op = Op::MUL;
     node.inputs[1] = graph.add(make_constant(divisor.name + "/inverse", divisor.shape, std::move(factors)));
   }
-  if ((node.op != Op::SQUARE && node.op != Op::NEG) || !is_float(graph, node.inputs[0])) return;
+  if ((node.op != Op::SQUARE && node.op != Op::NEG) || !is_float32(graph, node.inputs[0])) return;
   const std::string name = graph.tensors[node.outputs[0]].name + "/factor";
   const TensorId factor = node.op == Op::SQUARE ? node.inputs[0] : graph.add(make_constant<float>(name, {}, {-1}));
   node = {.op = Op::MUL, .inputs = {node.inputs[0], factor}, .outputs = node.outputs};
 }
 
 bool is_table_lookup(const NodeView& node) {
-  return node.op() == Op::GATHER && is_float(node.graph(), node.input_id(0)) && node.input(0).is_constant() &&
+  return node.op() == Op::GATHER && is_float32(node.graph(), node.input_id(0)) && node.input(0).is_constant() &&
          node.input(0).shape.size() >= 2 && node.option(opt::axis) == 0 && node.option(opt::batch_axes) == 0;
 }
 

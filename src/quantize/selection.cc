@@ -32,7 +32,9 @@ bool has_ranges(const NodeView& node) {
   return std::ranges::all_of(node.node().inputs, is_known) && std::ranges::all_of(node.node().outputs, is_known);
 }
 
-bool writes_floats(const NodeView& node) { return node.output_count() > 0 && is_float(node.graph(), node.output_id()); }
+bool writes_floats(const NodeView& node) {
+  return node.output_count() > 0 && is_float32(node.graph(), node.output_id());
+}
 
 /// Every element of its output is one of its inputs'.
 bool only_moves(const NodeView& node) {
@@ -230,7 +232,7 @@ Selection::Selection(const Graph& graph, const QuantizeOptions& options, bool is
   const auto edge_types = [&](const std::vector<TensorId>& ids, std::optional<DataType> type) {
     std::map<TensorId, DataType> types;
     for (const TensorId id : ids) {
-      if (!is_float(graph, id)) continue;
+      if (!is_float32(graph, id)) continue;
       const auto* own = graph.tensors[id].annotations.find<EdgeType>();
       const DataType asked = own != nullptr ? own->type : type.value_or(options.type);
       types[id] = keeps_floats || !has_range(graph, id) ? kFloat32 : asked;

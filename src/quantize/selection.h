@@ -44,13 +44,13 @@ struct Selection {
 /// Of nodes or tensors.
 inline std::vector<std::int32_t> backwards(std::span<const std::int32_t> ids) { return {ids.rbegin(), ids.rend()}; }
 
-inline bool is_float(const Graph& graph, TensorId id) {
+inline bool is_float32(const Graph& graph, TensorId id) {
   return id != kNoTensor && graph.tensors[id].type == DataType::kFloat32;
 }
 
 /// A float tensor that is no constant.
 inline bool is_activation(const Graph& graph, TensorId id) {
-  return is_float(graph, id) && !graph.tensors[id].is_constant();
+  return is_float32(graph, id) && !graph.tensors[id].is_constant();
 }
 
 }  // namespace hone

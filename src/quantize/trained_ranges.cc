@@ -60,7 +60,7 @@ std::optional<Range> implied_range(const NodeView& node) {
   if (rule.kind != Kind::kPreserved && !is_relu(node)) return std::nullopt;
   Range whole;
   for (const TensorId id : node.node().inputs) {
-    if (!is_float(node.graph(), id)) continue;
+    if (!is_float32(node.graph(), id)) continue;
     const Tensor& input = node.graph().tensors[id];
     if (!input.is_constant() && range_of(node.graph(), id) == nullptr) return std::nullopt;
     whole.include(input.is_constant() ? constant_range(input) : range_of(node.graph(), id)->extremes);
@@ -83,7 +83,7 @@ void take_trained_grids(Graph& graph) {
       const NodeId first = producers[node.input_id(0)];
       if (first == kNoNode || graph.nodes[first].op != Op::QUANTIZE) continue;
       const TensorId input = graph.nodes[first].inputs[0];
-      if (!is_float(graph, input)) continue;
+      if (!is_float32(graph, input)) continue;
       if (!graph.tensors[input].is_constant()) {
         if (grid->quantization.scales.size() > 1) continue;
         become_fake(graph, id, input, *grid);

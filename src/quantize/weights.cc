@@ -26,7 +26,7 @@ constexpr std::array kRecurrent = {Op::LSTM, Op::UNIDIRECTIONAL_SEQUENCE_LSTM, O
                                    Op::SVDF};
 
 bool is_float_constant(const NodeView& node, int index) {
-  return node.has_input(index) && is_float(node.graph(), node.input_id(index)) && node.input(index).is_constant() &&
+  return node.has_input(index) && is_float32(node.graph(), node.input_id(index)) && node.input(index).is_constant() &&
          !node.input(index).is_variable && node.input(index).elements() > 0;
 }
 

@@ -23,7 +23,7 @@ class GapAllocator {
       return offset;
     }
     const std::size_t offset = absorb_gap_before(end_);
-    end_ = offset + size;
+    end_ = addressable(offset + size);
     return offset;
   }
 

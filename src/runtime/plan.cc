@@ -45,9 +45,9 @@ Plan::Plan(CompiledGraph compiled, const Session& session)
     tasks.push_back(is_dropped ? 0 : step.tasks);
     calls_.push_back({std::move(step)});
   }
-  const std::size_t total = layout_.size + std::min(scratch_bytes, kMaxArenaBytes) * threads;
+  const std::uint64_t total = layout_.size + std::min<std::uint64_t>(scratch_bytes, kMaxArenaBytes) * threads;
   check_working_memory(total);
-  memory_ = allocate_pages(total);
+  memory_ = allocate_pages(addressable(total));
 
   std::byte* scratch = memory_.get() + layout_.size;
   pool_ = std::make_unique<ThreadPool>(

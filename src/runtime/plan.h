@@ -14,7 +14,7 @@
 namespace hone {
 
 /// Far above what real models need. A damaged size is refused here, and not by the system once memory is full.
-inline constexpr std::size_t kMaxArenaBytes = std::size_t{8} << 30;
+inline constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{8} << 30;
 
 /// Fails past kMaxArenaBytes.
 void check_working_memory(std::uint64_t bytes);

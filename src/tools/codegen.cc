@@ -4,9 +4,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "import/open_model.h"
 #include "tools/console.h"
+#include "tools/file_names.h"
 #include "tools/json.h"
+#include "tools/package/package.h"
 
 namespace hone::tools {
 
@@ -22,10 +23,8 @@ std::size_t parse_byte_count(const std::string& text) {
 
 void run_codegen(const CodegenRequest& request) {
   const codegen::Code code =
-      codegen::generate_c(with_warnings(open_model(request.model, request.import)), request.options);
-  std::error_code error;
-  std::filesystem::create_directories(request.folder, error);
-  require(!error, "{}: cannot make the folder: {}", request.folder.string(), error.message());
+      codegen::generate_c(with_warnings(open_path(request.model, request.import)), request.options);
+  make_folder(request.folder);
   const std::filesystem::path header = request.folder / (request.options.prefix + ".h");
   const std::filesystem::path source = request.folder / (request.options.prefix + ".c");
   write_file(source, std::as_bytes(std::span(code.source)));

@@ -1,9 +1,9 @@
 #include "tools/input_files.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "tools/console.h"
 
@@ -76,10 +76,8 @@ Shape parse_shape(std::string_view text) {
   Shape shape;
   if (text.empty()) return shape;
   for (const std::string& part : split_list(text, ',')) {
-    std::int32_t& size = shape.emplace_back();
-    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), size);
-    require(error == std::errc() && end == part.data() + part.size() && size >= 0,
-            "{} is not a list of sizes, such as 1,224,224,3", quote(text));
+    shape.push_back(parse_number<std::int32_t>(part).value_or(-1));
+    require(shape.back() >= 0, "{} is not a list of sizes, such as 1,224,224,3", quote(text));
   }
   require(rank_of(shape) <= kMaxRank, "{} has more than {} sizes", quote(text), kMaxRank);
   return shape;

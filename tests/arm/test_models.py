@@ -8,10 +8,20 @@ import numpy as np
 import pytest
 
 import hone
+from nets import Net
 
 ROOT = Path(__file__).resolve().parents[2]
 # Each lacks the next one's instructions, so QEMU stops a kernel that strays.
 CORES = {"neon": "cortex-a72", "neon_dot": "cortex-a76", "neon_i8mm": "max,sve=off,sme=off"}
+COMMANDS = {
+    name: ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", core, ROOT / "build/arm-tests/tests/run_model"]
+    for name, core in CORES.items()
+}
+# 32-bit Arm has only the portable kernels.
+COMMANDS["portable"] = [
+    *("qemu-arm", "-L", "/usr/arm-linux-gnueabihf", "-cpu", "cortex-a9"),
+    ROOT / "build/armhf-tests/tests/run_model",
+]
 INTEGER_MODELS = [
     "anomaly_int8",
     "keywords_int8",
@@ -44,7 +54,7 @@ def run_both(tmp_path):
             values.astype(details["dtype"]).tofile(tmp_path / f"input{position}")
         host.invoke()
 
-        command = ["qemu-aarch64", "-cpu", CORES[core], ROOT / "build/arm/tests/run_model", model, tmp_path, precision]
+        command = [*COMMANDS[core], model, tmp_path, precision]
         assert subprocess.check_output(command, text=True, env={**os.environ, "HONE_MAX_ISA": cap}).strip() == (
             cap or core
         )
@@ -65,19 +75,37 @@ def test_the_environment_caps_the_instruction_set(run_both, cap):
     assert distance(run_both(ROOT / "examples/shapes/shapes.tflite", "neon_i8mm", cap=cap)) <= 5e-4
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", COMMANDS)
 @pytest.mark.parametrize("name", INTEGER_MODELS)
 def test_integers_equal_this_machines(run_both, name, core):
     for got, want in run_both(published(name), core):
         np.testing.assert_array_equal(got, want)
 
 
+@pytest.mark.parametrize("core", ["neon", "portable"])
 @pytest.mark.parametrize("name", FLOAT_MODELS)
-def test_floats_are_close_to_this_machines(run_both, name):
-    assert distance(run_both(published(name), "neon")) <= 5e-4
+def test_floats_are_close_to_this_machines(run_both, name, core):
+    assert distance(run_both(published(name), core)) <= 5e-4
 
 
-@pytest.mark.parametrize("core", CORES)
+def test_a_32_bit_process_runs_the_example(run_both):
+    assert distance(run_both(ROOT / "examples/shapes/shapes.tflite", "portable")) <= 5e-4
+
+
+@pytest.mark.parametrize(("size", "count"), [(2**30, 1), (2**28, 16)], ids=["one tensor", "the arena"])
+def test_a_32_bit_process_refuses_4_gib_that_would_wrap_to_nothing(tmp_path, size, count):
+    net = Net()
+    x = net.input([1])
+    tiles = [net.op("TILE", [x, net.ints([size])])]
+    for _ in range(count - 1):
+        tiles.append(net.op("REVERSE_V2", [tiles[-1], net.ints([0])]))
+    (tmp_path / "model").write_bytes(net.finish(net.op("SUM", [net.op("ADD_N", tiles * 2), net.ints([0])])))
+    done = subprocess.run([*COMMANDS["portable"], tmp_path / "model", tmp_path, "exact"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "the limit of a 32-bit process is 1024 MiB" in done.stderr
+
+
+@pytest.mark.parametrize("core", COMMANDS)
 def test_integer_weights_with_float_activations_are_close_to_this_machines(run_both, core):
     assert distance(run_both(published("keywords_dynamic"), core)) <= 3e-2
 

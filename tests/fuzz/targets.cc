@@ -13,6 +13,7 @@
 #include "import/open_model.h"
 #include "import/protobuf.h"
 #include "ops/infer_shapes.h"
+#include "tools/config/command_schema.h"
 #include "tools/config/config.h"
 #include "tools/inspect/dump.h"
 #include "tools/open_data.h"
@@ -20,7 +21,6 @@
 #include "tools/partition/connections.h"
 #include "tools/partition/part_file.h"
 #include "tools/quantize_settings.h"
-#include "tools/config/command_schema.h"
 
 namespace hone::fuzz {
 namespace {
@@ -40,9 +40,7 @@ fs::path put(const fs::path& path, std::string_view content) {
 }
 
 /// To refuse an input is no fault.
-void attempt(const std::function<void()>& work) try {
-  work();
-} catch (const Error& error) {
+void attempt(const std::function<void()>& work) try { work(); } catch (const Error& error) {
   if (is_verbose()) fmt::print(stderr, "refused: {}\n", error.what());
 }
 
@@ -122,7 +120,8 @@ void try_path(const fs::path& path, Dice dice) {
 }
 
 void try_tensorflow(std::string_view input) {
-  if (!put_folder("saved", input, {"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"}))
+  if (!put_folder("saved", input,
+                  {"saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"}))
     return try_model(input);
   try_path("saved", dice_for(input));
 }
@@ -144,7 +143,8 @@ void try_samples(std::string_view input) {
   module.main().add(form);
   put("one.bin", std::string(form.byte_size(), '\0'));
   const tools::Host host{.warn = [](std::string_view) {}, .open_hdf5 = open_hdf5};
-  for (const fs::path& path : {put("samples", input), put("images/a.png", input).parent_path(), put("arrays/a.npy", input).parent_path()}) {
+  for (const fs::path& path :
+       {put("samples", input), put("images/a.png", input).parent_path(), put("arrays/a.npy", input).parent_path()}) {
     attempt([&] {
       const tools::Data data = tools::open_data(module, {{path.string()}}, host, true);
       tools::take_samples(data.at(0), data.at(0).forms());
@@ -194,9 +194,13 @@ struct Target {
 };
 
 constexpr Target kTargets[] = {
-    {"flat", try_flat, in_place},      {"run", try_edited, add_edit},
-    {"onnx", try_model, edit_message}, {"tensorflow", try_tensorflow, edit_message},
-    {"samples", try_samples, either},  {"config", try_config, any_bytes}, {"package", try_package, zip_or_message},
+    {"flat", try_flat, in_place},
+    {"run", try_edited, add_edit},
+    {"onnx", try_model, edit_message},
+    {"tensorflow", try_tensorflow, edit_message},
+    {"samples", try_samples, either},
+    {"config", try_config, any_bytes},
+    {"package", try_package, zip_or_message},
 };
 
 const Target* target = nullptr;

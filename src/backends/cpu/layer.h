@@ -146,7 +146,7 @@ class ScratchLayout {
  public:
   /// The offset of the part.
   std::size_t add(std::int64_t bytes) {
-    return std::exchange(size_, size_ + round_up(static_cast<std::size_t>(bytes), kBufferAlignment));
+    return std::exchange(size_, addressable(size_ + round_up(addressable(bytes), kBufferAlignment)));
   }
   std::size_t size() const { return size_; }
 

@@ -24,10 +24,6 @@ void store_real_values(std::span<const double> values, const Tensor& tensor, std
 /// Copies elements of type `from` as type `to`, by the rule of store_values().
 void cast_values(DataType from, std::span<const std::byte> source, DataType to, std::span<std::byte> target);
 
-inline bool is_float(DataType type) {
-  return type == DataType::kFloat16 || type == DataType::kFloat32 || type == DataType::kFloat64;
-}
-
 /// Converters leave a scale on some float tensors, where it means nothing.
 inline bool holds_quantized_values(const Tensor& tensor) { return tensor.is_quantized() && !is_float(tensor.type); }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 
 #include "base/file.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "import/onnx/proto.h"
 #include "import/protobuf.h"
@@ -56,10 +56,9 @@ Bytes widen_bits(const Bytes& packed, std::int64_t count, int bits, bool is_sign
 }
 
 std::size_t parse_count(std::string_view text, std::string_view key) {
-  std::size_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  require(error == std::errc() && end == text.data() + text.size(), "its {} {} is not a number", key, quote(text));
-  return value;
+  const auto value = parse_number<std::size_t>(text);
+  require(value.has_value(), "its {} {} is not a number", key, quote(text));
+  return *value;
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "import/protobuf.h"
 
@@ -272,11 +272,10 @@ Port Body::find(std::string_view input) const {
   if (first == std::string_view::npos) return {find_node(input), 0};
   const std::size_t last = input.rfind(':');
   const int node = find_node(input.substr(0, first));
-  std::uint16_t index = 0;
-  const auto [end, error] = std::from_chars(input.data() + last + 1, input.data() + input.size(), index);
-  require(error == std::errc() && end == input.data() + input.size(), "{} names no output", quote(input));
-  if (first == last) return {node, index};
-  return {node, first_output(nodes[node].op, input.substr(first + 1, last - first - 1)) + index};
+  const auto index = parse_number<std::uint16_t>(input.substr(last + 1));
+  require(index.has_value(), "{} names no output", quote(input));
+  if (first == last) return {node, *index};
+  return {node, first_output(nodes[node].op, input.substr(first + 1, last - first - 1)) + *index};
 }
 
 Port Body::find_source(std::string_view input) const {

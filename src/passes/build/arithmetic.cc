@@ -34,11 +34,6 @@ Term working(Op op, const Term& x) {
 
 }  // namespace
 
-bool is_float(DataType type) {
-  return type == DataType::kFloat32 || type == DataType::kFloat16 || type == DataType::kFloat64 ||
-         type == DataType::kBFloat16;
-}
-
 Term cast(const Term& x, DataType type) {
   if (x.type() == type) return x;
   return x.emitter().apply(Op::CAST, {x}, Options().set(opt::cast_from, x.type()).set(opt::cast_to, type), type);

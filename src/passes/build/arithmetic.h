@@ -8,8 +8,6 @@
 
 namespace hone::build {
 
-bool is_float(DataType type);
-
 /// Converts the stored values; the result is not quantised.
 Term cast(const Term& x, DataType type);
 /// To INT32. A value that does not fit makes the run fail.

@@ -1,9 +1,9 @@
 #include "tools/config/option.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
+#include "base/parse_number.h"
 #include "tools/spelling.h"
 
 namespace hone::tools {
@@ -63,11 +63,8 @@ bool parse_boolean(std::string_view value) {
 }
 
 float parse_percentile(std::string_view value) {
-  float number = 0;
-  const char* last = value.data() + value.size();
-  const auto [end, error] = std::from_chars(value.data(), last, number);
-  require(error == std::errc() && end == last && number >= 0 && number <= 100, "{} is not a number from 0 to 100",
-          quote(value));
+  const float number = parse_number<float>(value).value_or(-1);
+  require(number >= 0 && number <= 100, "{} is not a number from 0 to 100", quote(value));
   return number;
 }
 

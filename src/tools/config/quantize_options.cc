@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
+#include "base/parse_number.h"
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
 #include "tools/config/stage_options.h"
@@ -29,13 +29,11 @@ constexpr std::array<Action, 5> kActions = {{
 }};
 
 template <class T>
-T parse_number(std::string_view value) {
-  T number{};
-  const char* last = value.data() + value.size();
-  const auto [end, error] = std::from_chars(value.data(), last, number);
-  require(error == std::errc() && end == last && std::isfinite(static_cast<double>(number)), "{} is not a {}number",
-          quote(value), std::is_integral_v<T> ? "whole " : "");
-  return number;
+T parse_finite(std::string_view value) {
+  const std::optional<T> number = parse_number<T>(value);
+  require(number && std::isfinite(static_cast<double>(*number)), "{} is not a {}number", quote(value),
+          std::is_integral_v<T> ? "whole " : "");
+  return *number;
 }
 
 std::vector<std::string> parse_list(std::string_view value) { return split_list(value, ','); }
@@ -43,7 +41,7 @@ std::vector<std::string> parse_list(std::string_view value) { return split_list(
 template <class T>
 std::vector<T> parse_numbers(Value value) {
   std::vector<T> numbers;
-  for (const std::string& item : parse_list(value)) numbers.push_back(parse_number<T>(item));
+  for (const std::string& item : parse_list(value)) numbers.push_back(parse_finite<T>(item));
   return numbers;
 }
 
@@ -167,7 +165,7 @@ OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
       {"quant_config", "A JSON file with the types of layers",
        [&](Value value) { read_quant_config(stage.quant_config = parse_path(value)); }},
       {"min_sqnr", "Raise the cheapest layers until every output reaches these decibels",
-       [&](Value value) { settings.min_sqnr = parse_number<double>(value); }},
+       [&](Value value) { settings.min_sqnr = parse_finite<double>(value); }},
       switch_option("TF-style_maxpool", "No effect: a max pool always has the scale of its input"),
   };
 }
@@ -185,9 +183,9 @@ OptionList calibration_options(Stage& stage, QuantizeOptions& settings) {
       {"max_percentile", "Of their largest values; 99 by default",
        [&](Value value) { settings.max_percentile = parse_percentile(value); }},
       {"moving_avg_batch", "Samples in each step; 16 by default",
-       [&](Value value) { settings.moving_average_batch = parse_number<int>(value); }},
+       [&](Value value) { settings.moving_average_batch = parse_finite<int>(value); }},
       {"moving_avg_const", "The weight of a step; 0.1 by default",
-       [&](Value value) { settings.moving_average_constant = parse_number<float>(value); }},
+       [&](Value value) { settings.moving_average_constant = parse_finite<float>(value); }},
   };
 }
 

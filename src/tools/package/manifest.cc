@@ -1,9 +1,9 @@
 #include "tools/package/manifest.h"
 
 #include <array>
-#include <charconv>
 
 #include "base/check.h"
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "tools/input_files.h"
 #include "tools/json_file.h"
@@ -20,9 +20,9 @@ Port parse_port(const Json& value) {
   std::array<std::size_t, 3> numbers{};
   bool is_valid = parts.size() == numbers.size();
   for (std::size_t index = 0; is_valid && index < parts.size(); ++index) {
-    const char* last = parts[index].data() + parts[index].size();
-    const auto [end, error] = std::from_chars(parts[index].data(), last, numbers[index]);
-    is_valid = error == std::errc() && end == last;
+    const auto number = parse_number<std::size_t>(parts[index]);
+    is_valid = number.has_value();
+    numbers[index] = number.value_or(0);
   }
   require(is_valid, "{} is not MODEL:SUBGRAPH:POSITION, such as '0:0:1'", quote(text));
   require(numbers[1] == 0, "{} names subgraph {}, but only subgraph 0 can be connected", quote(text), numbers[1]);
