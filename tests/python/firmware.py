@@ -10,6 +10,7 @@ import numpy as np
 import hone
 from commands import output_of, succeeded, write
 from nets import random_array
+from oracles import run_in_turn
 
 ROOT = Path(__file__).resolve().parents[2]
 DRIVER, BOARD = ROOT / "tests/firmware", ROOT / "examples/firmware"
@@ -22,7 +23,7 @@ QEMU = ["qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-semihosting
 
 @dataclass
 class Generated:
-    """A model as C, the inputs of its consecutive runs, and what the host makes of each."""
+    """A model as C, the inputs of its consecutive runs, and the host's outputs of all of them."""
 
     folder: Path
     prefix: str
@@ -40,7 +41,7 @@ class Generated:
 
     def calls(self):
         feed = self.each_port("feed", "input", len(self.runs[0]))
-        emit = self.each_port("emit", "output", len(self.expected[0]))
+        emit = self.each_port("emit", "output", len(self.expected) // len(self.runs))
         return self.in_arena(f"for (int run = 0; run < {len(self.runs)}; ++run) {{ {feed} {self.run} {emit} }}")
 
     @property
@@ -52,18 +53,6 @@ class Generated:
         return f"{{ void* arena = {opened};\n{statements}\nclose_arena(); }}\n"
 
 
-def on_host(content, runs):
-    interpreter = hone.Interpreter(model_content=content, backend="reference")
-    interpreter.allocate_tensors()
-    outputs = []
-    for inputs in runs:
-        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
-            interpreter.set_tensor(details["index"], values)
-        interpreter.invoke()
-        outputs.append([interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()])
-    return outputs
-
-
 def random_runs(content, count, seed=0):
     rng, details = np.random.default_rng(seed), hone.Interpreter(model_content=content).get_input_details()
     return [[random_array(rng, port["shape"], port["dtype"]) for port in details] for _ in range(count)]
@@ -72,7 +61,8 @@ def random_runs(content, count, seed=0):
 def generate(hone_cli, folder, content, runs, *options, prefix="model"):
     model = write(folder / f"{prefix}.tflite", content)
     report = json.loads(succeeded(hone_cli("codegen", model, folder, "--prefix", prefix, "--json", *options)))
-    return Generated(folder, prefix, report, runs, on_host(content, runs))
+    host = hone.Interpreter(model_content=content, backend="reference")
+    return Generated(folder, prefix, report, runs, run_in_turn(host, runs))
 
 
 def execute(models, compiler=SANITIZED, calls=None):
@@ -94,7 +84,7 @@ def execute(models, compiler=SANITIZED, calls=None):
         def read_like(values):
             return np.frombuffer(stream.read(values.nbytes), values.dtype).reshape(values.shape)
 
-        outputs = [[read_like(values) for run in model.expected for values in run] for model in models]
+        outputs = [[read_like(values) for values in model.expected] for model in models]
         assert not stream.read()
     return printed, outputs
 
@@ -103,7 +93,7 @@ def assert_like_host(models, compiler=SANITIZED, tolerance=1e-4, calls=None):
     """Integers must be equal. Floats may differ by `tolerance` of the largest finite one."""
     printed, outputs = execute(models, compiler, calls)
     for model, actual in zip(models, outputs, strict=True):
-        for number, (ours, theirs) in enumerate(zip(actual, [x for run in model.expected for x in run], strict=True)):
+        for number, (ours, theirs) in enumerate(zip(actual, model.expected, strict=True)):
             context = f"{model.source}, output {number}"
             if theirs.dtype.kind == "f":
                 largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)

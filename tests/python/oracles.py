@@ -31,12 +31,20 @@ def litert(content, path="reference"):
     return Interpreter(model_content=content, num_threads=1, **options)
 
 
-def run(interpreter, inputs):
+def run_in_turn(interpreter, runs):
+    """The outputs of all runs in one list. State carries over from each run to the next."""
     interpreter.allocate_tensors()
-    for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
-        interpreter.set_tensor(details["index"], np.asarray(values, details["dtype"]))
-    interpreter.invoke()
-    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    outputs = []
+    for inputs in runs:
+        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
+            interpreter.set_tensor(details["index"], np.asarray(values, details["dtype"]))
+        interpreter.invoke()
+        outputs += [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    return outputs
+
+
+def run(interpreter, inputs):
+    return run_in_turn(interpreter, [inputs])
 
 
 def run_at_sizes(interpreter, inputs):

@@ -45,7 +45,7 @@ def test_inputs_are_overwritten_unless_kept(hone_cli, tmp_path):
     assert "may overwrite the inputs" in (tmp_path / "lent.h").read_text()
     assert "may overwrite" not in (tmp_path / "kept.h").read_text()
     for model, survives in [(free, False), (kept, True)]:
-        model.expected = runs
+        model.expected = [x for inputs in runs for x in inputs]
         calls = model.each_port("feed", "input", 1) + model.run + model.each_port("emit", "input", 1)
         _, [[after]] = execute([model], calls=model.in_arena(calls))
         assert np.array_equal(after, runs[0][0]) == survives

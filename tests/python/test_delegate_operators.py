@@ -10,7 +10,7 @@ import test_operators
 from delegated import WHOLE, delegated, report
 from layer_cases import LAYER_CASES
 from nets import Net, operators, parse
-from oracles import DRAWS, MODEL_TOLERANCE, assert_agree, litert, random_inputs, run
+from oracles import DRAWS, MODEL_TOLERANCE, assert_agree, litert, random_inputs, run, run_in_turn
 from pattern_cases import model_of
 from random_graphs import draw_network
 from tensor_graphs import draw_tensor_graph
@@ -38,7 +38,7 @@ def test_axes_and_sizes_may_arrive_as_data(name, capfd):
 def test_layer_is_delegated_and_agrees_over_several_runs(name, types, capfd):
     for seed in range(DRAWS // 2):
         model, runs, expected, tolerance = test_layers.draw_case(name, types, seed)
-        assert_agree(test_layers.run_in_turn(delegated(model), runs), expected, tolerance, f"seed {seed}")
+        assert_agree(run_in_turn(delegated(model), runs), expected, tolerance, f"seed {seed}")
         assert report(capfd) == WHOLE, f"seed {seed}"
 
 

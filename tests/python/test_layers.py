@@ -5,7 +5,7 @@ import pytest
 
 import hone
 from layer_cases import HYBRID, LAYER_CASES, draw_layer
-from oracles import BACKENDS, DRAWS, OPERATOR_TOLERANCE, assert_agree, litert, random_inputs
+from oracles import BACKENDS, DRAWS, OPERATOR_TOLERANCE, assert_agree, litert, random_inputs, run_in_turn
 
 RUNS = 3
 # One input that rounds the other way moves a result by a step of 8 bits.
@@ -15,17 +15,6 @@ HYBRID_TOLERANCE = 3e-2
 def oracle(name, model):
     # The reference kernel's window lacks its last channel; the other kernel and TensorFlow agree.
     return litert(model, "builtin" if name == "LOCAL_RESPONSE_NORMALIZATION" else "reference")
-
-
-def run_in_turn(interpreter, runs):
-    interpreter.allocate_tensors()
-    outputs = []
-    for inputs in runs:
-        for details, values in zip(interpreter.get_input_details(), inputs, strict=True):
-            interpreter.set_tensor(details["index"], values)
-        interpreter.invoke()
-        outputs += [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
-    return outputs
 
 
 def draw_case(name, types, seed):

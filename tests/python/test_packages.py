@@ -185,6 +185,8 @@ def test_the_other_commands_take_connected_models(hone_cli, tmp_path):
     totals = json.loads(succeeded(hone_cli("inspect", package, "--json")))["totals"]
     assert totals["operator_counts"] == {"RELU": 1, "MUL": 1, "SUB": 1}
     assert json.loads(succeeded(hone_cli("bench", package, "--runs", 2, "--json")))["runs"] == 2
+    succeeded(hone_cli("codegen", package, tmp_path))
+    assert "MODEL_OUTPUT_1_COUNT 4" in (tmp_path / "model.h").read_text()
     succeeded(hone_cli("convert", package, tmp_path / "joined.tflite", "--input-shape", "2,4"))
     succeeded(hone_cli("compare", package, tmp_path / "joined.tflite", "--input-shape", "2,4"))
     outputs = run(litert((tmp_path / "joined.tflite").read_bytes()), [np.concatenate([X, X])])

@@ -7,7 +7,7 @@ from tflite_micro.python.tflite_micro import runtime as micro
 import hone
 import test_published_models as published
 from nets import parse
-from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run, run_hone, run_onert
+from oracles import MODEL_TOLERANCE, assert_agree, distance, litert, run, run_hone, run_in_turn, run_onert
 
 HYBRID_TOLERANCE = 3e-2
 RUNS = 3
@@ -41,10 +41,6 @@ def draw(details, rng):
     return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, details["shape"], endpoint=True)
 
 
-def run_in_turn(interpreter, sequence):
-    return [run(interpreter, inputs) for inputs in sequence]
-
-
 @pytest.mark.parametrize("name", SHARED + ZOO)
 def test_agrees_with_litert(name, request, convert):
     folder = request.getfixturevalue("zoo") if name in ZOO else request.getfixturevalue("shared") / "models/tflite"
@@ -61,10 +57,7 @@ def test_agrees_with_litert(name, request, convert):
     tolerance = HYBRID_TOLERANCE if "dynamic" in name or "int4" in name else MODEL_TOLERANCE
     if name.endswith(("f32", "f16")):
         default = run_in_turn(litert(model, "xnnpack"), sequence)
-        tolerance = max(
-            tolerance,
-            *(3 * distance(a, b) for pair in zip(default, expected, strict=True) for a, b in zip(*pair, strict=True)),
-        )
+        tolerance = max(tolerance, *(3 * distance(a, b) for a, b in zip(default, expected, strict=True)))
 
     contestants = {
         "as read": hone.Interpreter(model_content=model, num_threads=2),
@@ -72,8 +65,7 @@ def test_agrees_with_litert(name, request, convert):
         "as written, in LiteRT": litert(written, kernels),
     }
     for context, interpreter in contestants.items():
-        for actual, truth in zip(run_in_turn(interpreter, sequence), expected, strict=True):
-            assert_agree(actual, truth, tolerance, context)
+        assert_agree(run_in_turn(interpreter, sequence), expected, tolerance, context)
 
 
 @pytest.mark.parametrize("name", MICRO)
