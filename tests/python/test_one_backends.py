@@ -1,5 +1,6 @@
 """one-codegen, one-profile and one-infer with vendors' programs, which here only note how they were called."""
 
+import json
 import os
 
 import pytest
@@ -47,6 +48,10 @@ def vendors(one_prefix):
     folder.mkdir(parents=True)
     (folder / "codegen.py").write_text(SCHEMA)
     (folder / "profile.py").write_text(SCHEMA.replace("    return", "    if NEW:\n        return"))
+    (one_prefix / "target/kit.ini").write_text("TARGET=kit\nBACKEND=dsp\n")
+    folder = one_prefix / "backends/command/dsp"
+    folder.mkdir()
+    (folder / "profile.py").write_text(SCHEMA.replace("dsp-compile", "dsp-run").replace("--fast", '--verbose", "-v'))
 
 
 def calls(folder):
@@ -62,6 +67,11 @@ CONFIGS = {
     "target": config_text({"one-codegen": SINGLE}, backend={"target": "chip"}),
     "only_target": config_text({"one-profile": {"command": "a"}}, backend={"target": "board"}),
     "schema": config_text({"one-codegen": BY_SCHEMA}, backend={"target": "board"}),
+    "no_target": config_text({"one-codegen": BY_SCHEMA}),
+    "despite_schema": config_text({"one-codegen": {"command": "-o a m.circle"}}, backend={"target": "board"}),
+    "verbose": config_text({"one-profile": {"verbose": True, "input": "m.bin"}}, backend={"target": "kit"}),
+    "letter": config_text({"one-profile": {"v": True, "output": "a"}}, backend={"target": "kit"}),
+    "bare": '[one-profile]\nbackend=dsp\ncommand=m.bin\n[one-infer]\nbackend=npu\ncommand="a b"\n',
     "misspelt": config_text({"one-codegen": BY_SCHEMA | {"outptu": "b"}}, backend={"target": "board"}),
     "logic": config_text({"one-profile": BY_SCHEMA}, backend={"target": "board"}),
     "infer": config_text({"one-infer": {"driver": "npu-infer", "command": "--quiet -o a --level=1 m.bin"}}),
@@ -96,6 +106,14 @@ def configs(tmp_path):
         ("onecc -C target.cfg -T other", ["npu-compile|--target|other|-o|a|m.circle"]),
         ("one-profile -C only_target.cfg", ["npu-profile|--target|board|a"]),
         ("onecc -C schema.cfg", ["dsp-compile|--chip|board|--dump-graph|--output|a|my model"]),
+        ("one-codegen -C no_target.cfg -T board", ["dsp-compile|--chip|board|--dump-graph|--output|a|my model"]),
+        ("onecc -C despite_schema.cfg", ["npu-compile|--target|board|-o|a|m.circle"]),
+        ("onecc -C verbose.cfg", ["dsp-run|--chip|kit|--verbose|m.bin"]),
+        ("one-profile -C letter.cfg", ["dsp-run|--chip|kit|--verbose|--output|a"]),
+        ("one-codegen -b dsp -T board a", ["dsp-compile|--target|board|a"]),
+        ("one-profile -C bare.cfg", ["dsp-profile|m.bin"]),
+        ("one-profile -C bare.cfg -T chip", ["dsp-profile|--target|chip|m.bin"]),
+        ("one-infer -C bare.cfg", ['npu-infer|"a|b"']),
         ("one-infer -d dsp-run -- a b", ["dsp-run|a|b"]),
         ("one-infer -b npu", ["npu-infer"]),
         ("onecc -C infer.cfg", ["npu-infer|--quiet|-o|a|--level=1|m.bin"]),
@@ -103,6 +121,8 @@ def configs(tmp_path):
         # The command line wins.
         ("one-codegen -C single.cfg -o b", ["npu-compile|-o|b|m.circle"]),
         ("one-codegen -C single.cfg -- -o b n.circle", ["npu-compile|-o|b|n.circle"]),
+        ("onecc profile -C bare.cfg -b dsp -- n.bin", ["dsp-profile|n.bin"]),
+        ("onecc profile -C several.cfg -b npu -- n.bin", ["npu-profile|n.bin"]),
         ("one-infer -C infer.cfg -- -o b --level 2 --quiet", ["npu-infer|-o|b|--level|2|--quiet|m.bin"]),
     ],
 )
@@ -120,6 +140,7 @@ def test_a_program_gets_its_arguments(one, tmp_path, line, expected):
         ("one-codegen -b ./npu a", "must be a name, not a path"),
         ("one-codegen -T absent a", "target/absent.ini: cannot open"),
         ("one-codegen -C single.cfg -b dsp", "it has no command for the backend 'dsp'"),
+        ("onecc -C several.cfg -b gpu", "it has no command for the backend 'gpu'"),
         ("one-codegen -C several.cfg -- a", "-b must say which one"),
         ("onecc -C both.cfg", "'backend' and 'backends' exclude each other"),
         ("onecc -C lacking.cfg", "no arguments for the backend 'dsp'"),
@@ -133,6 +154,22 @@ def test_a_program_gets_its_arguments(one, tmp_path, line, expected):
 def test_no_program_starts_if_anything_is_wrong(one, tmp_path, line, message):
     assert_error(one(line), message)
     assert calls(tmp_path) == []
+
+
+def test_a_workflow_waits_for_several_others_and_may_repeat_a_command(one, tmp_path):
+    def step(command, **keys):
+        return {"one-cmd": command, "commands": keys}
+
+    runs = {name: step("one-infer", driver="dsp-run", command=name) for name in "ab"}
+    content = {
+        "workflows": ["run", "time", "make"],
+        "run": {"run-after": ["make", "time"], "steps": ["b", "a"], **runs},
+        "time": {"run-after": ["make"], "steps": ["t"], "t": step("one-profile", backend="npu", command="a")},
+        "make": {"cfg-reference": {"path": "single.cfg"}},
+    }
+    (tmp_path / "w.json").write_text(json.dumps(content))
+    succeeded(one("onecc -W w.json"))
+    assert calls(tmp_path) == ["npu-compile|-o|a|m.circle", "npu-profile|a", "dsp-run|b", "dsp-run|a"]
 
 
 def test_arguments_meet_no_shell(one, tmp_path):

@@ -12,6 +12,7 @@ from graph_defs import Graph
 from nets import Net, operators, parse
 from onnx_nets import OnnxNet
 from oracles import assert_agree, cosine, litert, run, run_hone, run_onert_package, run_real
+from test_tensorflow import B, W, saved_model
 
 X = np.float32([[1, -2, 3, -4]])
 UNFUSED = ["FULLY_CONNECTED", "ADD", "RELU"]
@@ -75,6 +76,29 @@ def test_the_ways_to_import(one, tmp_path, line):
     assert not (tmp_path / "wrong.circle").exists()
 
 
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        ("tf", paths("m.pb", "out.circle", input_shapes="1,4", v2=True, save_intermediate=True)),
+        ("bcq", paths("m.pb", "out.circle", input_arrays="x", output_arrays="y")),
+        ("onnx", paths("m.onnx", "out.circle", save_intermediate=True)),
+    ],
+)
+def test_a_command_needs_only_its_section_and_writes_only_its_output(one, tmp_path, kind, keys):
+    (tmp_path / "c.cfg").write_text(config_text({}, **{f"one-import-{kind}": keys}).removeprefix("[onecc]"))
+    before = set(tmp_path.iterdir())
+    succeeded(one(f"onecc import {kind} -C c.cfg"))
+    assert set(tmp_path.iterdir()) - before == {tmp_path / "out.circle"}
+    assert run_hone((tmp_path / "out.circle").read_bytes(), [X])[0].tolist() == [[8, 0]]
+
+
+def test_a_config_imports_a_saved_model_without_naming_its_edges(one, tmp_path):
+    keys = paths(saved_model(tmp_path / "saved"), "out.tflite", model_format="saved_model")
+    (tmp_path / "c.cfg").write_text(config_text({"one-import-tf": keys}))
+    succeeded(one("one-import tf -C c.cfg"))
+    assert_agree(run_hone((tmp_path / "out.tflite").read_bytes(), [X])[:1], [X @ W + B])
+
+
 def test_a_flag_counts_for_more_than_the_config(one, tmp_path):
     keys = paths("m.tflite", "a.circle", fuse_add_with_fully_connected=True, fuse_activation_function=False)
     (tmp_path / "c.cfg").write_text(config_text({"one-optimize": keys}))
@@ -87,6 +111,7 @@ def test_a_flag_counts_for_more_than_the_config(one, tmp_path):
     ("line", "switches", "keys", "expected"),
     [
         ("onecc -C c.cfg", "", {}, UNFUSED),
+        ("onecc -C c.cfg", "", {"O1": True, "fuse_activation_function": False}, ["FULLY_CONNECTED", "RELU"]),
         ("onecc -C c.cfg -O1", "", {}, ["FULLY_CONNECTED"]),
         ("one-optimize -C c.cfg -O1", "", {}, ["FULLY_CONNECTED"]),
         ("onecc optimize -C c.cfg --O1", "", {}, ["FULLY_CONNECTED"]),
@@ -256,6 +281,7 @@ BAD_WORKFLOWS = {
     "cycle: 'ship' needs 'compile' needs 'ship'": workflows(compile=PACK | {"run-after": ["ship"]}),
     "'steps' lists 'a', which is not there": workflows(ship={"steps": ["a"]}),
     "ship: a: it needs the key 'commands'": workflows(ship={"steps": ["a"], "a": {"one-cmd": "one-pack"}}),
+    "ship: a: there is no key 'one_cmd'": workflows(ship={"steps": ["a"], "a": {"one_cmd": "one-pack"}}),
     "there is no command 'one-pak'; did you mean 'one-pack'?": workflows(ship=steps({"one-pak": {}})),
     "input_path: it must be a string, not null": workflows(ship=steps({"one-pack": {"input_path": None}})),
     "missing.cfg: cannot open": workflows(ship={"cfg-reference": {"path": "missing.cfg"}}),
@@ -267,6 +293,13 @@ BAD_WORKFLOWS = {
 def test_a_bad_workflow_is_refused_before_any_stage_runs(run_workflows, tmp_path, message):
     assert_error(run_workflows(BAD_WORKFLOWS[message]), message)
     assert not (tmp_path / "m.circle").exists()
+
+
+def test_a_step_that_fails_ends_its_workflow(run_workflows, tmp_path):
+    cut = paths("m.circle", "m.q.circle", change_outputs="absent")
+    ship = {"run-after": ["compile"], **steps({"one-optimize": cut, "one-pack": STAGES["one-pack"]})}
+    assert_error(run_workflows(workflows(ship=ship)), "no node writes a tensor 'absent'")
+    assert (tmp_path / "m.circle").exists() and not (tmp_path / "packages").exists()
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import hone
 from commands import assert_error, succeeded, write
 from nets import Net, operators, parse
 from oracles import assert_agree, litert, random_inputs, run, run_hone, run_real
+from test_data_forms import write_hdf5, write_list
 from test_quantizer import assert_follows_the_specification, encoding, run_everywhere, tensor_named
 from test_quantizer_schemes import TYPE_NAMES, sqnr, types_of
 
@@ -66,6 +67,26 @@ def test_int16_means_int16_weights_with_a_scale_for_each_channel(stage):
     content = stage(FLOAT, "out.circle", quantized_dtype="int16", input_data="samples.npy")
     assert weights_of(content) == [("int16", 4), ("int16", 5)]
     assert_near_float(content, 60)
+
+
+def test_an_int16_model_may_take_uint8(stage):
+    keys = {"quantized_dtype": "int16", "granularity": "channel", "input_type": "uint8", "input_data": "samples.npy"}
+    content = stage(FLOAT, "out.circle", **keys)
+    graph = parse(content).subgraphs[0]
+    assert [TYPE_NAMES[graph.tensors[edge].type] for edge in (*graph.inputs, *graph.outputs)] == ["uint8", "int16"]
+    assert_near_float(content)
+
+
+@pytest.mark.parametrize(
+    ("data", "form"), [("samples.h5", ""), ("samples.h5", "h5"), ("samples.txt", "list"), ("raw", "directory")]
+)
+def test_each_of_one_s_forms_of_data_gives_the_same_model(stage, tmp_path, data, form):
+    write_hdf5(tmp_path / "samples.h5", SAMPLES[:, None, None])
+    (tmp_path / "raw").mkdir()
+    for number, sample in enumerate(SAMPLES):
+        sample.tofile(tmp_path / f"raw/{number:02}.data")
+    write_list(tmp_path / "samples.txt", SAMPLES[:, None])
+    assert stage(FLOAT, input_data=data, input_data_format=form) == stage(FLOAT, input_data="samples.npy")
 
 
 def test_a_quant_config_gives_defaults_and_layers(stage, tmp_path):
