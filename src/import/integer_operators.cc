@@ -62,8 +62,8 @@ void remove_relabelling(Graph& graph) {
 
 class Sweep {
  public:
-  Sweep(Emitter& out, Ties ties)
-      : graph_(out.graph()), ties_(ties), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
+  explicit Sweep(Emitter& out)
+      : graph_(out.graph()), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
 
   void run() {
     choose_type();
@@ -163,8 +163,8 @@ class Sweep {
     const Quantization grid = wanted_.at(node.output_id());
     Term source = twin(node.input_id(0));
     if (!source || source.tensor().quantization.scales.size() != 1) {
-      source = out_.term(node.input_id(0));
-      if (ties_ == Ties::kToEven) source = unary(Op::ROUND, source / grid.scales[0]) * grid.scales[0];
+      // ONNX rounds halves to even, and QUANTIZE away from zero.
+      source = unary(Op::ROUND, out_.term(node.input_id(0)) / grid.scales[0]) * grid.scales[0];
     }
     twins_[node.output_id()] = requantize(source, type_, grid);
     replace(node, Op::QUANTIZE, {twins_[node.output_id()]});
@@ -371,7 +371,6 @@ class Sweep {
   }
 
   Graph& graph_;
-  Ties ties_;
   std::vector<NodeId> order_;
   Uses uses_;
   Emitter& out_;
@@ -385,11 +384,11 @@ class Sweep {
 
 }  // namespace
 
-void make_integer_operators(Emitter& emitter, Ties ties) {
+void make_integer_operators(Emitter& emitter) {
   Graph& graph = emitter.graph();
   if (std::ranges::none_of(graph.tensors, &Tensor::is_quantized)) return;
   remove_relabelling(graph);
-  Sweep(emitter, ties).run();
+  Sweep(emitter).run();
 }
 
 }  // namespace hone

@@ -8,10 +8,7 @@ namespace hone {
 /// On a DEQUANTIZE of weights whose layer quantises its float input during the run.
 struct QuantizesInputWhenRun {};
 
-/// How the graph's QUANTIZE nodes were meant to round a half.
-enum class Ties { kAwayFromZero, kToEven };
-
 /// An operator with no integer form that comes within a step of the float one stays as it is.
-void make_integer_operators(build::Emitter& emitter, Ties ties);
+void make_integer_operators(build::Emitter& emitter);
 
 }  // namespace hone

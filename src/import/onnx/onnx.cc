@@ -68,10 +68,10 @@ class Importer {
       throw;
     }
     for (std::size_t position = 0; position < outputs.size(); ++position) add_output(position, outputs[position]);
-    make_integer_operators(out_, Ties::kToEven);
+    make_integer_operators(out_);
     for (Graph& called : std::span(result_.module.graphs).subspan(1)) {
       Emitter emitter(called);
-      make_integer_operators(emitter, Ties::kToEven);
+      make_integer_operators(emitter);
     }
     main_.name = model_.graph.name;
     result_.module.main() = std::move(main_);

@@ -51,8 +51,7 @@ struct Source {
 class Translator {
  public:
   /// Called graphs are added to `module`, outside which `graph` lies.
-  Translator(Source& source, Graph& graph, Module& module)
-      : source_(source), module_(module), emitter_(graph, &module) {}
+  Translator(Source& source, Graph& graph, Module& module) : source_(source), emitter_(graph, &module) {}
 
   Emitter& emitter() { return emitter_; }
 
@@ -105,7 +104,6 @@ class Translator {
   Values array(const NodeDef& node, const Values& inputs);
 
   Source& source_;
-  Module& module_;
   Emitter emitter_;
   std::map<Port, Term> fed_;
   std::map<std::string_view, Term> variables_;
