@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "base/float16.h"
-#include "ops/arithmetic_keys.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "ops/strided_walk.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {

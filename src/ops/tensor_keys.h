@@ -46,5 +46,7 @@ inline constexpr OptionKey<float> min{"min"};
 inline constexpr OptionKey<float> max{"max"};
 inline constexpr OptionKey<std::int32_t> bits{"num_bits"};
 inline constexpr OptionKey<bool> narrow_range{"narrow_range"};
+/// An INT16 ADD or SUB whose scales are all powers of two only shifts its inputs.
+inline constexpr OptionKey<bool> power_of_two_int16{"pot_scale_int16", true};
 }  // namespace opt
 }  // namespace hone

@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "ops/arithmetic_keys.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
+#include "ops/tensor_keys.h"
 #include "quantize/activation_scales.h"
 #include "quantize/weights.h"
 

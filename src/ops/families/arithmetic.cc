@@ -3,11 +3,11 @@
 #include <complex>
 #include <functional>
 
-#include "ops/arithmetic_keys.h"
 #include "ops/elementwise.h"
 #include "ops/indices.h"
 #include "ops/operator.h"
 #include "ops/option_keys.h"
+#include "ops/tensor_keys.h"
 
 namespace hone {
 namespace {
