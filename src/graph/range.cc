@@ -74,4 +74,8 @@ Quantization change_type(Quantization quantization, DataType from, DataType to) 
   return quantization;
 }
 
+std::int64_t run_of_one_scale(const Shape& shape, const Quantization& quantization) {
+  return element_count(shape, quantization.scales.size() > 1 ? quantization.axis + 1 : 0, rank_of(shape));
+}
+
 }  // namespace hone

@@ -40,4 +40,12 @@ Range spanned_range(const Quantization& quantization, DataType type);
 /// The same real values in another 8-bit type.
 Quantization change_type(Quantization quantization, DataType from, DataType to);
 
+/// Whether every zero point is 0.
+inline bool is_symmetric(const Quantization& quantization) {
+  return std::ranges::count(quantization.zero_points, 0) == std::ssize(quantization.zero_points);
+}
+
+/// How many elements in a row share a scale. The scales take turns on such runs.
+std::int64_t run_of_one_scale(const Shape& shape, const Quantization& quantization);
+
 }  // namespace hone

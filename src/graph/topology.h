@@ -16,6 +16,9 @@ std::vector<NodeId> find_producers(const Graph& graph);
 /// in a valid order keep it. Fails on a cycle.
 std::vector<NodeId> execution_order(const Graph& graph);
 
+/// Of nodes or tensors.
+inline std::vector<std::int32_t> backwards(std::span<const std::int32_t> ids) { return {ids.rbegin(), ids.rend()}; }
+
 /// Who writes and who reads each tensor, among the given nodes. A snapshot: it does not follow rewrites.
 class Uses {
  public:

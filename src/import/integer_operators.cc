@@ -26,9 +26,8 @@ constexpr DataType kFloat32 = DataType::kFloat32;
 constexpr DataType kInt8 = DataType::kInt8;
 constexpr DataType kUInt8 = DataType::kUInt8;
 
-bool is_symmetric(const Tensor& tensor) {
-  const Ints zeros = change_type(tensor.quantization, tensor.type, kInt8).zero_points;
-  return std::ranges::count(zeros, 0) == std::ssize(zeros);
+bool is_symmetric_in_int8(const Tensor& tensor) {
+  return is_symmetric(change_type(tensor.quantization, tensor.type, kInt8));
 }
 
 bool is_relu(Op op) { return activation_of(op) != Activation::kNone; }
@@ -84,14 +83,14 @@ class Sweep {
       const NodeView node(graph_, id);
       if (node.op() != Op::DEQUANTIZE || !node.input(0).is_constant() || node.input(0).shape.size() < 2) continue;
       if (node.input(0).quantization.scales.size() > 1) --votes;
-      if (node.input(0).quantization.scales.size() == 1 && !is_symmetric(node.input(0))) ++votes;
+      if (node.input(0).quantization.scales.size() == 1 && !is_symmetric_in_int8(node.input(0))) ++votes;
     }
     type_ = votes > 0 ? kUInt8 : kInt8;
   }
 
   /// For each float tensor that is only ever rounded, and to one grid: that grid.
   void find_wanted_steps() {
-    for (const NodeId id : std::vector(order_.rbegin(), order_.rend())) {
+    for (const NodeId id : backwards(order_)) {
       for (const TensorId output : graph_.nodes[id].outputs) {
         std::vector<const Quantization*> grids;
         for (const NodeId reader : uses_.consumers(output)) grids.push_back(wanted_by({graph_, reader}));
@@ -209,7 +208,8 @@ class Sweep {
     const bool is_dynamic = dynamic_.contains(node.inputs[layout.weights]);
     const Tensor stored = weights.tensor();
     const bool has_one_scale = stored.quantization.scales.size() == 1;
-    const bool fits_int8 = is_symmetric(stored) && (has_one_scale || stored.quantization.axis == layout.channel_axis);
+    const bool fits_int8 =
+        is_symmetric_in_int8(stored) && (has_one_scale || stored.quantization.axis == layout.channel_axis);
     Terms inputs;
     for (const TensorId id : node.inputs) inputs.push_back(out_.term(id));
     inputs.resize(layout.bias + 1);

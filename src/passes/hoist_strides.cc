@@ -51,7 +51,7 @@ class Hoister {
 
   /// From the last node to the first, so that each one knows what its readers step over.
   void run() {
-    for (const NodeId id : std::vector(order_.rbegin(), order_.rend())) {
+    for (const NodeId id : backwards(order_)) {
       const NodeView node(graph_, id);
       if (is_pointwise(node)) steps_[id] = strides_of(node);
       const Strides wanted = common_strides(node);

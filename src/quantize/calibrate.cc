@@ -35,7 +35,7 @@ std::vector<Watched> list_float_tensors(const Module& module) {
     const Graph& graph = module.graphs[index];
     const std::vector<NodeId> order = execution_order(graph);
     std::vector<bool> may_mask(graph.tensors.size());
-    for (const NodeId id : std::vector(order.rbegin(), order.rend())) {
+    for (const NodeId id : backwards(order)) {
       const Node& node = graph.nodes[id];
       const Operator* declared = find_operator(node);
       const bool passes_on = declared != nullptr && !declared->linear && node.op != Op::BATCH_MATMUL &&

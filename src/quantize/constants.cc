@@ -116,8 +116,7 @@ Tensor round_bias(const Tensor& bias, double input_scale, const std::vector<floa
 Tensor quantize_constant(const Tensor& constant, DataType type, const Quantization& quantization) {
   const std::span<const float> values = constant.data.as<float>();
   const std::size_t channels = quantization.scales.size();
-  const std::size_t run =
-      channels > 1 ? element_count(constant.shape, quantization.axis + 1, rank_of(constant.shape)) : values.size();
+  const std::size_t run = run_of_one_scale(constant.shape, quantization);
   std::vector<std::int16_t> steps(values.size());
   for (std::size_t first = 0; first < values.size(); first += run) {
     const float scale = quantization.scales[first / run % channels];

@@ -35,8 +35,7 @@ Tensor real_values(const Tensor& constant) {
   require(!constant.sparsity && !constant.blocks, "constant {} is sparse or blockwise", quote(constant.name));
   std::vector<float> values(constant.elements());
   const Quantization& grid = constant.quantization;
-  const std::size_t run =
-      grid.scales.size() > 1 ? element_count(constant.shape, grid.axis + 1, rank_of(constant.shape)) : 1;
+  const std::size_t run = run_of_one_scale(constant.shape, grid);
   const auto widen = [&](const auto& stored) {
     for (std::size_t index = 0; index < values.size(); ++index) {
       const std::size_t channel = index / run % grid.scales.size();
@@ -235,8 +234,7 @@ bool requantize_node(Graph& graph, const NodeView& before, DataType from, DataTy
   follow_rule(graph, before);
   if (!declared->linear || to != kInt8) return false;
   const Tensor& weights = NodeView(graph, before.id()).input(declared->linear->weights);
-  const std::vector<std::int64_t>& zeros = weights.quantization.zero_points;
-  if (std::ranges::count(zeros, 0) == std::ssize(zeros)) return false;
+  if (is_symmetric(weights.quantization)) return false;
   require(weights.is_constant(), "its weights are not constant, and INT8 ones can have no zero point");
   centre_weights(graph, before);
   return true;

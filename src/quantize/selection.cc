@@ -23,10 +23,6 @@ constexpr std::array kMissingInLiteRt = {std::pair(Op::DEPTH_TO_SPACE, kInt16), 
 constexpr std::array kPickers = {Op::SLICE,  Op::STRIDED_SLICE, Op::SPLIT,    Op::SPLIT_V,
                                  Op::UNPACK, Op::GATHER,        Op::GATHER_ND};
 
-bool has_range(const Graph& graph, TensorId id) {
-  return !is_activation(graph, id) || graph.tensors[id].annotations.find<Calibrated>() != nullptr;
-}
-
 bool has_ranges(const NodeView& node) {
   const auto is_known = [&](TensorId id) { return has_range(node.graph(), id); };
   return std::ranges::all_of(node.node().inputs, is_known) && std::ranges::all_of(node.node().outputs, is_known);

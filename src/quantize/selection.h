@@ -41,9 +41,6 @@ struct Selection {
   FloatNodes left_in_float;
 };
 
-/// Of nodes or tensors.
-inline std::vector<std::int32_t> backwards(std::span<const std::int32_t> ids) { return {ids.rbegin(), ids.rend()}; }
-
 inline bool is_float32(const Graph& graph, TensorId id) {
   return id != kNoTensor && graph.tensors[id].type == DataType::kFloat32;
 }
@@ -51,6 +48,11 @@ inline bool is_float32(const Graph& graph, TensorId id) {
 /// A float tensor that is no constant.
 inline bool is_activation(const Graph& graph, TensorId id) {
   return is_float32(graph, id) && !graph.tensors[id].is_constant();
+}
+
+/// False only for an activation that is not Calibrated.
+inline bool has_range(const Graph& graph, TensorId id) {
+  return !is_activation(graph, id) || graph.tensors[id].annotations.find<Calibrated>() != nullptr;
 }
 
 }  // namespace hone

@@ -17,9 +17,8 @@ using enum DataType;
 /// INT16 activations are symmetric.
 bool is_usable(const TrainedGrid& grid) {
   const Quantization& steps = grid.quantization;
-  const bool is_symmetric = std::ranges::count(steps.zero_points, 0) == std::ssize(steps.zero_points);
   return !steps.scales.empty() && std::ranges::min(steps.scales) > 0 &&
-         (is_8_bit(grid.type) || (grid.type == kInt16 && is_symmetric));
+         (is_8_bit(grid.type) || (grid.type == kInt16 && is_symmetric(steps)));
 }
 
 /// Nothing for a number of bits that no type has.
@@ -45,8 +44,7 @@ void become_fake(Graph& graph, NodeId id, TensorId input, const TrainedGrid& gri
 const Calibrated* range_of(const Graph& graph, TensorId id) { return graph.tensors[id].annotations.find<Calibrated>(); }
 
 void give_range(Graph& graph, TensorId id, Range range) {
-  if (is_activation(graph, id) && range_of(graph, id) == nullptr)
-    graph.tensors[id].annotations.set(Calibrated{range, range, range});
+  if (!has_range(graph, id)) graph.tensors[id].annotations.set(Calibrated{range, range, range});
 }
 
 bool is_relu(const NodeView& node) { return activation_of(node.op()) != Activation::kNone; }
@@ -115,7 +113,7 @@ bool spread_trained_ranges(Graph& graph) {
       source = graph.nodes[producer].inputs[0];
     }
   }
-  const auto is_known = [&](TensorId id) { return !is_activation(graph, id) || range_of(graph, id) != nullptr; };
+  const auto is_known = [&](TensorId id) { return has_range(graph, id); };
   bool covers_all = std::ranges::all_of(graph.inputs, is_known);
   for (const NodeId id : order) {
     const std::vector<TensorId>& outputs = graph.nodes[id].outputs;

@@ -53,8 +53,7 @@ std::optional<QuantizedLayer> as_trained(const NodeView& node, const TrainedGrid
   const Quantization grid = change_type(trained.quantization, trained.type, scheme.type);
   if (grid.scales.size() > 1 && (scheme.granularity == Granularity::kLayer || grid.axis != layout.channel_axis))
     return std::nullopt;
-  if (scheme.type != kUInt8 && std::ranges::count(grid.zero_points, 0) != std::ssize(grid.zero_points))
-    return std::nullopt;
+  if (scheme.type != kUInt8 && !is_symmetric(grid)) return std::nullopt;
   QuantizedLayer layer{quantize_constant(node.input(layout.weights), scheme.type, grid)};
   if (!scales || !node.has_input(layout.bias)) return layer;
   layer.bias = quantize_bias(node.input(layout.bias), scales->type, scales->input, grid.scales);

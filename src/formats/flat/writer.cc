@@ -12,6 +12,7 @@
 #include "formats/flat/schema.h"
 #include "formats/flat/shuffled_weights.h"
 #include "graph/numbered_metadata.h"
+#include "graph/splice.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
 
@@ -68,9 +69,7 @@ struct Numbering {
   }
 
   std::vector<TensorId> renumber(std::vector<TensorId> ids) const {
-    for (TensorId& id : ids) {
-      if (id != kNoTensor) id = tensors[id];
-    }
+    hone::renumber(ids, tensors);
     return ids;
   }
 };

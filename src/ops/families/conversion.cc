@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/float16.h"
+#include "graph/range.h"
 #include "graph/sparsity.h"
 #include "ops/elementwise.h"
 #include "ops/hybrid.h"
@@ -17,10 +18,8 @@ using namespace types;
 template <class In, class Out, class Function>
 Kernel map_by_channel(const Tensor& quantized, Function function) {
   const Quantization& quantization = quantized.quantization;
-  const bool per_channel = quantization.scales.size() > 1;
-  if (!per_channel) static_cast<void>(quantized.scale());
-  const std::int64_t run = per_channel ? element_count(quantized.shape, quantization.axis + 1, rank_of(quantized.shape))
-                                       : quantized.elements();
+  if (quantization.scales.size() <= 1) static_cast<void>(quantized.scale());
+  const std::int64_t run = run_of_one_scale(quantized.shape, quantization);
   return [quantization, run, count = quantized.elements(), function](const Operands& io) {
     for (std::int64_t start = 0; start < count; start += run) {
       const std::size_t channel = static_cast<std::size_t>(start / run) % quantization.scales.size();
