@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "base/text.h"
 #include "graph/range.h"
 #include "ops/activation.h"
+#include "ops/hybrid.h"
 #include "ops/registry.h"
 #include "quantize/rounding.h"
 
@@ -117,14 +119,37 @@ Tensor quantize_constant(const Tensor& constant, DataType type, const Quantizati
   const std::span<const float> values = constant.data.as<float>();
   const std::size_t channels = quantization.scales.size();
   const std::size_t run = run_of_one_scale(constant.shape, quantization);
+  const IntegerRange limits = stored_range(type);
   std::vector<std::int16_t> steps(values.size());
   for (std::size_t first = 0; first < values.size(); first += run) {
     const float scale = quantization.scales[first / run % channels];
     const auto zero = static_cast<std::int32_t>(quantization.zero_points[first / run % channels]);
     for (std::size_t index = first; index < first + run; ++index)
-      steps[index] = static_cast<std::int16_t>(quantize_value(values[index], scale, zero, stored_range(type)));
+      steps[index] = static_cast<std::int16_t>(quantize_value(values[index], scale, zero, limits));
   }
   return store(constant, type, quantization, std::move(steps));
+}
+
+Tensor dequantize_constant(const Tensor& constant) {
+  require(!constant.sparsity && !constant.blocks, "constant {} is sparse or blockwise", quote(constant.name));
+  std::vector<float> values(constant.elements());
+  const Quantization& grid = constant.quantization;
+  const std::size_t run = run_of_one_scale(constant.shape, grid);
+  const auto widen = [&](const auto& stored) {
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const std::size_t channel = index / run % grid.scales.size();
+      const double steps = static_cast<double>(stored[index]) - static_cast<double>(grid.zero_points[channel]);
+      values[index] = static_cast<float>(steps * grid.scales[channel]);
+    }
+  };
+  if (constant.type == DataType::kInt4) {
+    std::vector<std::int8_t> unpacked(values.size());
+    unpack_int4(constant.data.data(), 0, unpacked);
+    widen(unpacked);
+  } else {
+    visit_number_type(constant.type, [&]<class T>(T) { widen(constant.data.as<T>()); });
+  }
+  return make_constant(constant.name, constant.shape, std::move(values));
 }
 
 std::optional<Tensor> quantize_bias(const Tensor& bias, DataType activations, double input_scale,

@@ -11,6 +11,9 @@ namespace hone {
 /// To INT4, INT8, UINT8 or INT16. Values outside the range are clamped.
 Tensor quantize_constant(const Tensor& constant, DataType type, const Quantization& quantization);
 
+/// The float constant that an integer one stands for.
+Tensor dequantize_constant(const Tensor& constant);
+
 /// In steps of a layer's sums, as INT32, or INT64 under INT16 activations. Nothing if it leaves the sums no room.
 std::optional<Tensor> quantize_bias(const Tensor& bias, DataType activations, double input_scale,
                                     const std::vector<float>& weight_scales);

@@ -9,7 +9,6 @@
 #include "graph/numbered_metadata.h"
 #include "graph/range.h"
 #include "graph/topology.h"
-#include "ops/hybrid.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "quantize/constants.h"
@@ -30,29 +29,6 @@ bool is_integer(const Tensor& tensor) {
   return tensor.is_quantized() && tensor.type != kFloat32 && tensor.type != kFloat16;
 }
 
-/// The float constant that an integer one stands for.
-Tensor real_values(const Tensor& constant) {
-  require(!constant.sparsity && !constant.blocks, "constant {} is sparse or blockwise", quote(constant.name));
-  std::vector<float> values(constant.elements());
-  const Quantization& grid = constant.quantization;
-  const std::size_t run = run_of_one_scale(constant.shape, grid);
-  const auto widen = [&](const auto& stored) {
-    for (std::size_t index = 0; index < values.size(); ++index) {
-      const std::size_t channel = index / run % grid.scales.size();
-      const double steps = static_cast<double>(stored[index]) - static_cast<double>(grid.zero_points[channel]);
-      values[index] = static_cast<float>(steps * grid.scales[channel]);
-    }
-  };
-  if (constant.type == kInt4) {
-    std::vector<std::int8_t> unpacked(values.size());
-    unpack_int4(constant.data.data(), 0, unpacked);
-    widen(unpacked);
-  } else {
-    visit_number_type(constant.type, [&]<class T>(T) { widen(constant.data.as<T>()); });
-  }
-  return make_constant(constant.name, constant.shape, std::move(values));
-}
-
 /// Kernels take a bias to be in steps of the sums, whatever it states.
 Tensor real_bias(const NodeView& layer) {
   const LinearLayout layout = linear_layout(layer);
@@ -63,7 +39,7 @@ Tensor real_bias(const NodeView& layer) {
   for (const float scale : layer.input(layout.weights).quantization.scales)
     bias.quantization.scales.push_back(scale * layer.input(layout.data).scale());
   bias.quantization.zero_points.resize(bias.quantization.scales.size());
-  return real_values(bias);
+  return dequantize_constant(bias);
 }
 
 bool has_integer_bias(const NodeView& node) {
@@ -83,7 +59,7 @@ TensorId add_like(Graph& graph, TensorId id, const std::string& suffix, DataType
 
 TensorId on_grid(Graph& graph, TensorId id, const Quantization& grid) {
   const Tensor& tensor = graph.tensors[id];
-  if (tensor.is_constant()) return graph.add(quantize_constant(real_values(tensor), tensor.type, grid));
+  if (tensor.is_constant()) return graph.add(quantize_constant(dequantize_constant(tensor), tensor.type, grid));
   const TensorId result = add_like(graph, id, "/rescaled", tensor.type, grid);
   graph.add(Node{.op = Op::QUANTIZE, .inputs = {id}, .outputs = {result}});
   return result;
@@ -164,7 +140,7 @@ void set_grid(Tensor& tensor, const Quantization& grid) {
   require(grid.scales.size() == 1 || (tensor.is_constant() && grid.axis < rank_of(tensor.shape) &&
                                       tensor.shape[grid.axis] == std::ssize(grid.scales)),
           "{} cannot have {} scales along axis {}", quote(tensor.name), grid.scales.size(), grid.axis);
-  if (tensor.is_constant()) tensor.data = quantize_constant(real_values(tensor), tensor.type, grid).data;
+  if (tensor.is_constant()) tensor.data = quantize_constant(dequantize_constant(tensor), tensor.type, grid).data;
   tensor.quantization = grid;
 }
 
@@ -193,7 +169,7 @@ Lines change_grids(Module& module, const std::function<void()>& change) {
 
 Tensor in_other_type(Tensor tensor, DataType type) {
   if (tensor.is_constant())
-    return quantize_constant(real_values(tensor), type, change_type(tensor.quantization, tensor.type, type));
+    return quantize_constant(dequantize_constant(tensor), type, change_type(tensor.quantization, tensor.type, type));
   tensor.quantization = change_type(tensor.quantization, tensor.type, type);
   tensor.type = type;
   return tensor;
@@ -207,7 +183,7 @@ void centre_weights(Graph& graph, const NodeView& before) {
   for (int index = 0; index < before.input_count(); ++index) {
     if (!before.has_input(index)) continue;
     const Tensor& input = before.input(index);
-    copy.inputs[index] = alone.add(index == layout.weights ? real_values(input)
+    copy.inputs[index] = alone.add(index == layout.weights ? dequantize_constant(input)
                                    : index == layout.bias  ? real_bias(before)
                                                            : input);
   }
@@ -284,7 +260,7 @@ class Faker {
     const auto [twin, is_new] = reals_.try_emplace(id);
     if (!is_new) return twin->second;
     const Tensor& tensor = before_.tensors[id];
-    if (tensor.is_constant() && !is_8_bit(tensor.type)) return twin->second = graph_.add(real_values(tensor));
+    if (tensor.is_constant() && !is_8_bit(tensor.type)) return twin->second = graph_.add(dequantize_constant(tensor));
     twin->second = add_like(graph_, id, "/float32", kFloat32, {});
     graph_.add(Node{.op = Op::DEQUANTIZE, .inputs = {id}, .outputs = {twin->second}});
     return twin->second;

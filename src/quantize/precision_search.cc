@@ -10,9 +10,10 @@
 #include "backends/cpu/cpu_backend.h"
 #include "base/text.h"
 #include "graph/topology.h"
-#include "ops/activation.h"
 #include "ops/registry.h"
 #include "quantize/calibrate.h"
+#include "quantize/constants.h"
+#include "quantize/samples.h"
 #include "runtime/program.h"
 
 namespace hone {
@@ -27,23 +28,17 @@ constexpr std::size_t kMostSampleBytes = std::size_t{256} << 20;
 
 using Reals = std::vector<float>;
 
-void write_input(const Bytes& given, const Tensor& form, std::span<std::byte> target) {
-  if (!form.is_quantized()) return static_cast<void>(std::ranges::copy(given.view(), target.begin()));
-  visit_type<std::int8_t, std::uint8_t, std::int16_t>(form.type, [&]<class T>(T) {
-    std::ranges::transform(given.as<float>(), reinterpret_cast<T*>(target.data()),
-                           [scale = form.scale(), zero = form.zero_point(), limits = integer_range(form.type)](
-                               float value) { return static_cast<T>(quantize_value(value, scale, zero, limits)); });
-  });
+void write_input(const Tensor& given, const Tensor& form, const Value& target) {
+  const Bytes data = form.type == given.type ? given.data : quantize_constant(given, form.type, form.quantization).data;
+  std::ranges::copy(data.view(), target.bytes().begin());
 }
 
-Reals read_output(const Tensor& form, const Bytes& data) {
-  Reals values;
-  visit_type<float, std::int8_t, std::uint8_t, std::int16_t>(form.type, [&]<class T>(T) {
-    const float scale = form.is_quantized() ? form.scale() : 1;
-    const auto zero = static_cast<float>(form.is_quantized() ? form.zero_point() : 0);
-    for (const T value : data.as<T>()) values.push_back((static_cast<float>(value) - zero) * scale);
-  });
-  return values;
+Reals read_output(const Tensor& form, const Value& value) {
+  Tensor output{
+      .type = form.type, .shape = value.shape(), .quantization = form.quantization, .data = value.as_constant()};
+  if (output.type != DataType::kFloat32) output = dequantize_constant(output);
+  const std::span values = output.data.as<float>();
+  return {values.begin(), values.end()};
 }
 
 /// Holds some samples, and the float model's answers to them.
@@ -56,11 +51,10 @@ class Judge {
     std::size_t held = 0;
     for (std::int64_t number = 0;
          number < std::clamp(kTrialWork / work, kLeastSamples, kMostSamples) && held < kMostSampleBytes; ++number) {
-      std::vector<std::vector<std::byte>> buffers;
-      for (const TensorId id : graph.inputs) held += buffers.emplace_back(graph.tensors[id].byte_size()).size();
-      if (!source(number, std::vector<std::span<std::byte>>(buffers.begin(), buffers.end()))) break;
-      std::vector<Bytes>& sample = samples_.emplace_back();
-      for (std::vector<std::byte>& buffer : buffers) sample.emplace_back(std::move(buffer));
+      std::optional<std::vector<Tensor>> sample = draw_sample(graph, source, number);
+      if (!sample) break;
+      for (const Tensor& input : *sample) held += input.data.size();
+      samples_.push_back(std::move(*sample));
     }
     for (std::size_t position = 0; position < graph.outputs.size(); ++position) {
       if (graph.tensors[graph.outputs[position]].type == DataType::kFloat32) outputs_.push_back(position);
@@ -98,17 +92,16 @@ class Judge {
     std::vector<std::vector<Reals>> answers(count);
     for (std::size_t sample = 0; sample < count; ++sample) {
       for (std::size_t input = 0; input < graph.inputs.size(); ++input)
-        write_input(samples_[sample][input], graph.tensors[graph.inputs[input]], program.input(input).bytes());
+        write_input(samples_[sample][input], graph.tensors[graph.inputs[input]], program.input(input));
       program.run();
       for (const std::size_t output : outputs_)
-        answers[sample].push_back(
-            read_output(graph.tensors[graph.outputs[output]], program.output(output).as_constant()));
+        answers[sample].push_back(read_output(graph.tensors[graph.outputs[output]], program.output(output)));
     }
     return answers;
   }
 
   int threads_;
-  std::vector<std::vector<Bytes>> samples_;
+  std::vector<std::vector<Tensor>> samples_;
   std::vector<std::size_t> outputs_;
   std::vector<std::vector<Reals>> expected_;
 };

@@ -13,6 +13,7 @@
 #include "quantize/lower.h"
 #include "quantize/precision_search.h"
 #include "quantize/prepare.h"
+#include "quantize/samples.h"
 #include "quantize/trained_ranges.h"
 
 namespace hone {
@@ -41,12 +42,6 @@ bool spread_ranges(Module& module) {
 
 bool must_calibrate(Module prepared, const QuantizeOptions& options) {
   return options.min_sqnr || (has_integer_activations(options) && !(has_grids(prepared) && spread_ranges(prepared)));
-}
-
-bool has_a_sample(const Graph& graph, const SampleSource& samples) {
-  std::vector<std::vector<std::byte>> buffers;
-  for (const TensorId id : graph.inputs) buffers.emplace_back(graph.tensors[id].byte_size());
-  return samples && samples(0, std::vector<std::span<std::byte>>(buffers.begin(), buffers.end()));
 }
 
 void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
@@ -113,7 +108,7 @@ Quantized quantize(const Module& module, const SampleSource& samples, const Quan
   // Ranges from training hold only for the channels as they are.
   options.equalize &= !has_grids(calibrated);
   if (must_calibrate(calibrated, options) ||
-      (options.weight_type != kFloat16 && has_a_sample(module.main(), samples))) {
+      (options.weight_type != kFloat16 && samples && draw_sample(module.main(), samples, 0))) {
     require(samples != nullptr, "there are no calibration samples");
     calibrate(calibrated, samples, options);
   }

@@ -36,4 +36,16 @@ SampleSource random_samples(const Graph& graph) {
       };
 }
 
+std::optional<std::vector<Tensor>> draw_sample(const Graph& graph, const SampleSource& samples, std::int64_t number) {
+  std::vector<std::vector<std::byte>> buffers;
+  for (const TensorId id : graph.inputs) buffers.emplace_back(graph.tensors[id].byte_size());
+  if (!samples(number, std::vector<std::span<std::byte>>(buffers.begin(), buffers.end()))) return std::nullopt;
+  std::vector<Tensor> inputs;
+  for (std::size_t position = 0; position < buffers.size(); ++position) {
+    const Tensor& form = graph.tensors[graph.inputs[position]];
+    inputs.push_back({.type = form.type, .shape = form.shape, .data = Bytes(std::move(buffers[position]))});
+  }
+  return inputs;
+}
+
 }  // namespace hone

@@ -9,4 +9,7 @@ namespace hone {
 /// They are the same on every machine.
 SampleSource random_samples(const Graph& graph);
 
+/// The graph's inputs, as constants that hold one sample. Nothing past the last.
+std::optional<std::vector<Tensor>> draw_sample(const Graph& graph, const SampleSource& samples, std::int64_t number);
+
 }  // namespace hone

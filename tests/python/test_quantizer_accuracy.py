@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from nets import Net, Scale, operators
 from onnx_nets import OnnxNet, to_tflite
 from oracles import litert, run_real
 
@@ -117,6 +118,14 @@ def test_min_sqnr_says_when_nothing_reaches_it(fragile, hone_cli, tmp_path):
     assert done.returncode == 1
     assert "no choice of precisions reaches 90 dB" in done.stderr
     assert not (tmp_path / "q.tflite").exists()
+
+
+def test_min_sqnr_ignores_a_scale_that_was_left_on_floats(quantize):
+    rng = np.random.default_rng(0)
+    net = Net()
+    content = net.finish(net.dense(net.input([1, 8], np.float32, Scale(0.5)), rng.standard_normal((8, 8)), np.zeros(8)))
+    samples = rng.standard_normal((64, 8)).astype(np.float32)
+    assert operators(quantize(content, samples, "--min-sqnr=20")) == ["FULLY_CONNECTED"]
 
 
 def test_resnet8_agrees_with_its_float_model(shared, quantize):
