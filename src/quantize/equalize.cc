@@ -45,7 +45,9 @@ std::vector<int> scaled_inputs(const NodeView& node) {
   if (node.output_count() != 1 || !has_channels(node.output()) || !node.has_input(0) || !lines_up(0)) return {};
   const bool has_constant = node.has_input(1) && node.input(1).is_constant();
   if (std::ranges::count(kPassing, node.op()) > 0 && (node.op() != Op::PAD || !node.has_input(2))) return {0};
-  if (node.op() == Op::PADV2 && node.input(2).is_constant() && node.input(2).data.as<float>()[0] < -1e30F) return {0};
+  if (node.op() == Op::PADV2 && node.has_input(2) && node.input(2).is_constant() &&
+      node.input(2).data.as<float>()[0] < -1e30F)
+    return {0};
   if ((node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX) && has_constant)
     return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>()
                                                                                     : std::vector{0};

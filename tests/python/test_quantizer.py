@@ -150,6 +150,14 @@ def test_a_huge_fill_value_stays_out_of_the_range(quantize, fill):
     np.testing.assert_allclose(y.ravel(), [-1, 1], atol=0.01)
 
 
+def test_a_padv2_without_a_fill_pads_with_zeros(quantize):
+    net = Net()
+    padded = net.op("PADV2", [net.input([1, 1, 2, 1]), net.ints([[0, 0], [0, 0], [1, 0], [0, 0]])])
+    x = np.float32([[[[-1], [1]]]])
+    (y,) = run_real(litert(quantize(net.finish(padded), x, "--no-optimize")), [x])
+    np.testing.assert_allclose(y.ravel(), [0, -1, 1], atol=0.01)
+
+
 def test_each_input_has_its_own_range(hone_cli, tmp_path):
     net = Net()
     b, a = net.input([1, 1], name="b"), net.input([1, 1], name="a")
