@@ -191,6 +191,15 @@ def test_a_function_that_calls_itself_is_refused():
         run_onnx(net.model(net.Again(net.input("x", [1]), domain="mine")))
 
 
+def test_a_split_into_no_parts_is_refused():
+    """Only in a function is such a node not dropped as dead."""
+    net = OnnxNet()
+    body = [helper.make_node("Split", ["a"], [], num_outputs=2), helper.make_node("Relu", ["a"], ["b"])]
+    net.functions.append(helper.make_function("mine", "Cut", ["a"], ["b"], body, [helper.make_opsetid("", 18)]))
+    with pytest.raises(ValueError, match="has no outputs"):
+        run_onnx(net.model(net.Cut(net.input("x", [2]), domain="mine")))
+
+
 def test_damaged_files_give_an_error_or_a_model():
     rng = np.random.default_rng(0)
     net = OnnxNet()

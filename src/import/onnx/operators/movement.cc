@@ -88,6 +88,7 @@ Results split_listed(const Call& call) {
   const Term x = call[0];
   const std::int64_t axis = call.integer("axis", 0);
   const int count = to_size(std::ssize(call.node.outputs));
+  require(count > 0, "has no outputs");
   if (call[1] || call.has("split")) return split(x, axis, call[1] ? call[1] : call.out.ints(call.ints("split")));
   if (!call.has("num_outputs") || x.size(axis) % count == 0) return split(x, axis, count);
   // The last part is the smaller.
