@@ -313,7 +313,8 @@ Term Emitter::apply(Op op, const Terms& inputs, Options options, std::optional<D
 }
 
 Term Emitter::refine(const Term& term, const Sizes& sizes) {
-  if (term.level_ != level_ || std::ranges::find(labelled_, term) == labelled_.end()) return term;
+  // From the end, since an unrolled loop makes all its steps under one label.
+  if (term.level_ != level_ || std::find(labelled_.rbegin(), labelled_.rend(), term) == labelled_.rend()) return term;
   Sizes& own = level_->sizes[term.id_];
   require(own.size() == sizes.size(), "a result has rank {}, not {}", own.size(), sizes.size());
   std::ranges::transform(own, sizes, own.begin(),
