@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "ops/node_view.h"
@@ -29,6 +30,8 @@ Bounds<std::int32_t> quantized_bounds(Activation activation, const Tensor& outpu
 
 /// The activation that RELU, RELU6 or RELU_N1_TO_1 applies as a node of its own; kNone for other operators.
 Activation activation_of(Op code);
+
+inline float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 
 /// The last steps of most quantised kernels: add the output's zero point, and clamp.
 struct OutputRange {

@@ -9,11 +9,11 @@
 #include "ops/activation.h"
 #include "ops/fixed_point.h"
 #include "ops/node_view.h"
+#include "ops/option_keys.h"
 
 namespace hone {
 
 namespace opt {
-inline constexpr OptionKey<float> alpha{"alpha"};
 inline constexpr OptionKey<bool> approximate{"approximate"};
 }  // namespace opt
 

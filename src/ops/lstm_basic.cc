@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ops/activation.h"
 #include "ops/dot.h"
 #include "ops/lstm.h"
 #include "ops/transcendental.h"

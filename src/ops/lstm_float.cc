@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/activation.h"
 #include "ops/lstm.h"
 #include "ops/matrix_product.h"
 

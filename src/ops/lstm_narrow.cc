@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "ops/activation.h"
 #include "ops/dot.h"
 #include "ops/linear.h"
 #include "ops/lstm.h"
@@ -20,7 +21,7 @@ std::int16_t to_int16(float value) {
 }
 
 std::int16_t float_tanh_q15(float value) { return to_int16(std::tanh(value) * 0x1p15F); }
-std::int16_t float_logistic_q15(float value) { return to_int16(1 / (1 + std::exp(-value)) * 0x1p15F); }
+std::int16_t float_logistic_q15(float value) { return to_int16(logistic(value) * 0x1p15F); }
 
 /// One of a gate's two matrix products, which passes through INT8 on its way to the scale of their sum.
 class NarrowProduct {

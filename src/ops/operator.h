@@ -114,6 +114,8 @@ struct QuantizationRule {
   std::int32_t zero_point = 0;
 };
 
+inline constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
+
 /// The operands of a layer that sums products of data and weights, and adds a bias for each output channel.
 struct LinearLayout {
   int data = 0;

@@ -26,6 +26,7 @@ inline constexpr OptionKey<std::int32_t> axis{"axis"};
 inline constexpr OptionKey<bool> keep_dims{"keep_dims"};
 inline constexpr OptionKey<bool> keep_num_dims{"keep_num_dims"};
 inline constexpr OptionKey<std::vector<std::int32_t>> new_shape{"new_shape"};
+inline constexpr OptionKey<float> alpha{"alpha"};
 inline constexpr OptionKey<float> beta{"beta"};
 
 }  // namespace hone::opt

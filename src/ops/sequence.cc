@@ -60,8 +60,6 @@ std::int64_t recurrent_multiply_adds(const NodeView& node) {
   return element_count(shape, 0, rank_of(shape) - 1) * std::min(weights, kMaxElements);
 }
 
-float logistic(float value) { return 1 / (1 + std::exp(-value)); }
-
 void activate(Activation activation, std::span<float> values) {
   if (activation == Activation::kTanh) {
     for (float& value : values) value = std::tanh(value);

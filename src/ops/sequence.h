@@ -72,7 +72,6 @@ Shapes bidirectional_shapes(const ShapeContext& context, std::int32_t forward_si
 /// Each row of input 0 meets every element of every matrix among the inputs, but for the states.
 std::int64_t recurrent_multiply_adds(const NodeView& node);
 
-float logistic(float value);
 void activate(Activation activation, std::span<float> values);
 
 }  // namespace hone

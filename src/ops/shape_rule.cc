@@ -21,6 +21,11 @@ std::optional<std::vector<std::int64_t>> ShapeContext::ints(int input) const {
 
 Shapes same_shape(const ShapeContext& context) { return {context.shape(0)}; }
 
+Shapes row_shape(const ShapeContext& context) {
+  require(!context.shape(0).empty(), "its input is a scalar");
+  return same_shape(context);
+}
+
 Shapes broadcast_shape(const ShapeContext& context) {
   Shape result;
   for (int input = 0; input < context.input_count(); ++input) {

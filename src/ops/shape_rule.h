@@ -38,6 +38,9 @@ using Shapes = std::vector<Shape>;
 using ShapeRule = Shapes (*)(const ShapeContext&);
 
 Shapes same_shape(const ShapeContext& context);
+
+/// The same for an operator along the last axis, which a scalar lacks.
+Shapes row_shape(const ShapeContext& context);
 /// NumPy's broadcasting over all inputs.
 Shapes broadcast_shape(const ShapeContext& context);
 

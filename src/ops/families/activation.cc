@@ -52,7 +52,6 @@ Kernel quantized_prelu(const NodeView& node) {
       });
 }
 
-float logistic(float x) { return 1 / (1 + std::exp(-x)); }
 float hyperbolic_tangent(float x) { return std::tanh(x); }
 float hard_swish(float x) { return x * std::min(6.0F, std::max(0.0F, x + 3)) / 6; }
 

@@ -43,8 +43,7 @@ Kernel quantize(const NodeView& node) {
 }
 
 Kernel requantize(const NodeView& node) {
-  const auto rescale = [zero = node.input(0).zero_point(),
-                        multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
+  const auto rescale = [zero = node.input(0).zero_point(), multiplier = to_output(node),
                         range = OutputRange(node.output(), Activation::kNone)](std::int32_t x) {
     return range.store(multiplier.apply(wrap(std::int64_t{x} - zero)));
   };

@@ -14,7 +14,6 @@ namespace {
 using namespace types;
 
 constexpr TypeSet kIndex = i16 | any_index;
-constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
 
 int batch_axes(const NodeView& node, int index_rank) {
   const std::int32_t given = node.option(opt::batch_axes);

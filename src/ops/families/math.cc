@@ -42,8 +42,7 @@ Kernel integer_absolute(const NodeView& node) {
   if (node.input(0).type == DataType::kInt32 || !node.input(0).is_quantized()) {
     return map_integers(node, [](std::int64_t x) { return std::abs(x); });
   }
-  return map_integers(node, [zero = node.input(0).zero_point(),
-                             multiplier = Multiplier::from(double{node.input(0).scale()} / node.output().scale()),
+  return map_integers(node, [zero = node.input(0).zero_point(), multiplier = to_output(node),
                              range = OutputRange(node.output(), Activation::kNone)](std::int64_t x) {
     return range.store(multiplier.apply(wrap(std::abs(x - zero))));
   });

@@ -14,13 +14,6 @@ namespace {
 
 using namespace types;
 
-constexpr OptionKey<float> kAlpha{"alpha"};
-
-Shapes row_shape(const ShapeContext& context) {
-  require(!context.shape(0).empty(), "its input is a scalar");
-  return same_shape(context);
-}
-
 template <class T, class Row>
 Kernel map_rows(const NodeView& node, Row row) {
   return [count = node.output().elements(), depth = node.output().shape.back(), row](const Operands& io) {
@@ -63,7 +56,7 @@ Kernel quantized_l2(const NodeView& node) {
 Kernel local_response(const NodeView& node) {
   const std::int64_t radius = node.option(opt::radius);
   require(radius >= 0, "its radius is negative");
-  return map_rows<float>(node, [radius, bias = node.option(opt::bias), alpha = node.option(kAlpha),
+  return map_rows<float>(node, [radius, bias = node.option(opt::bias), alpha = node.option(opt::alpha),
                                 beta = node.option(opt::beta)](const Operands& /*io*/, const float* input, int depth,
                                                                float* output) {
     for (int index = 0; index < depth; ++index) {
@@ -146,7 +139,7 @@ std::vector<Operator> normalization_operators() {
                     {{i8}, {i8}, 2, quantized_l2<std::int8_t>}},
        .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 128, 0}},
       {.code = Op::LOCAL_RESPONSE_NORMALIZATION,
-       .options = {13, {{0, opt::radius}, {1, opt::bias}, {2, kAlpha}, {3, opt::beta}}},
+       .options = {13, {{0, opt::radius}, {1, opt::bias}, {2, opt::alpha}, {3, opt::beta}}},
        .shape = row_shape,
        .variants = {{{f32}, {f32}, 1, local_response}}},
       {.code = Op::INSTANCE_NORM,

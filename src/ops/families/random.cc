@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/fixed_point.h"
+#include "ops/indices.h"
 #include "ops/operator.h"
 #include "ops/tensor_keys.h"
 
@@ -49,14 +50,7 @@ class Philox {
 
 float unit_float(std::uint32_t word) { return static_cast<float>(word & 0x7FFFFFU) * 0x1p-23F; }
 
-Shapes stated_shape(const ShapeContext& context) {
-  const std::int32_t rank = context.shape(0, 1)[0];
-  require(rank <= kMaxRank, "its output has rank {}; the limit is {}", rank, kMaxRank);
-  if (rank == kUnknownSize) return {};
-  Shape shape(rank, kUnknownSize);
-  if (const auto sizes = context.ints(0)) std::transform(sizes->begin(), sizes->end(), shape.begin(), to_size);
-  return {shape};
-}
+Shapes stated_shape(const ShapeContext& context) { return shape_from(context, 0); }
 
 Kernel draw_floats(const NodeView& node) {
   return [philox = Philox(node), next = std::uint64_t{0}, count = node.output().elements(),

@@ -11,8 +11,6 @@ namespace {
 
 using namespace types;
 
-constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
-
 Shapes tiled(const ShapeContext& context) {
   Shape shape = context.shape(0);
   unify_sizes(static_cast<std::int32_t>(element_count(context.shape(1))), rank_of(shape),

@@ -125,8 +125,6 @@ Kernel uint8_bilinear(const NodeView& node) {
   };
 }
 
-constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
-
 }  // namespace
 
 std::vector<Operator> resizing_operators() {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/activation.h"
 #include "ops/circle_keys.h"
 #include "ops/matrix_product.h"
 #include "ops/operator.h"

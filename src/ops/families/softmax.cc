@@ -17,11 +17,6 @@ using namespace types;
 
 constexpr Bounds<double> kUnit{2.0 / 65535 * -32768, 2.0 / 65535 * 32767};
 
-Shapes softmax_shape(const ShapeContext& context) {
-  require(!context.shape(0).empty(), "its input is a scalar");
-  return same_shape(context);
-}
-
 template <class T, class Out = T, class Row>
 Kernel for_each_row(const NodeView& node, Row row) {
   return [count = node.output().elements(), depth = node.output().shape.back(), row](const Operands& io) {
@@ -146,7 +141,7 @@ Multiplier share_multiplier(std::int64_t sum, int bits) {
 std::vector<Operator> softmax_operators() {
   return {{.code = Op::SOFTMAX,
            .options = {9, {{0, opt::beta}}},
-           .shape = softmax_shape,
+           .shape = row_shape,
            .variants = {{{f32}, {f32}, 1, float_softmax},
                         {{u8}, {u8}, 1, quantized_softmax<std::uint8_t>},
                         {{i8}, {i8}, 2, quantized_softmax<std::int8_t>},
@@ -156,7 +151,7 @@ std::vector<Operator> softmax_operators() {
            .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 256, -128}},
           {.code = Op::LOG_SOFTMAX,
            .options = {36},
-           .shape = softmax_shape,
+           .shape = row_shape,
            .variants = {{{f32}, {f32}, 1, float_log_softmax},
                         {{u8}, {u8}, 1, quantized_log_softmax<std::uint8_t>},
                         {{i8}, {i8}, 2, quantized_log_softmax<std::int8_t>}},

@@ -83,8 +83,6 @@ Kernel split(const NodeView& node) { return deal_runs(node, 1, node.constant_int
 Kernel split_by_sizes(const NodeView& node) { return deal_runs(node, 0, node.constant_ints(2)[0]); }
 Kernel unpack(const NodeView& node) { return deal_runs(node, 0, node.option(opt::axis)); }
 
-constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
-
 }  // namespace
 
 std::vector<Operator> splitting_operators() {
