@@ -94,9 +94,8 @@ Term lowered(const NodeView& node, const Terms& in) {
     case Op::GRU:
       return gru(node, in);
     case Op::BCQ_FULLY_CONNECTED: {
-      const Options options = Options().set(opt::activation, node.option(opt::activation));
       const Terms operands = {transpose(in[0], {1, 0}), decoded(node, in[1], in[2]), in[3]};
-      return transpose(in[0].emitter().apply(Op::FULLY_CONNECTED, operands, options), {1, 0});
+      return transpose(in[0].emitter().apply(Op::FULLY_CONNECTED, operands, same_activation(node)), {1, 0});
     }
     case Op::BCQ_GATHER:
       return gather(decoded(node, in[0], in[1]), in[2], node.option(opt::axis));

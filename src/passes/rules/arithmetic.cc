@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/activation.h"
+#include "ops/elementwise.h"
 #include "ops/reduction.h"
 #include "passes/rules.h"
 #include "passes/rules/match.h"
@@ -59,10 +59,8 @@ struct Affine {
 /// The bounds of a float node that only clamps, and its input.
 std::optional<std::pair<Bounds<float>, TensorId>> as_clamp(const NodeView& node) {
   if (!is_float32(node.output())) return std::nullopt;
-  if (node.op() == Op::RELU) return {{{0, kInfinity}, node.input_id(0)}};
-  if (node.op() == Op::RELU_0_TO_1) return {{{0, 1}, node.input_id(0)}};
-  if (activation_of(node.op()) != Activation::kNone)
-    return {{float_bounds(activation_of(node.op())), node.input_id(0)}};
+  if (node.op() == Op::RELU_0_TO_1 || activation_of(node.op()) != Activation::kNone)
+    return {{relu_bounds(node), node.input_id(0)}};
   const auto operands = is_one_of(node.op(), {Op::MAXIMUM, Op::MINIMUM}) ? WithConstant::of(node) : std::nullopt;
   if (!operands) return std::nullopt;
   const Tensor& constant = node.graph().tensors[operands->constant];
@@ -152,7 +150,7 @@ bool merge_affine(Rewriter& rewriter, const NodeView& node, const Scope& /*scope
     for (const Term& constant : {sum.scale, sum.shift}) {
       if (constant && (!all_values(constant, is_ordinary) || constant.tensor().elements() > largest)) return Term();
     }
-    const Options last = Options().set(opt::activation, node.option(opt::activation));
+    const Options last = same_activation(node);
     if (!sum.shift) return emitter.apply(Op::MUL, {emitter.term(x), sum.scale}, last);
     return emitter.apply(Op::ADD, {sum.scale ? emitter.term(x) * sum.scale : emitter.term(x), sum.shift}, last);
   });
@@ -171,7 +169,7 @@ bool merge_quotient(Rewriter& rewriter, const NodeView& node, const Scope& /*sco
     return false;
   return rewriter.try_rebuild(node, [&](Emitter& emitter) {
     const Term top = build::binary(node.op(), emitter.term(outer->constant), emitter.term(inner->constant));
-    const Options options = Options().set(opt::activation, node.option(opt::activation));
+    const Options options = same_activation(node);
     return all_values(top, is_ordinary) ? emitter.apply(Op::DIV, {top, emitter.term(inner->x)}, options) : Term();
   });
 }

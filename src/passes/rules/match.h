@@ -22,6 +22,9 @@ inline bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges
 inline bool is_reshape(const NodeView& node) { return find_operator(node.node())->is_reshape; }
 inline bool is_float32(const Tensor& tensor) { return tensor.type == DataType::kFloat32; }
 inline bool has_activation(const NodeView& node) { return node.option(opt::activation) != Activation::kNone; }
+inline Options same_activation(const NodeView& node) {
+  return Options().set(opt::activation, node.option(opt::activation));
+}
 inline Ints widened(const Shape& values) { return {values.begin(), values.end()}; }
 
 inline bool same_encoding(const Tensor& a, const Tensor& b) {

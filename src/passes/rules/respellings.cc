@@ -13,8 +13,6 @@ namespace {
 
 using namespace build;  // NOLINT(*-using-namespace): the file is formulas.
 
-Options same_activation(const NodeView& node) { return Options().set(opt::activation, node.option(opt::activation)); }
-
 Term softmax_in_steps(const NodeView& node, const Term& x) {
   const float beta = node.option(opt::beta);
   const Term lowered = x - reduce(Op::REDUCE_MAX, x, {-1}, true);

@@ -165,7 +165,7 @@ bool absorb_into_weights(Rewriter& rewriter, const NodeView& node) {
 }
 
 /// shape(transpose(x)) -> gather(shape(x), order).
-bool absorb_inwith_shape(Rewriter& rewriter, const NodeView& node) {
+bool absorb_into_shape(Rewriter& rewriter, const NodeView& node) {
   const auto moved = Transposing::of(rewriter.producer(node.input_id(0), Op::TRANSPOSE));
   return moved && rewriter.try_rebuild(node, [&](Emitter& emitter) {
     return build::gather(repeat(node, {emitter.term(moved->node.input_id(0))}), emitter.ints(widened(moved->order)), 0);
@@ -210,7 +210,7 @@ bool forward_transpose(Rewriter& rewriter, const NodeView& node, const Scope& sc
 bool absorb_transpose(Rewriter& rewriter, const NodeView& node, const Scope& /*scope*/) {
   if (node.op() == Op::BATCH_MATMUL) return absorb_into_matmul(rewriter, node);
   if (node.op() == Op::FULLY_CONNECTED) return absorb_into_weights(rewriter, node);
-  return node.op() == Op::SHAPE && absorb_inwith_shape(rewriter, node);
+  return node.op() == Op::SHAPE && absorb_into_shape(rewriter, node);
 }
 
 bool gather_shuffle(Rewriter& rewriter, const NodeView& node, const Scope& /*scope*/) {
