@@ -54,4 +54,12 @@ void for_each_field(std::string_view message, const std::function<void(const Fie
   }
 }
 
+std::optional<std::string_view> find_field(std::string_view message, std::uint32_t number) {
+  std::optional<std::string_view> found;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number() == number) found = field.bytes();
+  });
+  return found;
+}
+
 }  // namespace hone

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 #include <vector>
@@ -35,5 +36,8 @@ class Field {
 };
 
 void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit);
+
+/// The last field of that number, which must be a string or a message.
+std::optional<std::string_view> find_field(std::string_view message, std::uint32_t number);
 
 }  // namespace hone

@@ -29,6 +29,9 @@ inline Sequence gru_sequence(const NodeView& node, const Shape& data, const Shap
   return {data, node.option(opt::time_major) || (data[1] == 1 && state[0] == 1)};
 }
 
+/// ONE describes a model's binary codes in its first output, which starts with minus this and ends with it.
+inline constexpr std::int32_t kBcqMark = 2'000'000'000 - 27;
+
 /// The matrix of BCQ_FULLY_CONNECTED or BCQ_GATHER. Each row is a sum of planes, and a plane is a scale times signs.
 struct BinaryCodes {
   /// Checks the inputs that hold it, of which the clusters must be a constant.

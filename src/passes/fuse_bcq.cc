@@ -14,7 +14,6 @@
 namespace hone {
 namespace {
 
-constexpr std::int32_t kMagic = 2'000'000'000 - 27;
 enum HeaderField : int { kStart, kVersion, kOutputCount, kBundleSize, kEnd, kHeaderSize };
 enum BundleField : int {
   kIsUpright,
@@ -200,7 +199,7 @@ void fuse_bcq(Module& module, const std::string& /*argument*/) {
   const Tensor header = main.tensors[main.outputs[0]];
   if (header.type != DataType::kInt32 || !is_plain_constant(header) || header.elements() < kHeaderSize) return;
   const std::span fields = header.data.as<std::int32_t>();
-  if (fields[kStart] != -kMagic || fields.back() != kMagic) return;
+  if (fields[kStart] != -kBcqMark || fields.back() != kBcqMark) return;
   require(fields[kVersion] == 1, "fuse_bcq: version {} of the metadata is not supported; 1 is", fields[kVersion]);
   const std::int64_t rest = std::ssize(main.outputs) - 1 - fields[kOutputCount];
   require(

@@ -10,15 +10,6 @@ GraphProto parse_graph(std::string_view message, int depth);
 
 std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? std::string_view() : domain; }
 
-/// Field `number` of a message, which must be a string or a message.
-std::optional<std::string_view> find_field(std::string_view message, std::uint32_t number) {
-  std::optional<std::string_view> found;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == number) found = field.bytes();
-  });
-  return found;
-}
-
 Attribute parse_attribute(std::string_view message, int depth) {
   constexpr std::int64_t kFloat = 1;
   constexpr std::int64_t kInt = 2;

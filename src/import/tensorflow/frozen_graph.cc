@@ -2,6 +2,7 @@
 
 #include "import/tensorflow/tensorflow.h"
 #include "import/tensorflow/translator.h"
+#include "ops/circle_keys.h"
 
 namespace hone::tensorflow {
 namespace {
@@ -144,10 +145,9 @@ void add_constant_output(Emitter& emitter, Graph& graph, const Term& term, const
 
 /// Tells Pass::kFuseBcq how the outputs after it are grouped.
 Term bcq_metadata(Emitter& emitter, std::size_t own_outputs, std::size_t bundle_size) {
-  constexpr std::int64_t kEndMark = 2'000'000'000 - 27;
   constexpr std::int64_t kVersion = 1;
   return emitter.ints(
-      {-kEndMark, kVersion, static_cast<std::int64_t>(own_outputs), static_cast<std::int64_t>(bundle_size), kEndMark});
+      {-kBcqMark, kVersion, static_cast<std::int64_t>(own_outputs), static_cast<std::int64_t>(bundle_size), kBcqMark});
 }
 
 }  // namespace

@@ -17,11 +17,7 @@ constexpr std::int64_t kString = 7;
 enum Slot : std::uint32_t { kList = 1, kText, kInteger, kReal, kBoolean, kType, kShape, kTensor, kListed, kFunction };
 
 std::string_view field_of(std::string_view message, std::uint32_t number) {
-  std::string_view found;
-  for_each_field(message, [&](const Field& field) {
-    if (field.number() == number) found = field.bytes();
-  });
-  return found;
+  return find_field(message, number).value_or(std::string_view());
 }
 
 /// Visits the value of an attribute, or each of its list.

@@ -129,18 +129,6 @@ Term convolution_3d(const Call& call) {
   return window.result(call.emitter.apply(Op::CONV_3D, inputs, window.convolution()), call[0].type());
 }
 
-/// Zeros between the taps, since TRANSPOSE_CONV has no dilation.
-Term dilate(Term filter, const Shape& dilations) {
-  for (int axis = 0; axis < rank_of(dilations); ++axis) {
-    require(dilations[axis] > 0, "a dilation is 0");
-    if (dilations[axis] == 1) continue;
-    const Term spread =
-        merge_axes(pad(expand_dims(filter, axis + 1), axis + 1, 0, dilations[axis] - 1), axis, axis + 2);
-    filter = slice(spread, axis, 0, 1 - dilations[axis]);
-  }
-  return filter;
-}
-
 Term transposed(Op op, const Terms& inputs, Options options) {
   const Result result{DataType::kFloat32, inputs[0].entries()};
   return inputs[0].emitter().emit({.op = op, .options = std::move(options)}, inputs, {result})[0];
@@ -149,7 +137,9 @@ Term transposed(Op op, const Terms& inputs, Options options) {
 Term transposed_convolution(const Call& call) {
   const Window window(call, 2);
   const Term x = window.image(call[2]);
-  const Term weights = transpose(dilate(filter_of(call, 4), window.list("dilations")), {2, 0, 1, 3});
+  // TRANSPOSE_CONV has no dilation.
+  const Shape dilations = window.list("dilations");
+  const Term weights = transpose(dilate(dilate(filter_of(call, 4), 0, dilations[0]), 1, dilations[1]), {2, 0, 1, 3});
   Term sizes = call[0].size(0) == 2 ? concat({shape_vector(x, 0, 1), call[0], shape_vector(weights, 0, 1)}, 0)
                                     : window.sizes(call[0]);
   // What the forward convolution pads is cropped here.

@@ -53,11 +53,9 @@ Lowerings math_lowerings();
 Lowerings tensor_lowerings();
 Lowerings layer_lowerings();
 
-inline constexpr build::Size kOpenSize{kUnknownSize, build::Size::kAnonymous};
-
 /// For an operator whose sizes may be known only in the run.
 inline Term apply_open(Op op, const Terms& inputs, DataType type, int rank, Options options = {}) {
-  const build::Result result{type, build::Sizes(rank, kOpenSize)};
+  const build::Result result{type, build::Sizes(rank, build::kOpenSize)};
   return inputs[0].emitter().emit({.op = op, .options = std::move(options)}, inputs, {result})[0];
 }
 

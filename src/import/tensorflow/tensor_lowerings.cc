@@ -255,17 +255,20 @@ Term join(const Call& call, std::size_t axis) {
   return concat(parts, along);
 }
 
-Terms split_evenly(const Call& call) {
+std::int32_t part_count(const Call& call, std::string_view key) {
   constexpr int kMostParts = 1 << 16;
-  const std::int32_t count = call.option("num_split");
+  const std::int32_t count = call.option(key);
   require(count > 0 && count <= kMostParts, "it cannot make {} parts", count);
+  return count;
+}
+
+Terms split_evenly(const Call& call) {
+  const std::int32_t count = part_count(call, "num_split");
   return split(call[1], call.integer(0, "its axis"), count);
 }
 
 Terms unpack(const Call& call) {
-  constexpr int kMostParts = 1 << 16;
-  const std::int32_t count = call.option("num");
-  require(count > 0 && count <= kMostParts, "it cannot make {} parts", count);
+  const std::int32_t count = part_count(call, "num");
   const int axis = resolve_axis(call.option("axis"), call[0].rank());
   // The count settles an open size.
   return unstack(split_axis(call[0], axis, {count}), axis);

@@ -17,7 +17,7 @@ bool widen(Sizes& sizes, const Sizes& others) {
   bool widened = false;
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] == others[axis] || sizes[axis].symbol == Size::kAnonymous) continue;
-    sizes[axis] = {kUnknownSize, Size::kAnonymous};
+    sizes[axis] = kOpenSize;
     widened = true;
   }
   return widened;

@@ -33,6 +33,9 @@ struct Size {
 };
 using Sizes = std::vector<Size>;
 
+/// One that is not known to equal any other.
+inline constexpr Size kOpenSize{kUnknownSize, Size::kAnonymous};
+
 class Emitter;
 struct Level;
 

@@ -11,14 +11,13 @@
 namespace hone::build {
 namespace {
 
-constexpr Size kAnonymous{kUnknownSize, Size::kAnonymous};
 constexpr Size kRest{-1};
 
 Sizes entries_of(const Term& sizes) {
   require(sizes.rank() == 1, "a list of sizes has rank {}", sizes.rank());
   require(sizes.size(0) != kUnknownSize, "the rank of a result depends on the run, which is not supported");
   require(sizes.size(0) <= kMaxRank, "a tensor would have rank {}; the limit is {}", sizes.size(0), kMaxRank);
-  return sizes.entries().value_or(Sizes(sizes.size(0), kAnonymous));
+  return sizes.entries().value_or(Sizes(sizes.size(0), kOpenSize));
 }
 
 /// As INT32, read from the earliest tensors, so that equal vectors are one and inner tensors have no reader for it.
@@ -51,8 +50,8 @@ void fill_in_rest(const Sizes& before, Sizes& after) {
 
 Term int32_bound(const Term& bound) {
   if (bound.is_constant()) return bound.emitter().ints(bound.ints());
-  const bool may_be_large = bound.type() == DataType::kInt64 &&
-                            std::ranges::count(bound.entries().value_or(Sizes{kAnonymous}), kAnonymous) > 0;
+  const bool may_be_large =
+      bound.type() == DataType::kInt64 && std::ranges::count(bound.entries().value_or(Sizes{kOpenSize}), kOpenSize) > 0;
   return reshape(cast(may_be_large ? clamp(bound, -kToEnd, kToEnd) : bound, DataType::kInt32), Shape{1});
 }
 
@@ -108,7 +107,7 @@ Term reshape(const Term& x, const Term& sizes) {
   fill_in_rest(x.sizes(), target);
   if (target == x.sizes()) return x;
   Sizes stated = target;
-  std::ranges::replace(stated, kRest, kAnonymous);
+  std::ranges::replace(stated, kRest, kOpenSize);
   const auto is_open = [](const Size& size) { return !size.is_known(); };
   if (std::ranges::count_if(stated, is_open) == 1 && std::ranges::count(stated, Size{0}) == 0)
     std::ranges::replace_if(target, is_open, kRest);
@@ -182,7 +181,7 @@ Terms split(const Term& x, std::int64_t axis, const Term& sizes) {
   Emitter& emitter = x.emitter();
   const int resolved = resolve_axis(axis, x.rank());
   Result part{x.type(), x.sizes()};
-  (*part.sizes)[resolved] = kAnonymous;
+  (*part.sizes)[resolved] = kOpenSize;
   return emitter.emit({.op = Op::SPLIT_V, .options = Options().set(opt::split_count, sizes.size(0))},
                       {x, cast(sizes, DataType::kInt32), emitter.scalar(resolved, DataType::kInt32)},
                       std::vector(sizes.size(0), part));
@@ -215,7 +214,7 @@ Term slice(const Term& x, const std::vector<AxisRange>& ranges) {
     ends[axis] = end;
     steps[axis] = range.step;
     whole &= ~(1 << axis);
-    (*result.sizes)[axis] = kAnonymous;
+    (*result.sizes)[axis] = kOpenSize;
   }
   if (whole == all) return x;
   const Node node{.op = Op::STRIDED_SLICE, .options = Options().set(opt::begin_mask, whole).set(opt::end_mask, whole)};
@@ -267,6 +266,13 @@ Term pad(const Term& x, std::int64_t axis, std::int64_t before, std::int64_t aft
   cells[2 * at] = before;
   cells[2 * at + 1] = after;
   return pad(x, reshape(x.emitter().ints(cells), Shape{-1, 2}), value);
+}
+
+Term dilate(const Term& filter, int axis, std::int32_t dilation) {
+  require(dilation > 0, "a dilation is 0");
+  if (dilation == 1) return filter;
+  const Term spread = merge_axes(pad(expand_dims(filter, axis + 1), axis + 1, 0, dilation - 1), axis, axis + 2);
+  return slice(spread, axis, 0, 1 - dilation);
 }
 
 Term broadcast_to(const Term& x, const Term& sizes) {

@@ -66,6 +66,9 @@ Term reverse(const Term& x, std::int64_t axis);
 Term pad(const Term& x, const Term& cells, const Term& value = {});
 /// Along one axis.
 Term pad(const Term& x, std::int64_t axis, std::int64_t before, std::int64_t after, const Term& value = {});
+/// Puts zeros between the taps of a filter along one axis.
+Term dilate(const Term& filter, int axis, std::int32_t dilation);
+
 Term broadcast_to(const Term& x, const Term& sizes);
 Term fill(const Term& sizes, const Term& value);
 /// 0, 1, ... up to but without `count`, in its type.

@@ -10,7 +10,6 @@ namespace hone::build {
 namespace {
 
 constexpr std::int64_t kMaxEntries = 32;
-constexpr Size kAnonymous{kUnknownSize, Size::kAnonymous};
 
 /// The node's shape rule, with the size that `choose` gives for each symbol.
 Shapes apply_rule(const Graph& alone, const Terms& inputs, const std::function<std::int32_t(int)>& choose) {
@@ -68,7 +67,7 @@ std::vector<Sizes> move_entries(Graph alone, const Terms& inputs) {
       continue;
     }
     if (!can_have_entries(node.input(index))) return {};
-    const Sizes entries = inputs[index].entries().value_or(Sizes(node.input(index).elements(), kAnonymous));
+    const Sizes entries = inputs[index].entries().value_or(Sizes(node.input(index).elements(), kOpenSize));
     Ints positions(entries.size());
     std::iota(positions.begin(), positions.end(), std::ssize(pool));
     pool.insert(pool.end(), entries.begin(), entries.end());
@@ -100,7 +99,7 @@ std::vector<Sizes> map_entries(Graph alone, const Terms& inputs) {
   for (std::size_t index = 0; index < result.size(); ++index) {
     for (const Sizes& operand : operands) {
       const Size& entry = operand[index % operand.size()];
-      if (!entry.is_known()) result[index] = keeps_values ? entry : kAnonymous;
+      if (!entry.is_known()) result[index] = keeps_values ? entry : kOpenSize;
     }
   }
   return {result};
@@ -134,7 +133,7 @@ std::vector<Sizes> infer_sizes(const Graph& alone, const Terms& inputs) {
   bool is_open = false;
   for (const Shape& shape : apply_rule(alone, inputs, [](int /*symbol*/) { return kUnknownSize; })) {
     Sizes& sizes = results.emplace_back();
-    for (const std::int32_t size : shape) sizes.push_back(size == kUnknownSize ? kAnonymous : Size{size});
+    for (const std::int32_t size : shape) sizes.push_back(size == kUnknownSize ? kOpenSize : Size{size});
     is_open = is_open || !is_known(shape);
   }
   if (is_open) find_symbols(alone, inputs, results);

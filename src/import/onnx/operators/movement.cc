@@ -186,7 +186,7 @@ Term pad_in_mode(const Call& call) {
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Term listed = padded_cells(call);
   require(listed.size(1) == rank, "its pads do not fit rank {}", rank);
-  const Sizes cells = listed.entries().value_or(Sizes(listed.tensor().elements(), {kUnknownSize, Size::kAnonymous}));
+  const Sizes cells = listed.entries().value_or(Sizes(listed.tensor().elements(), kOpenSize));
   const Term value = call[2] ? call[2] : call.out.scalar(call.real("value", 0), x.type());
   Term added = transpose(listed, {1, 0});
   bool mirrors = mode == "reflect";

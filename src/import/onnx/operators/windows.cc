@@ -188,13 +188,6 @@ Term convolution(const Call& call) {
                         rank);
 }
 
-/// Puts zeros between the taps.
-Term dilate(const Term& weights, int axis, std::int32_t dilation) {
-  if (dilation == 1) return weights;
-  const Term spread = merge_axes(pad(expand_dims(weights, axis + 1), axis + 1, 0, dilation - 1), axis, axis + 2);
-  return slice(spread, axis, 0, 1 - dilation);
-}
-
 /// Here `before` and `after` are cut from the whole result, and a negative one adds cells.
 Axes transposed_axes(const Call& call) {
   const std::size_t count = call[0].rank() - 2;
