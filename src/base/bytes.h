@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,7 @@ class Bytes {
   const std::byte* data() const { return view_.data(); }
   std::size_t size() const { return view_.size(); }
   std::span<const std::byte> view() const { return view_; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }
   Bytes slice(std::size_t offset, std::size_t size) const {
     Bytes part = *this;
     part.view_ = view_.subspan(offset, size);

@@ -42,8 +42,6 @@ constexpr std::array<TypeCode, 12> kTypeCodes = {{
     {"f8", DataType::kFloat64},
 }};
 
-std::string_view as_text(const Bytes& bytes) { return {bytes.as<char>().data(), bytes.size()}; }
-
 std::string_view skip(std::string_view text, std::string_view letters) {
   return text.substr(std::min(text.find_first_not_of(letters), text.size()));
 }
@@ -84,7 +82,7 @@ Shape parse_shape(std::string_view value) {
 
 }  // namespace
 
-bool NpyArray::has_magic(const Bytes& file) { return as_text(file).starts_with(kMagic); }
+bool NpyArray::has_magic(const Bytes& file) { return file.text().starts_with(kMagic); }
 
 NpyArray::NpyArray(const Bytes& file)
     : NpyArray(file.size(), [file](std::size_t offset, std::size_t size) {
@@ -109,7 +107,7 @@ NpyArray::NpyArray(std::size_t file_size, Reader reader) : reader_(std::move(rea
   require(length <= kMostHeaderBytes, "the .npy header is damaged");
 
   const Bytes header_bytes = reader_(start, length);
-  const std::string_view header = as_text(header_bytes);
+  const std::string_view header = header_bytes.text();
   const std::string_view descr = parse_descr(value_of(header, "descr"));
   type_ = parse_type(descr);
   swapped_ = descr.starts_with('>');

@@ -63,8 +63,7 @@ class EntryReader {
 }  // namespace
 
 bool NpzFile::has_magic(const Bytes& file) {
-  const std::string_view text(file.as<char>().data(), file.size());
-  return text.starts_with("PK\x03\x04") || text.starts_with("PK\x05\x06");
+  return file.text().starts_with("PK\x03\x04") || file.text().starts_with("PK\x05\x06");
 }
 
 NpzFile::NpzFile(const std::filesystem::path& path) {

@@ -325,8 +325,7 @@ bool is_onnx(const Bytes& file) {
 
 Imported import_onnx(const Bytes& file, const std::optional<std::filesystem::path>& folder,
                      const ImportOptions& options) {
-  const std::span text = file.as<char>();
-  return onnx::Importer(onnx::parse_model({text.data(), text.size()}), {file, folder}).run(options);
+  return onnx::Importer(onnx::parse_model(file.text()), {file, folder}).run(options);
 }
 
 }  // namespace hone

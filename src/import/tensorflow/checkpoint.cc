@@ -150,7 +150,7 @@ struct Checkpoint::Entry {
 void Checkpoint::open() {
   constexpr std::size_t kFooterSize = 48;
   constexpr std::uint64_t kMagic = 0xDB4775248B80FB57;
-  const std::string_view file = text_of(index_);
+  const std::string_view file = index_.text();
   require_sound(file.size() >= kFooterSize && load<std::uint64_t>(file.substr(file.size() - 8)) == kMagic);
   std::string_view footer = file.substr(file.size() - kFooterSize);
   take_block(file, footer);
@@ -193,7 +193,7 @@ Tensor Checkpoint::read_stored(const Entry& entry) {
   if (!shard.present()) shard = map_file(path);
   return in_context([&] { return path; },
                     [&] {
-                      std::string_view rest = text_of(shard);
+                      std::string_view rest = shard.text();
                       take(rest, entry.offset);
                       const std::string_view stored = take(rest, entry.size);
                       require(checksum(stored) == entry.checksum, "the file is damaged: a checksum is wrong");

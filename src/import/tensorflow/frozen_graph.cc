@@ -153,7 +153,7 @@ Term bcq_metadata(Emitter& emitter, std::size_t own_outputs, std::size_t bundle_
 }  // namespace
 
 Imported import_frozen_graph(const Bytes& file, const ImportOptions& options) {
-  GraphDef definition(file, text_of(file));
+  GraphDef definition(file, file.text());
   const Body& body = definition.main();
   Imported result;
   result.module.graphs.resize(1);

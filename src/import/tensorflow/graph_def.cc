@@ -161,7 +161,7 @@ Tensor read_elements(DataType type, const Shape& shape, const Bytes& file, std::
   Tensor tensor{.type = type, .shape = shape};
   require(is_known(shape) && part.size() == tensor.byte_size(), "it has {} bytes, which do not make {} {}", part.size(),
           type_name(type), to_string(shape));
-  const Bytes stored = file.slice(part.data() - text_of(file).data(), part.size());
+  const Bytes stored = file.slice(part.data() - file.text().data(), part.size());
   require(type != DataType::kBool || std::ranges::all_of(part, [](char value) { return value == 0 || value == 1; }),
           "a boolean is neither 0 nor 1");
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(stored.data()) % element_size(type) == 0;

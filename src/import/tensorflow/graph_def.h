@@ -25,8 +25,6 @@ std::pair<std::string_view, std::string_view> read_entry(std::string_view messag
 /// `part` lies in `file`. It is shared if it is aligned for its type, and else copied.
 Tensor read_elements(DataType type, const Shape& shape, const Bytes& file, std::string_view part);
 
-inline std::string_view text_of(const Bytes& file) { return {reinterpret_cast<const char*>(file.data()), file.size()}; }
-
 struct NodeDef {
   std::string_view name;
   std::string_view op;

@@ -222,7 +222,7 @@ std::vector<std::string_view> serving_keys(const MetaGraph& meta) {
 }  // namespace
 
 Imported import_saved_model(const Bytes& file, const std::filesystem::path& folder, const ImportOptions& options) {
-  const MetaGraph meta = read_meta_graph(text_of(file));
+  const MetaGraph meta = read_meta_graph(file.text());
   GraphDef graph(file, meta.graph);
   Checkpoint checkpoint(folder / "variables" / "variables");
   Source source{graph, &checkpoint};

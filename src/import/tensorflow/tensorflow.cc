@@ -12,7 +12,7 @@ bool is_saved_model(std::string_view text) { return text.starts_with("\x08\x01\x
 
 bool is_model(const Bytes& file) {
   constexpr std::size_t kHeadSize = 4096;
-  const std::string_view head = text_of(file).substr(0, kHeadSize);
+  const std::string_view head = file.text().substr(0, kHeadSize);
   const auto has = [&](std::string_view text) { return head.find(text) != std::string_view::npos; };
   require(!head.starts_with("\x89HDF") && !(head.starts_with("PK\x03\x04") && has("metadata.json")),
           "Keras files are not supported; write a SavedModel with keras.models.load_model(FILE).export(FOLDER), and "
@@ -25,7 +25,7 @@ bool is_model(const Bytes& file) {
 
 Imported import_model(const Bytes& file, const std::optional<std::filesystem::path>& folder,
                       const ImportOptions& options) {
-  if (!is_saved_model(text_of(file))) return import_frozen_graph(file, options);
+  if (!is_saved_model(file.text())) return import_frozen_graph(file, options);
   if (!folder) fail("a SavedModel must be opened by its path, since its variables are other files");
   require(!options.bcq_outputs, "BCQ constants are read from a frozen graph, and this is a SavedModel");
   return import_saved_model(file, *folder, options);
