@@ -92,9 +92,6 @@ std::vector<Rule> movement_rules();
 std::vector<Rule> recurrent_rules();
 std::vector<Rule> statistics_rules();
 
-/// Whether the node is a PAD that the convolution after it does as its own padding.
-bool is_absorbed_pad(const NodeView& node, const Uses& uses);
-
 /// For any elementwise node on 8 bits, or on 16 if `takes_16_bits`. False if the node is none.
 bool lower_to_table(Lowering& lowering, bool takes_16_bits);
 

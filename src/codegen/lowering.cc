@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "ops/control_flow.h"
 #include "ops/registry.h"
+#include "ops/window.h"
 #include "passes/fold_constants.h"
 #include "passes/lower_custom_operators.h"
 #include "passes/lowering.h"
@@ -123,7 +124,7 @@ class Lowerer {
       --readers_[result_.owners[node.input_id(0)]];
       return share(node.input_id(0), node.output_id());
     }
-    if (is_absorbed_pad(node, uses_)) return;
+    if (convolution_after_pad(node, uses_)) return;
     Lowering lowering{node, uses_, result_.constants};
     const Rule* rule = find_rule(node.op());
     // A table of floats would take more flash than the formula.

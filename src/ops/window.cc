@@ -40,4 +40,25 @@ Window Window::of(const NodeView& node) {
   return slide(node, image, node.option(opt::filter_h), node.option(opt::filter_w));
 }
 
+void Window::absorb(const NodeView& pad) {
+  const std::vector<std::int64_t> cells = pad.constant_ints(1);
+  y.input = pad.input(0).shape[1];
+  x.input = pad.input(0).shape[2];
+  y.padding += static_cast<int>(cells[2]);
+  x.padding += static_cast<int>(cells[4]);
+}
+
+std::optional<NodeView> convolution_after_pad(const NodeView& node, const Uses& uses) {
+  if (node.op() != Op::PAD || node.has_input(2) || !node.input(1).is_constant() || node.input(0).elements() == 0)
+    return std::nullopt;
+  const std::optional<NodeId> reader = uses.sole_consumer(node.output_id());
+  if (!reader) return std::nullopt;
+  const NodeView next(node.graph(), *reader);
+  const Shape& before = node.input(0).shape;
+  const Shape& after = node.output().shape;
+  const bool fits = (next.op() == Op::CONV_2D || next.op() == Op::DEPTHWISE_CONV_2D) &&
+                    next.input_id(0) == node.output_id() && before[0] == after[0] && before[3] == after[3];
+  return fits ? std::optional(next) : std::nullopt;
+}
+
 }  // namespace hone

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
+#include "graph/topology.h"
 #include "ops/shape_rule.h"
 
 namespace hone {
@@ -53,6 +55,12 @@ struct Window {
   static Window slide(const NodeView& node, const Shape& image, int height, int width);
   /// The window of a CONV_2D or DEPTHWISE_CONV_2D, which its weights give, or of a pool, which its options give.
   static Window of(const NodeView& node);
+
+  /// Slides over the input of a PAD instead of its output; see convolution_after_pad().
+  void absorb(const NodeView& pad);
 };
+
+/// If the node is a PAD of an image's rows and columns with real zeros, and only a convolution reads it: that one.
+std::optional<NodeView> convolution_after_pad(const NodeView& node, const Uses& uses);
 
 }  // namespace hone

@@ -59,11 +59,7 @@ std::optional<Layer> match_convolution(const NodeView& node, const Uses& uses, c
   const NodeId producer = uses.producer(node.input_id(0));
   if (producer != kNoNode && is_absorbed({node.graph(), producer}, uses)) {
     const NodeView pad(node.graph(), producer);
-    const std::vector<std::int64_t> cells = pad.constant_ints(1);
-    window.y.input = pad.input(0).shape[1];
-    window.x.input = pad.input(0).shape[2];
-    window.y.padding += static_cast<int>(cells[2]);
-    window.x.padding += static_cast<int>(cells[4]);
+    window.absorb(pad);
     match.nodes.insert(match.nodes.begin(), producer);
     match.inputs[0] = pad.input_id(0);
   }
@@ -178,14 +174,9 @@ bool is_packable(const Tensor& tensor) {
   return tensor.is_constant() && !tensor.sparsity && tensor.annotations.find<FoldedFromShapes>() == nullptr;
 }
 
-/// A PAD of an image's rows and columns with real zeros, which only a convolution reads.
 bool is_absorbed(const NodeView& node, const Uses& uses) {
-  if (node.op() != Op::PAD || node.has_input(2) || !node.input(1).is_constant() || !has_tuned_types(node)) return false;
-  const std::optional<NodeId> reader = uses.sole_consumer(node.output_id());
-  if (!reader || !is_tuned_convolution({node.graph(), *reader})) return false;
-  const Shape& before = node.input(0).shape;
-  const Shape& after = node.output().shape;
-  return before[0] == after[0] && before[3] == after[3];
+  const std::optional<NodeView> reader = convolution_after_pad(node, uses);
+  return reader && has_tuned_types(node) && is_tuned_convolution(*reader);
 }
 
 std::optional<Match> match_layer(const NodeView& node, const Uses& uses, const Toolkit& toolkit) {

@@ -82,13 +82,10 @@ void lower_convolution(Lowering& lowering) {
   Window window = Window::of(node);
   TensorId input = node.input_id(0);
   if (const NodeId writer = lowering.uses.producer(input);
-      writer != kNoNode && is_absorbed_pad({node.graph(), writer}, lowering.uses)) {
+      writer != kNoNode && convolution_after_pad({node.graph(), writer}, lowering.uses)) {
     const NodeView pad(node.graph(), writer);
     input = pad.input_id(0);
-    for (const auto& [axis, number] : {std::pair(&window.y, 1), std::pair(&window.x, 2)}) {
-      axis->input = pad.input(0).shape[number];
-      axis->padding += static_cast<int>(pad.constant_ints(1)[2 * number]);
-    }
+    window.absorb(pad);
   }
   const int channels = node.input(0).shape[3];
   const int taps = window.y.taps * window.x.taps;
@@ -172,18 +169,6 @@ void lower_matmul(Lowering& lowering) {
 }
 
 }  // namespace
-
-bool is_absorbed_pad(const NodeView& node, const Uses& uses) {
-  if (node.op() != Op::PAD || node.has_input(2) || !node.input(1).is_constant() || node.input(0).elements() == 0)
-    return false;
-  const std::optional<NodeId> reader = uses.sole_consumer(node.output_id());
-  if (!reader) return false;
-  const Node& next = node.graph().nodes[*reader];
-  const Tensor& before = node.input(0);
-  const Tensor& after = node.output();
-  return (next.op == Op::CONV_2D || next.op == Op::DEPTHWISE_CONV_2D) && next.inputs[0] == node.output_id() &&
-         before.shape[0] == after.shape[0] && before.shape[3] == after.shape[3];
-}
 
 std::vector<Rule> linear_rules() {
   return {{{Op::CONV_2D, Op::DEPTHWISE_CONV_2D}, lower_convolution},
