@@ -5,6 +5,7 @@ option(HONE_LIBRARY_ONLY "Build no command, so that a cross build needs no libra
 option(HONE_PYTHON "Build the Python module" OFF)
 option(HONE_TESTS "Build the C++ tests" OFF)
 option(HONE_SANITIZE "With HONE_TESTS and Clang: instrument everything, and build the fuzzer" OFF)
+option(HONE_UNITE "Compile files in batches: a first build is much quicker, and one after an edit slower" ON)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,6 +26,10 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 # Newer versions of Clang warn of what libstdc++ 12 itself calls in std::stable_sort.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
+# Each program and library keeps only what it calls.
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
 if(CMAKE_SIZEOF_VOID_P EQUAL 4)
   add_compile_definitions(_FILE_OFFSET_BITS=64)
 endif()
@@ -42,6 +47,7 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
 include(cmake/embed.cmake)
 include(cmake/jobs.cmake)
+include(cmake/unite.cmake)
 add_subdirectory(src)
 if(NOT HONE_LIBRARY_ONLY)
   add_subdirectory(apps/cli)

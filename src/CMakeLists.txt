@@ -34,7 +34,10 @@ target_link_libraries(hone_api PUBLIC hone_runtime)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-# Calibration passes over every activation, and rounding over every weight.
+# The compiler spends its time in the runtime and in a few loops: calibration passes over every activation, and rounding
+# over every weight. The rest is optimised lightly, which nearly halves the time to build it.
+set(lightly $<$<CONFIG:Release>:-O1>)
+target_compile_options(hone_api PRIVATE ${lightly})
 set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/rounding.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -48,7 +51,7 @@ foreach(library IN ITEMS hone runtime)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-    LINKER:--no-undefined LINKER:--gc-sections)
+    LINKER:--no-undefined)
   set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   add_library(Hone::${library} ALIAS ${library})
@@ -63,6 +66,10 @@ add_library(hone_delegate SHARED ${delegate_sources})
 target_link_libraries(hone_delegate PRIVATE hone_runtime)
 target_link_options(hone_delegate PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/delegate/exports.map
   LINKER:--no-undefined)
+
+foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_delegate)
+  hone_unite(${target})
+endforeach()
 
 if(HONE_LIBRARY_ONLY)
   return()
@@ -84,6 +91,12 @@ add_library(hone_tools STATIC ${tools_sources})
 target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY}
   ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR})
+target_compile_options(hone_tools PRIVATE ${lightly})
+# It holds stb's resizer, which every image passes through.
+set_source_files_properties(formats/samples/image.cc PROPERTIES COMPILE_OPTIONS -O2)
+# As an object of its own it stays out of the Python module, and HDF5 with it.
+set_source_files_properties(formats/samples/hdf5.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+hone_unite(hone_tools)
 
 hone_embed(hone_tools tools/report/page.html tools/report/page.css tools/report/layout.js tools/report/page.js)
 

@@ -1,9 +1,8 @@
-# The tests of threads under ThreadSanitizer. Only what several threads run is compiled again; the linker takes the
-# rest from the ordinary build.
+# The tests of threads under ThreadSanitizer. Only the folders that several threads run are compiled again; the linker
+# takes the rest from the ordinary build.
 set(root ${PROJECT_SOURCE_DIR}/src)
-file(GLOB threaded_sources CONFIGURE_DEPENDS ${root}/runtime/*.cc ${root}/backends/cpu/*.cc)
-foreach(name IN ITEMS api/engine backends/cpu/isa/portable quantize/calibrate quantize/equalize quantize/moments
-                      quantize/range_choice)
+file(GLOB threaded_sources CONFIGURE_DEPENDS ${root}/runtime/*.cc ${root}/backends/cpu/*.cc ${root}/quantize/*.cc)
+foreach(name IN ITEMS api/c_interface api/engine api/model backends/cpu/isa/portable)
   list(APPEND threaded_sources ${root}/${name}.cc)
 endforeach()
 set_source_files_properties(${root}/backends/cpu/isa/portable.cc PROPERTIES COMPILE_OPTIONS -O1)
@@ -16,4 +15,4 @@ target_include_directories(hone_race_tests PRIVATE cpp)
 target_compile_options(hone_race_tests PRIVATE -O0 -g1 -fsanitize=thread)
 target_link_options(hone_race_tests PRIVATE -fsanitize=thread)
 target_link_libraries(hone_race_tests PRIVATE hone_api_archive hone_runtime GTest::gmock GTest::gtest_main)
-hone_precompile(hone_race_tests)
+hone_unite(hone_race_tests)

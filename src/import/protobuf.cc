@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-using Kind = protozero::pbf_wire_type;
+using WireType = protozero::pbf_wire_type;
 
 template <class Range, class T>
 void append(const Range& packed, std::vector<T>& values) {
@@ -14,35 +14,35 @@ void append(const Range& packed, std::vector<T>& values) {
 
 }  // namespace
 
-protozero::pbf_reader Field::expect(Kind kind) const {
+protozero::pbf_reader Field::expect(WireType kind) const {
   require(reader_.wire_type() == kind, "the file is damaged: field {} of a message has the wrong type", number());
   return reader_;
 }
 
-std::int64_t Field::integer() const { return expect(Kind::varint).get_int64(); }
+std::int64_t Field::integer() const { return expect(WireType::varint).get_int64(); }
 
-float Field::real() const { return expect(Kind::fixed32).get_float(); }
+float Field::real() const { return expect(WireType::fixed32).get_float(); }
 
-std::uint32_t Field::fixed() const { return expect(Kind::fixed32).get_fixed32(); }
+std::uint32_t Field::fixed() const { return expect(WireType::fixed32).get_fixed32(); }
 
 std::string_view Field::bytes() const {
-  const protozero::data_view view = expect(Kind::length_delimited).get_view();
+  const protozero::data_view view = expect(WireType::length_delimited).get_view();
   return {view.data(), view.size()};
 }
 
 void Field::append_to(std::vector<std::int64_t>& values) const {
-  if (reader_.wire_type() == Kind::varint) return values.push_back(integer());
-  append(expect(Kind::length_delimited).get_packed_int64(), values);
+  if (reader_.wire_type() == WireType::varint) return values.push_back(integer());
+  append(expect(WireType::length_delimited).get_packed_int64(), values);
 }
 
 void Field::append_to(std::vector<float>& values) const {
-  if (reader_.wire_type() == Kind::fixed32) return values.push_back(real());
-  append(expect(Kind::length_delimited).get_packed_float(), values);
+  if (reader_.wire_type() == WireType::fixed32) return values.push_back(real());
+  append(expect(WireType::length_delimited).get_packed_float(), values);
 }
 
 void Field::append_to(std::vector<double>& values) const {
-  if (reader_.wire_type() == Kind::fixed64) return values.push_back(expect(Kind::fixed64).get_double());
-  append(expect(Kind::length_delimited).get_packed_double(), values);
+  if (reader_.wire_type() == WireType::fixed64) return values.push_back(expect(WireType::fixed64).get_double());
+  append(expect(WireType::length_delimited).get_packed_double(), values);
 }
 
 void for_each_field(std::string_view message, const std::function<void(const Field&)>& visit) {

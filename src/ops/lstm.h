@@ -46,6 +46,8 @@ struct LstmOperands {
   }
 };
 
+inline constexpr LstmOperands kOneWay;
+
 /// One direction with float activations, and float or integer weights.
 Kernel float_lstm(const NodeView& node, const LstmOperands& at, const Sequence& sequence, bool backwards);
 

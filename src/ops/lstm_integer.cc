@@ -12,7 +12,6 @@
 namespace hone {
 namespace {
 
-constexpr LstmOperands kAt;
 /// A scale for each gate, and one for the result before its projection.
 constexpr std::size_t kIntermediates = kLstmGates + 1;
 
@@ -56,8 +55,8 @@ class IntegerCell {
   }
 
   void step(const Operands& io, int batch, int row) {
-    std::int8_t* output = io.state<std::int8_t>(kAt.output_state) + batch * terms_.results;
-    std::int16_t* cell = io.state<std::int16_t>(kAt.cell_state()) + batch * terms_.cells;
+    std::int8_t* output = io.state<std::int8_t>(kOneWay.output_state) + batch * terms_.results;
+    std::int16_t* cell = io.state<std::int16_t>(kOneWay.cell_state()) + batch * terms_.cells;
     center(io.in<std::int8_t>(0) + row * data_.size(), terms_.data_zero, data_);
     center(output, terms_.state_zero, state_);
     const std::int16_t* admit = terms_.has_input_gate ? open_gate(io, kInputGate, cell) : nullptr;
@@ -83,8 +82,8 @@ class IntegerCell {
 
  private:
   int project(const Operands& io, int index) const {
-    const std::int64_t steps = scaled_sum(hidden_, io.in<std::int8_t>(kAt.projection()), index,
-                                          io.in<std::int32_t>(kAt.projection_bias()), *terms_.projection);
+    const std::int64_t steps = scaled_sum(hidden_, io.in<std::int8_t>(kOneWay.projection()), index,
+                                          io.in<std::int32_t>(kOneWay.projection_bias()), *terms_.projection);
     return clipped(narrow<std::int8_t>(steps + terms_.state_zero), terms_.projection_clip);
   }
 
@@ -106,16 +105,16 @@ class IntegerCell {
   const std::int16_t* open_gate(const Operands& io, int which, const std::int16_t* cell) {
     const IntegerLstm::Gate& gate = terms_.gates[which];
     std::vector<std::int16_t>& values = values_[which];
-    const auto* norm = io.in<std::int16_t>(kAt.norm(which));
-    const auto* bias = io.in<std::int32_t>(kAt.bias(which));
-    const auto* peephole = io.in<std::int16_t>(kAt.peephole(which));
+    const auto* norm = io.in<std::int16_t>(kOneWay.norm(which));
+    const auto* bias = io.in<std::int32_t>(kOneWay.bias(which));
+    const auto* peephole = io.in<std::int16_t>(kOneWay.peephole(which));
     for (int index = 0; index < terms_.cells; ++index) {
       std::int16_t& value = values[index];
       const auto add = [&](std::int64_t term) { value = narrow<std::int16_t>(value + term); };
       value = 0;
-      add(scaled_sum(data_, io.in<std::int8_t>(kAt.weights(which)), index, norm != nullptr ? nullptr : bias,
+      add(scaled_sum(data_, io.in<std::int8_t>(kOneWay.weights(which)), index, norm != nullptr ? nullptr : bias,
                      gate.data));
-      add(scaled_sum(state_, io.in<std::int8_t>(kAt.recurrent(which)), index, nullptr, gate.recurrent));
+      add(scaled_sum(state_, io.in<std::int8_t>(kOneWay.recurrent(which)), index, nullptr, gate.recurrent));
       if (peephole != nullptr) add(gate.peephole.apply(peephole[index] * cell[index]));
     }
     if (norm != nullptr) normalize(gate, values, norm, bias);
@@ -138,17 +137,17 @@ class IntegerCell {
 }  // namespace
 
 IntegerLstm::IntegerLstm(const NodeView& node)
-    : cells(kAt.cells(node)),
-      results(kAt.results(node)),
-      has_input_gate(kAt.first_gate(node) == kInputGate),
+    : cells(kOneWay.cells(node)),
+      results(kOneWay.results(node)),
+      has_input_gate(kOneWay.first_gate(node) == kInputGate),
       data_zero(node.input(0).zero_point()),
-      state_zero(node.input(kAt.output_state).zero_point()) {
+      state_zero(node.input(kOneWay.output_state).zero_point()) {
   const std::vector<TensorId>& inner = node.node().intermediates;
   require(inner.size() == kIntermediates,
           "it has {} intermediate tensors; its integer form needs {}, or {} in a one-step LSTM", inner.size(),
           kIntermediates, kNarrowLstmIntermediates);
-  require(rank_of(node.input(kAt.recurrent(kOutputGate)).shape) == 2, "its integer form has no diagonal weights");
-  const float cell_scale = node.input(kAt.cell_state()).scale();
+  require(rank_of(node.input(kOneWay.recurrent(kOutputGate)).shape) == 2, "its integer form has no diagonal weights");
+  const float cell_scale = node.input(kOneWay.cell_state()).scale();
   const float power = std::round(std::log2(cell_scale));
   require(std::abs(std::log2(cell_scale) - power) < 1e-3F && power >= -15 && power <= -9,
           "its cell state has scale {}, and needs a power of two from 2^-15 to 2^-9", cell_scale);
@@ -156,29 +155,29 @@ IntegerLstm::IntegerLstm(const NodeView& node)
   cell_clip = clip_steps(node.option(opt::cell_clip), cell_scale, 32767);
   projection_clip = clip_steps(node.option(opt::projection_clip), node.output().scale(), 127);
 
-  const float state_scale = node.input(kAt.output_state).scale();
-  for (int index = kAt.first_gate(node); index < kLstmGates; ++index) {
+  const float state_scale = node.input(kOneWay.output_state).scale();
+  for (int index = kOneWay.first_gate(node); index < kLstmGates; ++index) {
     Gate& gate = gates[index];
-    const bool is_normalized = node.has_input(kAt.norm(index));
+    const bool is_normalized = node.has_input(kOneWay.norm(index));
     const float sum_scale = is_normalized ? node.graph().tensors[inner[index]].scale() : 0x1p-12F;
     const auto factor = [&](int weights, double scale) {
       return node.has_input(weights) ? Multiplier::from(node.input(weights).scale() * scale / sum_scale) : Multiplier();
     };
-    gate.data = factor(kAt.weights(index), node.input(0).scale());
-    gate.recurrent = factor(kAt.recurrent(index), state_scale);
-    gate.peephole = factor(kAt.peephole(index), std::exp2(power));
+    gate.data = factor(kOneWay.weights(index), node.input(0).scale());
+    gate.recurrent = factor(kOneWay.recurrent(index), state_scale);
+    gate.peephole = factor(kOneWay.peephole(index), std::exp2(power));
     if (!is_normalized) continue;
-    const float norm_scale = node.input(kAt.norm(index)).scale();
+    const float norm_scale = node.input(kOneWay.norm(index)).scale();
     gate.norm = Multiplier::from(norm_scale * 0x1p12);
     gate.least_variance = std::max(1, saturate(std::llrint(std::trunc(10000 * norm_scale))));
   }
   const Tensor& hidden = node.graph().tensors[inner.back()];
   require(hidden.zero_point() >= -128 && hidden.zero_point() <= 127, "its hidden zero point does not fit INT8");
   // Before a projection LiteRT negates it, which shows only where a value saturates.
-  hidden_zero = node.has_input(kAt.projection()) ? -hidden.zero_point() : hidden.zero_point();
+  hidden_zero = node.has_input(kOneWay.projection()) ? -hidden.zero_point() : hidden.zero_point();
   hidden_factor = Multiplier::from(0x1p-30 / hidden.scale());
-  if (node.has_input(kAt.projection())) {
-    projection = Multiplier::from(double{node.input(kAt.projection()).scale()} * hidden.scale() / state_scale);
+  if (node.has_input(kOneWay.projection())) {
+    projection = Multiplier::from(double{node.input(kOneWay.projection()).scale()} * hidden.scale() / state_scale);
   }
 }
 

@@ -13,8 +13,6 @@
 namespace hone {
 namespace {
 
-constexpr LstmOperands kAt;
-
 /// Cuts toward zero and saturates. NaN gives 0.
 std::int16_t to_int16(float value) {
   return static_cast<std::int16_t>(std::isnan(value) ? 0.0F : std::clamp(value, -32768.0F, 32767.0F));
@@ -46,7 +44,8 @@ class NarrowProduct {
 };
 
 /// Leaves the values in Q3.12. The bias has ten more bits than the factors.
-void normalize(std::vector<std::int16_t>& values, const std::int16_t* factors, const std::int32_t* bias, float scale) {
+void normalize_integers(std::vector<std::int16_t>& values, const std::int16_t* factors, const std::int32_t* bias,
+                        float scale) {
   float sum = 0;
   float squares = 0;
   for (const float value : values) {
@@ -66,40 +65,40 @@ void normalize(std::vector<std::int16_t>& values, const std::int16_t* factors, c
 class NarrowCell {
  public:
   explicit NarrowCell(const NodeView& node)
-      : cells_(kAt.cells(node)),
-        results_(kAt.results(node)),
+      : cells_(kOneWay.cells(node)),
+        results_(kOneWay.results(node)),
         data_zero_(node.input(0).zero_point()),
-        state_zero_(node.input(kAt.output_state).zero_point()),
+        state_zero_(node.input(kOneWay.output_state).zero_point()),
         data_(node.input(0).shape.back()),
         state_(results_),
         hidden_(cells_) {
     const auto demand = [](bool holds, std::string_view what) {
       require(holds, "its form with {} intermediate tensors {}", kNarrowLstmIntermediates, what);
     };
-    demand(kAt.first_gate(node) == kForgetGate, "has no input gate");
-    demand(node.has_input(kAt.projection()), "needs a projection");
-    demand(node.input(kAt.cell_state()).scale() == 0x1p-15F, "needs a cell state of scale 2^-15");
-    const Tensor& state = node.input(kAt.output_state);
+    demand(kOneWay.first_gate(node) == kForgetGate, "has no input gate");
+    demand(node.has_input(kOneWay.projection()), "needs a projection");
+    demand(node.input(kOneWay.cell_state()).scale() == 0x1p-15F, "needs a cell state of scale 2^-15");
+    const Tensor& state = node.input(kOneWay.output_state);
     for (int index = kForgetGate; index < kLstmGates; ++index) {
-      demand(!node.has_input(kAt.peephole(index)), "has no peepholes");
-      demand(node.has_input(kAt.norm(index)), "needs layer normalisation");
+      demand(!node.has_input(kOneWay.peephole(index)), "has no peepholes");
+      demand(node.has_input(kOneWay.norm(index)), "needs layer normalisation");
       const auto inner = [&](int which) -> const Tensor& {
         return node.graph().tensors[node.node().intermediates[3 * index + which]];
       };
-      gates_[index] = {.data = {node.input(0), node.input(kAt.weights(index)), inner(1), inner(0)},
-                       .recurrent = {state, node.input(kAt.recurrent(index)), inner(2), inner(0)},
-                       .norm_scale = node.input(kAt.norm(index)).scale(),
+      gates_[index] = {.data = {node.input(0), node.input(kOneWay.weights(index)), inner(1), inner(0)},
+                       .recurrent = {state, node.input(kOneWay.recurrent(index)), inner(2), inner(0)},
+                       .norm_scale = node.input(kOneWay.norm(index)).scale(),
                        .values = std::vector<std::int16_t>(cells_)};
     }
     const float cell_clip = node.option(opt::cell_clip);
     cell_clip_ = cell_clip < 1 ? clip_steps(cell_clip, 0x1p-15F, 32767) : 0;
     projection_clip_ = clip_steps(node.option(opt::projection_clip), node.output().scale(), 127);
-    projection_ = Multiplier::from(node.input(kAt.projection()).scale() * 0x1p-15F / state.scale());
+    projection_ = Multiplier::from(node.input(kOneWay.projection()).scale() * 0x1p-15F / state.scale());
   }
 
   void step(const Operands& io, int batch, int row) {
-    std::int8_t* output = io.state<std::int8_t>(kAt.output_state) + batch * results_;
-    std::int16_t* cell = io.state<std::int16_t>(kAt.cell_state()) + batch * cells_;
+    std::int8_t* output = io.state<std::int8_t>(kOneWay.output_state) + batch * results_;
+    std::int16_t* cell = io.state<std::int16_t>(kOneWay.cell_state()) + batch * cells_;
     center(io.in<std::int8_t>(0) + row * data_.size(), data_zero_, data_);
     center(output, state_zero_, state_);
     const std::int16_t* keep = open_gate(io, kForgetGate);
@@ -112,10 +111,10 @@ class NarrowCell {
       const int squashed = float_tanh_q15(static_cast<float>(cell[index]) * 0x1p-15F);
       hidden_[index] = static_cast<std::int16_t>(shift_right_rounded(emit[index] * squashed, 15));
     }
-    const auto* bias = io.in<std::int32_t>(kAt.projection_bias());
+    const auto* bias = io.in<std::int32_t>(kOneWay.projection_bias());
     for (int index = 0; index < results_; ++index) {
       const std::int64_t sum =
-          integer_dot(hidden_.data(), io.in<std::int8_t>(kAt.projection()) + index * cells_, cells_);
+          integer_dot(hidden_.data(), io.in<std::int8_t>(kOneWay.projection()) + index * cells_, cells_);
       const std::int64_t steps = scale_wide_sum(sum + (bias != nullptr ? bias[index] : 0), projection_);
       output[index] = static_cast<std::int8_t>(clipped(narrow<std::int8_t>(steps + state_zero_), projection_clip_));
     }
@@ -133,12 +132,13 @@ class NarrowCell {
   const std::int16_t* open_gate(const Operands& io, int which) {
     Gate& gate = gates_[which];
     for (int index = 0; index < cells_; ++index) {
-      std::int64_t sum = gate.data(data_, io.in<std::int8_t>(kAt.weights(which)), index);
+      std::int64_t sum = gate.data(data_, io.in<std::int8_t>(kOneWay.weights(which)), index);
       // LiteRT takes an exponent for the mantissa of the output gate's recurrent factor, so that term rounds to 0.
-      if (which != kOutputGate) sum += gate.recurrent(state_, io.in<std::int8_t>(kAt.recurrent(which)), index);
+      if (which != kOutputGate) sum += gate.recurrent(state_, io.in<std::int8_t>(kOneWay.recurrent(which)), index);
       gate.values[index] = narrow<std::int16_t>(sum);
     }
-    normalize(gate.values, io.in<std::int16_t>(kAt.norm(which)), io.in<std::int32_t>(kAt.bias(which)), gate.norm_scale);
+    normalize_integers(gate.values, io.in<std::int16_t>(kOneWay.norm(which)), io.in<std::int32_t>(kOneWay.bias(which)),
+                       gate.norm_scale);
     for (std::int16_t& value : gate.values) {
       const float real = static_cast<float>(value) * 0x1p-12F;
       value = which == kCellGate ? float_tanh_q15(real) : float_logistic_q15(real);

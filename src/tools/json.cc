@@ -8,42 +8,44 @@
 namespace hone::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// Names from a file need not be UTF-8.
-std::string serialize(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
+std::string serialize(const OrderedJson& json) {
+  return json.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + "\n";
 }
 
-Json placement_json(std::span<const NodePlacement> nodes) {
-  Json json = Json::array();
+template <class T>
+OrderedJson or_null(const std::optional<T>& value) {
+  return value ? OrderedJson(*value) : OrderedJson();
+}
+
+OrderedJson placement_json(std::span<const NodePlacement> nodes) {
+  OrderedJson json = OrderedJson::array();
   for (const NodePlacement& node : nodes) {
-    Json refusals = Json::object();
+    OrderedJson refusals = OrderedJson::object();
     for (const auto& [backend, reason] : node.refusals) refusals[backend] = reason;
     json.push_back({{"subgraph", node.graph},
                     {"node", node.node},
                     {"operator", node.op},
                     {"name", node.name},
-                    {"backend", node.backend.empty() ? Json() : Json(node.backend)},
+                    {"backend", node.backend.empty() ? OrderedJson() : OrderedJson(node.backend)},
                     {"partition", node.partition},
                     {"refusals", refusals}});
   }
   return json;
 }
 
-Json tensor_json(const Tensor& tensor, TensorId id) {
-  Json json = {{"index", id},
-               {"name", tensor.name},
-               {"type", type_name(tensor.type)},
-               {"shape", tensor.shape},
-               {"shape_signature", open_shape(tensor)},
-               {"buffer", buffer_of(tensor)},
-               {"constant", tensor.is_constant()},
-               {"bytes", std::max(tensor.byte_size(), tensor.data.size())},
-               {"quantization", nullptr}};
+OrderedJson tensor_json(const Tensor& tensor, TensorId id) {
+  OrderedJson json = {{"index", id},
+                      {"name", tensor.name},
+                      {"type", type_name(tensor.type)},
+                      {"shape", tensor.shape},
+                      {"shape_signature", open_shape(tensor)},
+                      {"buffer", buffer_of(tensor)},
+                      {"constant", tensor.is_constant()},
+                      {"bytes", std::max(tensor.byte_size(), tensor.data.size())},
+                      {"quantization", nullptr}};
   if (tensor.is_quantized()) {
     json["quantization"] = {{"scales", tensor.quantization.scales},
                             {"zero_points", tensor.quantization.zero_points},
@@ -52,37 +54,37 @@ Json tensor_json(const Tensor& tensor, TensorId id) {
   return json;
 }
 
-Json node_json(const Node& node, NodeId id) {
-  Json options = Json::object();
+OrderedJson node_json(const Node& node, NodeId id) {
+  OrderedJson options = OrderedJson::object();
   for (const auto& [name, option] : named_options(node)) {
-    options[std::string(name)] = std::visit([](const auto& value) { return Json(value); }, option);
+    options[std::string(name)] = std::visit([](const auto& value) { return OrderedJson(value); }, option);
   }
   return {{"index", id},           {"name", operator_title(node)}, {"version", node.version},
           {"inputs", node.inputs}, {"outputs", node.outputs},      {"options", options}};
 }
 
-Json graph_json(const Graph& graph) {
-  Json json = {{"name", graph.name},
-               {"inputs", graph.inputs},
-               {"outputs", graph.outputs},
-               {"tensors", Json::array()},
-               {"operators", Json::array()}};
+OrderedJson graph_json(const Graph& graph) {
+  OrderedJson json = {{"name", graph.name},
+                      {"inputs", graph.inputs},
+                      {"outputs", graph.outputs},
+                      {"tensors", OrderedJson::array()},
+                      {"operators", OrderedJson::array()}};
   for (TensorId id = 0; id < graph.tensor_count(); ++id) json["tensors"].push_back(tensor_json(graph.tensors[id], id));
   for (NodeId id = 0; id < graph.node_count(); ++id) json["operators"].push_back(node_json(graph.nodes[id], id));
   return json;
 }
 
-Json ports_json(const std::vector<Signature::Port>& ports) {
-  Json json = Json::array();
+OrderedJson ports_json(const std::vector<Signature::Port>& ports) {
+  OrderedJson json = OrderedJson::array();
   for (const Signature::Port& port : ports) json.push_back({{"name", port.name}, {"tensor", port.tensor}});
   return json;
 }
 
-Json totals_json(const Inspection& inspection) {
-  Json json = {{"operators", inspection.operators},
-               {"operator_counts", inspection.operator_counts},
-               {"weight_bytes", inspection.weight_bytes}};
-  Json reasons = Json::object();
+OrderedJson totals_json(const Inspection& inspection) {
+  OrderedJson json = {{"operators", inspection.operators},
+                      {"operator_counts", inspection.operator_counts},
+                      {"weight_bytes", inspection.weight_bytes}};
+  OrderedJson reasons = OrderedJson::object();
   const auto add = [&](const char* key, const Figure& figure) {
     json[key] = or_null(figure.value);
     if (!figure.value) reasons[key] = figure.why_unknown;
@@ -93,7 +95,7 @@ Json totals_json(const Inspection& inspection) {
   return json;
 }
 
-Json step_json(const StepProfile& row) {
+OrderedJson step_json(const StepProfile& row) {
   return {{"operators", row.step.operators},         {"kernel", row.step.kernel},
           {"output", row.step.output_name},          {"shape", row.step.output_shape},
           {"multiply_adds", row.step.multiply_adds}, {"median_ms", row.median},
@@ -101,8 +103,8 @@ Json step_json(const StepProfile& row) {
 }
 
 /// JSON has no infinity, so one is null.
-Json judged_json(std::span<const JudgedTensor> tensors) {
-  Json json = Json::array();
+OrderedJson judged_json(std::span<const JudgedTensor> tensors) {
+  OrderedJson json = OrderedJson::array();
   for (const JudgedTensor& tensor : tensors) {
     const Difference& difference = tensor.difference;
     json.push_back({{"name_a", tensor.name_a},
@@ -113,14 +115,14 @@ Json judged_json(std::span<const JudgedTensor> tensors) {
                     {"rescaled", !difference.channel_factors.empty()},
                     {"error", difference.error()},
                     {"tolerance", tensor.tolerance},
-                    {"sqnr_db", difference.shapes_fit ? Json(difference.deviation.sqnr()) : Json()},
-                    {"cosine", difference.shapes_fit ? Json(difference.deviation.cosine()) : Json()}});
+                    {"sqnr_db", difference.shapes_fit ? OrderedJson(difference.deviation.sqnr()) : OrderedJson()},
+                    {"cosine", difference.shapes_fit ? OrderedJson(difference.deviation.cosine()) : OrderedJson()}});
   }
   return json;
 }
 
-Json layers_json(std::span<const LayerAccuracy> layers) {
-  Json json = Json::array();
+OrderedJson layers_json(std::span<const LayerAccuracy> layers) {
+  OrderedJson json = OrderedJson::array();
   for (const LayerAccuracy& layer : layers) {
     json.push_back(
         {{"name", layer.name}, {"operator", layer.op}, {"own_sqnr_db", layer.own_sqnr}, {"sqnr_db", layer.sqnr}});
@@ -131,14 +133,15 @@ Json layers_json(std::span<const LayerAccuracy> layers) {
 }  // namespace
 
 std::string format_json(const QuantizationReport& report) {
-  Json outputs = Json::array();
+  OrderedJson outputs = OrderedJson::array();
   for (const OutputAccuracy& output : report.outputs.rows) {
     const Difference& difference = output.difference;
     outputs.push_back(
         {{"name", output.name},
          {"error", difference.error()},
-         {"sqnr_db", difference.shapes_fit ? Json(difference.deviation.sqnr()) : Json()},
-         {"top1_agreement", output.looks_like_scores ? Json(output.metrics.mean(Metric::kTop1Match)) : Json()}});
+         {"sqnr_db", difference.shapes_fit ? OrderedJson(difference.deviation.sqnr()) : OrderedJson()},
+         {"top1_agreement",
+          output.looks_like_scores ? OrderedJson(output.metrics.mean(Metric::kTop1Match)) : OrderedJson()}});
   }
   return serialize({{"input", report.input},
                     {"output", report.output},
@@ -157,27 +160,27 @@ std::string format_json(const QuantizationReport& report) {
 }
 
 std::string format_json(const CompareReport& report) {
-  Json json = {{"agree", first_departure(report.outputs) == nullptr},
-               {"samples", report.samples},
-               {"drawn", report.is_drawn},
-               {"outputs", judged_json(report.outputs)}};
+  OrderedJson json = {{"agree", first_departure(report.outputs) == nullptr},
+                      {"samples", report.samples},
+                      {"drawn", report.is_drawn},
+                      {"outputs", judged_json(report.outputs)}};
   if (report.layers) {
     const JudgedTensor* first = first_departure(*report.layers);
     json["layers"] = judged_json(*report.layers);
-    json["first_departure"] = first != nullptr ? Json(first->name_a) : Json();
+    json["first_departure"] = first != nullptr ? OrderedJson(first->name_a) : OrderedJson();
   }
   return serialize(json);
 }
 
 std::string format_json(const Inspection& inspection) {
   const Module& module = inspection.module;
-  Json json = {{"format", inspection.format == Format::kTflite ? "tflite" : "circle"},
-               {"file_bytes", inspection.file_bytes},
-               {"description", module.description},
-               {"subgraphs", Json::array()},
-               {"signatures", Json::array()},
-               {"metadata", Json::array()},
-               {"totals", totals_json(inspection)}};
+  OrderedJson json = {{"format", inspection.format == Format::kTflite ? "tflite" : "circle"},
+                      {"file_bytes", inspection.file_bytes},
+                      {"description", module.description},
+                      {"subgraphs", OrderedJson::array()},
+                      {"signatures", OrderedJson::array()},
+                      {"metadata", OrderedJson::array()},
+                      {"totals", totals_json(inspection)}};
   for (const Graph& graph : module.graphs) json["subgraphs"].push_back(graph_json(graph));
   for (const Signature& signature : module.signatures) {
     json["signatures"].push_back({{"key", signature.key},
@@ -193,7 +196,7 @@ std::string format_json(const Inspection& inspection) {
 }
 
 std::string format_json(std::span<const BackendStatus> backends) {
-  Json json = Json::array();
+  OrderedJson json = OrderedJson::array();
   for (const auto& [name, is_available, description] : backends)
     json.push_back({{"name", name}, {"available", is_available}, {"description", description}});
   return serialize(json);
@@ -209,23 +212,24 @@ std::string format_json(const codegen::Code& code, const std::filesystem::path& 
 }
 
 std::string format_json(const Benchmark& benchmark) {
-  Json json = {{"model", benchmark.model},
-               {"backend", benchmark.backend},
-               {"instruction_set", benchmark.instruction_set.empty() ? Json() : Json(benchmark.instruction_set)},
-               {"threads", benchmark.threads},
-               {"precision", benchmark.precision == Precision::kFast ? "fast" : "exact"},
-               {"load_ms", benchmark.load},
-               {"first_run_ms", benchmark.first_run},
-               {"runs", benchmark.run.runs},
-               {"min_ms", benchmark.run.min},
-               {"p10_ms", benchmark.run.p10},
-               {"median_ms", benchmark.run.median},
-               {"p90_ms", benchmark.run.p90},
-               {"max_ms", benchmark.run.max},
-               {"arena_bytes", benchmark.arena_bytes},
-               {"peak_memory_bytes", benchmark.peak_memory_bytes}};
+  OrderedJson json = {
+      {"model", benchmark.model},
+      {"backend", benchmark.backend},
+      {"instruction_set", benchmark.instruction_set.empty() ? OrderedJson() : OrderedJson(benchmark.instruction_set)},
+      {"threads", benchmark.threads},
+      {"precision", benchmark.precision == Precision::kFast ? "fast" : "exact"},
+      {"load_ms", benchmark.load},
+      {"first_run_ms", benchmark.first_run},
+      {"runs", benchmark.run.runs},
+      {"min_ms", benchmark.run.min},
+      {"p10_ms", benchmark.run.p10},
+      {"median_ms", benchmark.run.median},
+      {"p90_ms", benchmark.run.p90},
+      {"max_ms", benchmark.run.max},
+      {"arena_bytes", benchmark.arena_bytes},
+      {"peak_memory_bytes", benchmark.peak_memory_bytes}};
   if (benchmark.profile) {
-    json["steps"] = Json::array();
+    json["steps"] = OrderedJson::array();
     for (const StepProfile& row : *benchmark.profile) json["steps"].push_back(step_json(row));
   }
   return serialize(json);

@@ -46,7 +46,7 @@ void read_entry(const Json& entry, const LayerTest& has_layer, std::vector<Layer
   all.insert(all.end(), layers.begin(), layers.end());
 }
 
-std::string describe_types(std::span<const DataType> each, DataType all) {
+std::string describe_edge_types(std::span<const DataType> each, DataType all) {
   std::vector<std::string> names(each.size());
   std::ranges::transform(each, names.begin(), [](DataType type) { return setting_name(type); });
   return each.empty() ? setting_name(all) : join(names, ",");
@@ -133,8 +133,8 @@ std::string describe_settings(const QuantizeOptions& options, std::span<const Da
   if (weights != options.type) parts[0] += fmt::format(" with {} weights", setting_name(weights));
   if (weights != DataType::kFloat16) parts.push_back("one scale a " + setting_name(options.granularity));
   if (!is_float) parts.push_back(describe_ranges(options));
-  parts.push_back(describe_types(input_types, options.input_type.value_or(options.type)) + " inputs");
-  parts.push_back(describe_types(output_types, options.output_type.value_or(options.type)) + " outputs");
+  parts.push_back(describe_edge_types(input_types, options.input_type.value_or(options.type)) + " inputs");
+  parts.push_back(describe_edge_types(output_types, options.output_type.value_or(options.type)) + " outputs");
   if (!options.equalize) parts.emplace_back("no equalisation");
   if (!options.correct_bias) parts.emplace_back("no bias correction");
   if (!options.compensate_rounding) parts.emplace_back("no compensation");

@@ -100,7 +100,9 @@ def test_a_32_bit_process_refuses_4_gib_that_would_wrap_to_nothing(tmp_path, siz
     for _ in range(count - 1):
         tiles.append(net.op("REVERSE_V2", [tiles[-1], net.ints([0])]))
     (tmp_path / "model").write_bytes(net.finish(net.op("SUM", [net.op("ADD_N", tiles * 2), net.ints([0])])))
-    done = subprocess.run([*COMMANDS["portable"], tmp_path / "model", tmp_path, "exact"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*COMMANDS["portable"], tmp_path / "model", tmp_path, "exact"], capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert "the limit of a 32-bit process is 1024 MiB" in done.stderr
 

@@ -31,5 +31,4 @@ set(slow_families convolution.cc fully_connected.cc)
 list(TRANSFORM slow_families PREPEND ${PROJECT_SOURCE_DIR}/src/ops/families/)
 set_source_files_properties(${slow_families} TARGET_DIRECTORY hone_runtime PROPERTIES COMPILE_OPTIONS -O1)
 
-hone_precompile(hone_runtime)
-hone_precompile(hone_kernel_tests <gmock/gmock.h>)
+hone_unite(hone_kernel_tests)

@@ -24,7 +24,7 @@ Module draw_network(RandomNet& net) {
   return net.finish({net.depthwise(tensor), other, net.mean(tensor)});
 }
 
-Buffer run(const Model& model, const Buffer& input, int threads) {
+Buffer run_alone(const Model& model, const Buffer& input, int threads) {
   Engine engine(model, {.threads = threads});
   std::ranges::copy(input, engine.input(0).begin());
   engine.run();
@@ -41,9 +41,9 @@ TEST(Threads, EnginesWithPoolsOfTheirOwnShareAModel) {
     const Module module = draw_network(net);
     const Buffer input = net.random_bytes(module.main().tensors[module.main().inputs[0]]);
     const Model shared = ModelAccess::wrap(module);
-    std::array results = {std::async(std::launch::async, run, shared, input, 2),
-                          std::async(std::launch::async, run, shared, input, 3)};
-    const Buffer alone = run(ModelAccess::wrap(module), input, 1);
+    std::array results = {std::async(std::launch::async, run_alone, shared, input, 2),
+                          std::async(std::launch::async, run_alone, shared, input, 3)};
+    const Buffer alone = run_alone(ModelAccess::wrap(module), input, 1);
     for (std::future<Buffer>& result : results) EXPECT_TRUE(result.get() == alone) << "seed " << seed;
   }
 }

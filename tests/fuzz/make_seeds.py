@@ -38,8 +38,9 @@ TESTS = """
 SAVED_MODEL_FILES = ("saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001")
 OTHER_CONFIGS = (
     "[partition]\nbackends=cpu,npu\ndefault=cpu\ncomply=opcode\n[OPCODE]\nADD=npu\n",
-    '{"source": {"file": "a", "inputs": ["x"], "outputs": ["y"]}, "parts": [{"file": "b", "inputs": [], "outputs": []}]}',
-    'from onelib import argumentparse\ndef command_schema():\n  parser = argumentparse.ArgumentParser()\n'
+    '{"source": {"file": "a", "inputs": ["x"], "outputs": ["y"]},'
+    ' "parts": [{"file": "b", "inputs": [], "outputs": []}]}',
+    "from onelib import argumentparse\ndef command_schema():\n  parser = argumentparse.ArgumentParser()\n"
     '  parser.add_argument("npu", action=argumentparse.DriverName)\n'
     '  parser.add_argument("-o", "--out", action=argumentparse.NormalOption, dtype=bool)\n  return parser\n',
 )

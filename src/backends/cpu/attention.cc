@@ -11,7 +11,7 @@ namespace hone::cpu {
 namespace {
 
 /// Whole tiles of every instruction set.
-constexpr int kChunkRows = 24;
+constexpr int kChunkQueries = 24;
 
 /// The weights' channels are `across` apart, and the values of one channel `along`.
 DenseProduct product_of(int channels, int depth, std::int64_t across, std::int64_t along, const KernelTable& kernels) {
@@ -27,7 +27,7 @@ class Heads {
         values_(product_of(layer.value_depth, layer.keys, layer.value.column_stride, layer.value.row_stride, kernels)),
         // An odd number of cache lines spreads the rows over the cache's sets.
         score_stride_((divide_up<std::ptrdiff_t>(layer.keys, 16) | 1) * 64) {
-    const std::int64_t rows = std::min(kChunkRows, layer.queries);
+    const std::int64_t rows = std::min(kChunkQueries, layer.queries);
     scratch_.add(static_cast<std::int64_t>(keys_.packed_bytes()));
     values_at_ = scratch_.add(static_cast<std::int64_t>(values_.packed_bytes()));
     scores_at_ = scratch_.add(rows * score_stride_);
@@ -63,9 +63,9 @@ class Heads {
     values_.pack(band.operands.in<float>(2) + layer_.value.starts[band.image], band.scratch + values_at_);
     const Target scores{band.scratch + scores_at_, score_stride_};
     const Target sums{band.scratch + spare_at_, std::ptrdiff_t{4} * layer_.value_depth};
-    std::array<float, kChunkRows> reciprocals;
-    for (int first = band.rows.begin; first < band.rows.end; first += kChunkRows) {
-      const Interval rows{first, std::min(first + kChunkRows, band.rows.end)};
+    std::array<float, kChunkQueries> reciprocals;
+    for (int first = band.rows.begin; first < band.rows.end; first += kChunkQueries) {
+      const Interval rows{first, std::min(first + kChunkQueries, band.rows.end)};
       keys_.multiply(band.scratch, dense_rows(band, 0, layer_.query, rows, layer_.depth), rows.size(), scores);
       const Source mask = layer_.mask.starts.empty() ? Source() : dense_rows(band, 3, layer_.mask, rows, layer_.keys);
       kernels_.exponentiate_scores(

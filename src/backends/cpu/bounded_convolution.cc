@@ -18,7 +18,7 @@ namespace {
 
 /// A chunk has so many pixels that it pays for fetching the weights, and so few that their sums stay in the first
 /// cache.
-constexpr int kChunkPixels = 200;
+constexpr int kBoundedChunkPixels = 200;
 /// With fewer, the weights cannot be widened in time if it comes to that.
 constexpr int kLeastPixels = 13;
 /// Small inputs lie about their zero point, so that must itself be small, as an unsigned or as a signed byte.
@@ -56,7 +56,7 @@ class BoundedConvolution {
         requantizer_(*linear.quantization, linear.node.output().type, kernels_),
         run_offsets_(staging_.run_offsets(linear.adjacent_taps())),
         groups_(panels_.runs * panels_.run_groups),
-        chunk_rows_(std::min(std::max(kChunkPixels / output_.width, linear.least_rows()), output_.height)) {
+        chunk_rows_(std::min(std::max(kBoundedChunkPixels / output_.width, linear.least_rows()), output_.height)) {
     WeightMatrix matrix = linear.weights(linear.adjacent_taps());
     matrix.pixel_zero_point = staging_.zero();
     matrix.byte_shift = byte_shift(linear);
@@ -251,7 +251,7 @@ bool can_bound_sums(const LinearLayer& linear, const KernelTable& kernels) {
   if (std::int64_t{linear.depth} * linear.taps() < kLeastWindow) return false;
   // Positions within a chunk are ints.
   const Window& window = linear.window;
-  const double chunk_bytes = (kChunkPixels * 1.0 * window.y.stride + 2.0 * window.y.extent()) *
+  const double chunk_bytes = (kBoundedChunkPixels * 1.0 * window.y.stride + 2.0 * window.y.extent()) *
                              (window.x.input + window.x.padding + window.x.padding_after()) * linear.depth *
                              linear.taps();
   return linear.depth % 8 == 0 && linear.pixels() >= kLeastPixels && chunk_bytes < 0x1p30;

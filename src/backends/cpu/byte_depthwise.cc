@@ -12,7 +12,7 @@ namespace {
 /// A float holds every sum of this many products of a byte and a 9-bit weight exactly.
 constexpr int kMostTaps = (1 << 24) / (128 * 255);
 /// The rows that each block of channels passes over, which should stay in the second cache for the next block.
-constexpr std::int64_t kChunkBytes = 192 << 10;
+constexpr std::int64_t kDepthwiseChunkBytes = 192 << 10;
 /// Each chunk widens again the rows that it shares with the one before. In a chain, smaller rings make up for more of
 /// that.
 constexpr int kLeastChunkRows = 8;
@@ -44,7 +44,8 @@ class ByteDepthwise {
     const std::int64_t row_bytes = output_.row_bytes() + linear.input.row_bytes() * window_.y.stride;
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(
         round_up<std::int64_t>(
-            std::max<std::int64_t>(kChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())), kQuadRows),
+            std::max<std::int64_t>(kDepthwiseChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())),
+            kQuadRows),
         output_.height));
     const std::int64_t needed = window_.y.needs({0, chunk_rows_}).size();
     rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));

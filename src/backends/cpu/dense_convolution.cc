@@ -12,9 +12,9 @@ namespace hone::cpu {
 namespace {
 
 /// The input and output of the rows that are done at once, which share the second cache with a panel.
-constexpr std::int64_t kChunkBytes = 128 << 10;
+constexpr std::int64_t kDenseChunkBytes = 128 << 10;
 /// With fewer pixels than this, fetching the weights again for each chunk costs more than the cache saves.
-constexpr int kLeastChunkPixels = 96;
+constexpr int kLeastDensePixels = 96;
 /// The 32-bit sums that should still be in the first cache when they are requantised.
 constexpr int kSumBytes = 12 << 10;
 /// Up to this many pixels, fetching half as many bytes of weights gains more than widening them costs.
@@ -79,8 +79,8 @@ class DenseConvolution {
  private:
   void plan_chunks(int least_rows) {
     const std::int64_t bytes_per_row = staging_.row_bytes() * staging_.staged_window().y.stride + output_.row_bytes();
-    const std::int64_t rows = std::max<std::int64_t>(kChunkBytes / bytes_per_row,
-                                                     std::max(divide_up(kLeastChunkPixels, output_.width), least_rows));
+    const std::int64_t rows = std::max<std::int64_t>(kDenseChunkBytes / bytes_per_row,
+                                                     std::max(divide_up(kLeastDensePixels, output_.width), least_rows));
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
     staged_at_ = scratch_.add(stages_ ? staging_.bytes_for(chunk_rows_) + kRunSlackBytes : 0);
     pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));

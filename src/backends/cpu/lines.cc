@@ -12,7 +12,7 @@ namespace hone::cpu {
 namespace {
 
 /// The epilogue finds this much of the output still in the first cache.
-constexpr int kChunkBytes = 16 << 10;
+constexpr int kLinesChunkBytes = 16 << 10;
 
 /// On shorter lines of bytes, the calls of a softmax cost more than their vectors save.
 constexpr int kLeastByteLine = 16;
@@ -24,7 +24,7 @@ Layer line_layer(std::string name, const NodeView& node, int width, int effort, 
                  const LineKernel& kernel) {
   const auto lines = static_cast<int>(node.output().elements() / width);
   const Frame output{1, lines, 1, width, static_cast<int>(element_size(node.output().type))};
-  const auto chunk = static_cast<int>(divide_up<std::int64_t>(kChunkBytes, output.pixel_bytes()));
+  const auto chunk = static_cast<int>(divide_up<std::int64_t>(kLinesChunkBytes, output.pixel_bytes()));
   return {.kernel = std::move(name),
           .input = {1, lines, 1, width, static_cast<int>(element_size(node.input(0).type))},
           .output = output,

@@ -45,7 +45,7 @@ struct Sizes {
   std::vector<std::int64_t> rights = {0};
 };
 
-std::optional<LinearQuantization> quantization_of(const NodeView& node) {
+std::optional<LinearQuantization> product_quantization(const NodeView& node) {
   if (node.output().type == DataType::kFloat32) return std::nullopt;
   return node.op() == Op::FULLY_CONNECTED ? LinearQuantization(node) : LinearQuantization::of_matmul(node);
 }
@@ -154,7 +154,7 @@ std::optional<Layer> matmul_layer(const NodeView& node, const Toolkit& toolkit) 
   const DataType type = node.output().type;
   if (type != DataType::kFloat32 && type != DataType::kInt8) return std::nullopt;
   if (node.input(1).type != type) return is_packable(node.input(1)) ? hybrid_layer(node, toolkit) : std::nullopt;
-  return MatMul::as_layer(std::make_shared<const MatMul>(node, quantization_of(node), toolkit), node.input(0));
+  return MatMul::as_layer(std::make_shared<const MatMul>(node, product_quantization(node), toolkit), node.input(0));
 }
 
 }  // namespace hone::cpu

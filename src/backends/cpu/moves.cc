@@ -10,7 +10,7 @@ namespace hone::cpu {
 namespace {
 
 /// What is written in one go stays in the first cache, for the next pass over it.
-constexpr std::int64_t kChunkBytes = 16 << 10;
+constexpr std::int64_t kMoveChunkBytes = 16 << 10;
 /// A transpose reads whole cache lines if it takes this many rows at once.
 constexpr int kTransposedRows = 64;
 
@@ -53,7 +53,8 @@ Frame frame_of(const Shape& whole, int channel_axes, int element_bytes) {
 /// `write(rows, band)` fills some rows, at least `least_rows` at once.
 template <class Write>
 Layer move_layer(const char* name, const Tensor& source, const Frame& output, int least_rows, const Write& write) {
-  const int chunk = std::max(static_cast<int>(divide_up<std::int64_t>(kChunkBytes, output.row_bytes())), least_rows);
+  const int chunk =
+      std::max(static_cast<int>(divide_up<std::int64_t>(kMoveChunkBytes, output.row_bytes())), least_rows);
   return {.kernel = name,
           .input = {1, 1, 1, static_cast<int>(source.elements()), output.element_bytes},
           .output = output,

@@ -9,7 +9,7 @@
 namespace hone::cpu {
 namespace {
 
-constexpr int kChunkPixels = 256;
+constexpr int kNarrowChunkPixels = 256;
 
 /// For each run and each vector along it, that vector of every channel.
 const float* pack(const LinearLayer& linear, const Toolkit& toolkit) {
@@ -45,7 +45,8 @@ bool is_narrow(const LinearLayer& linear, const KernelTable& kernels) {
 Layer narrow_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   const Staging staging(linear.window, linear.input, Operand::kFloat, {}, true, toolkit.kernels);
   const Frame output = linear.output;
-  const int chunk_rows = std::min(std::max(divide_up(kChunkPixels, output.width), linear.least_rows()), output.height);
+  const int chunk_rows =
+      std::min(std::max(divide_up(kNarrowChunkPixels, output.width), linear.least_rows()), output.height);
   ScratchLayout scratch;
   scratch.add(staging.bytes_for(chunk_rows));
   const std::size_t pixels_at = scratch.add(std::int64_t{chunk_rows} * output.width * static_cast<int>(sizeof(void*)));

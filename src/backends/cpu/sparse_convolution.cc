@@ -13,9 +13,9 @@ namespace {
 
 constexpr int kBlockBytes = 24 << 10;
 /// The input, masks and sums of a chunk, which should stay in the second cache.
-constexpr std::int64_t kChunkBytes = 256 << 10;
+constexpr std::int64_t kSparseChunkBytes = 256 << 10;
 /// Each block of weights is fetched once for a chunk, which has at least this many pixels.
-constexpr int kLeastChunkPixels = 100;
+constexpr int kLeastSparsePixels = 100;
 /// With fewer sums the multipliers wait for them, and with less depth the sums are only loaded and stored.
 constexpr int kLeastVectors = 7;
 constexpr int kLeastDepth = 32;
@@ -46,7 +46,7 @@ class SparseConvolution {
     }
 
     const std::int64_t pixel_bytes = linear.input.pixel_bytes() + output_.pixel_bytes();
-    const std::int64_t pixels = std::max<std::int64_t>(kChunkBytes / pixel_bytes, kLeastChunkPixels);
+    const std::int64_t pixels = std::max<std::int64_t>(kSparseChunkBytes / pixel_bytes, kLeastSparsePixels);
     chunk_rows_ =
         static_cast<int>(std::min<std::int64_t>(divide_up<std::int64_t>(pixels, output_.width), output_.height));
     const std::int64_t chunk = std::int64_t{chunk_rows_} * output_.width;

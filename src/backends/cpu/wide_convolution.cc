@@ -14,7 +14,7 @@ namespace {
 
 /// 2^15 * 2^7 * 504 is below 2^31.
 constexpr int kLongestRun = 504;
-constexpr int kChunkPixels = 48;
+constexpr int kWideChunkPixels = 48;
 
 class WideConvolution {
  public:
@@ -67,9 +67,9 @@ class WideConvolution {
       panels.pack(matrix, target);
     });
     row_bytes_ = std::ptrdiff_t{2} * runs * run_length_ + kRunSlackBytes;
-    rows_at_ = scratch_.add(kChunkPixels * row_bytes_);
-    sums_at_ = scratch_.add(std::int64_t{4} * kChunkPixels * panels.width);
-    totals_at_ = scratch_.add(std::int64_t{8} * kChunkPixels * panels.width);
+    rows_at_ = scratch_.add(kWideChunkPixels * row_bytes_);
+    sums_at_ = scratch_.add(std::int64_t{4} * kWideChunkPixels * panels.width);
+    totals_at_ = scratch_.add(std::int64_t{8} * kWideChunkPixels * panels.width);
   }
 
   /// Calls `visit(tap, pixel)` for the taps of a window that lie inside the image.
@@ -113,10 +113,10 @@ class WideConvolution {
     const Panels& panels = panels_.value();  // NOLINT(*-unchecked-optional-access): all but a depthwise layer has them.
     const auto* sums = reinterpret_cast<const std::int32_t*>(band.scratch + sums_at_);
     auto* totals = reinterpret_cast<std::int64_t*>(band.scratch + totals_at_);
-    std::array<const std::byte*, kChunkPixels> rows{};
+    std::array<const std::byte*, kWideChunkPixels> rows{};
     const int pixels = band.rows.size() * output_.width;
-    for (int first = 0; first < pixels; first += kChunkPixels) {
-      const int count = std::min(kChunkPixels, pixels - first);
+    for (int first = 0; first < pixels; first += kWideChunkPixels) {
+      const int count = std::min(kWideChunkPixels, pixels - first);
       for (int index = 0; index < count; ++index) {
         std::byte* row = band.scratch + rows_at_ + index * row_bytes_;
         rows[index] = row;

@@ -16,6 +16,8 @@ namespace hone::onnx {
 
 using namespace build;  // NOLINT(google-build-using-namespace): the vocabulary of every translation.
 
+inline constexpr DataType kInt32 = DataType::kInt32;
+inline constexpr DataType kInt64 = DataType::kInt64;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A node, with its inputs translated.

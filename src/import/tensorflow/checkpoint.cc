@@ -10,6 +10,14 @@
 #include "import/tensorflow/graph_def.h"
 
 namespace hone::tensorflow {
+
+/// Where a slice of a variable lies along one axis.
+struct Extent {
+  std::int64_t start = 0;
+  /// -1 for the whole axis.
+  std::int64_t length = -1;
+};
+
 namespace {
 
 void require_sound(bool condition) { require(condition, "the file is damaged or cut short"); }
@@ -86,12 +94,6 @@ void for_each_record(std::string_view block, const std::function<void(const std:
     visit(key, take(block, size));
   }
 }
-
-struct Extent {
-  std::int64_t start = 0;
-  /// -1 for the whole axis.
-  std::int64_t length = -1;
-};
 
 std::vector<Extent> read_extents(std::string_view message) {
   std::vector<Extent> extents;

@@ -110,7 +110,7 @@ class QuantizedHardSwish {
 
 Kernel quantized_hard_swish(const NodeView& node) { return map_integers(node, QuantizedHardSwish(node)); }
 
-Operator declare(Op code, OptionTable options, std::vector<Variant> variants) {
+Operator declare_activation(Op code, OptionTable options, std::vector<Variant> variants) {
   return {.code = code,
           .options = std::move(options),
           .variants = std::move(variants),
@@ -121,7 +121,7 @@ Operator declare(Op code, OptionTable options, std::vector<Variant> variants) {
 Operator declare_relu(Op code, std::initializer_list<TypeVersion> quantized) {
   std::vector<Variant> variants = for_each_type(quantized, {same}, {same}, quantized_relu);
   variants.insert(variants.begin(), {{f32}, {f32}, 1, float_relu});
-  return declare(code, {}, std::move(variants));
+  return declare_activation(code, {}, std::move(variants));
 }
 
 template <float (*Function)(float)>
@@ -146,22 +146,23 @@ std::vector<Operator> activation_operators() {
       declare_relu(Op::RELU_0_TO_1, {{u8 | i8}}),
       declare_squashing<logistic>(Op::LOGISTIC, 1.0F / 256, -128),
       declare_squashing<hyperbolic_tangent>(Op::TANH, 1.0F / 128, 0),
-      declare(Op::HARD_SWISH, {91},
-              {{{f32}, {f32}, 1, float_function<hard_swish>},
-               {{u8}, {u8}, 1, quantized_hard_swish},
-               {{i8}, {i8}, 1, quantized_hard_swish}}),
-      declare(Op::ELU, {}, {{{f32}, {f32}, 1, float_function<elu>}, {{i8}, {i8}, 1, quantized_function<elu>}}),
-      declare(Op::GELU, {116, {{0, opt::approximate}}},
-              {{{f32}, {f32}, 1, gelu},
-               {{f16}, {f16}, 3, via_float32},
-               {{u8}, {u8}, 2, gelu},
-               {{i8}, {i8}, 2, gelu},
-               {{i16}, {i16}, 2, gelu}}),
-      declare(Op::LEAKY_RELU, {75, {{0, opt::alpha}}},
-              {{{f32}, {f32}, 1, float_leaky_relu},
-               {{u8}, {u8}, 1, quantized_leaky_relu},
-               {{i8}, {i8}, 1, quantized_leaky_relu},
-               {{i16}, {i16}, 2, quantized_leaky_relu}}),
+      declare_activation(Op::HARD_SWISH, {91},
+                         {{{f32}, {f32}, 1, float_function<hard_swish>},
+                          {{u8}, {u8}, 1, quantized_hard_swish},
+                          {{i8}, {i8}, 1, quantized_hard_swish}}),
+      declare_activation(Op::ELU, {},
+                         {{{f32}, {f32}, 1, float_function<elu>}, {{i8}, {i8}, 1, quantized_function<elu>}}),
+      declare_activation(Op::GELU, {116, {{0, opt::approximate}}},
+                         {{{f32}, {f32}, 1, gelu},
+                          {{f16}, {f16}, 3, via_float32},
+                          {{u8}, {u8}, 2, gelu},
+                          {{i8}, {i8}, 2, gelu},
+                          {{i16}, {i16}, 2, gelu}}),
+      declare_activation(Op::LEAKY_RELU, {75, {{0, opt::alpha}}},
+                         {{{f32}, {f32}, 1, float_leaky_relu},
+                          {{u8}, {u8}, 1, quantized_leaky_relu},
+                          {{i8}, {i8}, 1, quantized_leaky_relu},
+                          {{i16}, {i16}, 2, quantized_leaky_relu}}),
       {.code = Op::PRELU,
        .inputs = {2},
        .shape = broadcast_shape,

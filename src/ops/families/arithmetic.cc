@@ -76,8 +76,8 @@ Kernel add_all(const NodeView& node) {
 }
 
 template <class Operation, class Quantized>
-Operator declare(Op code, const OptionTable& options, int int16_version, int int64_version,
-                 const std::vector<Variant>& others = {}) {
+Operator declare_arithmetic(Op code, const OptionTable& options, int int16_version, int int64_version,
+                            const std::vector<Variant>& others = {}) {
   std::vector<Variant> variants = {{{f32}, {f32}, 1, float_arithmetic<Operation>},
                                    {{i32}, {i32}, 1, integer_arithmetic<Operation, std::int32_t>},
                                    {{i64}, {i64}, int64_version, integer_arithmetic<Operation, std::int64_t>},
@@ -102,10 +102,11 @@ Operator declare(Op code, const OptionTable& options, int int16_version, int int
 
 std::vector<Operator> arithmetic_operators() {
   return {
-      declare<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, opt::power_of_two_int16}}}, 3, 4,
-                                         {{{f16}, {f16}, 6, via_float32}}),
-      declare<std::minus<>, QuantizedSum>(Op::SUB, {28, {{0, opt::activation}, {1, opt::power_of_two_int16}}}, 5, 4),
-      declare<std::multiplies<>, QuantizedProduct>(
+      declare_arithmetic<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, opt::power_of_two_int16}}},
+                                                    3, 4, {{{f16}, {f16}, 6, via_float32}}),
+      declare_arithmetic<std::minus<>, QuantizedSum>(Op::SUB,
+                                                     {28, {{0, opt::activation}, {1, opt::power_of_two_int16}}}, 5, 4),
+      declare_arithmetic<std::multiplies<>, QuantizedProduct>(
           Op::MUL, {21, {{0, opt::activation}}}, 4, 5,
           {{{c64}, {c64}, 6, complex_product},
            {{u32}, {u32}, 7, integer_arithmetic<std::multiplies<>, std::uint32_t>},

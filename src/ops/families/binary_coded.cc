@@ -31,7 +31,7 @@ std::span<const std::int32_t> clusters_of(const NodeView& node, const Tensor& sc
 
 int scales_input(const NodeView& node) { return node.op() == Op::BCQ_GATHER ? 0 : 1; }
 
-Shapes product_shape(const ShapeContext& context) {
+Shapes coded_product_shape(const ShapeContext& context) {
   const BinaryCodes codes(context);
   const Shape& input = context.shape(0, 2);
   unify_sizes(input[0], codes.columns, "the first size of the input and the hidden size");
@@ -39,7 +39,7 @@ Shapes product_shape(const ShapeContext& context) {
   return {{codes.rows(), input[1]}};
 }
 
-Kernel product(const NodeView& node) {
+Kernel coded_product(const NodeView& node) {
   const BinaryCodes codes(node);
   return [codes, batches = node.output().shape[1], bounds = float_bounds(node.option(opt::activation)),
           weights = std::vector<float>(codes.columns)](const Operands& io) mutable {
@@ -66,7 +66,7 @@ Shapes gathered_shape(const ShapeContext& context) {
   return {shape};
 }
 
-Kernel gather(const NodeView& node) {
+Kernel coded_gather(const NodeView& node) {
   const BinaryCodes codes(node);
   return [codes, type = node.input(2).type, count = node.input(2).elements(),
           takes_rows = resolve_axis(node.option(opt::axis), 2) == 0,
@@ -117,14 +117,14 @@ std::vector<Operator> binary_coded_operators() {
   return {{.code = Op::BCQ_FULLY_CONNECTED,
            .options = {253, {{0, opt::weights_hidden_size}, {1, opt::activation}}},
            .inputs = {3, 5},
-           .shape = product_shape,
-           .variants = {{{f32, f32, i32, f32, i32}, {f32}, 1, product}},
+           .shape = coded_product_shape,
+           .variants = {{{f32, f32, i32, f32, i32}, {f32}, 1, coded_product}},
            .multiply_adds = [](const NodeView& node) { return node.output().elements() * node.input(0).shape[0]; }},
           {.code = Op::BCQ_GATHER,
            .options = {252, {{0, opt::input_hidden_size}, {1, opt::axis}}},
            .inputs = {4},
            .shape = gathered_shape,
-           .variants = {{{f32, i32, any_index, i32}, {f32}, 1, gather}}}};
+           .variants = {{{f32, i32, any_index, i32}, {f32}, 1, coded_gather}}}};
 }
 
 }  // namespace hone

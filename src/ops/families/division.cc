@@ -98,7 +98,7 @@ Kernel angle(const NodeView& node) {
 }
 
 /// One whose 8-bit form can fail is not called elementwise: a table of it would try divisors that never occur.
-Operator declare(Op code, OptionTable options, std::vector<Variant> variants, bool is_elementwise) {
+Operator declare_division(Op code, OptionTable options, std::vector<Variant> variants, bool is_elementwise) {
   return {.code = code,
           .options = std::move(options),
           .inputs = {2},
@@ -111,30 +111,31 @@ Operator declare(Op code, OptionTable options, std::vector<Variant> variants, bo
 
 std::vector<Operator> division_operators() {
   return {
-      declare(Op::DIV, {29, {{0, opt::activation}}},
-              {{{f32}, {f32}, 1, float_divide},
-               {{i32}, {i32}, 1, int32_divide},
-               {{u8}, {u8}, 1, quantized_divide},
-               {{i8}, {i8}, 1, quantized_divide},
-               {{i16}, {i16}, 1, quantized_divide}},
-              true),
-      declare(Op::FLOOR_DIV, {65},
-              {{{f32}, {f32}, 2, float_floor_divide},
-               {{i32}, {i32}, 1, on_integers<floor_quotient>},
-               {{i8}, {i8}, 3, on_integers<floor_quotient>},
-               {{i16}, {i16}, 3, on_integers<floor_quotient>}},
-              false),
-      declare(Op::FLOOR_MOD, {72},
-              {{{f32}, {f32}, 1, float_floor_remainder},
-               {{i32}, {i32}, 1, on_integers<floor_remainder>},
-               {{i64}, {i64}, 1, on_integers<floor_remainder>},
-               {{i8}, {i8}, 2, on_integers<floor_remainder>},
-               {{i16}, {i16}, 2, on_integers<floor_remainder>}},
-              false),
-      declare(Op::POW, {56}, {{{f32}, {f32}, 1, float_power}, {{i32}, {i32}, 1, on_integers<integer_power>}}, true),
-      declare(Op::ATAN2, {122},
-              {{{f32}, {f32}, 1, angle<float>}, {{f64}, {f64}, 1, angle<double>}, {{f16}, {f16}, 1, via_float32}},
-              true),
+      declare_division(Op::DIV, {29, {{0, opt::activation}}},
+                       {{{f32}, {f32}, 1, float_divide},
+                        {{i32}, {i32}, 1, int32_divide},
+                        {{u8}, {u8}, 1, quantized_divide},
+                        {{i8}, {i8}, 1, quantized_divide},
+                        {{i16}, {i16}, 1, quantized_divide}},
+                       true),
+      declare_division(Op::FLOOR_DIV, {65},
+                       {{{f32}, {f32}, 2, float_floor_divide},
+                        {{i32}, {i32}, 1, on_integers<floor_quotient>},
+                        {{i8}, {i8}, 3, on_integers<floor_quotient>},
+                        {{i16}, {i16}, 3, on_integers<floor_quotient>}},
+                       false),
+      declare_division(Op::FLOOR_MOD, {72},
+                       {{{f32}, {f32}, 1, float_floor_remainder},
+                        {{i32}, {i32}, 1, on_integers<floor_remainder>},
+                        {{i64}, {i64}, 1, on_integers<floor_remainder>},
+                        {{i8}, {i8}, 2, on_integers<floor_remainder>},
+                        {{i16}, {i16}, 2, on_integers<floor_remainder>}},
+                       false),
+      declare_division(Op::POW, {56}, {{{f32}, {f32}, 1, float_power}, {{i32}, {i32}, 1, on_integers<integer_power>}},
+                       true),
+      declare_division(
+          Op::ATAN2, {122},
+          {{{f32}, {f32}, 1, angle<float>}, {{f64}, {f64}, 1, angle<double>}, {{f16}, {f16}, 1, via_float32}}, true),
   };
 }
 

@@ -70,8 +70,8 @@ Kernel shift_right(const NodeView& node) {
   });
 }
 
-Operator declare(Op code, int tag, std::initializer_list<TypeVersion> versions, TypeSet output, PrepareKernel kernel,
-                 QuantizationRule rule = {}) {
+Operator declare_logic(Op code, int tag, std::initializer_list<TypeVersion> versions, TypeSet output,
+                       PrepareKernel kernel, QuantizationRule rule = {}) {
   return {.code = code,
           .options = {tag},
           .inputs = {2},
@@ -82,12 +82,13 @@ Operator declare(Op code, int tag, std::initializer_list<TypeVersion> versions, 
 }
 
 Operator declare_comparison(Op code, int tag, PrepareKernel kernel, int int16_version, TypeSet others = {}) {
-  return declare(code, tag, {{f32 | f16 | u8 | i32 | i64 | others, 1}, {i8, 2}, {i16, int16_version}}, boolean, kernel);
+  return declare_logic(code, tag, {{f32 | f16 | u8 | i32 | i64 | others, 1}, {i8, 2}, {i16, int16_version}}, boolean,
+                       kernel);
 }
 
 Operator declare_extreme(Op code, PrepareKernel kernel) {
-  return declare(code, 39, {{f32 | f16 | u8 | i32 | i64, 1}, {i8, 2}, {i16, 4}}, same, kernel,
-                 {QuantizationRule::Kind::kPreserved});
+  return declare_logic(code, 39, {{f32 | f16 | u8 | i32 | i64, 1}, {i8, 2}, {i16, 4}}, same, kernel,
+                       {QuantizationRule::Kind::kPreserved});
 }
 
 constexpr TypeSet kBitwise = i8 | u8 | i16 | u16 | i32 | u32;
@@ -104,10 +105,10 @@ std::vector<Operator> logic_operators() {
       declare_comparison(Op::GREATER_EQUAL, 45, compare<std::greater_equal<>>, 3),
       declare_extreme(Op::MAXIMUM, on_numbers<Larger, float>),
       declare_extreme(Op::MINIMUM, on_numbers<Smaller, float>),
-      declare(Op::LOGICAL_AND, 62, {{boolean}}, same, on_truths<std::logical_and<>>),
-      declare(Op::LOGICAL_OR, 60, {{boolean}}, same, on_truths<std::logical_or<>>),
-      declare(Op::BITWISE_XOR, 125, {{kBitwise}}, same, exclusive_or),
-      declare(Op::RIGHT_SHIFT, 126, {{kBitwise}}, same, shift_right),
+      declare_logic(Op::LOGICAL_AND, 62, {{boolean}}, same, on_truths<std::logical_and<>>),
+      declare_logic(Op::LOGICAL_OR, 60, {{boolean}}, same, on_truths<std::logical_or<>>),
+      declare_logic(Op::BITWISE_XOR, 125, {{kBitwise}}, same, exclusive_or),
+      declare_logic(Op::RIGHT_SHIFT, 126, {{kBitwise}}, same, shift_right),
   };
 }
 

@@ -86,60 +86,61 @@ Kernel logical_not(const NodeView& node) {
   return map_elements<std::uint8_t>(node, [](std::uint8_t x) { return x == 0; });
 }
 
-Operator declare(Op code, int tag, std::vector<Variant> variants, Kind kind = Kind::kFloatOnly) {
+Operator declare_math(Op code, int tag, std::vector<Variant> variants, Kind kind = Kind::kFloatOnly) {
   return {
       .code = code, .options = {tag}, .variants = std::move(variants), .quantization = {kind}, .is_elementwise = true};
 }
 
 Operator declare_float(Op code, int tag, PrepareKernel kernel, int float16_version = 1) {
-  return declare(code, tag, {{{f32}, {f32}, 1, kernel}, {{f16}, {f16}, float16_version, via_float32}});
+  return declare_math(code, tag, {{{f32}, {f32}, 1, kernel}, {{f16}, {f16}, float16_version, via_float32}});
 }
 
 }  // namespace
 
 std::vector<Operator> math_operators() {
   return {
-      declare(Op::NEG, 42,
-              {{{f32}, {f32}, 1, float_function<negate>},
-               {{f16}, {f16}, 1, via_float32},
-               {{i8}, {i8}, 1, integer_negate},
-               {{i16}, {i16}, 1, integer_negate},
-               {{i32}, {i32}, 1, integer_negate},
-               {{i64}, {i64}, 1, integer_negate}}),
-      declare(Op::ABS, 78,
-              {{{f32}, {f32}, 1, float_function<absolute>},
-               {{i8}, {i8}, 2, integer_absolute},
-               {{i16}, {i16}, 4, integer_absolute},
-               {{i32}, {i32}, 5, integer_absolute}},
-              Kind::kFree),
-      declare(
+      declare_math(Op::NEG, 42,
+                   {{{f32}, {f32}, 1, float_function<negate>},
+                    {{f16}, {f16}, 1, via_float32},
+                    {{i8}, {i8}, 1, integer_negate},
+                    {{i16}, {i16}, 1, integer_negate},
+                    {{i32}, {i32}, 1, integer_negate},
+                    {{i64}, {i64}, 1, integer_negate}}),
+      declare_math(Op::ABS, 78,
+                   {{{f32}, {f32}, 1, float_function<absolute>},
+                    {{i8}, {i8}, 2, integer_absolute},
+                    {{i16}, {i16}, 4, integer_absolute},
+                    {{i32}, {i32}, 5, integer_absolute}},
+                   Kind::kFree),
+      declare_math(
           Op::SQRT, 0,
           {{{f32}, {f32}, 1, float_function<root>}, {{i8}, {i8}, 2, quantized_root}, {{i16}, {i16}, 2, quantized_root}},
           Kind::kFree),
-      declare(Op::RSQRT, 0,
-              {{{f32}, {f32}, 1, float_function<inverse_root>},
-               {{i8}, {i8}, 2, int8_inverse_root},
-               {{i16}, {i16}, 3, int16_inverse_root}},
-              Kind::kFree),
-      declare(Op::EXP, 33,
-              {{{f32}, {f32}, 1, float_function<exponential>},
-               {{i8}, {i8}, 2, quantized_function<exponential>},
-               {{i16}, {i16}, 2, quantized_function<exponential>}},
-              Kind::kFree),
-      declare(Op::LOG, 0,
-              {{{f32}, {f32}, 1, float_function<logarithm>},
-               {{i8}, {i8}, 2, quantized_logarithm},
-               {{i16}, {i16}, 2, quantized_logarithm}},
-              Kind::kFree),
-      declare(Op::SQUARE, 66, {{{f32}, {f32}, 1, float_function<square>}}),
-      declare(Op::CEIL, 0, {{{f32}, {f32}, 1, float_function<round_upward>}}),
+      declare_math(Op::RSQRT, 0,
+                   {{{f32}, {f32}, 1, float_function<inverse_root>},
+                    {{i8}, {i8}, 2, int8_inverse_root},
+                    {{i16}, {i16}, 3, int16_inverse_root}},
+                   Kind::kFree),
+      declare_math(Op::EXP, 33,
+                   {{{f32}, {f32}, 1, float_function<exponential>},
+                    {{i8}, {i8}, 2, quantized_function<exponential>},
+                    {{i16}, {i16}, 2, quantized_function<exponential>}},
+                   Kind::kFree),
+      declare_math(Op::LOG, 0,
+                   {{{f32}, {f32}, 1, float_function<logarithm>},
+                    {{i8}, {i8}, 2, quantized_logarithm},
+                    {{i16}, {i16}, 2, quantized_logarithm}},
+                   Kind::kFree),
+      declare_math(Op::SQUARE, 66, {{{f32}, {f32}, 1, float_function<square>}}),
+      declare_math(Op::CEIL, 0, {{{f32}, {f32}, 1, float_function<round_upward>}}),
       declare_float(Op::FLOOR, 0, float_function<round_down>),
       declare_float(Op::ROUND, 0, float_function<round_to_even>),
       declare_float(Op::SIN, 0, float_function<sine>, 2),
       declare_float(Op::COS, 84, float_function<cosine>, 2),
-      declare(Op::SIGN, 123,
-              {{{f32}, {f32}, 1, sign<float>}, {{f64}, {f64}, 1, sign<double>}, {{i32}, {i32}, 2, sign<std::int32_t>}}),
-      declare(Op::LOGICAL_NOT, 63, {{{boolean}, {boolean}, 1, logical_not}}),
+      declare_math(
+          Op::SIGN, 123,
+          {{{f32}, {f32}, 1, sign<float>}, {{f64}, {f64}, 1, sign<double>}, {{i32}, {i32}, 2, sign<std::int32_t>}}),
+      declare_math(Op::LOGICAL_NOT, 63, {{{boolean}, {boolean}, 1, logical_not}}),
       {.code = Op::CUSTOM,
        .custom_name = kErf,
        .variants = {{{f32}, {f32}, 1, float_function<error_function>}},

@@ -135,8 +135,8 @@ Kernel extreme(const NodeView& node) {
   });
 }
 
-Operator declare(Op code, std::initializer_list<TypeVersion> versions, PrepareKernel kernel,
-                 Kind kind = Kind::kFloatOnly) {
+Operator declare_reduction(Op code, std::initializer_list<TypeVersion> versions, PrepareKernel kernel,
+                           Kind kind = Kind::kFloatOnly) {
   return {.code = code,
           .options = {27, {{0, opt::keep_dims}}},
           .inputs = {2},
@@ -151,13 +151,15 @@ constexpr TypeSet kPlain = f32 | i32 | i64;
 
 std::vector<Operator> reduction_operators() {
   return {
-      declare(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree),
-      declare(Op::SUM, {{kPlain | u8, 1}, {i8 | i16, 2}}, sum_or_mean, Kind::kFree),
-      declare(Op::REDUCE_PROD, {{kPlain, 1}, {i8 | i16, 2}}, product),
-      declare(Op::REDUCE_MAX, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<true>, Kind::kPreserved),
-      declare(Op::REDUCE_MIN, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<false>, Kind::kPreserved),
-      declare(Op::REDUCE_ANY, {{boolean}}, extreme<true>),
-      declare(Op::REDUCE_ALL, {{boolean}}, extreme<false>),
+      declare_reduction(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree),
+      declare_reduction(Op::SUM, {{kPlain | u8, 1}, {i8 | i16, 2}}, sum_or_mean, Kind::kFree),
+      declare_reduction(Op::REDUCE_PROD, {{kPlain, 1}, {i8 | i16, 2}}, product),
+      declare_reduction(Op::REDUCE_MAX, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<true>,
+                        Kind::kPreserved),
+      declare_reduction(Op::REDUCE_MIN, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<false>,
+                        Kind::kPreserved),
+      declare_reduction(Op::REDUCE_ANY, {{boolean}}, extreme<true>),
+      declare_reduction(Op::REDUCE_ALL, {{boolean}}, extreme<false>),
   };
 }
 

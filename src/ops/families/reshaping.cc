@@ -87,7 +87,7 @@ std::vector<T> permute(const std::vector<T>& values, const std::vector<std::int6
   return result;
 }
 
-Shapes transposed(const ShapeContext& context) {
+Shapes transposed_sizes(const ShapeContext& context) {
   const auto permutation = context.ints(1);
   return {permutation ? permute(context.shape(0), *permutation) : Shape(context.shape(0).size(), kUnknownSize)};
 }
@@ -127,7 +127,7 @@ std::vector<Operator> reshaping_operators() {
       {.code = Op::TRANSPOSE,
        .options = {26},
        .inputs = {2},
-       .shape = transposed,
+       .shape = transposed_sizes,
        .variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 5}}, {same, i32}, transpose),
        .quantization = {Kind::kPreserved},
        .min_version =

@@ -13,15 +13,16 @@ namespace {
 
 using namespace types;
 
-constexpr int kSecondSequence = 9;
+constexpr int kRnnSecondSequence = 9;
 
 /// Which inputs belong to one direction. Its recurrent weights, bias and state follow its weights.
 struct Direction {
   /// A second sequence without weights of its own is the input of the backward direction.
   Direction(const NodeView& node, bool backwards)
       : weights(backwards ? 5 : 1),
-        second_weights(kSecondSequence + (backwards ? 2 : 1)),
-        data(backwards && node.has_input(kSecondSequence) && !node.has_input(second_weights) ? kSecondSequence : 0) {}
+        second_weights(kRnnSecondSequence + (backwards ? 2 : 1)),
+        data(backwards && node.has_input(kRnnSecondSequence) && !node.has_input(second_weights) ? kRnnSecondSequence
+                                                                                                : 0) {}
 
   int weights;
   int second_weights;
@@ -34,22 +35,24 @@ struct Direction {
 std::int32_t check_direction(const ShapeContext& context, bool backwards) {
   const Direction at(context, backwards);
   const Sequence sequence(context.shape(0, context.op() == Op::RNN ? 2 : 3), context.option(opt::time_major));
-  check_second_sequence(context, kSecondSequence);
+  check_second_sequence(context, kRnnSecondSequence);
   check_operand(context, at.weights, {kUnknownSize, context.shape(at.data).back()});
   const std::int32_t units = context.shape(at.weights)[0];
   check_operand(context, at.recurrent, {units, units});
   check_operand(context, at.bias, {units});
   check_state(context, at.state, sequence.batches, units);
   if (context.has_input(at.second_weights)) {
-    require(context.has_input(kSecondSequence), "it has weights for a second sequence, but no such input");
-    check_operand(context, at.second_weights, {units, context.shape(kSecondSequence).back()});
+    require(context.has_input(kRnnSecondSequence), "it has weights for a second sequence, but no such input");
+    check_operand(context, at.second_weights, {units, context.shape(kRnnSecondSequence).back()});
   }
   return units;
 }
 
-Shapes one_way_shape(const ShapeContext& context) { return sequence_shape(context, check_direction(context, false)); }
+Shapes rnn_one_way_shape(const ShapeContext& context) {
+  return sequence_shape(context, check_direction(context, false));
+}
 
-Shapes two_way_shape(const ShapeContext& context) {
+Shapes rnn_two_way_shape(const ShapeContext& context) {
   const std::int32_t forward = check_direction(context, false);
   return bidirectional_shapes(context, forward, check_direction(context, true));
 }
@@ -71,7 +74,8 @@ Kernel run_direction(const NodeView& node, bool backwards) {
       auto* fresh = columns.row<float>(io, row);
       start_from_bias(io.in<float>(at.bias), units, fresh);
       first.add(io.inputs[at.weights], io.in<float>(at.data) + row * depth, fresh);
-      if (second) second->add(io.inputs[at.second_weights], io.in<float>(kSecondSequence) + row * second_depth, fresh);
+      if (second)
+        second->add(io.inputs[at.second_weights], io.in<float>(kRnnSecondSequence) + row * second_depth, fresh);
       recurrent.add(io.inputs[at.recurrent], state, fresh);
       activate(activation, std::span(fresh, units));
       std::copy_n(fresh, units, state);
@@ -79,9 +83,9 @@ Kernel run_direction(const NodeView& node, bool backwards) {
   };
 }
 
-Kernel one_way(const NodeView& node) { return run_direction(node, false); }
+Kernel rnn_one_way(const NodeView& node) { return run_direction(node, false); }
 
-Kernel two_way(const NodeView& node) {
+Kernel rnn_two_way(const NodeView& node) {
   return [forward = run_direction(node, false), backward = run_direction(node, true)](const Operands& io) {
     forward(io);
     backward(io);
@@ -90,12 +94,12 @@ Kernel two_way(const NodeView& node) {
 
 Operator declare_rnn(Op code, OptionTable options) {
   const bool is_two_way = code == Op::BIDIRECTIONAL_SEQUENCE_RNN;
-  const PrepareKernel kernel = is_two_way ? two_way : one_way;
+  const PrepareKernel kernel = is_two_way ? rnn_two_way : rnn_one_way;
   constexpr TypeSet kBytes = i8 | u8;
   return {.code = code,
           .options = std::move(options),
           .inputs = is_two_way ? Arity{9, 12} : Arity{5},
-          .shape = is_two_way ? two_way_shape : one_way_shape,
+          .shape = is_two_way ? rnn_two_way_shape : rnn_one_way_shape,
           .variants = {{{f32}, {f32}, 1, kernel},
                        {{f32, kBytes, kBytes, f32, f32, kBytes, kBytes, f32, f32, f32, kBytes}, {f32}, 2, kernel}},
           .has_side_effects = true,

@@ -190,7 +190,7 @@ Kernel bucketize(const NodeView& node) {
   });
 }
 
-Operator declare_extreme(Op code, int tag) {
+Operator declare_arg_extreme(Op code, int tag) {
   return {.code = code,
           .options = {tag, {{0, opt::index_type}}, false, "output_type:type"},
           .inputs = {2},
@@ -207,8 +207,8 @@ int top_version(const NodeView& node) {
 
 std::vector<Operator> searching_operators() {
   return {
-      declare_extreme(Op::ARG_MAX, 40),
-      declare_extreme(Op::ARG_MIN, 57),
+      declare_arg_extreme(Op::ARG_MAX, 40),
+      declare_arg_extreme(Op::ARG_MIN, 57),
       {.code = Op::TOPK_V2,
        .options = {34},
        .inputs = {2},

@@ -7,8 +7,6 @@
 namespace hone::onnx {
 namespace {
 
-constexpr DataType kInt32 = DataType::kInt32;
-
 /// [batch, position, head, depth] from [batch, position, head * depth].
 Term cut_heads(const Term& x, std::int64_t heads) {
   require(heads > 0 && x.size(2) > 0, "needs a number of heads, and a known depth");

@@ -6,8 +6,6 @@
 namespace hone::onnx {
 namespace {
 
-constexpr DataType kInt32 = DataType::kInt32;
-
 Term as_scalar(const Term& x) { return reshape(x, Shape()); }
 
 Terms part_of(const Terms& terms, std::size_t first, std::size_t last) {

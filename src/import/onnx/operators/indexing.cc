@@ -9,8 +9,6 @@
 namespace hone::onnx {
 namespace {
 
-constexpr DataType kInt32 = DataType::kInt32;
-constexpr DataType kInt64 = DataType::kInt64;
 /// Each class of each image is a node of its own.
 constexpr std::int64_t kMaxSuppressions = 4096;
 

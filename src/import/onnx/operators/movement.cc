@@ -8,9 +8,6 @@
 namespace hone::onnx {
 namespace {
 
-constexpr DataType kInt32 = DataType::kInt32;
-constexpr DataType kInt64 = DataType::kInt64;
-
 Term constant(const Call& call) {
   if (call.has("value")) return call.constant(call.attributes.at("value")->tensor.value_or(""));
   if (call.has("value_float")) return call.out.scalar(call.real("value_float", 0));

@@ -23,7 +23,7 @@ struct Cell {
 /// The next state from the weighted input and the last state. The first state is the output.
 using Advance = Terms (*)(const Call&, const Cell&, const Term& input, const Terms& state);
 
-struct Kind {
+struct CellKind {
   Advance advance;
   int states;
   Names activations;
@@ -62,7 +62,8 @@ Terms advance_lstm(const Call& call, const Cell& cell, const Term& input, const 
 }
 
 /// For all directions. The lists of parameters have entries only for the functions that take one.
-std::vector<std::function<Term(const Term&)>> read_activations(const Call& call, const Kind& kind, std::size_t count) {
+std::vector<std::function<Term(const Term&)>> read_activations(const Call& call, const CellKind& kind,
+                                                               std::size_t count) {
   static constexpr std::array<std::string_view, 9> kFunctions = {
       "Sigmoid", "Tanh", "Relu", "Softsign", "Softplus", "LeakyRelu", "ThresholdedRelu", "Elu", "HardSigmoid"};
   constexpr int kFirstWithAlpha = 5;
@@ -95,7 +96,7 @@ std::vector<std::function<Term(const Term&)>> read_activations(const Call& call,
 }
 
 /// The final states, and then the outputs of all steps. `lengths` is absent if no sequence is shorter than the rest.
-Terms run_direction(const Call& call, const Kind& kind, const Cell& cell, const Term& inputs, const Terms& start,
+Terms run_direction(const Call& call, const CellKind& kind, const Cell& cell, const Term& inputs, const Terms& start,
                     const Term& lengths, bool is_reversed) {
   const Term count = size_of(inputs, 0);
   Terms results = (call.must_unroll ? scan_unrolled : scan)(count, start, [&](const Term& turn, const Terms& state) {
@@ -114,7 +115,7 @@ Terms run_direction(const Call& call, const Kind& kind, const Cell& cell, const 
   return results;
 }
 
-Results recur(const Call& call, const Kind& kind) {
+Results recur(const Call& call, const CellKind& kind) {
   const bool batch_first = call.flag("layout");
   const auto time_major = [&](const Term& x) { return batch_first ? transpose(x, {1, 0, 2}) : x; };
   const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
