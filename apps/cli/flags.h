@@ -7,12 +7,15 @@
 #include <map>
 
 #include "backends/backends.h"
+#include "formats/samples/hdf5.h"
 #include "runtime/thread_pool.h"
 #include "tools/console.h"
 #include "tools/input_files.h"
 #include "tools/stage.h"
 
 namespace hone::tools {
+
+inline Host command_host() { return {print_warning, print_result, show_progress, open_hdf5}; }
 
 inline constexpr int kAllCores = 0;
 inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, a SavedModel, or an nnpackage";

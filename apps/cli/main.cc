@@ -39,7 +39,7 @@ OwnCommand parse_own_command(std::vector<std::string> words);
 
 void add_build(CLI::App& app) {
   const auto config = std::make_shared<std::filesystem::path>();
-  const auto settings = std::make_shared<BuildSettings>();
+  const auto settings = std::make_shared<BuildSettings>(BuildSettings{.host = command_host()});
   CLI::App& command = add_command(app, "build", "Run the stages of a config of ONE", "-C model.cfg");
   add_path(command, "-C,--config", *config, "An INI file with a [one-build] or [onecc] section")->required();
   add_input_shapes(command, settings->import);

@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "backends/backends.h"
+#include "flags.h"
 #include "tools/config/config.h"
 #include "tools/spelling.h"
 
@@ -31,7 +32,9 @@ bool parse(CLI::App& app, const std::string& example, const Words& words) {
   }
 }
 
-void run(const Build& build) { build.run({.engine = {.threads = 0, .on_warning = once_each(print_warning)}}); }
+void run(const Build& build) {
+  build.run({.engine = {.threads = 0, .on_warning = once_each(print_warning)}, .host = command_host()});
+}
 
 /// A flag that is repeated has its last value, as in ONE.
 CLI::Option* add_text(CLI::App& app, const std::string& names, std::string& target, const std::string& help) {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/samples/hdf5.h"
+#include "formats/samples/sample_table.h"
 #include "hone/compiler.h"
 #include "tools/console.h"
 
@@ -20,7 +20,5 @@ struct Host {
   /// Null in the module, where the library would meet h5py's copy.
   std::unique_ptr<SampleTable> (*open_hdf5)(const std::filesystem::path&) = nullptr;
 };
-
-inline Host command_host() { return {print_warning, print_result, show_progress, open_hdf5}; }
 
 }  // namespace hone::tools

@@ -40,7 +40,7 @@ class ModelTask : public Task {
     stage.check = settings.check;
     if (!stage.quantization) stage.data = settings.data;
     stage.data.scaling = settings.data.scaling;
-    run_stage(stage, settings.engine, command_host());
+    run_stage(stage, settings.engine, settings.host);
   }
 
  protected:

@@ -9,6 +9,7 @@
 #include "hone/engine.h"
 #include "import/import_options.h"
 #include "tools/config/option.h"
+#include "tools/host.h"
 #include "tools/open_data.h"
 
 namespace hone::tools {
@@ -42,6 +43,7 @@ struct BuildSettings {
   DataRequest data;
   bool check = true;
   EngineOptions engine;
+  Host host;
 };
 
 /// The files that earlier stages will have written.
