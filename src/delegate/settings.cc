@@ -14,12 +14,6 @@ namespace {
 
 constexpr int kAnyNumber = std::numeric_limits<int>::max();
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(kSpace);
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
-}
-
 int whole_number(std::string_view text, int most) {
   const int number = parse_number<int>(text).value_or(-1);
   require(number >= 0 && number <= most, "{} is no whole number from 0{}", quote(text),

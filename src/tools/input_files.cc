@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/parse_number.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "tools/console.h"
 
@@ -75,7 +76,7 @@ std::vector<std::filesystem::path> match_input_files(const Module& module, std::
 Shape parse_shape(std::string_view text) {
   Shape shape;
   if (text.empty()) return shape;
-  for (const std::string& part : split_list(text, ',')) {
+  for (const std::string& part : split_fields(text, ',')) {
     shape.push_back(parse_number<std::int32_t>(part).value_or(-1));
     require(shape.back() >= 0, "{} is not a list of sizes, such as 1,224,224,3", quote(text));
   }
@@ -89,19 +90,6 @@ void add_input_shape(ImportOptions& options, std::string_view argument) {
   const std::string name(equals == std::string_view::npos ? "" : argument.substr(0, equals));
   require(options.input_shapes.emplace(name, parse_shape(argument.substr(equals + 1))).second,
           "the shape of {} is given twice", name.empty() ? "the input" : quote(name));
-}
-
-std::vector<std::string> split_list(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else if (letter != ' ' || !parts.back().empty()) {
-      parts.back() += letter;
-    }
-  }
-  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
-  return parts;
 }
 
 }  // namespace hone::tools

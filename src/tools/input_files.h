@@ -35,7 +35,4 @@ Shape parse_shape(std::string_view text);
 /// Takes in NAME=SIZES, or just SIZES for the only input.
 void add_input_shape(ImportOptions& options, std::string_view argument);
 
-/// The parts between separators, without the spaces around them.
-std::vector<std::string> split_list(std::string_view text, char separator);
-
 }  // namespace hone::tools

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "tools/text_file.h"
 
@@ -13,10 +14,7 @@ namespace hone::tools {
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
   std::vector<std::string> labels = read_lines(path);
-  for (std::string& label : labels) {
-    label.erase(label.find_last_not_of(" \t") + 1);
-    label.erase(0, label.find_first_not_of(" \t"));
-  }
+  for (std::string& label : labels) label = std::string(trimmed(label));
   // An empty line between labels is a class without a name.
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   require(!labels.empty(), "{}: it holds no labels", path.string());

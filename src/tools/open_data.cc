@@ -1,13 +1,13 @@
 #include "tools/open_data.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/file.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "formats/samples/npz.h"
-#include "tools/config/option.h"
 #include "tools/input_files.h"
+#include "tools/spelling.h"
 #include "tools/text_file.h"
 
 namespace hone::tools {
@@ -21,13 +21,6 @@ std::string quote_all(std::span<const std::string> names) {
   for (const std::string& name : names.first(std::min(names.size(), kMostNames))) quoted.push_back(quote(name));
   if (names.size() > kMostNames) quoted.push_back(fmt::format("and {} more", names.size() - kMostNames));
   return names.empty() ? "none" : join(quoted, ", ");
-}
-
-std::vector<std::string> words_of(const std::string& line) {
-  std::vector<std::string> words;
-  std::istringstream stream(line);
-  for (std::string word; stream >> word;) words.push_back(word);
-  return words;
 }
 
 class Opener {
@@ -117,11 +110,11 @@ class Opener {
     std::error_code ignored;
     for (const std::string& line : read_lines(path)) {
       ++line_number;
-      std::vector<std::string> words = words_of(line);
+      std::vector<std::string> words = split_words(line);
       if (words.empty()) continue;
       // Where a line names one file, the name may have spaces.
       if (wanted == 1 && words.size() > 1) {
-        const std::string whole = split_list(line, '\n')[0];
+        const std::string whole(trimmed(line));
         if (fs::exists(whole, ignored) || fs::exists(path.parent_path() / whole, ignored)) words = {whole};
       }
       if (words.size() != wanted) {

@@ -1,6 +1,8 @@
 #include "tools/text_file.h"
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 #include <string_view>
 
 #include "base/check.h"
@@ -25,6 +27,11 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
     text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
   }
   return lines;
+}
+
+std::vector<std::string> split_words(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
 }
 
 }  // namespace hone::tools

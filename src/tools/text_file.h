@@ -15,4 +15,7 @@ std::string_view as_text(const Bytes& file);
 /// The lines of a UTF-8 file, without a byte-order mark or line ends of any convention.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 
+/// What stands between white space. As in ONE, quotes are letters like any other.
+std::vector<std::string> split_words(const std::string& text);
+
 }  // namespace hone::tools

@@ -1,24 +1,17 @@
 // The stages that hand their arguments to a backend: a command of Hone's own, or a vendor's program.
 
 #include <algorithm>
-#include <iterator>
-#include <sstream>
 
+#include "base/split_list.h"
 #include "tools/config/command_schema.h"
 #include "tools/config/installation.h"
 #include "tools/config/tasks.h"
-#include "tools/input_files.h"
+#include "tools/text_file.h"
 
 namespace hone::tools {
 namespace {
 
 using Words = std::vector<std::string>;
-
-/// As in ONE, quotes are letters like any other.
-Words split_words(const std::string& text) {
-  std::istringstream stream(text);
-  return {std::istream_iterator<std::string>(stream), {}};
-}
 
 Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -94,7 +87,8 @@ class ToolTask : public BackendTask {
     const auto in_section = [&](const auto& body) {
       return in_context([&] { return describe_section(section); }, body);
     };
-    const Words listed = section.find("backends") == nullptr ? Words() : split_list(section.value_of("backends"), ',');
+    const Words listed =
+        section.find("backends") == nullptr ? Words() : split_fields(section.value_of("backends"), ',');
     const std::string target = context.target.empty() ? section.value_of("target") : context.target;
     const bool has_command = !listed.empty() || section.find("command") != nullptr || !context.final_arguments.empty();
     std::optional<CommandSchema> schema;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/input_files.h"
+#include "base/split_list.h"
 #include "tools/text_file.h"
 
 namespace hone::tools {
@@ -52,7 +52,7 @@ void CommandSchema::read_statement(const std::string& statement) {
   Argument argument;
   std::string action;
   const std::size_t first = call + kCall.size();
-  for (const std::string& word : split_list(statement.substr(first, statement.size() - first - 1), ',')) {
+  for (const std::string& word : split_fields(statement.substr(first, statement.size() - first - 1), ',')) {
     if (is_literal(word)) {
       argument.names.push_back(word.substr(1, word.size() - 2));
     } else if (word.starts_with("action=")) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tools/config/stage_options.h"
-#include "tools/input_files.h"
+#include "tools/text_file.h"
 
 namespace hone::tools {
 namespace {
@@ -30,11 +30,8 @@ std::vector<const StageKind*> read_switches(const IniSection& switches, std::vec
     }));
   }
   options.push_back({"include", "", [&](std::string names) {
-                       std::ranges::replace_if(
-                           names, [](char letter) { return letter == ',' || letter == '\t'; }, ' ');
-                       for (const std::string& name : split_list(names, ' ')) {
-                         if (!name.empty()) group_options(groups.emplace_back(name));
-                       }
+                       std::ranges::replace(names, ',', ' ');
+                       for (const std::string& name : split_words(names)) group_options(groups.emplace_back(name));
                      }});
   apply_options(switches, options);
   require(!enabled.empty(), "{}: [{}] switches no stage on", switches.place, switches.name);

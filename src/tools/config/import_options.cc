@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/split_list.h"
 #include "tools/config/stage_options.h"
 #include "tools/input_files.h"
 
@@ -7,7 +8,7 @@ namespace hone::tools {
 namespace {
 
 std::vector<std::string> parse_names(Value value) {
-  std::vector<std::string> names = split_list(value, ',');
+  std::vector<std::string> names = split_fields(value, ',');
   require(std::ranges::count(names, "") == 0, "{} has an empty name", quote(value));
   return names;
 }
@@ -76,7 +77,7 @@ OptionList import_onnx_options(Stage& stage) {
 }
 
 void set_input_shapes(Stage& stage, std::string_view value) {
-  const std::vector<std::string> shapes = split_list(value, ':');
+  const std::vector<std::string> shapes = split_fields(value, ':');
   std::vector<std::string> names = stage.import.inputs;
   if (names.empty() && shapes.size() == 1) names = {""};
   require(shapes.size() == names.size(), "it has {} shapes, but input_arrays has {} names", shapes.size(),

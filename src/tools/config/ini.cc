@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/check.h"
+#include "base/split_list.h"
 #include "base/text.h"
-#include "tools/input_files.h"
 #include "tools/spelling.h"
 #include "tools/text_file.h"
 
@@ -60,8 +60,8 @@ void configure_inih() {
 void end_key_at_last_equals(Parse::Key& key, const std::string& line) {
   const std::size_t equals = key.value.rfind('=');
   if (equals == std::string::npos) return;
-  key.key = split_list(key.key + line.at(line.find_first_of("=:")) + key.value.substr(0, equals), '\n')[0];
-  key.value = split_list(key.value, '=').back();
+  key.key = std::string(trimmed(key.key + line.at(line.find_first_of("=:")) + key.value.substr(0, equals)));
+  key.value = std::string(trimmed(key.value.substr(equals + 1)));
 }
 
 }  // namespace

@@ -9,8 +9,8 @@
 #include <cstdio>
 
 #include "base/check.h"
+#include "base/split_list.h"
 #include "base/text.h"
-#include "tools/input_files.h"
 #include "tools/text_file.h"
 
 namespace hone::tools {
@@ -44,9 +44,7 @@ fs::path find_program(const std::string& name, const std::string& search_path) {
   }
   std::ranges::sort(folders);
   folders.insert(folders.begin(), {own_folder(), backends});
-  for (const std::string& folder : split_list(search_path, ':')) {
-    if (!folder.empty()) folders.emplace_back(folder);
-  }
+  for (const std::string& folder : split_list(search_path, ':')) folders.emplace_back(folder);
   for (const fs::path& folder : folders) {
     fs::path program = folder / name;
     if (fs::is_regular_file(program, ignored) && ::access(program.c_str(), X_OK) == 0) return program;
@@ -57,7 +55,7 @@ fs::path find_program(const std::string& name, const std::string& search_path) {
 std::string backend_of_target(const std::string& target) {
   const fs::path file = installed_file("target", target + ".ini");
   for (const std::string& line : read_lines(file)) {
-    const std::vector<std::string> parts = split_list(line, '=');
+    const std::vector<std::string> parts = split_fields(line, '=');
     if (parts.size() == 2 && parts[0] == "BACKEND" && !parts[1].empty()) return parts[1];
   }
   fail("{}: it has no line BACKEND=NAME", file.string());

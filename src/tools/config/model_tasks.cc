@@ -1,5 +1,6 @@
 // The stages that turn one model file into another.
 
+#include "base/split_list.h"
 #include "tools/config/stage_options.h"
 #include "tools/config/tasks.h"
 #include "tools/input_files.h"
@@ -68,7 +69,7 @@ class ImportTask : public ModelTask {
 
 /// "[1,2],[3,4]"
 std::vector<Shape> parse_bracketed_shapes(Value value) {
-  std::vector<std::string> parts = split_list(value, ']');
+  std::vector<std::string> parts = split_fields(value, ']');
   std::vector<Shape> shapes;
   for (std::size_t index = 0; index < parts.size(); ++index) {
     std::erase(parts[index], ' ');

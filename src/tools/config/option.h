@@ -2,16 +2,15 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/check.h"
 #include "base/text.h"
 #include "tools/config/ini.h"
+#include "tools/spelling.h"
 
 namespace hone::tools {
 
@@ -66,16 +65,5 @@ std::string parse_path(std::string path);
 bool parse_boolean(std::string_view value);
 
 float parse_percentile(std::string_view value);
-
-/// What the one of `choices` that `value` names, in any letter case, stands for.
-template <class T>
-T parse_choice(std::string_view value, std::initializer_list<std::pair<std::string_view, T>> choices) {
-  std::vector<std::string> names;
-  for (const auto& [name, meaning] : choices) {
-    if (to_lower(value) == name) return meaning;
-    names.push_back(quote(name));
-  }
-  fail("{} is not supported; {} {}", quote(value), join(names, ", "), names.size() == 1 ? "is" : "are");
-}
 
 }  // namespace hone::tools

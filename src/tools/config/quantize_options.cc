@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "base/parse_number.h"
+#include "base/split_list.h"
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
 #include "tools/config/stage_options.h"
-#include "tools/input_files.h"
 #include "tools/quantize_settings.h"
 
 namespace hone::tools {
@@ -36,7 +36,7 @@ T parse_finite(std::string_view value) {
   return *number;
 }
 
-std::vector<std::string> parse_list(std::string_view value) { return split_list(value, ','); }
+std::vector<std::string> parse_list(std::string_view value) { return split_fields(value, ','); }
 
 template <class T>
 std::vector<T> parse_numbers(Value value) {

@@ -4,8 +4,8 @@
 
 #include "base/check.h"
 #include "base/parse_number.h"
+#include "base/split_list.h"
 #include "base/text.h"
-#include "tools/input_files.h"
 #include "tools/json_file.h"
 #include "tools/text_file.h"
 
@@ -16,7 +16,7 @@ constexpr std::size_t kMaxManifestBytes = 1 << 20;
 
 Port parse_port(const Json& value) {
   const std::string text = text_of(value);
-  const std::vector<std::string> parts = split_list(text, ':');
+  const std::vector<std::string> parts = split_fields(text, ':');
   std::array<std::size_t, 3> numbers{};
   bool is_valid = parts.size() == numbers.size();
   for (std::size_t index = 0; is_valid && index < parts.size(); ++index) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/split_list.h"
 #include "tools/config/option.h"
 #include "tools/file_names.h"
-#include "tools/input_files.h"
 #include "tools/spelling.h"
 
 namespace hone::tools {
@@ -35,7 +35,7 @@ PartRules read_part_file(const std::filesystem::path& path, const std::string& b
   if (head == nullptr) fail("{}: there is no [partition] section", path.string());
   PartRules result;
   const OptionList options = {
-      {"backends", "", [&](Value value) { result.backends = split_list(value, ','); }},
+      {"backends", "", [&](Value value) { result.backends = split_fields(value, ','); }},
       {"default", "", [&](Value value) { result.fallback = value; }},
       {"comply", "",
        [&](Value value) {
@@ -43,7 +43,7 @@ PartRules read_part_file(const std::filesystem::path& path, const std::string& b
        }},
   };
   apply_options(*head, options);
-  if (!backends.empty()) result.backends = split_list(backends, ',');
+  if (!backends.empty()) result.backends = split_fields(backends, ',');
   require(!result.backends.empty(), "{}: [partition] needs the option 'backends'", head->place);
   for (const std::string& backend : result.backends) {
     require(safe_file_names({&backend, 1})[0] == backend, "{}: the backend {} cannot be part of a file's name",
