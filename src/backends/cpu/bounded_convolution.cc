@@ -66,10 +66,10 @@ class BoundedConvolution {
     for (const std::ptrdiff_t offset : run_offsets_) wide_offsets_.push_back(2 * offset);
 
     const std::int64_t pixels = std::int64_t{chunk_rows_} * output_.width;
-    const std::int64_t staged = staging_.bytes_for(chunk_rows_) + kExcessBlockBytes;
+    const std::int64_t staged = staging_.bytes_for(chunk_rows_) + block_bytes();
     most_evictions_ = static_cast<int>(pixels * groups_ / 4);
     staged_at_ = scratch_.add(staged);
-    found_at_ = scratch_.add((staged / kExcessBlockBytes + 1) * 4);
+    found_at_ = scratch_.add((staged / block_bytes() + 1) * 4);
     pixels_at_ = scratch_.add(pixels * static_cast<int>(sizeof(void*)));
     sums_at_ = scratch_.add(pixels * panels_.width * 4);
     remedies_at_ = scratch_.add(pixels * 4);
@@ -95,10 +95,12 @@ class BoundedConvolution {
     int count = 0;
   };
 
+  int block_bytes() const { return 4 * kernels_.lanes; }
+
   void run(const Band& band, Interval rows) const {
     std::byte* staged = band.scratch + staged_at_;
-    const auto blocks = static_cast<int>(divide_up<std::int64_t>(staging_.bytes_for(rows.size()), kExcessBlockBytes));
-    std::memset(staged + std::ptrdiff_t{blocks - 1} * kExcessBlockBytes, 0, kExcessBlockBytes);
+    const auto blocks = static_cast<int>(divide_up<std::int64_t>(staging_.bytes_for(rows.size()), block_bytes()));
+    std::memset(staged + std::ptrdiff_t{blocks - 1} * block_bytes(), 0, block_bytes());
     staging_.stage(band.input, rows, staged);
     auto* found = reinterpret_cast<std::int32_t*>(band.scratch + found_at_);
     const Excess excess = bounded_.find_excess(staged, blocks, found);
@@ -120,7 +122,7 @@ class BoundedConvolution {
     const std::int32_t* remedies = share_ ? find_remedies(call_for(panels.front()), band.scratch) : nullptr;
     if (way == Way::kWide) {
       std::byte* wide = band.scratch + wide_pixels_at_;
-      kernels_.bytes_to_int16({staged, 0}, {wide, 0}, {1, blocks * kExcessBlockBytes},
+      kernels_.bytes_to_int16({staged, 0}, {wide, 0}, {1, blocks * block_bytes()},
                               is_signed_ ? ByteInput{0, 0} : ByteInput{-128, -128});
       for (int pixel = 0; pixel < count; ++pixel) pixels[pixel] = wide + 2 * (pixels[pixel] - staged);
     } else if (way == Way::kQuads || excess.pairs > 0) {
@@ -150,7 +152,7 @@ class BoundedConvolution {
     const Window& window = staging_.staged_window();
     const double vectors = divide_up(channels, kernels_.lanes);
     const double groups = static_cast<double>(pixels) * groups_;
-    const double windows_over_a_byte = groups * 4 / (static_cast<double>(blocks) * kExcessBlockBytes);
+    const double windows_over_a_byte = groups * 4 / (static_cast<double>(blocks) * block_bytes());
     const double each = kFindingCost + windows_over_a_byte * (kListingCost + vectors * kEvictedCost);
     // Of a quad, three bytes may have to go.
     const auto fits = [&](std::int64_t bytes) { return bytes * window.y.taps * window.x.taps <= most_evictions_; };
@@ -176,14 +178,14 @@ class BoundedConvolution {
 
   /// Takes the largest bytes out of a block's quads or pairs until they are within the bound.
   void evict(std::byte* staged, int block, Way way, int rows, Evictions& evictions) const {
-    auto* bytes = reinterpret_cast<std::uint8_t*>(staged) + std::ptrdiff_t{block} * kExcessBlockBytes;
-    for (std::uint32_t above; (above = bounded_.mark_excess(bytes, way == Way::kQuads)) != 0;) {
-      const int first = __builtin_ctz(above);
+    auto* bytes = reinterpret_cast<std::uint8_t*>(staged) + std::ptrdiff_t{block} * block_bytes();
+    for (std::uint64_t above; (above = bounded_.mark_excess(bytes, way == Way::kQuads)) != 0;) {
+      const int first = __builtin_ctzll(above);
       const auto size = [&](int at) { return is_signed_ ? std::abs(static_cast<std::int8_t>(bytes[at])) : bytes[at]; };
       const auto larger = [&](int a, int b) { return size(a) > size(b) ? a : b; };
       int largest = larger(first, first + 1);
       if (way == Way::kQuads) largest = larger(largest, larger(first + 4, first + 5));
-      list(block * kExcessBlockBytes + largest, std::exchange(bytes[largest], 0), rows, evictions);
+      list(block * block_bytes() + largest, std::exchange(bytes[largest], 0), rows, evictions);
     }
   }
 

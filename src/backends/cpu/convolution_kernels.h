@@ -40,10 +40,7 @@ struct SparseKernels {
   void (*multiply)(const SparseCall&);
 };
 
-/// The bytes that find_excess() looks at together.
-inline constexpr int kExcessBlockBytes = 32;
-
-/// How many pairs and quads of bytes are above the bound, and in how many blocks.
+/// How many pairs and quads of bytes are above the bound, and in how many blocks. A block is one vector.
 struct Excess {
   int pairs;
   int quads;
@@ -72,7 +69,7 @@ struct BoundedKernels {
   /// Lists the blocks that have a quad above the bound; `found` has room for one more than all.
   Excess (*find_excess)(const std::byte* bytes, int blocks, std::int32_t* found);
   /// For one block, with a bit at the first byte of each quad or pair that is above the bound, and at no earlier one.
-  std::uint32_t (*mark_excess)(const std::uint8_t* block, bool of_quads);
+  std::uint64_t (*mark_excess)(const std::uint8_t* block, bool of_quads);
   /// Adds their products to the sums that `call` wrote.
   void (*add_evictions)(const GemmCall& call, const Eviction* evictions, int count);
   /// From rows of weights for Operand::kBytes to twice as many for Operand::kInt16.

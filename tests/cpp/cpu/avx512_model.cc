@@ -61,6 +61,17 @@ HONE_MODEL void _mm512_mask_storeu_ps(void* to, __mmask16 mask, F32 value) {
   }
 }
 __m512i _mm512_madd_epi16(__m512i a, __m512i b) { return dot<std::int16_t, std::int16_t>(__m512i{}, a, b); }
+HONE_MODEL __m512i _mm512_maddubs_epi16(__m512i a, __m512i b) {
+  return from_lanes<std::int16_t>([left = lanes<std::uint8_t>(a), right = lanes<std::int8_t>(b)](std::size_t lane) {
+    return std::clamp(left[2 * lane] * right[2 * lane] + left[2 * lane + 1] * right[2 * lane + 1], -32768, 32767);
+  });
+}
+HONE_MODEL std::uint64_t _mm512_movepi8_mask(__m512i a) {
+  const auto bytes = lanes<std::uint8_t>(a);
+  std::uint64_t mask = 0;
+  for (int lane = 0; lane < 64; ++lane) mask |= std::uint64_t{bytes[lane]} >> 7 << lane;
+  return mask;
+}
 __m512i _mm512_dpwssd_epi32(__m512i sum, __m512i a, __m512i b) { return dot<std::int16_t, std::int16_t>(sum, a, b); }
 __m512i _mm512_dpbusd_epi32(__m512i sum, __m512i a, __m512i b) { return dot<std::uint8_t, std::int8_t>(sum, a, b); }
 __m512i _mm512_packs_epi32(__m512i a, __m512i b) { return pack<std::int32_t, std::int16_t>(a, b); }

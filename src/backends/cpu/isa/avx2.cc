@@ -1,6 +1,6 @@
 // AVX2 with FMA: 16 registers of 8 lanes. A 6 x 2 tile has 12 sums, 2 weights, a pixel and a product.
 //
-// Integers are multiplied as int16, since VPMADDUBSW saturates; avx2_bounded.h uses it where it cannot.
+// Integers are multiplied as int16, since VPMADDUBSW saturates; bounded.h uses it where it cannot.
 
 #include <immintrin.h>
 
@@ -53,6 +53,31 @@ struct Avx2 : Vectors<32> {
         : "x"(b[0]), "x"(b[1]));
   }
 
+  /// Unsigned bytes times signed ones, added in pairs with saturation.
+  static HONE_INLINE I16 multiply_pairs(I8 a, I8 b) { return as<I16>(_mm256_maddubs_epi16(raw(a), raw(b))); }
+  static HONE_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b, I16 ones) {
+    I32 product;
+    asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+                 : "+x"(sum), "=&x"(product)
+                 : "x"(a), "x"(b), "x"(ones));
+    return sum;
+  }
+  /// Adds the pairs of `a` and `b` to those of `c` and `d` in 16 bits. The ones come from memory, since every register
+  /// is taken.
+  static HONE_INLINE I32 dot_quads(I32 sum, I32 a, I32 b, I32 c, I32 d, const I16& ones) {
+    I32 product;
+    I32 other;
+    asm volatile(
+        "vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
+        "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sum), "=&x"(product), "=x"(other)
+        : "x"(a), "x"(c), "x"(b), "x"(d), "m"(ones));
+    return sum;
+  }
+  static HONE_INLINE std::uint64_t sign_bits(I8 bytes) {
+    return static_cast<std::uint32_t>(_mm256_movemask_epi8(raw(bytes)));
+  }
+
   static HONE_INLINE U64 multiply_low_words(I32 a, I32 b) { return as<U64>(_mm256_mul_epi32(raw(a), raw(b))); }
   static HONE_INLINE I32 high_words(U64 even, U64 odd) {
     return as<I32>(_mm256_blend_epi32(raw(even >> 32), raw(odd), 0xAA));
@@ -68,8 +93,12 @@ struct Avx2 : Vectors<32> {
     return as<I8>(_mm256_permutevar8x32_epi32(packed, raw(I32{0, 4, 1, 5, 2, 6, 3, 7})));
   }
 
+  /// Within each 16 bytes.
+  static HONE_INLINE I8 shuffle_bytes(I8 bytes, I8 index) {
+    return as<I8>(_mm256_shuffle_epi8(raw(bytes), raw(index)));
+  }
   static HONE_INLINE I8 shuffle_row(const std::uint8_t* row, I8 index) {
-    return as<I8>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(row)), raw(index)));
+    return shuffle_bytes(as<I8>(_mm256_broadcastsi128_si256(load<__m128i>(row))), index);
   }
 };
 

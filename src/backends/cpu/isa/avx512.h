@@ -46,6 +46,16 @@ struct Avx512 : Vectors<64> {
     return in_register(as<I32>(as<U32>(sum) + as<U32>(_mm512_madd_epi16(raw(a), raw(b)))));
   }
 
+  static HONE_INLINE I16 multiply_pairs(I8 a, I8 b) { return as<I16>(_mm512_maddubs_epi16(raw(a), raw(b))); }
+  static HONE_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b, I16 ones) {
+    return dot_int16(sum, as<I32>(multiply_pairs(as<I8>(a), as<I8>(b))), as<I32>(ones));
+  }
+  static HONE_INLINE I32 dot_quads(I32 sum, I32 a, I32 b, I32 c, I32 d, const I16& ones) {
+    const U16 quads = as<U16>(multiply_pairs(as<I8>(a), as<I8>(b))) + as<U16>(multiply_pairs(as<I8>(c), as<I8>(d)));
+    return dot_int16(sum, as<I32>(quads), as<I32>(ones));
+  }
+  static HONE_INLINE std::uint64_t sign_bits(I8 bytes) { return _mm512_movepi8_mask(raw(bytes)); }
+
   static HONE_INLINE U64 multiply_low_words(I32 a, I32 b) { return as<U64>(_mm512_mul_epi32(raw(a), raw(b))); }
   static HONE_INLINE I32 high_words(U64 even, U64 odd) {
     return __builtin_shufflevector(as<I32>(even), as<I32>(odd), 1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15,
@@ -75,8 +85,11 @@ struct Avx512 : Vectors<64> {
     return _mm512_mask_sub_ps(value, _mm512_cmplt_ps_mask(value, bound), value, amount);
   }
 
+  static HONE_INLINE I8 shuffle_bytes(I8 bytes, I8 index) {
+    return as<I8>(_mm512_shuffle_epi8(raw(bytes), raw(index)));
+  }
   static HONE_INLINE I8 shuffle_row(const std::uint8_t* row, I8 index) {
-    return as<I8>(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(row)), raw(index)));
+    return shuffle_bytes(as<I8>(_mm512_broadcast_i32x4(load<__m128i>(row))), index);
   }
 };
 
@@ -103,6 +116,8 @@ struct Avx512Vnni : Avx512<Local> {
   }
 
   static void extend(KernelTable& table) {
+    // Even as int16, the dot product is quicker.
+    table.bounded_unsigned = table.bounded_signed = {};
     table.gemm_to_bytes = gemm<Avx512Vnni, RequantizedProduct<Avx512Vnni>>;
     table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};

@@ -1,6 +1,7 @@
 // Instantiates a KernelTable.
 #pragma once
 
+#include "backends/cpu/isa/bounded.h"
 #include "backends/cpu/isa/depthwise.h"
 #include "backends/cpu/isa/depthwise_bytes.h"
 #include "backends/cpu/isa/dots.h"
@@ -14,10 +15,6 @@
 #include "backends/cpu/isa/tables.h"
 #include "backends/cpu/isa/winograd.h"
 
-#if defined(__AVX2__)
-#include "backends/cpu/isa/avx2_bounded.h"
-#endif
-
 namespace hone::cpu {
 
 /// Instantiates every kernel for the instruction set V, around its products.
@@ -28,12 +25,10 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
   if constexpr (V::kBytes > 16) table.row_int16_by_int8 = multiply_row<V, false>;
   table.dot_windows = dot_windows<V>;
   table.sparse = make_sparse_kernels<V>();
-#if defined(__AVX2__)
-  if constexpr (V::kBytes == 32) {
-    table.bounded_unsigned = Avx2Bounded<V, false>::table();
-    table.bounded_signed = Avx2Bounded<V, true>::table();
+  if constexpr (requires { V::multiply_pairs; }) {
+    table.bounded_unsigned = BoundedProduct<V, false>::table();
+    table.bounded_signed = BoundedProduct<V, true>::table();
   }
-#endif
   table.winograd_float = make_winograd_kernels<V, typename V::F32, typename V::F32>();
   table.winograd_int16 = make_winograd_kernels<V, typename V::I16, typename V::U32>();
   table.depthwise = depthwise<V>;

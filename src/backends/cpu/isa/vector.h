@@ -29,6 +29,7 @@ struct Vectors {
 
   using F32 [[gnu::vector_size(kSize)]] = float;
   using I8 [[gnu::vector_size(kSize)]] = std::int8_t;
+  using U8 [[gnu::vector_size(kSize)]] = std::uint8_t;
   using I16 [[gnu::vector_size(kSize)]] = std::int16_t;
   using U16 [[gnu::vector_size(kSize)]] = std::uint16_t;
   using I32 [[gnu::vector_size(kSize)]] = std::int32_t;

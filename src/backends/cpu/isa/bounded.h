@@ -1,10 +1,8 @@
 // BoundedKernels on VPMADDUBSW, which multiplies twice as many bytes as VPMADDWD but saturates their sums in pairs.
 //
-// Per 64 products, int16 takes four multiplications and four additions, pairs take four and two, and quads three and
-// two. A tile is 4 pixels by 2 vectors: 8 sums, 4 weights, 2 pixels and 2 products.
+// For two groups, int16 takes four multiplications and four additions, pairs take four and two, and quads three and
+// two. Besides its sums, a tile has in registers two rows of weights, two pixels and two products.
 #pragma once
-
-#include <immintrin.h>
 
 #include <type_traits>
 
@@ -13,11 +11,11 @@
 namespace hone::cpu {
 
 template <class V, bool kSigned>
-struct Avx2Bounded {
+struct BoundedProduct {
   using I8 = typename V::I8;
+  using U8 = typename V::U8;
   using I16 = typename V::I16;
   using I32 = typename V::I32;
-  static constexpr int kMostRows = 4;
   static constexpr std::int16_t kBound = kSigned ? 128 : 256;
 
   struct Sizes {
@@ -28,35 +26,28 @@ struct Avx2Bounded {
 
   static HONE_INLINE Sizes sizes_of(const void* block) {
     const auto sum = [](I8 bytes) HONE_LAMBDA {
-      const auto pairs = as<I16>(_mm256_maddubs_epi16(V::raw(bytes), V::raw(splat<I8>(std::int8_t{1}))));
+      const auto pairs = V::multiply_pairs(bytes, splat<I8>(std::int8_t{1}));
       return Sizes{pairs, pairs + as<I16>(as<typename V::U64>(pairs) >> 32)};
     };
     const I8 bytes = load<I8>(block);
     if constexpr (!kSigned) return sum(bytes);
     const Sizes positive = sum(greater(bytes, I8{}));
-    const Sizes negative = sum(as<I8>(_mm256_abs_epi8(V::raw(lesser(bytes, I8{})))));
+    const Sizes negative = sum(as<I8>(U8{} - as<U8>(lesser(bytes, I8{}))));
     return {greater(positive.pairs, negative.pairs), greater(positive.quads, negative.quads)};
   }
 
-  static HONE_INLINE I32 add_pairs(I32 sum, I32 pixels, I32 weights, I16 ones) {
-    I32 product;
-    asm volatile("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-                 : "+x"(sum), "=&x"(product)
-                 : "x"(kSigned ? weights : pixels), "x"(kSigned ? pixels : weights), "x"(ones));
-    return sum;
+  /// A bit at the first byte of each lane that is above the bound.
+  static HONE_INLINE std::uint64_t above_bound(I16 sizes) {
+    return V::sign_bits(as<I8>(kBound - sizes)) >> 1 & 0x5555555555555555U;
   }
 
-  /// The ones come from memory, since every register is taken.
+  static HONE_INLINE I32 add_pairs(I32 sum, I32 pixels, I32 weights, I16 ones) {
+    return kSigned ? V::dot_pairs(sum, weights, pixels, ones) : V::dot_pairs(sum, pixels, weights, ones);
+  }
+
   static HONE_INLINE I32 add_quads(I32 sum, const I32* pixels, I32 first, I32 second, const I16& ones) {
-    I32 product;
-    I32 other;
-    asm volatile(
-        "vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\t"
-        "vpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
-        : "+x"(sum), "=&x"(product), "=x"(other)
-        : "x"(kSigned ? first : pixels[0]), "x"(kSigned ? second : pixels[1]), "x"(kSigned ? pixels[0] : first),
-          "x"(kSigned ? pixels[1] : second), "m"(ones));
-    return sum;
+    return kSigned ? V::dot_quads(sum, first, pixels[0], second, pixels[1], ones)
+                   : V::dot_quads(sum, pixels[0], first, pixels[1], second, ones);
   }
 
   template <bool kQuads, int kVectors, int kRows>
@@ -78,7 +69,8 @@ struct Avx2Bounded {
       for (int row = 0; row < kRows; ++row) {
         windows[row] = call.pixels[pixel + row];
         HONE_UNROLL
-        for (int vector = 0; vector < kVectors; ++vector) sums[row][vector] = load<I32>(call.starts + vector * 32);
+        for (int vector = 0; vector < kVectors; ++vector)
+          sums[row][vector] = load<I32>(call.starts + vector * V::kBytes);
       }
       if (pixel_starts != nullptr) {
         using U32 = typename V::U32;
@@ -97,13 +89,13 @@ struct Avx2Bounded {
           add_two_groups<kQuads>(sums, windows, offset, weights, kOnes);
           __builtin_prefetch(upcoming, 0, 2);
           upcoming += prefetch_step;
-          weights += 64 * kVectors;
+          weights += 2 * V::kBytes * kVectors;
         } while ((offset += 8) != run_end);
       } while (++run < call.run_count);
       HONE_UNROLL
       for (int row = 0; row < kRows; ++row, output += stride) {
         HONE_UNROLL
-        for (int vector = 0; vector < kVectors; ++vector) store(output + vector * 32, sums[row][vector]);
+        for (int vector = 0; vector < kVectors; ++vector) store(output + vector * V::kBytes, sums[row][vector]);
       }
     }
   }
@@ -117,7 +109,7 @@ struct Avx2Bounded {
       I32 weights[kAtOnce * kVectors];
       HONE_UNROLL
       for (int index = 0; index < kAtOnce * kVectors; ++index)
-        weights[index] = V::in_register(load<I32>(rows + (group * kVectors + index) * 32));
+        weights[index] = V::in_register(load<I32>(rows + (group * kVectors + index) * V::kBytes));
       HONE_UNROLL
       for (int row = 0; row < kRows; ++row) {
         I32 pixels[kAtOnce];
@@ -137,11 +129,15 @@ struct Avx2Bounded {
     }
   }
 
-  template <bool kQuads>
+  template <bool kQuads, int kVectors = V::kPanelVectors>
   static void gemm(const GemmCall& call, const std::int32_t* pixel_starts) {
-    const auto run = call.channels > V::kLanes ? tiles<kQuads, 2, kMostRows> : tiles<kQuads, 1, kMostRows>;
-    const int whole = call.pixel_count / kMostRows * kMostRows;
-    const auto steps = static_cast<std::uint32_t>(whole / kMostRows * call.run_count * (call.run_groups / 2));
+    if constexpr (kVectors > 1) {
+      if (call.channels <= (kVectors - 1) * V::kLanes) return gemm<kQuads, kVectors - 1>(call, pixel_starts);
+    }
+    constexpr int kRows = 4;
+    const auto run = tiles<kQuads, kVectors, kRows>;
+    const int whole = call.pixel_count / kRows * kRows;
+    const auto steps = static_cast<std::uint32_t>(whole / kRows * call.run_count * (call.run_groups / 2));
     if (whole > 0)
       run(call, pixel_starts, 0, whole, (static_cast<std::uint32_t>(call.upcoming_bytes) + steps - 1) / steps);
     if (whole < call.pixel_count) run(call, pixel_starts, whole, call.pixel_count, 0);
@@ -149,53 +145,57 @@ struct Avx2Bounded {
 
   static Excess find_excess(const std::byte* bytes, int blocks, std::int32_t* found) {
     Excess excess{};
-    for (int block = 0; block < blocks; ++block, bytes += kExcessBlockBytes) {
+    for (int block = 0; block < blocks; ++block, bytes += V::kBytes) {
       const auto [pairs, quads] = sizes_of(bytes);
-      // Packed, the low half of each 16 bytes tells of the pairs, and of the high half every other two of the quads.
-      const auto above = static_cast<std::uint32_t>(
-          _mm256_movemask_epi8(_mm256_packs_epi16(V::raw(pairs > kBound), V::raw(quads > kBound))));
-      excess.pairs += __builtin_popcount(above & 0x00FF00FFU);
-      excess.quads += __builtin_popcount(above & 0x33003300U);
+      const std::uint64_t large_quads = above_bound(quads) & 0x0F0F0F0F0F0F0F0FU;
+      excess.pairs += __builtin_popcountll(above_bound(pairs));
+      excess.quads += __builtin_popcountll(large_quads);
       found[excess.blocks] = block;
-      excess.blocks += static_cast<int>(above != 0);
+      excess.blocks += static_cast<int>(large_quads != 0);
     }
     return excess;
   }
 
-  static std::uint32_t mark_excess(const std::uint8_t* block, bool of_quads) {
+  static std::uint64_t mark_excess(const std::uint8_t* block, bool of_quads) {
     const auto [pairs, quads] = sizes_of(block);
-    return static_cast<std::uint32_t>(_mm256_movemask_epi8(V::raw((of_quads ? quads : pairs) > kBound)));
+    return above_bound(of_quads ? quads : pairs);
   }
 
+  template <int kVectors = V::kPanelVectors>
   static void add_evictions(const GemmCall& call, const Eviction* evictions, int count) {
-    const std::ptrdiff_t row_bytes = call.channels > V::kLanes ? 64 : 32;
+    if constexpr (kVectors > 1) {
+      if (call.channels <= (kVectors - 1) * V::kLanes) return add_evictions<kVectors - 1>(call, evictions, count);
+    }
     const std::byte* weights = call.weights;
     const Target output = call.output;
     for (const Eviction* next = evictions; next < evictions + count; ++next) {
       const I32 group = as<I32>(splat<typename V::U32>(next->group));
-      const std::byte* row = weights + next->row * row_bytes;
+      const std::byte* row = weights + std::ptrdiff_t{next->row} * kVectors * V::kBytes;
       std::byte* sums = output.data + next->pixel * output.stride;
-      store(sums, add_pairs(load<I32>(sums), group, load<I32>(row), I16{} + 1));
-      if (row_bytes > 32) store(sums + 32, add_pairs(load<I32>(sums + 32), group, load<I32>(row + 32), I16{} + 1));
+      HONE_UNROLL
+      for (int at = 0; at < kVectors * V::kBytes; at += V::kBytes)
+        store(sums + at, add_pairs(load<I32>(sums + at), group, load<I32>(row + at), I16{} + 1));
     }
   }
 
   static void widen_weights(const std::byte* bytes, int rows, int vectors, std::byte* int16s) {
-    const std::ptrdiff_t row_bytes = std::ptrdiff_t{32} * vectors;
+    const std::ptrdiff_t row_bytes = std::ptrdiff_t{V::kBytes} * vectors;
     // Each of two bytes of a lane goes to the top of an int16, from where a shift brings it down with any sign.
     using Wide = std::conditional_t<kSigned, typename V::U16, I16>;
-    const I32 first_two = I32{0, 4, 8, 12, 0, 4, 8, 12} * 0x01010101 + 0x01010000;
+    I32 first_two{};
+    HONE_UNROLL
+    for (int lane = 0; lane < V::kLanes; ++lane) first_two[lane] = lane % 4 * 0x04040404 + 0x01010000;
     for (int row = 0; row < rows; ++row, int16s += row_bytes) {
-      for (int vector = 0; vector < vectors; ++vector, bytes += 32, int16s += 32) {
-        const auto lanes = load<__m256i>(bytes);
-        store(int16s, as<Wide>(_mm256_shuffle_epi8(lanes, V::raw(first_two))) >> 8);
-        store(int16s + row_bytes, as<Wide>(_mm256_shuffle_epi8(lanes, V::raw(first_two + 0x02020202))) >> 8);
+      for (int vector = 0; vector < vectors; ++vector, bytes += V::kBytes, int16s += V::kBytes) {
+        const I8 lanes = load<I8>(bytes);
+        store(int16s, as<Wide>(V::shuffle_bytes(lanes, as<I8>(first_two))) >> 8);
+        store(int16s + row_bytes, as<Wide>(V::shuffle_bytes(lanes, as<I8>(first_two + 0x02020202))) >> 8);
       }
     }
   }
 
   static BoundedKernels table() {
-    return {gemm<true>, gemm<false>, find_excess, mark_excess, add_evictions, widen_weights};
+    return {gemm<true>, gemm<false>, find_excess, mark_excess, add_evictions<>, widen_weights};
   }
 };
 
