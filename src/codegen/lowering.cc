@@ -58,8 +58,7 @@ class Lowerer {
       readers_.push_back(static_cast<int>(std::set(uses_.consumers(id).begin(), uses_.consumers(id).end()).size()));
       is_protected_.push_back(tensor.is_constant() || tensor.is_variable || uses_.is_graph_output(id));
       if (!tensor.is_variable || uses_.consumers(id).empty()) continue;
-      const int zero = tensor.type == DataType::kInt8 && tensor.is_quantized() ? tensor.zero_point() : 0;
-      result_.states.push_back({id, Bytes(std::vector(tensor.byte_size(), static_cast<std::byte>(zero)))});
+      result_.states.push_back({id, Bytes(std::vector(tensor.byte_size(), tensor.reset_byte()))});
     }
     for (const TensorId id : graph().inputs) is_protected_[id] = is_protected_[id] || keeps_inputs;
   }
@@ -71,8 +70,7 @@ class Lowerer {
       try {
         lower({graph(), id});
       } catch (const Error& error) {
-        const std::string place = describe_node(graph(), id) + ": ";
-        failures.push_back(std::string_view(error.what()).starts_with(place) ? error.what() : place + error.what());
+        failures.push_back(fmt::format("{}: {}", describe_node(graph(), id), without_node(error.what(), graph(), id)));
       }
       const NodeView node(graph(), id);
       for (Layer& layer : std::span(result_.layers).subspan(first))

@@ -73,9 +73,7 @@ class Claimer {
       prepare_alone(id);
     } catch (const Error& error) {
       // Whoever reports it names the node.
-      const std::string place = describe_node(graph_, id) + ": ";
-      const std::string_view message = error.what();
-      claim_.refusals[id] = message.substr(message.starts_with(place) ? place.size() : 0);
+      claim_.refusals[id] = without_node(error.what(), graph_, id);
     }
   }
 

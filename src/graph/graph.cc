@@ -26,6 +26,10 @@ std::int32_t Tensor::zero_point() const {
   return static_cast<std::int32_t>(quantization.zero_points[0]);
 }
 
+std::byte Tensor::reset_byte() const {
+  return static_cast<std::byte>(type == DataType::kInt8 && is_quantized() ? zero_point() : 0);
+}
+
 TensorId Graph::add(Tensor tensor) {
   tensors.push_back(std::move(tensor));
   return tensor_count() - 1;
@@ -46,6 +50,11 @@ std::string describe_node(const Graph& graph, NodeId id) {
   return fmt::format("node {}{} ({})", origin != nullptr ? origin->node : id,
                      named ? " " + quote(graph.tensors[first].name) : "",
                      node.op == Op::CUSTOM ? "custom " + quote(node.custom_name) : op_name(node.op));
+}
+
+std::string_view without_node(std::string_view message, const Graph& graph, NodeId id) {
+  const std::string place = describe_node(graph, id) + ": ";
+  return message.substr(message.starts_with(place) ? place.size() : 0);
 }
 
 std::string describe_tensor(const Graph& graph, TensorId id) {

@@ -58,6 +58,8 @@ struct Tensor {
   /// These fail unless the tensor has exactly one scale.
   float scale() const;
   std::int32_t zero_point() const;
+  /// What a reset fills a variable with.
+  std::byte reset_byte() const;
 };
 
 template <class T>
@@ -111,6 +113,8 @@ std::string op_name(const Node& node);
 
 /// For messages: "node 3 'block/conv' (CONV_2D)", named after its first output.
 std::string describe_node(const Graph& graph, NodeId id);
+/// A message without the description of that node, if it starts with it.
+std::string_view without_node(std::string_view message, const Graph& graph, NodeId id);
 /// For messages: "tensor 7 'block/weights'".
 std::string describe_tensor(const Graph& graph, TensorId id);
 

@@ -229,11 +229,7 @@ Value* Program::find(TensorId id) { return is_readable_[id] ? &values_.get(id) :
 
 void Program::follow_reset() {
   if (std::exchange(seen_resets_, session_.memory->resets) == session_.memory->resets) return;
-  for (const TensorId id : variables_) {
-    const Tensor& tensor = graph_.tensors[id];
-    const int zero = tensor.type == DataType::kInt8 && tensor.is_quantized() ? tensor.zero_point() : 0;
-    std::ranges::fill(values_.get(id).bytes(), static_cast<std::byte>(zero));
-  }
+  for (const TensorId id : variables_) std::ranges::fill(values_.get(id).bytes(), graph_.tensors[id].reset_byte());
 }
 
 void Program::run() {
