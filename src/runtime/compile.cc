@@ -2,14 +2,28 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 #include "graph/extract.h"
 #include "graph/splice.h"
 #include "runtime/partitioner.h"
+#include "runtime/plan.h"
 
 namespace hone {
 namespace {
+
+/// Preparing a node may take memory in proportion to its tensors, so this cannot wait for the plan.
+void check_operands_fit(const Graph& graph, NodeId id) {
+  const Node& node = graph.nodes[id];
+  std::set<TensorId> operands(node.inputs.begin(), node.inputs.end());
+  operands.insert(node.outputs.begin(), node.outputs.end());
+  std::uint64_t bytes = 0;
+  for (const TensorId operand : operands) {
+    if (operand != kNoTensor && !graph.tensors[operand].is_constant()) bytes += graph.tensors[operand].byte_size();
+  }
+  NodeView(graph, id).blame([&] { check_working_memory(bytes); });
+}
 
 std::vector<Step> compile_with(const Backend& backend, Graph& graph, const Session& session) {
   backend.rewrite(graph);
@@ -64,6 +78,7 @@ void append(CompiledGraph& whole, Piece piece) {
 CompiledGraph compile(Graph graph, const Session& session, bool is_whole_model) {
   const std::vector<BackendList::Entry>& entries = session.backends.entries;
   const std::vector<NodeId> order = execution_order(graph);
+  for (const NodeId id : order) check_operands_fit(graph, id);
   Partitioner partitioner(graph, order, session.backends);
   std::vector<NodeGroup> partitions = partitioner.partition(is_whole_model);
   // With nothing to fall back on, no second copy need keep the weights alive while they are packed.

@@ -83,6 +83,4 @@ def test_one_config_takes_a_float_model_to_a_package_and_to_firmware(shared, one
     classes = list(map(int, output_of(BOARD / "run", tmp_path / "firmware").split()))
     assert classes == [row.argmax() for row in scores]
     assert np.mean(classes == labels) >= 0.65
-    assert_like_host(
-        [Generated(tmp_path / "firmware", "model", {}, [[x] for x in samples], [[y] for y in scores])], CORTEX_M4
-    )
+    assert_like_host([Generated(tmp_path / "firmware", "model", {}, [[x] for x in samples], scores)], CORTEX_M4)

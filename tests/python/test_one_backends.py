@@ -45,12 +45,12 @@ def vendors(one_prefix):
     (one_prefix / "target").mkdir(exist_ok=True)
     (one_prefix / "target/board.ini").write_bytes(b"TARGET=board\r\nBACKEND=npu\r\n")
     folder = one_prefix / "backends/command/npu"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "codegen.py").write_text(SCHEMA)
     (folder / "profile.py").write_text(SCHEMA.replace("    return", "    if NEW:\n        return"))
     (one_prefix / "target/kit.ini").write_text("TARGET=kit\nBACKEND=dsp\n")
     folder = one_prefix / "backends/command/dsp"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     (folder / "profile.py").write_text(SCHEMA.replace("dsp-compile", "dsp-run").replace("--fast", '--verbose", "-v'))
 
 
@@ -157,8 +157,8 @@ def test_no_program_starts_if_anything_is_wrong(one, tmp_path, line, message):
 
 
 def test_a_workflow_waits_for_several_others_and_may_repeat_a_command(one, tmp_path):
-    def step(command, **keys):
-        return {"one-cmd": command, "commands": keys}
+    def step(program, **keys):
+        return {"one-cmd": program, "commands": keys}
 
     runs = {name: step("one-infer", driver="dsp-run", command=name) for name in "ab"}
     content = {

@@ -10,11 +10,19 @@ bool is_saved_model(std::string_view text) { return text.starts_with("\x08\x01\x
 
 }  // namespace
 
+bool is_keras(const Bytes& file) {
+  constexpr std::size_t kFirstEntryName = 30;
+  const std::string_view text = file.text();
+  return text.starts_with("\x89HDF") ||
+         (text.starts_with("PK\x03\x04") &&
+          text.substr(std::min(kFirstEntryName, text.size())).starts_with("metadata.json"));
+}
+
 bool is_model(const Bytes& file) {
   constexpr std::size_t kHeadSize = 4096;
   const std::string_view head = file.text().substr(0, kHeadSize);
   const auto has = [&](std::string_view text) { return head.find(text) != std::string_view::npos; };
-  require(!head.starts_with("\x89HDF") && !(head.starts_with("PK\x03\x04") && has("metadata.json")),
+  require(!is_keras(file),
           "Keras files are not supported; write a SavedModel with keras.models.load_model(FILE).export(FOLDER), and "
           "give that folder");
   require(!head.starts_with("saved_model_schema_version") && !(has("node {") && has("op: \"")),

@@ -16,6 +16,9 @@ struct EdgeName {
   std::string name;
 };
 
+/// By its first bytes: Keras's HDF5 form or its zip.
+bool is_keras(const Bytes& file);
+
 /// By its first bytes. Fails, and says what to do, on a model of TensorFlow or Keras in a form that Hone does not read.
 bool is_model(const Bytes& file);
 

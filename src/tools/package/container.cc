@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/samples/npz.h"
+#include "import/tensorflow/tensorflow.h"
 
 namespace hone::tools {
 namespace {
@@ -176,7 +177,7 @@ bool is_package(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return fs::exists(fs::symlink_status(path / kManifestEntry, ignored));
   const Bytes file = map_file(path);
-  return NpzFile::has_magic(file) && !identify_flat(file);
+  return NpzFile::has_magic(file) && !identify_flat(file) && !tensorflow::is_keras(file);
 }
 
 std::unique_ptr<Container> open_container(const fs::path& path) {
