@@ -96,6 +96,8 @@ target_compile_options(hone_tools PRIVATE ${lightly})
 set_source_files_properties(formats/samples/image.cc PROPERTIES COMPILE_OPTIONS -O2)
 # As an object of its own it stays out of the Python module, and HDF5 with it.
 set_source_files_properties(formats/samples/hdf5.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Likewise, so that the fuzzer can put its own in this one's place.
+set_source_files_properties(base/pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hone_unite(hone_tools)
 
 hone_embed(hone_tools tools/report/page.html tools/report/page.css tools/report/layout.js tools/report/page.js)

@@ -14,7 +14,7 @@ namespace {
 
 using Kind = protozero::pbf_wire_type;
 
-struct Field {
+struct Entry {
   std::uint32_t number = 0;
   Kind kind = Kind::varint;
   std::uint64_t value = 0;
@@ -22,10 +22,10 @@ struct Field {
 };
 
 /// None if it is no message.
-std::vector<Field> parse(std::string_view message) try {
-  std::vector<Field> fields;
+std::vector<Entry> parse(std::string_view message) try {
+  std::vector<Entry> fields;
   for (protozero::pbf_reader reader(message.data(), message.size()); reader.next();) {
-    Field& field = fields.emplace_back(Field{reader.tag(), reader.wire_type()});
+    Entry& field = fields.emplace_back(Entry{reader.tag(), reader.wire_type()});
     if (field.kind == Kind::varint) field.value = reader.get_uint64();
     if (field.kind == Kind::fixed32) field.value = reader.get_fixed32();
     if (field.kind == Kind::fixed64) field.value = reader.get_fixed64();
@@ -36,10 +36,10 @@ std::vector<Field> parse(std::string_view message) try {
   return {};
 }
 
-std::string encode(const std::vector<Field>& fields) {
+std::string encode(const std::vector<Entry>& fields) {
   std::string message;
   protozero::pbf_writer writer(message);
-  for (const Field& field : fields) {
+  for (const Entry& field : fields) {
     if (field.kind == Kind::varint) writer.add_uint64(field.number, field.value);
     if (field.kind == Kind::fixed32) writer.add_fixed32(field.number, static_cast<std::uint32_t>(field.value));
     if (field.kind == Kind::fixed64) writer.add_fixed64(field.number, field.value);
@@ -49,10 +49,10 @@ std::string encode(const std::vector<Field>& fields) {
 }
 
 /// Messages hold most of what matters, and names the least.
-std::size_t choose(const std::vector<Field>& fields, Dice& dice) {
+std::size_t choose(const std::vector<Entry>& fields, Dice& dice) {
   std::vector<std::size_t> lots;
   for (std::size_t index = 0; index < fields.size(); ++index) {
-    const Field& field = fields[index];
+    const Entry& field = fields[index];
     const std::size_t count =
         field.kind == Kind::length_delimited ? 1 + std::min<std::size_t>(field.bytes.size() / 4, 40) : 4;
     lots.insert(lots.end(), count, index);
@@ -74,7 +74,7 @@ void edit_leaf(std::string& bytes, Dice& dice) {
   }
 }
 
-void edit_value(Field& field, Dice& dice) {
+void edit_value(Entry& field, Dice& dice) {
   if (field.kind == Kind::fixed32) {
     field.value =
         std::bit_cast<std::uint32_t>(dice.real(std::bit_cast<float>(static_cast<std::uint32_t>(field.value))));
@@ -97,23 +97,23 @@ std::string edit_bytes(std::string_view bytes) {
 }
 
 std::string edit_message(std::string_view message, std::string_view donor, Dice& dice) {
-  std::vector<Field> fields = parse(message);
+  std::vector<Entry> fields = parse(message);
   if (fields.empty()) return donor.empty() ? edit_bytes(message) : std::string(donor);
   const auto field = fields.begin() + static_cast<std::ptrdiff_t>(choose(fields, dice));
-  std::vector<Field> gifts = parse(donor);
+  std::vector<Entry> gifts = parse(donor);
   if (!gifts.empty() && dice.one_in(8)) {
     fields.insert(field, dice.pick(gifts));
     return encode(fields);
   }
-  std::erase_if(gifts, [&](const Field& gift) { return gift.number != field->number || gift.kind != field->kind; });
+  std::erase_if(gifts, [&](const Entry& gift) { return gift.number != field->number || gift.kind != field->kind; });
   if (!gifts.empty()) {
-    const Field& gift = dice.pick(gifts);
+    const Entry& gift = dice.pick(gifts);
     field->value = gift.value;
     field->bytes = dice.one_in(5) ? gift.bytes : edit_message(field->bytes, gift.bytes, dice);
   } else if (dice.one_in(20)) {
     fields.erase(field);
   } else if (dice.one_in(20)) {
-    fields.insert(field, Field(*field));
+    fields.insert(field, Entry(*field));
   } else {
     edit_value(*field, dice);
   }

@@ -7,6 +7,7 @@
 #include "exercise.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/shuffled_weights.h"
+#include "formats/samples/hdf5.h"
 #include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/validate.h"
