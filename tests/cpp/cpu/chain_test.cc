@@ -74,8 +74,9 @@ TEST_P(TunedKernels, LeaveOutThePixelsThatAStrideStepsOver) {
 }
 
 TEST_P(TunedKernels, WriteIntoAConcatenation) {
+  constexpr int kEnoughForBothWays = 20;
   std::set<std::string> used;
-  for (int seed = 0; seed < GetParam().cases && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < std::max(GetParam().cases, kEnoughForBothWays) && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomNet net(seed % 2 == 0 ? DataType::kInt8 : DataType::kFloat32, seed);
     const TensorId input =
