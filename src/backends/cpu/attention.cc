@@ -51,7 +51,7 @@ class Heads {
   Source dense_rows(const Band& band, int input, const Matrices& matrices, Interval rows, int width) const {
     const std::byte* first =
         band.operands.in<std::byte>(input) + 4 * (matrices.starts[band.image] + rows.begin * matrices.row_stride);
-    if (matrices.column_stride == 1) return {first, 4 * matrices.row_stride};
+    if (matrices.column_stride == 1) return {first, 4 * static_cast<std::ptrdiff_t>(matrices.row_stride)};
     const Target copy{band.scratch + spare_at_, std::ptrdiff_t{4} * width};
     copy_matrix({rows.size(), 4 * matrices.row_stride, copy.stride}, {width, 4 * matrices.column_stride, 4}, 4, first,
                 copy.data);
@@ -79,7 +79,7 @@ class Heads {
   void write(const Band& band, Interval rows, Source sums, const float* reciprocals) const {
     const int depth = layer_.value_depth;
     const std::int64_t first = (layer_.result.starts[band.image] + rows.begin * layer_.result.row_stride) / depth;
-    const std::int64_t step = layer_.result.row_stride / depth;
+    const auto step = static_cast<std::ptrdiff_t>(layer_.result.row_stride / depth);
     const std::ptrdiff_t stride = band.output.pixel_stride;
     const Target target{band.output.row(0) + (first - std::int64_t{band.image} * layer_.queries) * stride,
                         step * stride};

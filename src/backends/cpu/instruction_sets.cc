@@ -30,7 +30,7 @@ bool replace_if(bool is_supported, KernelTable (*make)(), KernelTable& table) {
   return is_supported;
 }
 
-bool extend_if(bool is_supported, void (*extend)(KernelTable&), KernelTable& table) {
+[[maybe_unused]] bool extend_if(bool is_supported, void (*extend)(KernelTable&), KernelTable& table) {
   if (is_supported) extend(table);
   return is_supported;
 }

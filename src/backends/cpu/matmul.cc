@@ -106,7 +106,7 @@ class MatMul {
   }
 
   Source left_rows(const Band& band, Interval rows) const {
-    const std::int64_t bytes = output_.element_bytes;
+    const std::ptrdiff_t bytes = output_.element_bytes;
     const std::byte* matrix =
         band.operands.in<std::byte>(0) + sizes_.lefts[band.image] * output_.height * sizes_.depth * bytes;
     if (!sizes_.is_left_adjoint) return {matrix + rows.begin * bytes * sizes_.depth, bytes * sizes_.depth};
