@@ -26,8 +26,8 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 }  // namespace
 
 void check_working_memory(std::uint64_t bytes) {
-  require(bytes <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB", bytes >> 20,
-          kMaxArenaBytes >> 20);
+  require(addressable(bytes) <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB",
+          bytes >> 20, kMaxArenaBytes >> 20);
 }
 
 Plan::Plan(CompiledGraph compiled, const Session& session)
@@ -47,7 +47,7 @@ Plan::Plan(CompiledGraph compiled, const Session& session)
   }
   const std::uint64_t total = layout_.size + std::min<std::uint64_t>(scratch_bytes, kMaxArenaBytes) * threads;
   check_working_memory(total);
-  memory_ = allocate_pages(addressable(total));
+  memory_ = allocate_pages(total);
 
   std::byte* scratch = memory_.get() + layout_.size;
   pool_ = std::make_unique<ThreadPool>(

@@ -16,7 +16,7 @@ namespace hone {
 /// Far above what real models need. A damaged size is refused here, and not by the system once memory is full.
 inline constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{8} << 30;
 
-/// Fails past kMaxArenaBytes.
+/// Fails past kMaxArenaBytes, or past what the process can address.
 void check_working_memory(std::uint64_t bytes);
 
 class Plan {
