@@ -3,7 +3,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 sanitized=$PWD/build/sanitize
 seeds=$PWD/build/fuzz/seeds
-export UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+export ASAN_SYMBOLIZER_PATH=/usr/bin/llvm-symbolizer UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
 
 # Builds the named targets of the preset "sanitize". The Hone in .venv, which makes the seeds, is built if it is missing.
 build_sanitized() {

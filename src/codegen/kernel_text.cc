@@ -49,7 +49,7 @@ std::size_t code_bytes(const Form& form) {
 class Paster {
  public:
   /// The files that are the same in every form come once.
-  void paste(const std::string& name) {
+  void paste(const std::string& name) {  // NOLINT(misc-no-recursion): the kernels include each other without a cycle.
     const std::string_view file = file_text(name);
     if (file.find("FORM(") == std::string_view::npos || name == "base.h") {
       if (!pasted_.insert(name).second) return;

@@ -323,7 +323,7 @@ Term Emitter::refine(const Term& term, const Sizes& sizes) {
   return this->term(term.id_);
 }
 
-Term Emitter::size_vector(const Sizes& sizes) {
+Term Emitter::size_vector(const Sizes& sizes) {  // NOLINT(misc-no-recursion): its slices have constant bounds.
   if (const auto found = level_->size_vectors.find(sizes); found != level_->size_vectors.end()) return found->second;
   Terms parts;
   Ints known;

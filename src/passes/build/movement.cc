@@ -20,6 +20,7 @@ Sizes entries_of(const Term& sizes) {
   return sizes.entries().value_or(Sizes(sizes.size(0), kOpenSize));
 }
 
+// NOLINTBEGIN(misc-no-recursion): size_vector() slices with constant bounds, which need no reshape().
 /// As INT32, read from the earliest tensors, so that equal vectors are one and inner tensors have no reader for it.
 Term plain_sizes(const Term& sizes, const Sizes& entries) {
   const Term rebuilt = sizes.emitter().size_vector(entries);
@@ -224,6 +225,7 @@ Term slice(const Term& x, const std::vector<AxisRange>& ranges) {
 Term slice(const Term& x, std::int64_t axis, std::int64_t begin, std::int64_t end, std::int64_t step) {
   return slice(x, {{axis, x.emitter().ints({begin}), x.emitter().ints({end}), step}});
 }
+// NOLINTEND(misc-no-recursion)
 
 Term gather(const Term& x, const Term& indices, std::int64_t axis, int batch_axes) {
   const Options options = Options().set(opt::axis, resolve_axis(axis, x.rank())).set(opt::batch_axes, batch_axes);
