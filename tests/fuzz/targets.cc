@@ -1,5 +1,9 @@
 // The entry points for libFuzzer. --target=NAME chooses among kTargets; scripts/fuzz runs one.
 
+#include <pthread.h>
+#include <sanitizer/common_interface_defs.h>
+
+#include <csignal>
 #include <fstream>
 
 #include "edit_graph.h"
@@ -218,6 +222,12 @@ std::size_t mutate(std::string_view input, std::string_view donor, unsigned seed
   return size;
 }
 
+/// The process that reads HDF5 may die. That is an error of the file, for which libFuzzer must not keep the input.
+void forget_fault_handlers() {
+  __sanitizer_set_death_callback(nullptr);
+  for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) std::signal(signal, SIG_DFL);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-non-const-parameter): libFuzzer declares them.
@@ -228,6 +238,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
     }
   }
   if (target == nullptr) report_fault("no --target=NAME names a target");
+  ::pthread_atfork(nullptr, nullptr, forget_fault_handlers);
   return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/check.h"
+#include "formats/samples/isolated_table.h"
 #include "graph/shape.h"
 
 namespace hone {
@@ -36,8 +37,6 @@ class Handle {
 };
 
 hid_t open_file(const std::filesystem::path& path) {
-  // The library's own clean-up at exit complains, or crashes, after a damaged file.
-  H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   H5PLset_loading_state(0);
   // Left to itself, the cache grows with every sample that is read.
@@ -111,6 +110,8 @@ class Hdf5Table : public SampleTable {
 
 }  // namespace
 
-std::unique_ptr<SampleTable> open_hdf5(const std::filesystem::path& path) { return std::make_unique<Hdf5Table>(path); }
+std::unique_ptr<SampleTable> open_hdf5(const std::filesystem::path& path) {
+  return open_isolated([&] { return std::make_unique<Hdf5Table>(path); });
+}
 
 }  // namespace hone
