@@ -200,6 +200,19 @@ def test_a_split_into_no_parts_is_refused():
         run_onnx(net.model(net.Cut(net.input("x", [2]), domain="mine")))
 
 
+def test_a_split_into_as_many_parts_as_a_huge_input_declares_is_refused():
+    net = OnnxNet()
+    with pytest.raises(ValueError, match="the limit is 100000"):
+        run_onnx(net.model(net.Split(net.input("x", [4]), net.input("sizes", [2**31 - 1], np.int64))))
+
+
+def test_a_scalar_mask_of_attention_is_refused():
+    net = OnnxNet(opset=23)
+    x = net.input("x", [1, 1, 2, 2])
+    with pytest.raises(ValueError, match="its mask is a scalar"):
+        run_onnx(net.model(net.Attention(x, x, x, net.input("mask", []))))
+
+
 def test_damaged_files_give_an_error_or_a_model():
     rng = np.random.default_rng(0)
     net = OnnxNet()

@@ -49,6 +49,13 @@ void fill_in_rest(const Sizes& before, Sizes& after) {
   if (open.size() == 1 && count == divisor) *rest = open.front();
 }
 
+/// The count may be a declared size, which costs a file nothing.
+std::vector<Result> parts(int count, const Result& each) {
+  constexpr int kMostParts = 100'000;
+  require(count > 0 && count <= kMostParts, "makes {} parts; the limit is {}", count, kMostParts);
+  return std::vector(count, each);
+}
+
 Term int32_bound(const Term& bound) {
   if (bound.is_constant()) return bound.emitter().ints(bound.ints());
   const bool may_be_large =
@@ -174,7 +181,7 @@ Terms split(const Term& x, std::int64_t axis, int count) {
   Emitter& emitter = x.emitter();
   return emitter.emit({.op = Op::SPLIT, .options = Options().set(opt::split_count, count)},
                       {emitter.scalar(resolve_axis(axis, x.rank()), DataType::kInt32), x},
-                      std::vector(count, Result{x.type()}));
+                      parts(count, {x.type()}));
 }
 
 Terms split(const Term& x, std::int64_t axis, const Term& sizes) {
@@ -185,7 +192,7 @@ Terms split(const Term& x, std::int64_t axis, const Term& sizes) {
   (*part.sizes)[resolved] = kOpenSize;
   return emitter.emit({.op = Op::SPLIT_V, .options = Options().set(opt::split_count, sizes.size(0))},
                       {x, cast(sizes, DataType::kInt32), emitter.scalar(resolved, DataType::kInt32)},
-                      std::vector(sizes.size(0), part));
+                      parts(sizes.size(0), part));
 }
 
 Terms unstack(const Term& x, std::int64_t axis) {
@@ -193,7 +200,7 @@ Terms unstack(const Term& x, std::int64_t axis) {
   require(count > 0, "the size of axis {} must be known, and not 0", axis);
   if (count == 1) return {squeeze(x, {axis})};
   const Options options = Options().set(opt::axis, resolve_axis(axis, x.rank())).set(opt::unpacked_count, count);
-  return x.emitter().emit({.op = Op::UNPACK, .options = options}, {x}, std::vector(count, Result{x.type()}));
+  return x.emitter().emit({.op = Op::UNPACK, .options = options}, {x}, parts(count, {x.type()}));
 }
 
 Term slice(const Term& x, const std::vector<AxisRange>& ranges) {

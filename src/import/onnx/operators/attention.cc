@@ -28,6 +28,7 @@ Term repeat_heads(const Term& x, std::int32_t heads) {
 /// What is added to the scores; absent if nothing is.
 Term score_bias(const Call& call, const Term& queries, const Term& keys) {
   Term bias = call[3];
+  require(!bias || bias.rank() > 0, "its mask is a scalar, and must have an axis of keys");
   if (bias && bias.type() == DataType::kBool) bias = select(bias, 0, -kInfinity);
   if (bias && bias.sizes().back() != keys.sizes()[2]) {
     const Term missing = shape_vector(keys, 2, 3) - shape_vector(bias, bias.rank() - 1);
