@@ -125,7 +125,7 @@ class PreparedNode {
     if (!infers_shapes()) {
       find_needed_values();
       copy_needed_values();
-      infer_shapes(graph_);
+      if (!infers_shapes()) NodeView(graph_, 0).blame([] { fail("its sizes or settings must not be a variable"); });
     }
     const NodeView ready(graph_, 0);
     ready.blame([&] {
