@@ -148,6 +148,9 @@ class Inference {
     }
     tensor.shape = shape;
     std::replace(tensor.shape.begin(), tensor.shape.end(), kUnknownSize, 1);
+    // An axis with a scale for each channel can turn out to have no other size.
+    if (const std::size_t scales = tensor.quantization.scales.size(); scales > 1)
+      tensor.shape[tensor.quantization.axis] = static_cast<std::int32_t>(scales);
   }
 
   /// The rank that the tensor came with is trusted.
@@ -212,6 +215,10 @@ void infer_shapes(Module& module) {
   check_calls(module);
   CallShapes calls(module);
   for (std::size_t index = 0; index < module.graphs.size(); ++index) {
+    // A constant has no open axis, whatever its file says.
+    for (Tensor& tensor : module.graphs[index].tensors) {
+      if (tensor.is_constant()) tensor.signature.clear();
+    }
     in_graph(index, [&] { infer_shapes(module.graphs[index], std::ref(calls)); });
   }
 }
