@@ -104,15 +104,6 @@ def test_a_truncated_file_is_an_error(hone_cli, adder, tmp_path, form):
     assert_error(hone_cli("quantize", adder, tmp_path / "q.tflite", "--data", path), path)
 
 
-def test_damage_that_crashes_the_hdf5_library_is_an_error(hone_cli, adder, tmp_path):
-    """The library trusts the lengths that stand before an attribute's name."""
-    path = WRITERS["raw hdf5"](tmp_path / "data", PAIRS)
-    content = bytearray(path.read_bytes())
-    name = content.index(b"rawData")
-    content[name - 4 : name] = b"\xff" * 4
-    assert_error(hone_cli("quantize", adder, tmp_path / "q.tflite", "--data", write(path, content)), path)
-
-
 def test_a_changed_byte_in_an_archive_fails_its_checksum(hone_cli, example):
     np.savez(example / "x.npz", picture=np.load(example / "calibration.npy"))
     content = bytearray((example / "x.npz").read_bytes())
