@@ -184,6 +184,13 @@ def test_sparse_weights_stay_sparse_in_a_file(net, convert):
     assert sum(tensor.sparsity is not None for tensor in parse(written).subgraphs[0].tensors) == 1
 
 
+def test_a_layer_that_reads_sparse_weights_itself_can_be_inspected(net, hone_cli, tmp_path):
+    y = net.op("FULLY_CONNECTED", [net.input([1, 4]), net.sparse([2, 4], F32)])
+    (tmp_path / "m.tflite").write_bytes(net.finish(y))
+    for flags in ([], ["--json"]):
+        assert "FULLY_CONNECTED" in hone_cli("inspect", tmp_path / "m.tflite", *flags).stdout
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

@@ -69,7 +69,11 @@ std::string operator_title(const Node& node) {
   return node.op == Op::CUSTOM ? fmt::format("CUSTOM({})", node.custom_name) : op_name(node.op);
 }
 
-std::uint32_t buffer_of(const Tensor& tensor) { return tensor.annotations.find<FileBuffer>()->index; }
+std::uint32_t buffer_of(const Tensor& tensor) {
+  // The dense form of a sparse constant is the reader's own. Buffer 0 is that of any tensor without data.
+  const FileBuffer* buffer = tensor.annotations.find<FileBuffer>();
+  return buffer != nullptr ? buffer->index : 0;
+}
 
 Inspection inspect(const std::filesystem::path& path, const ImportOptions& options) {
   const Bytes file = flat_file(path, options);
