@@ -235,6 +235,11 @@ void HybridWeights::multiply_panel(const StepRows& rows, const Panel& panel, con
   call.channels = panel.channels.size();
   call.upcoming = stored_weights(next).data();
   call.upcoming_bytes = stored_weights(next).size() / blocks_;
+  if (blocks_ == 1 && form_ != StepForm::kInt16 && kernels_.gemm_to_floats != nullptr) {
+    call.output = end.output;
+    call.rescaling = &end;
+    return kernels_.gemm_to_floats(call);
+  }
 
   for (int first = 0; first < blocks_; first += kBlocksAtOnce) {
     end.blocks = std::min(kBlocksAtOnce, blocks_ - first);

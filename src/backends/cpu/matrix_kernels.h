@@ -5,6 +5,8 @@
 
 namespace hone::cpu {
 
+struct RescaleCall;
+
 /// A panel of output channels for a list of pixels.
 ///
 /// Operands come in 4-byte groups: one float, two int16, or four bytes. The window of a pixel is `run_count` runs of
@@ -27,6 +29,8 @@ struct GemmCall {
   std::size_t upcoming_bytes;
   /// Only for gemm_to_bytes.
   const ChannelScales* scales = nullptr;
+  /// Only for gemm_to_floats. Its output is that of this call.
+  const RescaleCall* rescaling = nullptr;
 };
 
 /// One kind of product, and what it asks of the packed weights.
@@ -59,6 +63,8 @@ struct MatrixKernels {
   Gemm gemm_bytes;
   /// Like gemm_bytes, but it requantises the sums in their registers, and writes `channels` bytes. May be null.
   void (*gemm_to_bytes)(const GemmCall&);
+  /// Like gemm_bytes, but it rescales the sums, as one block, in their registers. May be null.
+  void (*gemm_to_floats)(const GemmCall&);
   /// Whether gemm_bytes takes the pixels as signed, or as unsigned and so 128 higher.
   bool has_signed_pixels;
   /// Pairs of bfloat16, with sums, starts and output as for floats. Only for Precision::kFast.

@@ -118,7 +118,7 @@ void extend_with_amx(KernelTable& table) {
   Bytes::fallback = table.gemm_bytes.run;
   BFloat16::fallback = table.gemm_bfloat16.run;
   table.gemm_bytes.run = Bytes::run;
-  table.gemm_to_bytes = nullptr;
+  table.gemm_to_bytes = table.gemm_to_floats = nullptr;
   table.gemm_bytes.speed = 8;  // A guess: a quarter of what the tiles can do.
   table.gemm_bfloat16.run = BFloat16::run;
 }

@@ -7,6 +7,7 @@
 #include "backends/cpu/isa/bfloat16.h"
 #include "backends/cpu/isa/depthwise_quads.h"
 #include "backends/cpu/isa/gemm_to_bytes.h"
+#include "backends/cpu/isa/gemm_to_floats.h"
 #include "backends/cpu/isa/make_table.h"
 
 namespace hone::cpu {
@@ -119,6 +120,7 @@ struct Avx512Vnni : Avx512<Local> {
     // Even as int16, the dot product is quicker.
     table.bounded_unsigned = table.bounded_signed = {};
     table.gemm_to_bytes = gemm<Avx512Vnni, RequantizedProduct<Avx512Vnni>>;
+    table.gemm_to_floats = gemm<Avx512Vnni, RescaledProduct<Avx512Vnni>>;
     table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_bytes = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};

@@ -81,7 +81,7 @@ SparseKernels make_sparse_kernels() {
     return {};
   } else {
     // Eight sums hide the latency of two multipliers; more spread the broadcast thinner, but make blocks shallow.
-    constexpr int kVectors = V::kBytes == 32 ? 12 : 8;
+    constexpr int kVectors = 12;
     return {kVectors, find_nonzeros<V>, multiply_sparse<V, kVectors>};
   }
 }
