@@ -28,7 +28,7 @@ constexpr int kBlockChannels = 32;
 /// In multiply-adds of a vector: transforming a vector of one point in or out, and fetching a vector of weights from
 /// memory while others are multiplied.
 constexpr double kTransformCost = 10;
-constexpr double kFetchCost = 12;
+double fetch_cost(int lanes) { return std::max(12.0, 1.25 * lanes); }
 
 Window tile_window(const Window& window, WinogradTile tile) {
   const auto tiled = [&](const WindowAxis& axis) {
@@ -214,7 +214,7 @@ double cost_of(const LinearLayer& linear, WinogradTile tile, int lanes) {
   const double per_vector = linear.quantization ? 2 : 1;
   const double transforms =
       kTransformCost * (1.0 / round_up(linear.output.channels, lanes) + per_vector / linear.depth);
-  return tile.points * tile.points * (std::hypot(count, kFetchCost) + count * transforms);
+  return tile.points * tile.points * (std::hypot(count, fetch_cost(lanes)) + count * transforms);
 }
 
 }  // namespace
