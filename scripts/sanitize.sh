@@ -24,5 +24,5 @@ run_fuzzer() {
   local folder=$PWD/build/fuzz/$1
   mkdir -p "$folder"/{faults,scratch}
   env -C "$folder/scratch" "$sanitized/tests/hone_fuzz" --target="$1" -artifact_prefix="$folder/faults/" \
-    -max_len=33000 -timeout=25 -rss_limit_mb=3072 -malloc_limit_mb=2048 "${@:2}"
+    -max_len=33000 -timeout=25 -report_slow_units=25 -rss_limit_mb=3072 -malloc_limit_mb=2048 "${@:2}"
 }
