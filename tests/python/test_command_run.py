@@ -176,3 +176,18 @@ def test_mobilenet_names_the_macaw(hone_cli, shared, flags):
     model = shared / "models/tflite/mobilenet_v2_224_uint8.tflite"
     files = ["--input", shared / "data/parrot.jpg", "--labels", shared / "data/imagenet_labels.txt"]
     assert succeeded(hone_cli("run", model, *files, *flags)).splitlines()[0].endswith("macaw")
+
+
+@pytest.mark.parametrize("side", [1, 3, 40])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "bmp", "gif", "ppm"])
+def test_an_image_that_is_cut_short_is_refused(feed, tmp_path, suffix, side):
+    path = tmp_path / f"x.{suffix}"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)).save(path)
+    succeeded(feed(path, [1, 4, 4, 3]))
+    write(path, path.read_bytes()[: -max(5, side * side // 2)])
+    assert_error(feed(path, [1, 4, 4, 3]), path, "cannot decode the image")
+
+
+def test_a_few_bytes_are_not_taken_for_a_huge_image(feed, tmp_path):
+    path = write(tmp_path / "x.png", bytes.fromhex("00000300322cf0f07620ffff202065722020"))
+    assert_error(feed(path, [1, 4, 4, 3]), path, "18 bytes cannot hold")
