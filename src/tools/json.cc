@@ -133,6 +133,15 @@ OrderedJson layers_json(std::span<const LayerAccuracy> layers) {
 }  // namespace
 
 std::string format_json(const QuantizationReport& report) {
+  OrderedJson json = {{"input", report.input},
+                      {"output", report.output},
+                      {"bytes_before", report.bytes_before},
+                      {"bytes", report.bytes},
+                      {"operators_before", report.operators_before},
+                      {"operators", report.operators},
+                      {"check", report.check},
+                      {"warnings", report.warnings}};
+  if (report.settings.empty()) return serialize(json);
   OrderedJson outputs = OrderedJson::array();
   for (const OutputAccuracy& output : report.outputs.rows) {
     const Difference& difference = output.difference;
@@ -143,20 +152,14 @@ std::string format_json(const QuantizationReport& report) {
          {"top1_agreement",
           output.looks_like_scores ? OrderedJson(output.metrics.mean(Metric::kTop1Match)) : OrderedJson()}});
   }
-  return serialize({{"input", report.input},
-                    {"output", report.output},
-                    {"settings", report.settings},
-                    {"bytes_before", report.bytes_before},
-                    {"bytes", report.bytes},
-                    {"operators_before", report.operators_before},
-                    {"operators", report.operators},
-                    {"drawn", report.is_drawn},
-                    {"samples", report.outputs.samples},
-                    {"outputs", outputs},
-                    {"layer_samples", report.layers.samples},
-                    {"layers", layers_json(report.layers.rows)},
-                    {"worst_layers", layers_json(report.worst_layers())},
-                    {"warnings", report.warnings}});
+  json.update({{"settings", report.settings},
+               {"drawn", report.is_drawn},
+               {"samples", report.outputs.samples},
+               {"outputs", outputs},
+               {"layer_samples", report.layers.samples},
+               {"layers", layers_json(report.layers.rows)},
+               {"worst_layers", layers_json(report.worst_layers())}});
+  return serialize(json);
 }
 
 std::string format_json(const CompareReport& report) {

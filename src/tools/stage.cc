@@ -103,7 +103,7 @@ class Conversion {
 
   /// Returns the report's line on the outputs.
   std::string check(const Module& result) {
-    if (!baseline_) return "unchecked";
+    if (!baseline_) return report_.check;
     const std::vector<Sample> samples =
         data_.empty() ? std::vector<Sample>() : take_samples(data_.at(0), data_.at(0).forms());
     Checked checked;
@@ -116,7 +116,7 @@ class Conversion {
       warn(fmt::format("the result is unchecked, since the original does not run on {}\n  {}",
                        data_.empty() ? "drawn inputs; --data gives real ones" : "the data", checked.obstacle));
     }
-    return checked.summary;
+    return report_.check = checked.summary;
   }
 
   void quantize(QuantizeOptions options) {

@@ -1,5 +1,6 @@
 """hone convert and hone quantize."""
 
+import json
 import re
 
 import numpy as np
@@ -92,3 +93,12 @@ def test_bad_samples_leave_the_output_unharmed(hone_cli, example, samples, messa
     output = write(example / "q.tflite", b"earlier")
     assert_error(hone_cli("quantize", "shapes.tflite", output, "--data", "x.npy", cwd=example), message)
     assert output.read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(("flags", "check"), [([], "on 3 drawn inputs"), (["--no-check"], "unchecked")])
+def test_convert_prints_its_figures_as_json(hone_cli, example, flags, check):
+    report = json.loads(succeeded(hone_cli("convert", "shapes.tflite", "out.tflite", "--json", *flags, cwd=example)))
+    written = (example / "out.tflite").read_bytes()
+    assert (report["bytes"], report["operators"]) == (len(written), len(operators(written)))
+    assert report["check"].endswith(check)
+    assert "settings" not in report

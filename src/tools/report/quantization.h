@@ -13,7 +13,10 @@ namespace hone::tools {
 struct QuantizationReport {
   std::string input;
   std::string output;
+  /// Empty if the model was only converted.
   std::string settings;
+  /// How far the passes moved the outputs.
+  std::string check = "unchecked";
   std::size_t bytes_before = 0;
   std::size_t bytes = 0;
   std::size_t operators_before = 0;
