@@ -23,7 +23,10 @@ bool has_seven_bits(const Tensor& weights) {
          std::ranges::all_of(weights.data.as<std::int8_t>(), [](int weight) { return std::abs(weight) <= 64; });
 }
 
-StepForm step_form(const Tensor& weights, const WeightMatrix& matrix, const KernelTable& kernels) {
+StepForm step_form(const Tensor& weights, const WeightMatrix& matrix, std::int64_t rows, const KernelTable& kernels) {
+  // Better to multiply nibbles as int16 than to widen them for so few rows.
+  if (weights.type == DataType::kInt4 && rows <= kFewNibbleRows && kernels.multiply_nibbles[1] == nullptr)
+    return StepForm::kInt16;
   if (kernels.gemm_bytes.run != nullptr) return kernels.has_signed_pixels ? StepForm::kSigned : StepForm::kUnsigned;
   const bool has_whole_pairs = kernels.bounded_unsigned.gemm_pairs != nullptr && matrix.run_length % 8 == 0;
   return has_whole_pairs && has_seven_bits(weights) ? StepForm::kUnsigned : StepForm::kInt16;
@@ -61,7 +64,7 @@ HybridWeights::HybridWeights(const NodeView& node, const WeightScales& scales, c
                              std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
-      form_(step_form(node.input(1), matrix, kernels_)),
+      form_(step_form(node.input(1), matrix, rows, kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
       blocks_(scales.block() > 0 ? matrix.runs : 1),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
@@ -74,7 +77,8 @@ HybridWeights::HybridWeights(const NodeView& node, const WeightScales& scales, c
   floats_at_ = round_up(has_nibbles_ ? panels_.bytes / (2 * static_cast<std::size_t>(step_bytes())) : panels_.bytes,
                         kBufferAlignment);
   const std::size_t floats = panels_.list.size() * channel_step() * (2 + blocks_);
-  packed_ = toolkit.pack(node, "hybrid", floats_at_ + 4 * floats,
+  // A resize can change the form, and with it the layout.
+  packed_ = toolkit.pack(node, fmt::format("hybrid{}", step_bytes()), floats_at_ + 4 * floats,
                          [&](std::byte* target) { pack(node, scales, matrix, target); });
   scratch_.add(std::min<std::int64_t>(rows, StepRows::kMost) * 4 * channel_step() *
                (is_few_ ? kPanelsAtOnce : std::min(kBlocksAtOnce, blocks_)));

@@ -121,6 +121,8 @@ struct Avx512Vnni : Avx512<Local> {
     table.bounded_unsigned = table.bounded_signed = {};
     table.gemm_to_bytes = gemm<Avx512Vnni, RequantizedProduct<Avx512Vnni>>;
     table.gemm_to_floats = gemm<Avx512Vnni, RescaledProduct<Avx512Vnni>>;
+    table.multiply_nibbles[1] = multiply_nibbles<Avx512Vnni, NibblesAsBytes<Avx512Vnni>>;
+    table.nibble_bytes = StepForm::kUnsigned;
     table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_bytes = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
