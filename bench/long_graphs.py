@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure how the command's processor time grows with the number of nodes, on graphs whose tensors are tiny.
 
-Each form is imported from ONNX, optimised and checked; the result is then loaded and run, and quantised.
+Each form is imported from ONNX, optimised and checked; the result is then loaded and run.
 """
 
 import argparse
@@ -74,15 +74,12 @@ def seconds(rounds: int, *arguments: object) -> float:
     return float(np.diff(spent).min())
 
 
-def measure(form: str, nodes: int, folder: Path, rounds: int) -> list[float]:
+def measure(form: str, nodes: int, folder: Path, settings: argparse.Namespace) -> list[float]:
     source, model = folder / f"{form}{nodes}.onnx", folder / f"{form}{nodes}.tflite"
     graph = Graph()
     graph.write(FORMS[form](graph, nodes), source)
-    return [
-        seconds(rounds, "convert", source, model),
-        seconds(rounds, "bench", model, "--runs", 10),
-        seconds(rounds, "quantize", model, folder / "int8.tflite"),
-    ]
+    commands = [("convert", source, model), ("bench", model, "--runs", 10), ("quantize", model, folder / "int8.tflite")]
+    return [seconds(settings.rounds, *command) for command in commands[: 2 + settings.quantize]]
 
 
 def main() -> None:
@@ -92,12 +89,14 @@ def main() -> None:
     )
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--quantize", action="store_true", help="time that too, which takes minutes")
     settings = parser.parse_args()
 
-    print_header(["form"], [title for step in ("convert", "run", "quantise") for title in (f"{step} s", "times")])
+    steps = ("convert", "run", "quantise")[: 2 + settings.quantize]
+    print_header(["form"], [title for step in steps for title in (f"{step} s", "times")])
     with tempfile.TemporaryDirectory() as folder:
         for form in settings.forms:
-            small, large = (measure(form, settings.nodes * times, Path(folder), settings.rounds) for times in (1, 10))
+            small, large = (measure(form, settings.nodes * times, Path(folder), settings) for times in (1, 10))
             print_row([form, *(x for a, b in zip(small, large, strict=True) for x in (f"{b:.1f}", f"{b / a:.1f}"))])
 
 
