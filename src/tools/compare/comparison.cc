@@ -168,11 +168,16 @@ void run_pairs(const Comparison& comparison, std::span<const TensorPair> pairs, 
   }
 }
 
+std::vector<bool> output_marks(const Graph& graph) {
+  std::vector<bool> marks(graph.tensors.size());
+  for (const TensorId id : graph.outputs) marks[id] = true;
+  return marks;
+}
+
 void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
                    Rounding rounding, std::vector<Difference>& results) {
-  const auto is_output = [&](std::size_t index) {
-    return std::ranges::count(comparison.a.graph().outputs, pairs[index].a) > 0;
-  };
+  const std::vector<bool> outputs = output_marks(comparison.a.graph());
+  const auto is_output = [&](std::size_t index) { return outputs[pairs[index].a]; };
   std::vector<ChannelFit> fits(pairs.size());
   if (comparison.fits_channels && rounding == Rounding::kSame) {
     run_pairs(comparison, pairs, cuts, rounding, [&](std::size_t index, const Tensor& a, const Tensor& b) {
@@ -190,12 +195,12 @@ std::vector<Difference> compare_in_groups(const Comparison& comparison, std::spa
                                           std::span<const TensorPair> cuts, Rounding rounding) {
   constexpr double kGroupBytes = 128 << 20;
   const double factor = growth(comparison);
-  const std::vector<TensorId>& outputs = comparison.a.graph().outputs;
+  const std::vector<bool> outputs = output_marks(comparison.a.graph());
   std::vector<Difference> results;
   while (!pairs.empty()) {
     std::size_t count = 0;
     for (double bytes = 0; count < pairs.size() && bytes < kGroupBytes; ++count) {
-      if (std::ranges::count(outputs, pairs[count].a) > 0) continue;
+      if (outputs[pairs[count].a]) continue;
       bytes += factor * static_cast<double>(comparison.a.graph().tensors[pairs[count].a].byte_size());
     }
     compare_group(comparison, pairs.first(count), cuts, rounding, results);

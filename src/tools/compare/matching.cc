@@ -35,8 +35,11 @@ EdgeNames edge_names(const Entry& entry, std::vector<TensorId> Graph::*edges,
 std::optional<std::vector<std::size_t>> find_by_name(const EdgeNames& wanted, const EdgeNames& given) {
   std::vector<std::size_t> positions;
   std::vector<bool> taken(given.size());
+  // With names in the same order, no search then goes past its first step.
+  std::size_t first_free = 0;
   for (const auto& names : wanted) {
-    std::size_t at = 0;
+    while (first_free < given.size() && taken[first_free]) ++first_free;
+    std::size_t at = first_free;
     while (at < given.size() && (taken[at] || std::ranges::find_first_of(names, given[at]) == names.end())) ++at;
     if (at == given.size()) return std::nullopt;
     taken[at] = true;
