@@ -7,8 +7,8 @@ foreach(name IN ITEMS api/c_interface api/engine api/model backends/cpu/isa/port
 endforeach()
 set_source_files_properties(${root}/backends/cpu/isa/portable.cc PROPERTIES COMPILE_OPTIONS -O1)
 
-add_library(hone_api_archive STATIC EXCLUDE_FROM_ALL)
-target_link_libraries(hone_api_archive PUBLIC hone_api)
+add_library(hone_api_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:hone_api>)
+target_link_libraries(hone_api_archive PUBLIC hone_runtime)
 add_executable(hone_race_tests EXCLUDE_FROM_ALL ${threaded_sources} cpp/cpu/random_net.cc cpp/thread_pool_test.cc
                cpp/threads_test.cc)
 target_include_directories(hone_race_tests PRIVATE cpp)
