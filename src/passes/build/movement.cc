@@ -180,8 +180,7 @@ Terms split(const Term& x, std::int64_t axis, int count) {
   if (count == 1) return {x};
   Emitter& emitter = x.emitter();
   return emitter.emit({.op = Op::SPLIT, .options = Options().set(opt::split_count, count)},
-                      {emitter.scalar(resolve_axis(axis, x.rank()), DataType::kInt32), x},
-                      parts(count, {x.type()}));
+                      {emitter.scalar(resolve_axis(axis, x.rank()), DataType::kInt32), x}, parts(count, {x.type()}));
 }
 
 Terms split(const Term& x, std::int64_t axis, const Term& sizes) {
