@@ -71,7 +71,7 @@ std::string operator_title(const Node& node) {
 
 std::uint32_t buffer_of(const Tensor& tensor) {
   // The dense form of a sparse constant is the reader's own. Buffer 0 is that of any tensor without data.
-  const FileBuffer* buffer = tensor.annotations.find<FileBuffer>();
+  const auto* buffer = tensor.annotations.find<FileBuffer>();
   return buffer != nullptr ? buffer->index : 0;
 }
 
