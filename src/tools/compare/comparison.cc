@@ -168,16 +168,9 @@ void run_pairs(const Comparison& comparison, std::span<const TensorPair> pairs, 
   }
 }
 
-std::vector<bool> output_marks(const Graph& graph) {
-  std::vector<bool> marks(graph.tensors.size());
-  for (const TensorId id : graph.outputs) marks[id] = true;
-  return marks;
-}
-
 void compare_group(const Comparison& comparison, std::span<const TensorPair> pairs, std::span<const TensorPair> cuts,
-                   Rounding rounding, std::vector<Difference>& results) {
-  const std::vector<bool> outputs = output_marks(comparison.a.graph());
-  const auto is_output = [&](std::size_t index) { return outputs[pairs[index].a]; };
+                   Rounding rounding, const Uses& uses, std::vector<Difference>& results) {
+  const auto is_output = [&](std::size_t index) { return uses.is_graph_output(pairs[index].a); };
   std::vector<ChannelFit> fits(pairs.size());
   if (comparison.fits_channels && rounding == Rounding::kSame) {
     run_pairs(comparison, pairs, cuts, rounding, [&](std::size_t index, const Tensor& a, const Tensor& b) {
@@ -195,15 +188,15 @@ std::vector<Difference> compare_in_groups(const Comparison& comparison, std::spa
                                           std::span<const TensorPair> cuts, Rounding rounding) {
   constexpr double kGroupBytes = 128 << 20;
   const double factor = growth(comparison);
-  const std::vector<bool> outputs = output_marks(comparison.a.graph());
+  const Uses uses(comparison.a.graph(), {});
   std::vector<Difference> results;
   while (!pairs.empty()) {
     std::size_t count = 0;
     for (double bytes = 0; count < pairs.size() && bytes < kGroupBytes; ++count) {
-      if (outputs[pairs[count].a]) continue;
+      if (uses.is_graph_output(pairs[count].a)) continue;
       bytes += factor * static_cast<double>(comparison.a.graph().tensors[pairs[count].a].byte_size());
     }
-    compare_group(comparison, pairs.first(count), cuts, rounding, results);
+    compare_group(comparison, pairs.first(count), cuts, rounding, uses, results);
     pairs = pairs.subspan(count);
   }
   return results;
