@@ -142,6 +142,7 @@ inline void add_stage_options(CLI::App& command, StageRequest& request) {
   add_no_check(command, request.stage.check);
   add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);
+  command.add_flag("--json", request.stage.report.as_json, "Print JSON");
 }
 
 }  // namespace hone::tools

@@ -59,7 +59,6 @@ void add_convert(CLI::App& app) {
       add_command(app, "convert", "Optimise a model, and write it as TFLite or Circle", "model.onnx model.tflite");
   add_data(command, request->stage.data, "Inputs for the check");
   add_stage_options(command, *request);
-  command.add_flag("--json", request->stage.report.as_json, "Print JSON");
   command.callback([request] { run_stage(request->stage, request->engine, command_host()); });
 }
 

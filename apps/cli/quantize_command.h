@@ -77,7 +77,6 @@ inline void add_quantize(CLI::App& app) {
   add_path(command, "--quant-config", request->stage.quant_config, "The types of layers, in ONE's JSON form");
   add_accuracy_flags(command, *scheme, options);
   add_page(command, request->stage.report.page);
-  command.add_flag("--json", request->stage.report.as_json, "Print JSON");
   add_stage_options(command, *request);
   command.callback([request, scheme, &options] {
     const std::filesystem::path& file = request->stage.quant_config;
