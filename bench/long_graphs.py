@@ -78,7 +78,8 @@ def measure(form: str, nodes: int, folder: Path, settings: argparse.Namespace) -
     source, model = folder / f"{form}{nodes}.onnx", folder / f"{form}{nodes}.tflite"
     graph = Graph()
     graph.write(FORMS[form](graph, nodes), source)
-    commands = [("convert", source, model), ("bench", model, "--runs", 10), ("quantize", model, folder / "int8.tflite")]
+    quantize = ("quantize", model, folder / "int8.tflite", "--data", "random")
+    commands = [("convert", source, model), ("bench", model, "--runs", 10), quantize]
     return [seconds(settings.rounds, *command) for command in commands[: 2 + settings.quantize]]
 
 

@@ -9,7 +9,7 @@ endfunction()
 hone_sources(runtime_sources base graph ops formats/flat passes runtime backends)
 # kernels.cmake and opencl.cmake add these, with their own flags.
 list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/isa|opencl)/")
-add_library(hone_runtime STATIC ${runtime_sources} formats/model_file.cc)
+add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -34,11 +34,12 @@ target_link_libraries(hone_api PUBLIC hone_runtime)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
-# The compiler spends its time in the runtime and in a few loops: calibration passes over every activation, and rounding
-# over every weight. The rest is optimised lightly, which nearly halves the time to build it.
+# The compiler spends its time in the runtime and in a few loops: calibration and gradients pass over every activation,
+# and rounding over every weight. The rest is optimised lightly, which nearly halves the time to build it.
 set(lightly $<$<CONFIG:Release>:-O1>)
 target_compile_options(hone_api PRIVATE ${lightly})
 set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/rounding.cc
+  quantize/mending/gradients.cc quantize/mending/product_gradients.cc quantize/mending/rounding_noise.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The libraries that applications link: all of Hone, or what runs .tflite and .circle files.
@@ -75,25 +76,26 @@ if(HONE_LIBRARY_ONLY)
   return()
 endif()
 
-# What the commands do. inih, stb and HDF5 are linked statically, so that an installed command needs none of them;
+# What the commands do. inih and HDF5 are linked statically, so that an installed command needs none of them;
 # the shared HDF5 would also load curl and its thirty libraries at every start.
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(INIH_LIBRARY libinih.a REQUIRED)
-find_library(STB_LIBRARY libstb.a REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
 find_path(HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
 find_library(HDF5_LIBRARY libhdf5.a PATH_SUFFIXES hdf5/serial REQUIRED)
+find_path(MAGICK_INCLUDE_DIR magick/api.h PATH_SUFFIXES GraphicsMagick REQUIRED)
+find_path(SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
 find_library(SZIP_LIBRARY libsz.a REQUIRED)
 find_library(AEC_LIBRARY libaec.a REQUIRED)
 hone_sources(tools_sources codegen formats/samples tools)
 add_library(hone_tools STATIC ${tools_sources})
-target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY} ${STB_LIBRARY}
+target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY}
   ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
-target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR})
+target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${MAGICK_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
 target_compile_options(hone_tools PRIVATE ${lightly})
-# It holds stb's resizer, which every image passes through.
-set_source_files_properties(formats/samples/image.cc PROPERTIES COMPILE_OPTIONS -O2)
+# Every pixel passes through these.
+set_source_files_properties(formats/samples/image.cc formats/samples/image_file.cc PROPERTIES COMPILE_OPTIONS -O2)
 # As an object of its own it stays out of the Python module, and HDF5 with it.
 set_source_files_properties(formats/samples/hdf5.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Likewise, so that the fuzzer can put its own in this one's place.

@@ -100,17 +100,34 @@ inline void add_import_options(CLI::App& command, ImportOptions& import) {
   add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
 }
 
-inline void add_pixel_scaling(CLI::App& command, PixelScaling& scaling) {
-  command.add_option("--mean", scaling.mean, "Subtracted from pixels; one value, or R,G,B")->delimiter(',');
-  command.add_option("--std", scaling.deviation, "Then divides them; one value, or R,G,B")->delimiter(',');
+inline void add_image_options(CLI::App& command, ImageOptions& images) {
+  command.add_option("--mean", images.mean, "Subtracted from pixels; one value, or one for each channel")
+      ->delimiter(',');
+  command.add_option("--std", images.deviation, "Then divides them; with values under 1, both are for pixels of 0..1")
+      ->delimiter(',');
+  command.add_flag("--bgr", images.is_bgr, "The model takes blue first; --mean and --std are in its order");
+  const auto set_resize = [&images](const std::string& name) {
+    try {
+      images.resize = parse_resize(name);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--resize", error.what());
+    }
+  };
+  command.add_option_function<std::string>("--resize", set_resize, "stretch, which is the default, crop or letterbox")
+      ->type_name("HOW");
+  command
+      .add_option_function<double>(
+          "--crop-fraction", [&images](double value) { images.crop_fraction = value; },
+          "Crop to this part of the picture's centre; 224 from 256 is 0.875")
+      ->type_name("F");
 }
 
 inline void add_data(CLI::App& command, DataRequest& data, const std::string& purpose) {
   command
       .add_option("--data", data.arguments,
-                  purpose + ": a .npy file or a folder of images for each input; or one .npz, HDF5 or list file")
+                  purpose + ": a .npy file or a folder of files for each input; or one .npz, HDF5 or list file")
       ->type_name("[NAME=]PATH");
-  add_pixel_scaling(command, data.scaling);
+  add_image_options(command, data.images);
 }
 
 inline void add_page(CLI::App& command, std::filesystem::path& page) {
@@ -119,7 +136,7 @@ inline void add_page(CLI::App& command, std::filesystem::path& page) {
 
 inline void add_no_check(CLI::App& command, bool& check) {
   command.add_flag_callback(
-      "--no-check", [&check] { check = false; }, "Do not run the model to prove that the passes kept its answers");
+      "--no-check", [&check] { check = false; }, "Write the model even if its answers were not kept");
 }
 
 struct StageRequest {
@@ -139,6 +156,8 @@ inline void add_stage_options(CLI::App& command, StageRequest& request) {
         request.stage.passes.insert(request.stage.passes.end(), {{Pass::kNhwcInputs}, {Pass::kNhwcOutputs}});
       },
       "Turn NCHW inputs and outputs into NHWC ones");
+  command.add_flag("--fold-normalization", request.stage.folds_normalization,
+                   "Put --mean, --std and --bgr into the model, which then takes raw pixels");
   add_no_check(command, request.stage.check);
   add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);

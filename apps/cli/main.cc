@@ -13,6 +13,7 @@
 #include "tools/config/config.h"
 #include "tools/config/installation.h"
 #include "tools/console.h"
+#include "tools/evaluate/evaluate.h"
 #include "tools/file_names.h"
 #include "tools/inspect/dump.h"
 #include "tools/json.h"
@@ -90,6 +91,25 @@ void add_compare(CLI::App& app) {
   });
 }
 
+void add_evaluate(CLI::App& app) {
+  const auto request = std::make_shared<EvaluateRequest>();
+  CLI::App& command = add_command(app, "evaluate", "Measure the top-1 and top-5 accuracy of classifiers",
+                                  "model.onnx small.tflite --data test.npy --truth classes.npy");
+  command.add_option("MODEL", request->models, kAnyModel)->type_name("PATH")->required();
+  add_data(command, request->data, "The samples");
+  command.get_option("--data")->required();
+  add_path(command, "--truth", request->truth,
+           "Their classes, in a .npy or text file; by default the data's subfolders");
+  add_path(command, "--labels", request->labels, "The names of the classes, one a line, where the truth has names");
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  add_import_options(command, request->import);
+  add_engine_options(command, request->engine, kAllCores);
+  command.callback([request, json] {
+    const Evaluation evaluation = evaluate_models(*request, command_host());
+    print_result(json->as<bool>() ? format_json(evaluation) : format_evaluation(evaluation));
+  });
+}
+
 void add_inspect(CLI::App& app) {
   const auto model = std::make_shared<std::filesystem::path>();
   CLI::App& command = add_command(app, "inspect", "Print a model's operators, tensors and totals", "model.tflite");
@@ -117,11 +137,11 @@ void add_run(CLI::App& app, OwnCommand& parsed) {
   CLI::App& command = add_command(app, "run", "Run a model once on files",
                                   "model.tflite --input bird.jpg --mean 127.5 --std 127.5 --labels labels.txt");
   add_path(command, "MODEL", request->model, kAnyModel)->required();
-  command.add_option("--input", request->inputs, "A .npy, image or raw file; one for each input")
+  command.add_option("--input", request->inputs, "A .npy, image, .wav or raw file; one for each input")
       ->type_name("[NAME=]FILE");
   add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
   add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
-  add_pixel_scaling(command, request->scaling);
+  add_image_options(command, request->images);
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);
@@ -240,7 +260,7 @@ void run_hone(std::vector<std::string> words) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   OwnCommand parsed{.run = [] {}};
-  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_inspect}) add(app);
+  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_evaluate, add_inspect}) add(app);
   add_backend_commands(app, parsed);
   for (const auto add : {add_pack, add_backend_list, add_ops}) add(app);
   app.footer(

@@ -33,7 +33,10 @@ bool parse(CLI::App& app, const std::string& example, const Words& words) {
 }
 
 void run(const Build& build) {
-  build.run({.engine = {.threads = 0, .on_warning = once_each(print_warning)}, .host = command_host()});
+  BuildSettings settings{.engine = {.threads = 0, .on_warning = once_each(print_warning)}, .host = command_host()};
+  settings.data.images.advice =
+      "ONE's commands have no such flags; run a config with 'hone build --mean M --std S -C FILE'";
+  build.run(settings);
 }
 
 /// A flag that is repeated has its last value, as in ONE.

@@ -16,27 +16,36 @@ void add_named(CLI::App& command, const std::string& flag, std::optional<T>& tar
   add_choice(command, flag, target, choices, help);
 }
 
+/// A flag that may be repeated.
+template <class T>
+CLI::Option* add_parsed(CLI::App& command, const std::string& flag, std::vector<T>& target,
+                        T (*parse)(std::string_view), const std::string& help) {
+  const auto add = [flag, &target, parse](const std::vector<std::string>& arguments) {
+    try {
+      for (const std::string& argument : arguments) target.push_back(parse(argument));
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  return command.add_option_function<std::vector<std::string>>(flag, add, help)->allow_extra_args(false);
+}
+
 inline void add_scheme_flags(CLI::App& command, SchemeRequest& scheme, QuantizeOptions& options) {
   using enum DataType;
-  add_named(command, "--type", scheme.type, activation_types(), "Of the activations; int8 by default");
+  add_named(command, "--type", scheme.type, activation_types(),
+            "Of the activations; by default Hone chooses what keeps the answers");
   add_named(command, "--weights", options.weight_type, {kInt8, kUInt8, kInt16, kInt4, kFloat16},
             "Of the weights; int4 and float16 go with float32 activations, which need no data");
   add_named(command, "--granularity", scheme.granularity, {Granularity::kChannel, Granularity::kLayer},
             "What a weight scale covers; channel by default, and layer for uint8");
   add_named(command, "--input-type", options.input_type, activation_types(), "Of the inputs; --type by default");
   add_named(command, "--output-type", options.output_type, activation_types(), "Of the outputs; --type by default");
-  const auto add_layers = [&options](const std::vector<std::string>& arguments) {
-    try {
-      for (const std::string& argument : arguments) options.layers.push_back(parse_layer_precision(argument));
-    } catch (const Error& error) {
-      throw CLI::ValidationError("--layer", error.what());
-    }
-  };
-  command
-      .add_option_function<std::vector<std::string>>("--layer", add_layers,
-                                                     "The type of the layers whose outputs match, as in 'head/*=int16'")
-      ->type_name("PATTERN=TYPE")
-      ->allow_extra_args(false);
+  add_parsed(command, "--layer", options.layers, parse_layer_precision,
+             "The type of the layers whose outputs match, as in 'head/*=int16'")
+      ->type_name("PATTERN=TYPE");
+  add_parsed(command, "--state", options.state, parse_state_pair,
+             "An output that is fed back to an input, and needs its scale")
+      ->type_name("OUTPUT=INPUT");
   command
       .add_option_function<double>(
           "--min-sqnr", [&options](double value) { options.min_sqnr = value; },
@@ -72,7 +81,7 @@ inline void add_quantize(CLI::App& app) {
   QuantizeOptions& options = request->stage.quantization.emplace();
   CLI::App& command = add_command(app, "quantize", "Optimise a float model, and quantise it",
                                   "model.tflite model.int8.tflite --data samples.npy");
-  add_data(command, request->stage.data, "Calibration data");
+  add_data(command, request->stage.data, "Calibration data, or the word random for a file to time");
   add_scheme_flags(command, *scheme, options);
   add_path(command, "--quant-config", request->stage.quant_config, "The types of layers, in ONE's JSON form");
   add_accuracy_flags(command, *scheme, options);

@@ -20,6 +20,7 @@
 #include "hone/engine.h"
 #include "hone/model.h"
 #include "import/open_model.h"
+#include "tools/json.h"
 #include "tools/package/package.h"
 #include "tools/quantize_settings.h"
 #include "tools/stage.h"
@@ -246,14 +247,35 @@ void bind_engine(nb::module_& scope) {
       .def("reset", &Engine::reset);
 }
 
+/// False if the keyword is None.
+template <class T>
+bool take_keyword(const nb::kwargs& given, const char* key, T& target) {
+  if (given[key].is_none()) return false;
+  require(nb::try_cast(given[key], target), "{}: it cannot be {}", key, nb::repr(given[key]).c_str());
+  return true;
+}
+
+template <class T, class Parse>
+void take_name(const nb::kwargs& given, const char* key, T& target, const Parse& parse) {
+  if (std::string name; take_keyword(given, key, name))
+    target = in_context([&] { return key; }, [&] { return parse(name); });
+}
+
+void set_images(tools::Stage& stage, const nb::kwargs& given) {
+  tools::ImageOptions& images = stage.data.images;
+  take_keyword(given, "mean", images.mean);
+  take_keyword(given, "std", images.deviation);
+  take_keyword(given, "bgr", images.is_bgr);
+  take_name(given, "resize", images.resize, tools::parse_resize);
+  take_keyword(given, "crop_fraction", images.crop_fraction);
+  take_keyword(given, "fold_normalization", stage.folds_normalization);
+  images.advice = "In Python, these are the keywords mean= and std=";
+}
+
 void set_quantization(tools::Stage& stage, const nb::kwargs& given) {
-  const auto take = [&]<class T>(const char* key, T& target) {
-    if (given[key].is_none()) return false;
-    require(nb::try_cast(given[key], target), "{}: it cannot be {}", key, nb::repr(given[key]).c_str());
-    return true;
-  };
+  const auto take = [&](const char* key, auto& target) { return take_keyword(given, key, target); };
   const auto take_named = [&](const char* key, auto& target, const auto& parse) {
-    if (std::string name; take(key, name)) target = in_context([&] { return key; }, [&] { return parse(name); });
+    take_name(given, key, target, parse);
   };
   QuantizeOptions& options = stage.quantization.emplace();
   tools::SchemeRequest scheme;
@@ -282,11 +304,15 @@ void set_quantization(tools::Stage& stage, const nb::kwargs& given) {
     options.layers.push_back({pattern, tools::parse_activation_type(type)});
     if (granularity) options.layers.back().granularity = tools::parse_granularity(*granularity);
   }
+  std::vector<std::tuple<std::string, std::string>> state;
+  take("state", state);
+  for (const auto& [output, input] : state) options.state.push_back({output, input});
   scheme.apply_to(options,
                   stage.quant_config.empty() ? tools::QuantConfig() : tools::read_quant_config(stage.quant_config));
 }
 
-void run_stage(const tools::Stage& stage, int threads, const nb::callable& warn, nb::handle progress) {
+/// Returns the report as JSON.
+std::string run_stage(const tools::Stage& stage, int threads, const nb::callable& warn, nb::handle progress) {
   const auto pass_warning = [&](std::string_view message) {
     const nb::gil_scoped_acquire held;
     warn(decode(message));
@@ -297,7 +323,8 @@ void run_stage(const tools::Stage& stage, int threads, const nb::callable& warn,
     if (!progress.is_none()) progress(decode(step), done, total);
   };
   const Interruptible interruptible;
-  tools::run_stage(stage, {.threads = threads}, {.warn = pass_warning, .progress = pass_progress});
+  return tools::format_json(
+      tools::run_stage(stage, {.threads = threads}, {.warn = pass_warning, .progress = pass_progress}));
 }
 
 void bind_compiler(nb::module_& scope) {
@@ -316,12 +343,12 @@ void bind_compiler(nb::module_& scope) {
            })
       .def("count_inputs", [](const Stage& stage) { return tools::import_input(stage).module.main().inputs.size(); })
       .def("set_data",
-           [](Stage& stage, const std::vector<nb::bytes>& arguments, const std::vector<double>& mean,
-              const std::vector<double>& deviation) {
-             stage.data = {.scaling = {mean, deviation}};
+           [](Stage& stage, const std::vector<nb::bytes>& arguments) {
              for (const nb::bytes& argument : arguments)
                stage.data.arguments.emplace_back(argument.c_str(), argument.size());
            })
+      .def("set_images",
+           [](Stage& stage, const nb::kwargs& options) { tools::open_input([&] { set_images(stage, options); }); })
       .def("quantize", [](Stage& stage,
                           const nb::kwargs& options) { tools::open_input([&] { set_quantization(stage, options); }); })
       .def("run", run_stage, nb::arg(), nb::arg(), nb::arg().none());

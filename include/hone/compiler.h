@@ -49,14 +49,22 @@ struct LayerPrecision {
   std::optional<Granularity> granularity;
 };
 
+/// An output that the caller feeds back to an input, by their names in the graph or in a signature.
+struct StatePair {
+  std::string output;
+  std::string input;
+};
+
 struct QuantizeOptions {
-  /// Of the activations: kInt8, kUInt8 or kInt16; or kFloat32, for a model of which only the weights shrink.
-  DataType type = DataType::kInt8;
+  /// Of the activations: kInt8, kUInt8 or kInt16; or kFloat32, for a model of which only the weights shrink. Unless
+  /// this or `weight_type` is set, Hone chooses: int8, with as much raised as it takes to keep the answers on the
+  /// samples.
+  std::optional<DataType> type;
   Granularity granularity = Granularity::kChannel;
   RangeMethod ranges = RangeMethod::kLeastError;
   float min_percentile = 1;
   float max_percentile = 99;
-  /// What the model's float inputs and outputs become. Unless set, `type`.
+  /// What the model's float inputs and outputs become. Unless set, `type`, or what Hone chooses.
   std::optional<DataType> input_type;
   std::optional<DataType> output_type;
   /// For calibration; 0 means one for each core. The result does not depend on it.
@@ -81,9 +89,12 @@ struct QuantizeOptions {
   std::map<std::string, SampleSource> signature_samples;
   /// Is told of each step as it goes on; `total` is 0 where it is not known.
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
+  /// Each pair gets one scale, as do those that the names or the samples show.
+  std::vector<StatePair> state;
 };
 
 /// Turns a float model into a quantised one, with ranges measured on `samples`. Call optimize() first.
+/// With no samples and no `type`, only the weights shrink.
 HONE_API Compiled quantize(const Model& model, const SampleSource& samples, const QuantizeOptions& options = {});
 
 }  // namespace hone

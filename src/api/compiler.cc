@@ -13,7 +13,8 @@ Compiled optimize(const Model& model) {
 }
 
 Compiled quantize(const Model& model, const SampleSource& samples, const QuantizeOptions& options) {
-  Quantized result = quantize(ModelAccess::module(model), samples, options);
+  const Module& module = ModelAccess::module(model);
+  Quantized result = quantize(module, samples_of_graphs(module, samples, options), options);
   return {ModelAccess::wrap(std::move(result.module)), std::move(result.warnings)};
 }
 

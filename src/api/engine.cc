@@ -204,8 +204,9 @@ TensorInfo Engine::tensor_info(std::int32_t index) const {
 std::span<const std::byte> Engine::tensor(std::int32_t index) const {
   const Graph& graph = state_->stated();
   check_position(index, graph.tensors.size(), "tensor");
-  if (const Value* value = state_->program->find(index)) return value->bytes();
   const Tensor& tensor = graph.tensors[index];
+  tensor.data.check_unchanged();
+  if (const Value* value = state_->program->find(index)) return value->bytes();
   if (!tensor.is_constant() || tensor.sparsity)
     fail("{} is an inner tensor, whose memory is reused unless it is kept", describe_tensor(graph, index));
   return tensor.data.view();

@@ -9,6 +9,8 @@
 
 namespace hone {
 
+class MappedFile;
+
 /// Read-only bytes that keep their owner alive: a vector, or a part of a mapped file. Copies share them.
 class Bytes {
  public:
@@ -22,12 +24,7 @@ class Bytes {
     owner_ = std::move(owner);
   }
 
-  /// A private, unchanged mapping of a file.
-  static Bytes of_mapping(std::shared_ptr<const void> owner, std::span<const std::byte> view) {
-    Bytes bytes(std::move(owner), view);
-    bytes.is_mapped_ = true;
-    return bytes;
-  }
+  explicit Bytes(const std::shared_ptr<const MappedFile>& file);
 
   static Bytes copy_of(std::span<const std::byte> view) {
     return Bytes(std::vector<std::byte>(view.begin(), view.end()));
@@ -49,6 +46,11 @@ class Bytes {
   /// memory.
   void release_pages() const;
 
+  /// Null unless they lie in a mapped file.
+  const MappedFile* mapping() const { return mapping_; }
+  /// Fails if they do, and it has been written to since.
+  void check_unchanged() const;
+
   template <class T>
   std::span<const T> as() const {
     return {reinterpret_cast<const T*>(view_.data()), view_.size() / sizeof(T)};
@@ -57,7 +59,7 @@ class Bytes {
  private:
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> view_;
-  bool is_mapped_ = false;
+  const MappedFile* mapping_ = nullptr;
 };
 
 }  // namespace hone

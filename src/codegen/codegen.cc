@@ -6,6 +6,7 @@
 #include "codegen/arena.h"
 #include "codegen/lowering.h"
 #include "codegen/source.h"
+#include "graph/file_watch.h"
 
 namespace hone::codegen {
 
@@ -21,7 +22,8 @@ void check_prefix(const std::string& prefix) {
 
 Code generate_c(const Module& module, const CodeOptions& options) {
   check_prefix(options.prefix);
-  return in_module(module, [&] {
+  const FileWatch files(module);
+  Code code = in_module(module, [&] {
     Lowered lowered = lower(module, options.keep_inputs);
     const Arena arena = plan_arena(lowered, options.max_ram.value_or(0));
     require(!options.max_ram || arena.size <= *options.max_ram,
@@ -29,6 +31,8 @@ Code generate_c(const Module& module, const CodeOptions& options) {
             arena.size);
     return write_c(std::move(lowered), arena, options);
   });
+  files.check();
+  return code;
 }
 
 }  // namespace hone::codegen

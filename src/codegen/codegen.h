@@ -7,10 +7,14 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "graph/module.h"
 
 namespace hone::codegen {
+
+/// The first line of both files.
+inline constexpr std::string_view kCodeNotice = "/* Written by `hone codegen`. */\n";
 
 struct CodeOptions {
   /// Of the public names, and the stem of the two files.

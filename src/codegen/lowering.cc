@@ -206,8 +206,8 @@ class Lowerer {
 }  // namespace
 
 Lowered lower(const Module& module, bool keeps_inputs) {
-  const Module plain =
-      with_tflite_operators(lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
+  const Module plain = with_operators_of(
+      Format::kTflite, lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
   return Lowerer(plain, keeps_inputs).finish();
 }
 

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/fingerprint.h"
 #include "codegen/kernel_text.h"
 
 namespace hone::codegen {
 namespace {
-
-constexpr std::string_view kNotice = "/* Written by `hone codegen`. */\n";
 
 std::string to_upper(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -62,7 +61,7 @@ size_t {p}_reset(void* arena, size_t bytes);
  * The outputs hold until the next run. They share no memory with each other or with an input. */
 void {p}_run(void* arena);
 )",
-        fmt::arg("notice", kNotice), fmt::arg("M", macro_), fmt::arg("p", prefix_), fmt::arg("size", arena_.size),
+        fmt::arg("notice", kCodeNotice), fmt::arg("M", macro_), fmt::arg("p", prefix_), fmt::arg("size", arena_.size),
         fmt::arg("alignment", kArenaAlignment),
         fmt::arg("inputs", lowered_.keeps_inputs ? "A run leaves the inputs as they were."
                                                  : "A run may overwrite the inputs: fill them all before each run."));
@@ -70,7 +69,7 @@ void {p}_run(void* arena);
       text += port(fmt::format("input_{}", at), graph_.inputs[at]);
     for (std::size_t at = 0; at < graph_.outputs.size(); ++at)
       text += port(fmt::format("output_{}", at), graph_.outputs[at]);
-    return text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
+    return text + "\n#ifdef __cplusplus\n}\n#endif\n";
   }
 
   Code finish() {
@@ -82,10 +81,20 @@ void {p}_run(void* arena);
     tables += layers();
     tables += reset();
     tables += run();
-    const std::string opening =
-        fmt::format("{}#include \"{}.h\"\n\n#define ALIGNED {}_ALIGNED\ntypedef uint{}_t Index;\n", kNotice, prefix_,
-                    macro_, 8 * index_bytes_);
-    return {.header = header(),
+    const std::string declarations = header();
+    const auto stamp = static_cast<std::uint32_t>(fingerprint64(std::as_bytes(std::span(declarations))));
+    const std::string opening = fmt::format(R"({0}#include "{1}.h"
+
+#if !defined({2}_STAMP) || {2}_STAMP != {3:#x}
+#error "{1}.h was written for another {1}.c; run hone codegen again"
+#endif
+
+#define ALIGNED {2}_ALIGNED
+typedef uint{4}_t Index;
+)",
+                                            kCodeNotice, prefix_, macro_, stamp, 8 * index_bytes_);
+    return {.header = fmt::format("{}\n/* Ties this header to its source. */\n#define {}_STAMP {:#x}\n\n#endif\n",
+                                  declarations, macro_, stamp),
             .source = opening + kernels.text + "\n" + lowered_.constants.definitions() + "\n" + tables,
             .ram_bytes = arena_.size,
             .weight_bytes = lowered_.constants.bytes(),

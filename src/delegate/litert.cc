@@ -1,5 +1,7 @@
 #include "delegate/litert.h"
 
+#include <link.h>
+
 #include <algorithm>
 #include <array>
 #include <new>
@@ -44,6 +46,25 @@ std::span<const NodeGroup> preview_groups(Context& context, std::span<const std:
   require(context.preview_groups(&context, make_ints(nodes).get(), &groups, &count) == Status::kOk,
           "LiteRT cannot partition the graph");
   return {groups, static_cast<std::size_t>(count)};
+}
+
+void require_recent_host(const Context& context) {
+  // No call gives the version. But the last two members of the context came with 2.14, and in an earlier host what lies
+  // in their place is data, and no code of its own.
+  std::array functions = {reinterpret_cast<std::uintptr_t>(context.replace_nodes),
+                          reinterpret_cast<std::uintptr_t>(context.acquire_graph),
+                          reinterpret_cast<std::uintptr_t>(context.release_graph)};
+  const auto holds_all = [](dl_phdr_info* library, std::size_t /*size*/, void* wanted) {
+    return static_cast<int>(
+        std::ranges::any_of(std::span(library->dlpi_phdr, library->dlpi_phnum), [&](const auto& segment) {
+          const auto is_inside = [&](std::uintptr_t at) {
+            return at - library->dlpi_addr - segment.p_vaddr < segment.p_memsz;
+          };
+          return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+                 std::ranges::all_of(*static_cast<decltype(functions)*>(wanted), is_inside);
+        }));
+  };
+  require(::dl_iterate_phdr(holds_all, &functions) != 0, "the delegate needs LiteRT, or TensorFlow Lite 2.14 or later");
 }
 
 int graph_index(Context& context) {

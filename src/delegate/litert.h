@@ -121,8 +121,11 @@ struct Registration {
   std::int32_t code;
   const char* custom_name;
   int version;
-  std::uint64_t unused_rest[3];
+  const void* unused_external_and_async[2];
+  std::uint64_t unused_in_place_flags;
 };
+// It is passed by value, so the arguments after it depend on its size.
+static_assert(sizeof(Registration) == (sizeof(void*) == 4 ? 48 : 88));
 
 struct Delegate {
   void* owner;
@@ -174,6 +177,9 @@ void move_to_heap(Tensor& tensor);
 
 /// The groups that LiteRT would make of these nodes. They are valid until the next call.
 std::span<const NodeGroup> preview_groups(Context& context, std::span<const std::int32_t> nodes);
+
+/// Fails on a host from before TensorFlow Lite 2.14, whose structs end earlier than these.
+void require_recent_host(const Context& context);
 
 /// The number that the model has for the context's graph.
 int graph_index(Context& context);

@@ -87,6 +87,7 @@ void print_claim(int graph, const SourceGraph& source, const Claim& claim) {
 Status apply(litert::Context* context, litert::Delegate* interface) {
   return guarded(context, [&] {
     const Plugin& plugin = *static_cast<const Plugin*>(interface->owner);
+    litert::require_recent_host(*context);
     const SourceGraph source(*context);
     const Claim claim = claim_nodes(*context, source, plugin.settings, plugin.session.backends);
     if (plugin.settings.is_verbose) print_claim(litert::graph_index(*context), source, claim);

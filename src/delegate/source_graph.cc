@@ -7,9 +7,12 @@
 #include "graph/sparsity.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
+#include "ops/versions.h"
 
 namespace hone::delegate {
 namespace {
+
+constexpr int kFirstWithQuantSpec = 15;
 
 /// The interpreter outlives all that views its memory, so the owner is only a token.
 Bytes view_of(const std::byte* data, std::size_t size) { return {std::make_shared<char>(), {data, size}}; }
@@ -88,7 +91,10 @@ void read_node(const litert::Node& source, const litert::Registration& kernel, N
   if (declared == nullptr) return;
   require(!declared->is_hosted, "LiteRT calls the graphs and holds the resources");
   node.has_side_effects = declared->has_side_effects;
-  node.options = read_struct(source.options, declared->options);
+  require_known_version(node);
+  require(node.op != Op::FULLY_CONNECTED || node.version < kFirstWithQuantSpec,
+          "its version may have options that Hone lacks");
+  node.options = read_struct(source.options, declared->options, node.version);
 }
 
 /// LiteRT's basic LSTM, which has five inputs, writes its state back into two of them even if they are no variables.

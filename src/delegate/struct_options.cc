@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/parse_number.h"
 #include "delegate/litert.h"
 
 namespace hone::delegate {
@@ -16,6 +17,7 @@ struct Member {
   const OptionField* field;
   /// What follows its name in the layout.
   std::string_view form;
+  int first_version = 0;
 };
 
 std::vector<Member> members_of(const OptionTable& table) {
@@ -31,7 +33,9 @@ std::vector<Member> members_of(const OptionTable& table) {
     const std::string_view name = word.substr(0, word.find_first_of("+:"));
     const auto field = std::ranges::find(table.fields, name, &OptionField::name);
     require(field != table.fields.end(), "its layout names the unknown option {}", name);
-    members.push_back({&*field, word.substr(name.size())});
+    const std::size_t at = std::min(word.find('@'), word.size());
+    const std::optional<int> version = at < word.size() ? parse_number<int>(std::string(word.substr(at + 1))) : 0;
+    members.push_back({&*field, word.substr(name.size(), at - name.size()), version.value_or(0)});
   }
   for (const OptionField& field : table.fields) {
     if (std::ranges::find(members, &field, &Member::field) == members.end())
@@ -97,11 +101,14 @@ class StructReader {
 
 }  // namespace
 
-Options read_struct(const std::byte* data, const OptionTable& table) {
+Options read_struct(const std::byte* data, const OptionTable& table, int version) {
   Options options;
   if (data == nullptr) return options;
   StructReader reader(data);
-  for (const Member& member : members_of(table)) options.set(member.field->name, reader.read(member));
+  for (const Member& member : members_of(table)) {
+    if (version < member.first_version) break;
+    options.set(member.field->name, reader.read(member));
+  }
   return options;
 }
 

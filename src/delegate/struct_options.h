@@ -7,6 +7,7 @@
 //   name        that field
 //   name+1      an enumeration whose numbers are 1 above the file's
 //   name:type   an element type, in LiteRT's numbering
+//   name:type@8 the same, in a member that only the hosts with that version of the operator have
 //   ...         the fields that are not named, in the order of the table; an empty layout means only this
 #pragma once
 
@@ -17,6 +18,6 @@
 namespace hone::delegate {
 
 /// `data` may be null.
-Options read_struct(const std::byte* data, const OptionTable& table);
+Options read_struct(const std::byte* data, const OptionTable& table, int version);
 
 }  // namespace hone::delegate

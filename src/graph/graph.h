@@ -77,7 +77,7 @@ struct Node {
   Options options;
   /// The node runs even if no output needs it, in order with the other such nodes.
   bool has_side_effects = false;
-  /// The version that its file gave. The writer raises it to what the node's types and options need.
+  /// The version that its file gave. The writer puts that which the node's types and options need, if it knows them.
   std::int32_t version = 1;
   std::string custom_name;
   Bytes custom_options;

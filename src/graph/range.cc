@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "base/text.h"
 
@@ -31,6 +32,9 @@ std::optional<Range> find_extremes(std::span<const float> values) {
   };
   std::size_t index = 0;
   for (; index + kLanes <= values.size(); index += kLanes) {
+    // The values are seldom in this core's caches, and this is the first pass over them.
+    constexpr std::size_t kAhead = 512;
+    __builtin_prefetch(&values[std::min(index + kAhead, values.size() - 1)]);
     for (std::size_t lane = 0; lane < kLanes; ++lane) see(lane, values[index + lane]);
   }
   for (; index < values.size(); ++index) see(0, values[index]);
@@ -44,6 +48,22 @@ Range constant_range(const Tensor& constant) {
   if (!extremes) fail("constant {} holds NaN or infinity, which no scale can cover", quote(constant.name));
   Range range;
   range.include(*extremes);
+  return range;
+}
+
+float nearest_finite(float value) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  return std::isnan(value) ? 0 : std::clamp(value, -kLargest, kLargest);
+}
+
+Range mask_range(const Tensor& constant) {
+  const std::span<const float> values = constant.data.as<float>();
+  Range range;
+  if (const std::optional<Range> extremes = find_extremes(values)) {
+    range.include(*extremes);
+  } else {
+    for (const float value : values) range.include({nearest_finite(value), nearest_finite(value)});
+  }
   return range;
 }
 

@@ -18,6 +18,7 @@ struct Range {
     low = std::min(low, other.low);
     high = std::max(high, other.high);
   }
+  Range times(float factor) const { return {low * factor, high * factor}; }
   double width() const { return double{high} - low; }
 };
 
@@ -26,6 +27,12 @@ std::optional<Range> find_extremes(std::span<const float> values);
 
 /// The range of a float constant. Fails, naming it, if a value is not finite.
 Range constant_range(const Tensor& constant);
+
+/// An infinity becomes the largest float of its sign, and NaN 0.
+float nearest_finite(float value);
+
+/// The range of a constant that may be a mask, whose values count as their nearest finite ones.
+Range mask_range(const Tensor& constant);
 
 /// One scale and zero point of an 8-bit type, or of INT16, which is symmetric. Even an empty range gets a scale above
 /// 0.

@@ -33,6 +33,8 @@ struct Imported {
   Module module;
   /// What the user should know of it, one line each.
   std::vector<std::string> warnings;
+  /// The size of the files beside an ONNX model that hold its weights.
+  std::size_t external_bytes = 0;
 };
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
+#include "formats/foreign_files.h"
 #include "formats/model_file.h"
 #include "import/onnx/onnx.h"
 #include "import/tensorflow/tensorflow.h"
@@ -82,6 +83,7 @@ Imported read(const Bytes& file, const Folder& folder, const ImportOptions& opti
     apply_import_options(imported.module, options);
     return imported;
   }
+  refuse_foreign_file(file);
   if (tensorflow::is_model(file)) {
     imported = tensorflow::import_model(file, folder, options);
   } else {
@@ -103,6 +105,7 @@ Imported read(const std::filesystem::path& path, const ImportOptions& options, b
   const Bytes file = map_file(file_path);
   Imported imported = in_context([&] { return path.string(); },
                                  [&] { return read(file, file_path.parent_path(), options, is_to_run); });
+  file.check_unchanged();
   imported.module.source = path.string();
   return imported;
 }

@@ -51,4 +51,9 @@ struct BinaryCodes {
   std::vector<std::int32_t> first_planes = {0};
 };
 
+/// Ends the name of signs that do not give the weights that they were made from, if they are read in Hone's order.
+inline constexpr const char* kUnknownPackingSuffix = "/bcq_signs_in_unknown_order";
+
+void require_known_packing(const Tensor& signs);
+
 }  // namespace hone

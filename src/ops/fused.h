@@ -33,6 +33,8 @@ struct Attention {
   Matrices mask;
   /// Whether a mask that is not 0 takes the place of the score.
   bool selects = false;
+  /// Whether a softmax that gives NaN, as that of a wholly masked row does, counts as zeros.
+  bool zeroes_nans = false;
   /// Its rows are dense.
   Matrices result;
 };

@@ -44,6 +44,8 @@ struct OptionTable {
   bool in_second_union = false;
   /// The members of the struct in which LiteRT hands the options to a delegate, unless they are `fields` in order.
   std::string_view struct_layout;
+  /// A field that Hone does not read, and that a file may therefore not have.
+  int changing_slot = -1;
 };
 
 class TypeSet {
@@ -116,6 +118,25 @@ struct QuantizationRule {
 
 inline constexpr QuantizationRule kPreserved{QuantizationRule::Kind::kPreserved};
 
+/// The float operands that are no magnitudes, so that a small error in one is not a small error in the result. The
+/// quantiser keeps them, and what they are computed from, in float.
+struct ExactOperands {
+  enum class Kind {
+    kNone,
+    kNumber,  ///< A size, an index, an id or a coordinate on a grid.
+    kAngle,
+    kBox,
+  };
+  Kind kind = Kind::kNone;
+  /// A bit for each input.
+  unsigned inputs = ~0U;
+  /// Whether its float outputs hold such numbers too.
+  bool outputs = false;
+};
+
+inline constexpr ExactOperands kReadsNumbers{ExactOperands::Kind::kNumber};
+inline constexpr ExactOperands kReadsAndWritesNumbers{.kind = ExactOperands::Kind::kNumber, .outputs = true};
+
 /// The operands of a layer that sums products of data and weights, and adds a bias for each output channel.
 struct LinearLayout {
   int data = 0;
@@ -134,6 +155,7 @@ struct Operator {
   ShapeRule shape = same_shape;
   std::vector<Variant> variants;
   QuantizationRule quantization;
+  ExactOperands exact;
   std::optional<LinearLayout> linear;
   /// Each output element is a function of the input elements at its own (broadcast) position.
   bool is_elementwise = false;
@@ -151,5 +173,11 @@ struct Operator {
 
   bool has_option(std::string_view name) const;
 };
+
+/// For declarations that a function makes.
+inline Operator with_exact(ExactOperands exact, Operator declared) {
+  declared.exact = exact;
+  return declared;
+}
 
 }  // namespace hone

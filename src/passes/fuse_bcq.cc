@@ -3,6 +3,7 @@
 // The codes arrive as outputs of the main graph, as ONE's importer leaves them: a header, the model's own outputs, and
 // a bundle of constants for each matrix. A bundle holds the float weights too, by whose values their users are found.
 
+#include <cmath>
 #include <cstring>
 
 #include "graph/topology.h"
@@ -26,11 +27,6 @@ enum BundleField : int {
   kLeastBundle
 };
 
-struct Codes {
-  std::vector<float> scales;
-  std::vector<std::int32_t> signs;
-};
-
 struct CodedMatrix {
   /// The float weights as [rows, hidden], and their transpose.
   std::array<Tensor, 2> weights;
@@ -49,54 +45,15 @@ struct CodedMatrix {
   }
 };
 
-/// One way in which a coder may have packed its planes.
-struct Packing {
-  /// A cluster has each plane for all its rows before the next plane.
-  bool by_plane;
-  bool from_highest_bit;
-  bool one_is_minus;
-
-  Codes unpack(const Codes& given, const Shape& clusters, int words) const {
-    Codes codes;
-    for (std::size_t at = 0; at < clusters.size(); at += 2) {
-      const std::size_t first = codes.scales.size();
-      for (int index = 0; index < clusters[at] * clusters[at + 1]; ++index) {
-        const std::size_t plane =
-            first + (by_plane ? index % clusters[at] * clusters[at + 1] + index / clusters[at] : index);
-        codes.scales.push_back(given.scales[plane]);
-        for (int word = 0; word < words; ++word) codes.signs.push_back(unpack(given.signs[plane * words + word]));
-      }
-    }
-    return codes;
+/// Even one bit a weight leaves only a third of their power as error. Codes in another order leave more than all of it.
+bool stands_for(const std::vector<float>& decoded, std::span<const float> weights) {
+  double error = 0;
+  double power = 0;
+  for (std::size_t at = 0; at < decoded.size(); ++at) {
+    error += std::pow(double{decoded[at]} - weights[at], 2);
+    power += std::pow(weights[at], 2);
   }
-
-  std::int32_t unpack(std::int32_t packed) const {
-    auto word = static_cast<std::uint32_t>(packed);
-    std::uint32_t mirrored = 0;
-    for (int bit = 0; from_highest_bit && bit < 32; ++bit) mirrored |= ((word >> bit) & 1U) << (31 - bit);
-    if (from_highest_bit) word = mirrored;
-    return static_cast<std::int32_t>(one_is_minus ? ~word : word);
-  }
-};
-
-/// ONE does not publish the packing. Hone's holds unless another comes much closer to the float weights.
-Codes best_reading(const Codes& given, const Shape& clusters, const Tensor& weights) {
-  const BinaryCodes layout(clusters, weights.shape[1]);
-  const auto error_of = [&](const Codes& codes) {
-    const std::vector<float> values = layout.decode(codes.scales.data(), codes.signs.data());
-    return std::inner_product(values.begin(), values.end(), weights.data.as<float>().begin(), 0.0, std::plus(),
-                              [](double a, double b) { return (a - b) * (a - b); });
-  };
-  Codes best = given;
-  double least = error_of(given) / 2;
-  for (int way = 1; way < 8 && least > 0; ++way) {
-    Codes codes = Packing{(way & 1) != 0, (way & 2) != 0, (way & 4) != 0}.unpack(given, clusters, layout.words());
-    if (const double error = error_of(codes); error < least) {
-      least = error;
-      best = std::move(codes);
-    }
-  }
-  return best;
+  return error <= 0.75 * power;
 }
 
 CodedMatrix read_bundle(const Graph& graph, const std::vector<NodeId>& producers, std::span<const TensorId> bundle) {
@@ -129,16 +86,19 @@ CodedMatrix read_bundle(const Graph& graph, const std::vector<NodeId>& producers
                            ? build::reshape(stated, Shape{total, -1})
                            : build::transpose(build::reshape(stated, Shape{-1, total}), {1, 0});
   const std::int32_t words = (weights.size(1) + 31) / 32;
-  const Ints signs = field(kSigns).ints();
-  const Codes given{field(kScales).floats(), {signs.begin(), signs.end()}};
-  require(std::ssize(given.scales) == planes && std::ssize(signs) == std::int64_t{planes} * words,
+  const Ints given = field(kSigns).ints();
+  std::vector<std::int32_t> signs(given.begin(), given.end());
+  std::vector<float> scales = field(kScales).floats();
+  require(std::ssize(scales) == planes && std::ssize(signs) == std::int64_t{planes} * words,
           "its clusters need {} scales and {} words for each, and it has {} and {} in all", planes, words,
-          given.scales.size(), signs.size());
-  Codes codes = best_reading(given, clusters, weights.tensor());
+          scales.size(), signs.size());
+  // They are copied as they are, as ONE does, so its runtime reads them whether Hone can or not.
+  const bool is_known = stands_for(BinaryCodes(clusters, weights.size(1)).decode(scales.data(), signs.data()),
+                                   weights.tensor().data.as<float>());
   const std::string& name = graph.tensors[bundle[kWeights]].name;
   return {{weights.tensor(), build::transpose(weights, {1, 0}).tensor()},
-          make_constant(name + "/bcq_scales", {planes}, std::move(codes.scales)),
-          make_constant(name + "/bcq_signs", {planes, words}, std::move(codes.signs)),
+          make_constant(name + "/bcq_scales", {planes}, std::move(scales)),
+          make_constant(name + (is_known ? "/bcq_signs" : kUnknownPackingSuffix), {planes, words}, std::move(signs)),
           make_constant(name + "/bcq_clusters", {to_size(count), 2}, clusters)};
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graph/numbered_metadata.h"
+#include "graph/open_shape.h"
 #include "graph/topology.h"
 #include "ops/circle_keys.h"
 #include "ops/infer_shapes.h"
@@ -77,6 +78,7 @@ Term gru(const NodeView& node, Terms in) {
 
 Term decoded(const NodeView& node, const Term& scales, const Term& signs) {
   require(scales.is_constant() && signs.is_constant(), "its scales and signs must be constants");
+  require_known_packing(signs.tensor());
   const BinaryCodes codes(node);
   return scales.emitter().constant(
       {codes.rows(), codes.columns},
@@ -126,10 +128,21 @@ Term normalize(const Term& x, const Ints& axes, bool centres, float epsilon, con
   return shift && uniform_value(shift.tensor()) != 0 ? y + shift : y;
 }
 
-Module with_tflite_operators(Module module) {
-  const auto is_foreign = [](const NodeView& node) {
+bool fits_rope_of_one(const Tensor& data, const Tensor& sines, const Tensor& cosines) {
+  if (data.shape.size() != 4) return false;
+  const Shape row = {1, 1, 1, data.shape[3]};
+  return open_shape(sines) == row && open_shape(cosines) == row;
+}
+
+Module with_operators_of(Format format, Module module) {
+  const auto not_in_tflite = [](const NodeView& node) {
     return static_cast<int>(node.op()) < 0 || node.node().custom_name == kErf;
   };
+  const auto not_in_circle = [](const NodeView& node) {
+    return node.op() == Op::ROPE &&
+           (node.option(opt::rope_mode) != 0 || !fits_rope_of_one(node.input(0), node.input(1), node.input(2)));
+  };
+  const auto is_foreign = format == Format::kTflite ? +not_in_tflite : +not_in_circle;
   bool changed = false;
   for (std::size_t index = 0; index < module.graphs.size(); ++index) {
     // A loop adds graphs to the module, which moves the others.

@@ -11,7 +11,10 @@ namespace hone {
 Module lowered_for(Format format, const Module& module);
 
 /// Only its operators; the types of weights stay.
-Module with_tflite_operators(Module module);
+Module with_operators_of(Format format, Module module);
+
+/// ONE's kernel of ROPE takes rank 4, and reads only the first row of its tables.
+bool fits_rope_of_one(const Tensor& data, const Tensor& sines, const Tensor& cosines);
 
 /// What has no tuned kernel, in a graph of concrete shapes.
 void lower_for_run(Graph& graph);

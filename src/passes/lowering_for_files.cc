@@ -30,14 +30,14 @@ void require_tflite_weights(const Graph& graph) {
 }  // namespace
 
 Module lowered_for(Format format, const Module& module) {
-  if (format != Format::kTflite) return module;
+  if (format != Format::kTflite) return in_module(module, [&] { return with_operators_of(format, module); });
   const bool has_codes = std::ranges::any_of(module.graphs, [](const Graph& graph) {
     return std::ranges::count(graph.nodes, Op::BCQ_FULLY_CONNECTED, &Node::op) > 0;
   });
   Module lowered = in_module(module, [&] {
     for (std::size_t index = 0; index < module.graphs.size(); ++index)
       in_graph(index, [&] { require_tflite_weights(module.graphs[index]); });
-    return with_tflite_operators(module);
+    return with_operators_of(format, module);
   });
   // Its transposes meet those that stood around it.
   if (has_codes) optimize(lowered, std::array{PassChoice{Pass::kMergeTransposes}});

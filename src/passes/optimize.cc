@@ -4,6 +4,7 @@
 #include <array>
 #include <variant>
 
+#include "graph/file_watch.h"
 #include "graph/numbered_metadata.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
@@ -212,6 +213,7 @@ bool keeps_answers(Pass pass) {
 }
 
 std::vector<std::string> optimize(Module& module, std::span<const PassChoice> passes) {
+  const FileWatch files(module);
   std::optional<Graph> original;
   if (!scope_of(kTraceSources, passes).is_empty()) {
     original = module.main();
@@ -227,6 +229,7 @@ std::vector<std::string> optimize(Module& module, std::span<const PassChoice> pa
           index, [&] { return optimize_graph(module.graphs[index], signature_tensors(module, index), passes); });
     }
   });
+  files.check();
   if (original) trace_sources(*original, module.main());
   return changed ? drop_numbered_metadata(module) : std::vector<std::string>();
 }

@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "quantize/quantize.h"
+#include "quantize/state.h"
 #include "quantize/trained_ranges.h"
 
 namespace hone {
@@ -21,16 +23,12 @@ using enum DataType;
 
 /// A part that a join leaves with fewer levels is reported.
 constexpr double kFewLevels = 8;
-/// A fill value this many times wider than the data would leave the data one level.
-constexpr double kHugeFillRatio = 256;
 /// Runtimes refuse a kernel whose output is 128 or 256 times finer than its inputs, which could not fill it anyway.
 constexpr double kLargestGain = 64;
 /// The integer softmax needs beta * scale above 2^-26.
 constexpr double kSmallestSoftmaxStep = 0x1p-25;
 /// A group that is coarsened after its readers were visited needs another visit.
 constexpr int kCoarseningRounds = 4;
-/// State has about the same range on its way out as on its way in.
-constexpr double kLargestStateRatio = 2;
 /// Their outputs may be much finer than their inputs.
 constexpr std::array kTables = {Op::EXP, Op::LOG, Op::SQRT, Op::RSQRT};
 
@@ -51,7 +49,7 @@ class Chooser {
         groups_(ranges_.size()) {
     std::iota(parents_.begin(), parents_.end(), 0);
     take_ranges();
-    pair_state();
+    join_state();
     for (Form form = 0; form < std::ssize(groups_); ++form) groups_[form].range = ranges_[form];
     for (const auto& [id, type] : selection.input_types) {
       if (type != kFloat32) groups_[form_of(id, type)].is_closed = true;
@@ -98,7 +96,7 @@ class Chooser {
 
   void take_constant(TensorId id) {
     if (!is_float32(graph_, id) || !graph_.tensors[id].is_constant() || ranges_[form_of(id, kInt8)].width() > 0) return;
-    const Range range = constant_range(graph_.tensors[id]);
+    const Range range = mask_range(graph_.tensors[id]);
     set_ranges(id, range, range);
     const auto* trained = graph_.tensors[id].annotations.find<TrainedGrid>();
     if (trained == nullptr || trained->quantization.scales.size() > 1) return;
@@ -109,8 +107,10 @@ class Chooser {
   void take_ranges() {
     for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
       const auto* calibrated = graph_.tensors[id].annotations.find<Calibrated>();
-      if (calibrated != nullptr && is_activation(graph_, id))
-        set_ranges(id, calibrated->for_8_bits, calibrated->for_16_bits);
+      if (calibrated == nullptr || !is_activation(graph_, id)) continue;
+      const auto* wider = graph_.tensors[id].annotations.find<WiderRange>();
+      set_ranges(id, wider != nullptr ? calibrated->extremes.times(wider->times_extremes) : calibrated->for_8_bits,
+                 calibrated->for_16_bits);
     }
     for_each_integer_node([&](const NodeView& node, const NodeForm&) {
       for (const TensorId id : node.node().inputs) take_constant(id);
@@ -127,31 +127,20 @@ class Chooser {
       if (sole_rearrangement(graph_, selection_.uses, output) && is_activation(graph_, node.inputs[0]))
         set_ranges(node.inputs[0], ranges_[form_of(output, kInt8)], ranges_[form_of(output, kInt16)]);
     }
+    for (const TensorId id : graph_.inputs) {
+      const auto* edge = graph_.tensors[id].annotations.find<EdgeType>();
+      if (edge != nullptr && edge->is_pixels) set_ranges(id, {0, 255}, {0, 255});
+    }
   }
 
-  bool looks_like_state(TensorId input, TensorId output) const {
-    if (!is_activation(graph_, input) || !is_activation(graph_, output) || input == output) return false;
-    const double before = ranges_[form_of(input, kInt16)].width();
-    const double after = ranges_[form_of(output, kInt16)].width();
-    if (graph_.tensors[input].shape != graph_.tensors[output].shape || after == 0) return false;
-    // Floats can be fed back as they are, and need only a range if the samples left them at 0.
-    return before == 0 || (selection_.input_types.at(input) != kFloat32 &&
-                           std::max(before, after) <= kLargestStateRatio * std::min(before, after));
-  }
-
-  /// A caller that copies an output to an input needs one scale for both. Nothing in a file says which those are, but
-  /// they come last and in the same order, beside at least one input and one output of data.
-  void pair_state() {
-    const std::size_t ports = std::min(graph_.inputs.size(), graph_.outputs.size());
-    for (const TensorId input : backwards(graph_.inputs)) {
-      const auto output = std::find_if(graph_.outputs.rbegin(), graph_.outputs.rend(), [&](TensorId id) {
-        return !scales_.fed_back.contains(id) && looks_like_state(input, id);
-      });
-      if (output == graph_.outputs.rend() || scales_.fed_back.size() + 1 >= ports) continue;
-      scales_.fed_back[*output] = input;
+  /// A caller that copies an output to an input needs one scale for both.
+  void join_state() {
+    for (const TensorId output : graph_.outputs) {
+      const auto* state = graph_.tensors[output].annotations.find<FedBack>();
+      if (state == nullptr) continue;
       for (const DataType type : {kInt8, kInt16}) {
-        ranges_[form_of(input, type)].include(ranges_[form_of(*output, type)]);
-        ranges_[form_of(*output, type)] = ranges_[form_of(input, type)];
+        ranges_[form_of(state->input, type)].include(ranges_[form_of(output, type)]);
+        ranges_[form_of(output, type)] = ranges_[form_of(state->input, type)];
       }
     }
   }
@@ -184,24 +173,20 @@ class Chooser {
   }
 
   /// Such a constant is clamped to the range of the data, instead of widening it.
-  bool saturates(const NodeView& node, int input, DataType type) {
+  bool saturates(const NodeView& node, int input) const {
     const Tensor& operand = node.input(input);
     if (!operand.is_constant() || operand.elements() != 1) return false;
     const float value = operand.data.as<float>()[0];
     if (node.op() == Op::MAXIMUM || node.op() == Op::MINIMUM)
       return !node.input(1 - input).is_constant() && (value < 0) == (node.op() == Op::MAXIMUM);
-    if ((node.op() != Op::PADV2 && node.op() != Op::PAD) || input != 2) return false;
-    const double width = ranges_[form_of(node.input_id(0), type)].width();
-    const std::optional<NodeId> reader = selection_.uses.sole_consumer(node.output_id());
-    const bool loses_every_maximum = value < 0 && reader && graph_.nodes[*reader].op == Op::MAX_POOL_2D;
-    return loses_every_maximum || std::abs(value) > kHugeFillRatio * std::max(width, 1.0);
+    return input == 2 && pads_for_max_pool(node, selection_.uses);
   }
 
   void share_with_inputs(const NodeView& node, DataType type) {
     std::vector<Form> parts;
     Range whole;
     for (int index = 0; index < node.input_count(); ++index) {
-      if (!is_float32(graph_, node.input_id(index)) || saturates(node, index, type)) continue;
+      if (!is_float32(graph_, node.input_id(index)) || saturates(node, index)) continue;
       parts.push_back(form_of(node.input_id(index), type));
       whole.include(ranges_[parts.back()]);
     }

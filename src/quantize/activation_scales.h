@@ -1,7 +1,6 @@
 // Choosing the scale and zero point of every computed tensor, under the rules of the operators.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -16,8 +15,6 @@ struct ActivationScales {
 
   /// For each tensor its INT8 and its INT16 form.
   std::vector<Quantization> forms;
-  /// For an output that looks like state, the input whose scale it must have.
-  std::map<TensorId, TensorId> fed_back;
   std::vector<std::string> warnings;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/cpu_backend.h"
 #include "base/text.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
@@ -11,136 +10,118 @@
 #include "ops/registry.h"
 #include "quantize/equalize.h"
 #include "quantize/moments.h"
+#include "quantize/quantize.h"
 #include "quantize/range_choice.h"
-#include "runtime/program.h"
+#include "quantize/runners.h"
+#include "quantize/selection.h"
 #include "runtime/thread_pool.h"
 
 namespace hone {
 namespace {
 
-/// A float tensor of one graph.
-struct Watched {
-  int graph;
-  TensorId tensor;
-  bool may_mask;
-};
-
-/// Is given each watched tensor, by its position in the list, after each run of its graph. Those of one run come on
-/// several threads. It returns false for values that cannot be calibrated on.
-using Visitor = std::function<bool(std::size_t position, const Shape& shape, std::span<const float> values)>;
-
-std::vector<Watched> list_float_tensors(const Module& module) {
-  std::vector<Watched> list;
-  for (int index = 0; index < std::ssize(module.graphs); ++index) {
-    const Graph& graph = module.graphs[index];
-    const std::vector<NodeId> order = execution_order(graph);
-    std::vector<bool> may_mask(graph.tensors.size());
-    for (const NodeId id : backwards(order)) {
-      const Node& node = graph.nodes[id];
-      const Operator* declared = find_operator(node);
-      const bool passes_on = declared != nullptr && !declared->linear && node.op != Op::BATCH_MATMUL &&
-                             !node.outputs.empty() && may_mask[node.outputs[0]];
-      for (const TensorId input : node.inputs) {
-        if (input != kNoTensor && (passes_on || node.op == Op::SOFTMAX)) may_mask[input] = true;
-      }
-    }
-    std::vector<bool> is_listed(graph.tensors.size());
-    const auto add = [&](TensorId id, bool is_given) {
-      if (id == kNoTensor || graph.tensors[id].type != DataType::kFloat32 || is_listed[id]) return;
-      is_listed[id] = true;
-      list.push_back({index, id, may_mask[id] && !is_given});
-    };
-    for (const TensorId id : graph.inputs) add(id, index == 0);
-    for (const NodeId id : order) {
-      const Node& node = graph.nodes[id];
-      // Its fill is as good as a mask, and its data has been checked.
-      if (node.op == Op::PADV2) may_mask[node.outputs[0]] = true;
-      for (const TensorId output : node.outputs) add(output, false);
-    }
-    for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-      if (graph.tensors[id].is_variable) add(id, false);
-    }
+/// Those that are given or computed, in the order in which they are.
+std::vector<TensorId> list_float_tensors(const Graph& graph) {
+  std::vector<TensorId> list;
+  std::vector<bool> is_listed(graph.tensors.size());
+  const auto add = [&](TensorId id) {
+    if (!is_float32(graph, id) || is_listed[id]) return;
+    is_listed[id] = true;
+    list.push_back(id);
+  };
+  std::ranges::for_each(graph.inputs, add);
+  for (const NodeId id : execution_order(graph)) std::ranges::for_each(graph.nodes[id].outputs, add);
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (graph.tensors[id].is_variable) add(id);
   }
   return list;
 }
 
-/// One pass over all samples, from a fresh state.
+/// Is given each float tensor after each run of its graph; those of one run come on several threads. It returns whether
+/// all values are finite.
+using Visitor = std::function<bool(int graph, TensorId id, const Value& value)>;
+
+/// One pass over all samples.
 class Pass {
  public:
-  Pass(const Module& module, std::span<const Watched> watched, const QuantizeOptions& options, Visitor visit)
-      : module_(module),
-        watched_(watched),
-        options_(options),
-        visit_(std::move(visit)),
-        session_(Session::of(module, cpu_backend(), options.threads)),
-        positions_(module.graphs.size()) {
-    Watch watch{std::vector<std::vector<TensorId>>(module.graphs.size()),
-                [this](int graph, Program& program) { see(graph, program); }};
-    for (std::size_t position = 0; position < watched.size(); ++position) {
-      watch.tensors[watched[position].graph].push_back(watched[position].tensor);
-      positions_[watched[position].graph].push_back(position);
-    }
-    session_.watch = std::make_shared<const Watch>(std::move(watch));
-    is_sound_.resize(watched.size(), 1);
+  Pass(const Module& module, const QuantizeOptions& options, Visitor visit)
+      : module_(module), options_(options), visit_(std::move(visit)) {
     std::vector<int> counts;
-    for (const std::vector<std::size_t>& own : positions_) counts.push_back(std::max(static_cast<int>(own.size()), 1));
+    for (const Graph& graph : module.graphs) {
+      uses_.emplace_back(graph, execution_order(graph));
+      counts.push_back(std::max(static_cast<int>(tensors_.emplace_back(list_float_tensors(graph)).size()), 1));
+    }
     pool_.emplace(options.threads == 0 ? available_cores() : options.threads, counts,
                   [this](int graph, int task, int /*thread*/) {
-                    if (task >= std::ssize(positions_[graph])) return;
-                    const std::size_t position = positions_[graph][task];
-                    const Value& value = *running_->find(watched_[position].tensor);
-                    const std::span values(reinterpret_cast<const float*>(value.bytes().data()),
-                                           value.bytes().size() / sizeof(float));
-                    if (!values.empty()) is_sound_[position] = visit_(position, value.shape(), values) ? 1 : 0;
+                    if (task >= std::ssize(values_) || values_[task] == nullptr || values_[task]->bytes().empty())
+                      return;
+                    if (visit_(graph, tensors_[graph][task], *values_[task])) values_[task] = nullptr;
                   });
   }
 
-  /// Returns the number of samples. `expected` is that of an earlier pass, or 0.
-  std::int64_t run(const SampleSource& samples, std::string_view step, std::int64_t expected) {
-    std::int64_t total = 0;
-    const auto run_graph = [&](int graph, const SampleSource& source) {
-      Program program(session_, {.graph = graph});
-      std::vector<std::span<std::byte>> inputs(module_.graphs[graph].inputs.size());
-      for (std::size_t position = 0; position < inputs.size(); ++position)
-        inputs[position] = program.input(position).bytes();
-      for (number_ = 0; source(number_, inputs); ++number_) {
-        program.run();
-        if (options_.progress) options_.progress(step, ++total, expected);
+  void run(const ModuleSamples& samples, std::string_view step) {
+    for (const auto& [graph, own] : samples) {
+      Tracer tracer(module_, graph, options_.threads, [this](int seen, const auto& find) { see(seen, find); });
+      for (std::int64_t done = 0; done < own.count; ++done) {
+        number_ = own.number_of(done);
+        tracer.run(own.at(done));
+        if (options_.progress) options_.progress(step, done + 1, own.count);
       }
-      require(number_ > 0, "there are no calibration samples");
-    };
-    run_graph(0, samples);
-    for (const auto& [key, source] : options_.signature_samples) {
-      const auto signature = std::ranges::find(module_.signatures, key, &Signature::key);
-      require(signature != module_.signatures.end(), "samples are given for the signature {}, which the model lacks",
-              quote(key));
-      const SampleSource& own = source;
-      in_context([&] { return "signature " + quote(signature->key); }, [&] { run_graph(signature->graph, own); });
     }
-    return total;
   }
 
  private:
-  void see(int graph, Program& program) {
-    running_ = &program;
+  void see(int graph, const std::function<const Value*(TensorId)>& find) {
+    values_.clear();
+    for (const TensorId id : tensors_[graph]) values_.push_back(find(id));
     pool_->run(graph, graph + 1);
-    for (const std::size_t position : positions_[graph]) {
-      if (is_sound_[position] == 0) {
+    std::optional<TensorId> first;
+    for (std::size_t at = 0; at < values_.size(); ++at) {
+      if (values_[at] == nullptr || values_[at]->bytes().empty()) continue;
+      const TensorId id = tensors_[graph][at];
+      const bool is_mask = holds_mask(graph, id, floats_of(*values_[at]));
+      if (!first && !(is_mask && is_made_of_masks(graph, id))) first = id;
+      if (!is_mask) {
         fail("calibration sample {} gives NaN or infinity in {}", number_,
-             describe_tensor(module_.graphs[graph], watched_[position].tensor));
+             describe_tensor(module_.graphs[graph], first.value_or(id)));
       }
     }
   }
 
+  /// Whether its producer has an infinite constant, so that it is not where things went wrong.
+  bool is_made_of_masks(int graph, TensorId id) const {
+    const NodeId producer = uses_[graph].producer(id);
+    const auto is_infinite = [&](TensorId input) { return is_infinite_constant(module_.graphs[graph], input); };
+    return producer != kNoNode && std::ranges::any_of(module_.graphs[graph].nodes[producer].inputs, is_infinite);
+  }
+
+  static bool is_infinite_constant(const Graph& graph, TensorId id) {
+    return is_float32(graph, id) && graph.tensors[id].is_constant() && !graph.tensors[id].sparsity &&
+           !find_extremes(graph.tensors[id].data.as<float>());
+  }
+
+  /// For values of which some are not finite.
+  bool holds_mask(int index, TensorId id, std::span<const float> values) const {
+    const Graph& graph = module_.graphs[index];
+    const Uses& uses = uses_[index];
+    const auto multiplies = [&](NodeId reader) {
+      const Operator* declared = find_operator(graph.nodes[reader]);
+      return declared != nullptr && declared->multiply_adds != nullptr;
+    };
+    if (std::ranges::any_of(uses.consumers(id), multiplies)) return false;
+    if (!uses.is_graph_output(id) && uses.producer(id) != kNoNode) return true;
+    if (std::ranges::any_of(values, [](float value) { return std::isnan(value); })) return false;
+    const auto is_filled = [&](TensorId other) { return is_made_of_masks(index, other); };
+    return !uses.is_graph_output(id) || std::ranges::any_of(tensors_[index], is_filled);
+  }
+
   const Module& module_;
-  std::span<const Watched> watched_;
   const QuantizeOptions& options_;
   Visitor visit_;
-  Session session_;
   /// By graph.
-  std::vector<std::vector<std::size_t>> positions_;
-  std::vector<std::uint8_t> is_sound_;
-  Program* running_ = nullptr;
+  std::vector<Uses> uses_;
+  std::vector<std::vector<TensorId>> tensors_;
+  /// Of the run at hand. The visits leave those that are not finite.
+  std::vector<const Value*> values_;
   std::int64_t number_ = 0;
   std::optional<ThreadPool> pool_;
 };
@@ -161,59 +142,69 @@ void turn_global_pools_into_means(Graph& graph) {
   }
 }
 
-/// Returns the number of samples, or 0 if no pass was needed.
-std::int64_t equalize_channels(Module& module, std::span<const Watched> watched, const SampleSource& samples,
-                               const QuantizeOptions& options) {
-  std::vector<Equalizer> equalizers;
-  equalizers.reserve(module.graphs.size());
-  for (Graph& graph : module.graphs) equalizers.emplace_back(graph, options);
-  if (std::ranges::all_of(equalizers, &Equalizer::has_nothing_to_do)) return 0;
-  const Visitor visit = [&](std::size_t position, const Shape& /*shape*/, std::span<const float> values) {
-    equalizers[watched[position].graph].see(watched[position].tensor, values);
-    return watched[position].may_mask || find_extremes(values).has_value();
-  };
-  const std::int64_t count = Pass(module, watched, options, visit).run(samples, "equalising", 0);
-  for (Equalizer& equalizer : equalizers) equalizer.apply();
-  return count;
-}
-
 }  // namespace
 
-void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options) {
-  if (options.ranges == RangeMethod::kLeastError && is_8_bit(options.type))
+void equalize_channels(Module& module, const ModuleSamples& samples, const QuantizeOptions& options,
+                       bool may_be_raised) {
+  if (options.ranges == RangeMethod::kLeastError && is_8_bit(activation_type(options)))
     std::ranges::for_each(module.graphs, turn_global_pools_into_means);
-  const std::vector<Watched> watched = list_float_tensors(module);
-  const std::int64_t count = options.equalize ? equalize_channels(module, watched, samples, options) : 0;
-
-  std::vector<Uses> uses;
-  uses.reserve(module.graphs.size());
-  for (const Graph& graph : module.graphs) uses.emplace_back(graph, execution_order(graph));
-  std::vector<RangeRecorder> ranges;
-  std::vector<std::vector<MomentRecorder>> moments(watched.size());
-  for (const Watched& item : watched) {
-    const Graph& graph = module.graphs[item.graph];
-    for (const NodeId reader : uses[item.graph].consumers(item.tensor)) {
-      const bool is_wanted = options.correct_bias || options.compensate_rounding;
-      if (is_wanted && MomentRecorder::suits({graph, reader}, item.tensor))
-        moments[ranges.size()].emplace_back(NodeView(graph, reader));
-    }
-    ranges.emplace_back(graph, uses[item.graph], item.tensor, options);
-  }
-
-  const Visitor visit = [&](std::size_t position, const Shape& shape, std::span<const float> values) {
-    if (!ranges[position].add(shape, values, watched[position].may_mask)) return false;
-    for (MomentRecorder& recorder : moments[position]) recorder.add(shape, values);
+  if (!options.equalize) return;
+  std::vector<Equalizer> equalizers;
+  equalizers.reserve(module.graphs.size());
+  for (Graph& graph : module.graphs) equalizers.emplace_back(graph, options, may_be_raised);
+  if (std::ranges::all_of(equalizers, &Equalizer::has_nothing_to_do)) return;
+  const Visitor visit = [&](int graph, TensorId id, const Value& value) {
+    equalizers[graph].see(id, floats_of(value));
+    // Calibration comes next, and names what is not finite.
     return true;
   };
-  Pass(module, watched, options, visit).run(samples, "calibrating", count);
+  Pass(module, options, visit).run(samples, "equalising");
+  for (Equalizer& equalizer : equalizers) equalizer.apply();
+}
 
-  // From the last to the first, since scores that are only moved take the limits of a SOFTMAX's input.
-  for (std::size_t position = watched.size(); position-- > 0;) {
-    Graph& graph = module.graphs[watched[position].graph];
-    if (const std::optional<Calibrated> result = ranges[position].result())
-      graph.tensors[watched[position].tensor].annotations.set(*result);
-    for (MomentRecorder& recorder : moments[position]) {
-      if (auto result = recorder.take_result()) graph.nodes[recorder.node()].annotations.set(std::move(result));
+struct Calibrator::Recorders {
+  std::unique_ptr<const Uses> uses;
+  /// By tensor.
+  std::map<TensorId, RangeRecorder> ranges;
+  std::map<TensorId, std::vector<MomentRecorder>> moments;
+};
+
+Calibrator::Calibrator(Module& module, const QuantizeOptions& options)
+    : module_(module), options_(options), recorders_(module.graphs.size()) {
+  for (std::size_t index = 0; index < recorders_.size(); ++index) {
+    const Graph& graph = module.graphs[index];
+    Recorders& own = recorders_[index];
+    own.uses = std::make_unique<const Uses>(graph, execution_order(graph));
+    for (const TensorId id : list_float_tensors(graph)) {
+      own.ranges.try_emplace(id, graph, *own.uses, id, options);
+      std::vector<MomentRecorder>& moments = own.moments[id];
+      for (const NodeId reader : own.uses->consumers(id)) {
+        const bool is_wanted = options.correct_bias || options.compensate_rounding;
+        if (is_wanted && MomentRecorder::suits({graph, reader}, id)) moments.emplace_back(NodeView(graph, reader));
+      }
+    }
+  }
+}
+
+Calibrator::~Calibrator() = default;
+
+void Calibrator::add(const ModuleSamples& samples) {
+  const Visitor visit = [&](int graph, TensorId id, const Value& value) {
+    if (!recorders_[graph].ranges.at(id).add(value.shape(), floats_of(value))) return false;
+    for (MomentRecorder& recorder : recorders_[graph].moments.at(id)) recorder.add(value.shape(), floats_of(value));
+    return true;
+  };
+  Pass(module_, options_, visit).run(samples, "calibrating");
+
+  for (std::size_t index = 0; index < recorders_.size(); ++index) {
+    Graph& graph = module_.graphs[index];
+    // From the last to the first, since scores that are only moved take the limits of a SOFTMAX's input.
+    for (const TensorId id : backwards(list_float_tensors(graph))) {
+      if (std::optional<Calibrated> result = recorders_[index].ranges.at(id).result())
+        graph.tensors[id].annotations.set(std::move(*result));
+      for (const MomentRecorder& recorder : recorders_[index].moments.at(id)) {
+        if (auto result = recorder.result()) graph.nodes[recorder.node()].annotations.set(std::move(result));
+      }
     }
   }
 }

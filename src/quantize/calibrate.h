@@ -1,14 +1,19 @@
 // Runs the float model on samples, and notes on its tensors and layers what the later steps need to know.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
 #include "graph/module.h"
 #include "graph/range.h"
 #include "hone/compiler.h"
+#include "quantize/samples.h"
 
 namespace hone {
+
+/// The largest size in each channel, over the even samples and over the odd ones.
+using ChannelPeaks = std::array<std::vector<float>, 2>;
 
 /// On each float tensor that a run computed or was given.
 struct Calibrated {
@@ -18,6 +23,10 @@ struct Calibrated {
   Range for_16_bits;
   /// The shares of the values in equal bins over `extremes`.
   std::vector<float> histogram;
+  /// Whether it held an infinity or a NaN. In the ranges, an infinity is the largest float.
+  bool was_not_finite = false;
+  /// Of a layer's data or results: the largest size in each channel of the last axis.
+  ChannelPeaks channel_peaks;
 };
 
 /// On a tensor whose channels, along its last axis, equalisation has multiplied by these.
@@ -31,9 +40,30 @@ struct NodePrecision {
   std::optional<Granularity> granularity;
 };
 
-/// Runs every graph that has samples, and all that they call. Fails if there is no sample, or on a value that is not
-/// finite, naming the sample and the first such tensor. Only padding, and what a SOFTMAX is to mask, may be minus
-/// infinity.
-void calibrate(Module& module, const SampleSource& samples, const QuantizeOptions& options);
+/// Reworks the module for integers, by means that need samples: see Equalizer.
+void equalize_channels(Module& module, const ModuleSamples& samples, const QuantizeOptions& options,
+                       bool may_be_raised);
+
+/// Runs the graphs that have samples, and all that they call. A value that is not finite must be a mask, which no layer
+/// reads and no output gives as NaN; any other is an error that names the sample and the first such tensor.
+class Calibrator {
+ public:
+  /// Both must outlive it, and only the module's annotations may change.
+  Calibrator(Module& module, const QuantizeOptions& options);
+  Calibrator(const Calibrator&) = delete;
+  Calibrator& operator=(const Calibrator&) = delete;
+  ~Calibrator();
+
+  /// Annotates the module with what these samples and all earlier ones show.
+  void add(const ModuleSamples& samples);
+
+ private:
+  struct Recorders;
+
+  Module& module_;
+  const QuantizeOptions& options_;
+  /// By graph.
+  std::vector<Recorders> recorders_;
+};
 
 }  // namespace hone

@@ -9,12 +9,16 @@
 #include "ops/reduction.h"
 #include "ops/registry.h"
 #include "quantize/calibrate.h"
+#include "quantize/exact_values.h"
 #include "quantize/moments.h"
+#include "quantize/quantize.h"
 
 namespace hone {
 namespace {
 
 constexpr float kCap = 6;
+/// A channel that the samples hardly woke may be larger on other inputs.
+constexpr float kLeastFill = 1.0F / 16;
 
 bool has_channels(const Tensor& tensor) {
   const bool is_fixed = tensor.signature.empty() || tensor.signature.back() != kUnknownSize;
@@ -46,7 +50,7 @@ std::vector<int> scaled_inputs(const NodeView& node) {
   const bool has_constant = node.has_input(1) && node.input(1).is_constant();
   if (std::ranges::count(kPassing, node.op()) > 0 && (node.op() != Op::PAD || !node.has_input(2))) return {0};
   if (node.op() == Op::PADV2 && node.has_input(2) && node.input(2).is_constant() &&
-      node.input(2).data.as<float>()[0] < -1e30F)
+      node.input(2).data.as<float>()[0] <= -1e30F)
     return {0};
   if ((node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX) && has_constant)
     return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>()
@@ -69,6 +73,20 @@ void take_larger(std::vector<float>& values, const std::vector<float>& others) {
   std::ranges::transform(values, others, values.begin(), [](float a, float b) { return std::max(a, b); });
 }
 
+/// How many times larger channels are in one half of the samples than in the other. Near a classifier's end each wakes
+/// for classes of its own, and a small peak says only that the samples lack them.
+float surge_between(const ChannelPeaks& halves) {
+  const auto& [first, second] = halves;
+  const float least = kLeastFill * std::max(std::ranges::max(first), std::ranges::max(second));
+  if (least == 0) return 1;
+  float surge = 1;
+  for (std::size_t channel = 0; channel < first.size(); ++channel) {
+    const auto [low, high] = std::minmax(first[channel], second[channel]);
+    surge = std::max(surge, high / std::max(low, least));
+  }
+  return surge;
+}
+
 /// `visit(weight, output channel, input channel)`
 template <class Weights, class Visit>
 void for_each_weight(const WeightGrid& grid, Weights& weights, const Visit& visit) {
@@ -83,8 +101,9 @@ void for_each_weight(const WeightGrid& grid, Weights& weights, const Visit& visi
 
 }  // namespace
 
-Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(graph), options_(options) {
-  if (options.type == DataType::kFloat32 && options.granularity == Granularity::kChannel) return;
+Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options, bool may_be_raised)
+    : graph_(graph), options_(options) {
+  if (activation_type(options) == DataType::kFloat32 && options.granularity == Granularity::kChannel) return;
   const std::vector<NodeId> order = execution_order(graph);
   std::vector<TensorId> parents(graph.tensors.size());
   std::iota(parents.begin(), parents.end(), 0);
@@ -105,6 +124,9 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
   for (const NodeId id : order) {
     const NodeView node(graph, id);
     const std::vector<int> scaled = scaled_inputs(node);
+    if (node.node().annotations.find<Exact>() != nullptr) {
+      for (const TensorId output : node.node().outputs) is_pinned[root(output)] = true;
+    }
     const int data = is_layer(node) ? linear_layout(node).data : -1;
     const bool reads_only_shapes =
         find_operator(node.node()) != nullptr && find_operator(node.node())->reads_only_shapes;
@@ -117,7 +139,7 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
     }
     const Activation activation = node.op() == Op::RELU6 ? Activation::kRelu6 : node.option(opt::activation);
     // A factor moves the cap of a ReLU6, which only matters past the samples' range. Eight bits clip there anyway.
-    const bool may_move_cap = is_8_bit(options.type) && options.layers.empty() && !options.min_sqnr;
+    const bool may_move_cap = is_8_bit(activation_type(options)) && options.layers.empty() && !may_be_raised;
     const bool commutes = activation == Activation::kNone || activation == Activation::kRelu ||
                           (activation == Activation::kRelu6 && may_move_cap);
     for (const TensorId output : node.node().outputs) {
@@ -132,22 +154,25 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options) : graph_(grap
   for (auto& [id, group] : found) {
     if (is_pinned[id] || group.writers.empty() || group.readers.empty() || graph.tensors[id].shape.back() < 2) continue;
     group.factors.resize(graph.tensors[id].shape.back(), 1);
-    for (const TensorId tensor : group.tensors) peaks_[tensor].resize(group.factors.size());
+    for (const TensorId tensor : group.tensors)
+      sightings_[tensor].halves.fill(std::vector<float>(group.factors.size()));
     groups_.push_back(std::move(group));
   }
   std::ranges::sort(groups_, {}, [](const Group& group) { return group.writers[0]; });
 }
 
 void Equalizer::see(TensorId tensor, std::span<const float> values) {
-  const auto found = peaks_.find(tensor);
-  if (found == peaks_.end()) return;
-  const std::size_t channels = found->second.size();
-  float* __restrict peaks = found->second.data();
+  const auto found = sightings_.find(tensor);
+  if (found == sightings_.end()) return;
+  std::vector<float>& half = found->second.halves[found->second.count++ % 2];
+  const std::size_t channels = half.size();
+  float* __restrict peaks = half.data();
   for (std::size_t start = 0; start + channels <= values.size(); start += channels) {
     for (std::size_t channel = 0; channel < channels; ++channel) {
       // A padding that only a max pool sees has no part in the range.
-      const float size = values[start + channel] > -1e30F ? std::abs(values[start + channel]) : 0;
-      peaks[channel] = size > peaks[channel] ? size : peaks[channel];
+      const float size = std::abs(values[start + channel]);
+      const float counted = size < 1e30F ? size : 0;
+      peaks[channel] = counted > peaks[channel] ? counted : peaks[channel];
     }
   }
 }
@@ -163,8 +188,17 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
   // How much of a shared range each channel takes, among those that grow with its factor and those that shrink.
   std::vector<float> growing(channels);
   std::vector<float> shrinking(channels);
+  // Unbalanced depthwise weights under one scale lose more than a surge's clipping does.
+  const auto needs_balance = [&](NodeId id) { return has_one_scale(id) && WeightGrid({graph_, id}).depth == 1; };
+  const bool allows_surges =
+      std::ranges::none_of(group.writers, needs_balance) && std::ranges::none_of(group.readers, needs_balance);
   for (const TensorId id : group.tensors) {
-    if (options_.type != DataType::kFloat32) take_larger(growing, fills(peaks_.at(id)));
+    if (activation_type(options_) == DataType::kFloat32) continue;
+    std::vector<float> expected = fills(peaks_.at(id));
+    if (allows_surges) {
+      for (float& fill : expected) fill = std::min(std::max(fill, kLeastFill) * surges_.at(id), 1.0F);
+    }
+    take_larger(growing, expected);
   }
   for (const NodeId id : group.writers) {
     if (!has_one_scale(id)) continue;
@@ -189,9 +223,8 @@ std::vector<float> Equalizer::choose_factors(const Group& group) const {
     });
   }
 
-  // A channel that the samples hardly woke may be larger on other inputs.
-  constexpr float kLeastFill = 1.0F / 16;
-  // For that reason too, channels go only part of the way. The powers were fitted on four trained image models.
+  // Since samples never show all, channels go only part of the way. The powers were fitted on four trained image
+  // models.
   constexpr float kGrowingPower = 0.6F;
   const float shrinking_power = is_free ? 0 : options_.granularity == Granularity::kLayer ? 0.4F : 0.2F;
   std::vector<float> factors(channels);
@@ -232,6 +265,10 @@ void Equalizer::rescale(Group& group, const std::vector<float>& factors) {
 }
 
 void Equalizer::apply() {
+  for (const auto& [id, seen] : sightings_) {
+    take_larger(peaks_[id] = seen.halves[0], seen.halves[1]);
+    surges_[id] = seen.count > 1 ? surge_between(seen.halves) : 1;
+  }
   std::erase_if(groups_, [&](const Group& group) { return std::ranges::max(peaks_[group.tensors[0]]) == 0; });
   for (const Group& group : groups_) {
     for (const auto* layers : {&group.writers, &group.readers}) {

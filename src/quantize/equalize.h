@@ -9,12 +9,14 @@
 
 #include "graph/graph.h"
 #include "hone/compiler.h"
+#include "quantize/calibrate.h"
 
 namespace hone {
 
 class Equalizer {
  public:
-  Equalizer(Graph& graph, const QuantizeOptions& options);
+  /// With `may_be_raised`, layers may not end in the types that the options give them.
+  Equalizer(Graph& graph, const QuantizeOptions& options, bool may_be_raised);
 
   bool has_nothing_to_do() const { return groups_.empty(); }
   /// Threads may call it at once, for different tensors.
@@ -33,6 +35,11 @@ class Equalizer {
     std::vector<float> factors;
   };
 
+  struct Sightings {
+    ChannelPeaks halves;
+    std::int64_t count = 0;
+  };
+
   std::vector<float> choose_factors(const Group& group) const;
   void rescale(Group& group, const std::vector<float>& factors);
   bool has_one_scale(NodeId layer) const;
@@ -40,8 +47,11 @@ class Equalizer {
   Graph& graph_;
   const QuantizeOptions& options_;
   std::vector<Group> groups_;
+  std::map<TensorId, Sightings> sightings_;
   /// By tensor, the largest size that each channel has had.
   std::map<TensorId, std::vector<float>> peaks_;
+  /// By tensor, how many times its peak a channel may be on other inputs.
+  std::map<TensorId, float> surges_;
   /// Copies that are being changed.
   std::map<NodeId, std::vector<float>> weights_;
 };

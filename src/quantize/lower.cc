@@ -10,6 +10,8 @@
 #include "ops/registry.h"
 #include "ops/tensor_keys.h"
 #include "quantize/activation_scales.h"
+#include "quantize/exact_values.h"
+#include "quantize/state.h"
 #include "quantize/weights.h"
 
 namespace hone {
@@ -50,6 +52,10 @@ class Lowering {
                                   ids.size() > 1 ? fmt::format(" and {} more stay", ids.size() - 1) : " stays",
                                   reason));
     }
+    for (const TensorId id : selection_.exact_edges) {
+      lines.push_back(fmt::format("{} {} stays in float: it holds values that must not be rounded",
+                                  is_input(id) ? "input" : "output", quote(source_.tensors[id].name)));
+    }
     lines.insert(lines.end(), scales_.warnings.begin(), scales_.warnings.end());
     lines.insert(lines.end(), warnings_.begin(), warnings_.end());
     return lines;
@@ -61,7 +67,7 @@ class Lowering {
   void lower_node(const NodeView& node, const NodeForm& form) {
     if (form.type == kFloat32) {
       keep_in_float(node);
-      weights_.narrow(node, form.weights);
+      weights_.narrow(node, form.weights, form.widens_weights);
     } else if (node.op() == Op::FAKE_QUANT) {
       lower_rounding(node, form);
     } else {
@@ -126,7 +132,9 @@ class Lowering {
     const bool gives_floats = node.output_count() > 0 && is_float32(source_, node.output_id());
     const bool is_plain = declared != nullptr && !declared->is_hosted;
     // ZEROS_LIKE has the type of its input.
-    const bool takes_any = is_plain && !gives_floats && (declared->reads_only_shapes || reads_bytes(node, given));
+    const bool takes_any =
+        is_plain && !gives_floats &&
+        (declared->reads_only_shapes || (node.node().annotations.find<Exact>() == nullptr && reads_bytes(node, given)));
     if (is_plain && !gives_floats && !takes_any && given != kFloat32) {
       const std::string reason = fmt::format("{} has no exact {} form", op_name(node.node()), type_name(given));
       selection_.left_in_float[reason].push_back(node.id());
@@ -137,7 +145,7 @@ class Lowering {
       if (!takes_any) {
         set_input(node, index, in_form(id, kFloat32, {}));
       } else if (node.input(index).is_constant() && given != kFloat32) {
-        set_input(node, index, in_form(id, given, cover_range(constant_range(node.input(index)), given)));
+        set_input(node, index, in_form(id, given, cover_range(mask_range(node.input(index)), given)));
       } else {
         set_input(node, index, homes_[id]);
       }
@@ -147,9 +155,9 @@ class Lowering {
   /// The tensor that takes the place of an output, and its name.
   TensorId lower_output(TensorId id, DataType type) {
     TensorId like = id;
-    if (const auto state = scales_.fed_back.find(id);
-        state != scales_.fed_back.end() && type != kFloat32 && selection_.input_types.at(state->second) == type) {
-      like = state->second;
+    if (const auto* state = source_.tensors[id].annotations.find<FedBack>();
+        state != nullptr && type != kFloat32 && selection_.input_types.at(state->input) == type) {
+      like = state->input;
       warnings_.push_back(fmt::format("output {} has the scale of input {}, so that it can be fed back as state",
                                       quote(source_.tensors[id].name), quote(source_.tensors[like].name)));
     }

@@ -1,5 +1,6 @@
 #include "quantize/masks.h"
 
+#include <array>
 #include <cmath>
 
 #include "ops/option_keys.h"
@@ -21,7 +22,7 @@ std::optional<Calibrated> measured(const Tensor& tensor) {
   if (const auto* calibrated = tensor.annotations.find<Calibrated>())
     return Calibrated{calibrated->extremes, calibrated->for_8_bits, calibrated->for_16_bits};
   if (!tensor.is_constant() || tensor.type != DataType::kFloat32) return std::nullopt;
-  const Range range = constant_range(tensor);
+  const Range range = mask_range(tensor);
   return Calibrated{range, range, range};
 }
 
@@ -91,7 +92,114 @@ void limit_ranges(const NodeView& softmax, const std::vector<Masking>& maskings,
   }
 }
 
+/// BERT's -10,000 is the mildest that marks places for other readers than a SOFTMAX.
+constexpr float kHugeFill = 1e4F;
+/// A positive factor below this may just change units, as 32,768 does for sound.
+constexpr float kHugeFactor = 1e6F;
+
+bool hands_on_masks(const NodeView& node) {
+  constexpr std::array kSeekers = {Op::REDUCE_MAX, Op::REDUCE_MIN, Op::MAX_POOL_2D};
+  constexpr std::array kArithmetic = {Op::ADD, Op::SUB, Op::MUL, Op::DIV, Op::NEG, Op::FILL};
+  const Operator* declared = find_operator(node.node());
+  return std::ranges::count(kArithmetic, node.op()) > 0 ||
+         (declared != nullptr && declared->quantization.kind == QuantizationRule::Kind::kPreserved &&
+          std::ranges::count(kSeekers, node.op()) == 0);
+}
+
+/// What is added to the data, comes from the inputs through no layer, and was 0 in every sample: a mask, on samples
+/// with no padding. Nothing shows its range. With it come the tensors that it is made of, unless it saturates.
+std::set<TensorId> idle_masks(const Graph& graph, std::span<const NodeId> order, const Uses& uses,
+                              const std::set<TensorId>& saturated) {
+  const std::vector<int> depths = layer_depths(graph, order);
+  const auto adds = [&](NodeId id) { return graph.nodes[id].op == Op::ADD || graph.nodes[id].op == Op::SUB; };
+  std::set<TensorId> masks;
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const auto* seen = graph.tensors[id].annotations.find<Calibrated>();
+    if (seen == nullptr || seen->extremes.width() > 0 || depths[id] > 0 || !is_activation(graph, id)) continue;
+    if (std::ranges::any_of(uses.consumers(id), adds)) masks.insert(id);
+  }
+  for (const NodeId id : backwards(order)) {
+    const NodeView node(graph, id);
+    if (node.output_count() == 0 || !masks.contains(node.output_id()) || saturated.contains(node.output_id())) continue;
+    for (const TensorId input : activations_of(node)) masks.insert(input);
+  }
+  return masks;
+}
+
+void find_carriers(const Graph& graph, std::span<const NodeId> order, const Uses& uses, Masks& masks) {
+  const auto was_not_finite = [&](TensorId id) {
+    const auto* calibrated = graph.tensors[id].annotations.find<Calibrated>();
+    return calibrated != nullptr && calibrated->was_not_finite;
+  };
+  // What holds a mask for a SOFTMAX carries it only for its other readers.
+  std::set<TensorId> saturated;
+  for (const auto& entry : masks.ranges) saturated.insert(entry.first);
+  for (const NodeId id : backwards(order)) {
+    const Node& node = graph.nodes[id];
+    if (!node.outputs.empty() && saturated.contains(node.outputs[0]) &&
+        sole_rearrangement(graph, uses, node.outputs[0]))
+      saturated.insert(node.inputs[0]);
+  }
+  std::set<TensorId> holders = idle_masks(graph, order, uses, saturated);
+  for (const TensorId id : graph.inputs) {
+    if (was_not_finite(id)) holders.insert(id);
+  }
+  for (const NodeId id : order) {
+    const NodeView node(graph, id);
+    const bool is_given =
+        std::ranges::any_of(node.node().inputs, [&](TensorId input) { return holders.contains(input); });
+    for (const TensorId output : node.node().outputs) {
+      if (!is_float32(graph, output) || pads_for_max_pool(node, uses)) continue;
+      if (was_not_finite(output) || (hands_on_masks(node) && (is_given || writes_huge_constant(node))))
+        holders.insert(output);
+    }
+  }
+  const auto lets_it_saturate = [&](NodeId reader) {
+    const Node& node = graph.nodes[reader];
+    return node.op == Op::SOFTMAX || (!node.outputs.empty() && saturated.contains(node.outputs[0]));
+  };
+  for (const TensorId id : holders) {
+    if (!saturated.contains(id) || uses.is_graph_output(id) ||
+        !std::ranges::all_of(uses.consumers(id), lets_it_saturate))
+      masks.carriers.insert(id);
+  }
+}
+
 }  // namespace
+
+bool writes_huge_constant(const NodeView& node) {
+  for (int index = 0; index < node.input_count(); ++index) {
+    if (!is_float32(node.graph(), node.input_id(index)) || !node.input(index).is_constant() ||
+        node.input(index).sparsity)
+      continue;
+    const Range range = mask_range(node.input(index));
+    // A bound that is never reached is no mask.
+    const bool lowers = range.low <= -kHugeFill && node.op() != Op::MAXIMUM;
+    const bool raises = range.high >= (node.op() == Op::MUL ? kHugeFactor : kHugeFill) && node.op() != Op::MINIMUM;
+    if (lowers || raises) return true;
+  }
+  return false;
+}
+
+bool pads_for_max_pool(const NodeView& node, const Uses& uses) {
+  if (node.op() != Op::PADV2 && node.op() != Op::PAD) return false;
+  const std::optional<NodeId> reader = uses.sole_consumer(node.output_id());
+  return reader && node.graph().nodes[*reader].op == Op::MAX_POOL_2D && node.has_input(2) &&
+         node.input(2).is_constant() && mask_range(node.input(2)).low < 0;
+}
+
+bool may_hold_mask(const Graph& graph, TensorId input) {
+  constexpr std::array kAbsorbers = {Op::SOFTMAX, Op::REDUCE_MAX, Op::REDUCE_MIN, Op::ARG_MAX, Op::ARG_MIN, Op::SHAPE};
+  std::set<TensorId> holders = {input};
+  const auto holds = [&](TensorId id) { return holders.contains(id); };
+  for (const NodeId id : execution_order(graph)) {
+    const NodeView node(graph, id);
+    if (std::ranges::none_of(node.node().inputs, holds) || std::ranges::count(kAbsorbers, node.op()) > 0) continue;
+    if (!hands_on_masks(node)) return false;
+    holders.insert(node.node().outputs.begin(), node.node().outputs.end());
+  }
+  return std::ranges::none_of(graph.outputs, holds);
+}
 
 std::optional<NodeId> sole_rearrangement(const Graph& graph, const Uses& uses, TensorId id) {
   const NodeId producer = uses.producer(id);
@@ -119,6 +227,7 @@ Masks::Masks(const Graph& graph, std::span<const NodeId> order, const Uses& uses
     if (masks.contains(node.output_id()) || (!readers.empty() && std::ranges::all_of(readers, is_maker)))
       makers.insert(id);
   }
+  find_carriers(graph, order, uses, *this);
 }
 
 }  // namespace hone

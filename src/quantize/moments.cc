@@ -103,10 +103,11 @@ void MomentRecorder::add(const Shape& shape, std::span<const float> values) {
   sums_.count += static_cast<std::int64_t>(count);
 }
 
-std::shared_ptr<InputMoments> MomentRecorder::take_result() {
+std::shared_ptr<InputMoments> MomentRecorder::result() const {
   if (sums_.count == 0) return nullptr;
   const auto count = static_cast<float>(sums_.count);
-  for (InputMoments::Block& block : sums_.blocks) {
+  auto moments = std::make_shared<InputMoments>(sums_);
+  for (InputMoments::Block& block : moments->blocks) {
     const std::size_t size = block.means.size();
     for (float& mean : block.means) mean /= count;
     for (std::size_t one = 0; one < size; ++one) {
@@ -119,7 +120,7 @@ std::shared_ptr<InputMoments> MomentRecorder::take_result() {
     for (std::size_t one = 0; one < size; ++one)
       block.means[one] += origin_[block.group * grid_.columns() + block.columns.begin + one];
   }
-  return std::make_shared<InputMoments>(std::move(sums_));
+  return moments;
 }
 
 }  // namespace hone

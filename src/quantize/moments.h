@@ -63,7 +63,7 @@ class MomentRecorder {
   /// Takes some of the windows over one input.
   void add(const Shape& shape, std::span<const float> values);
   /// Null if there was none.
-  std::shared_ptr<InputMoments> take_result();
+  std::shared_ptr<InputMoments> result() const;
 
  private:
   std::vector<float> draw_windows(const Shape& shape, std::span<const float> values);

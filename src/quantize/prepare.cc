@@ -1,10 +1,10 @@
 #include "quantize/prepare.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/text.h"
+#include "ops/nan_guard.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "ops/tensor_keys.h"
@@ -12,20 +12,16 @@
 #include "passes/build/movement.h"
 #include "passes/fold_constants.h"
 #include "passes/rewriter.h"
+#include "quantize/exact_values.h"
 #include "quantize/quantize.h"
 #include "quantize/selection.h"
 #include "quantize/trained_ranges.h"
+#include "quantize/weight_grids.h"
 
 namespace hone {
 namespace {
 
 using enum DataType;
-
-/// Stands for minus infinity, and stays finite when a few of its kind are added up.
-constexpr float kDeepestFill = -1e30F;
-constexpr std::array kFillers = {Op::ADD, Op::MUL, Op::SELECT, Op::SELECT_V2, Op::PAD, Op::PADV2, Op::FILL};
-/// Their bounds may be infinite either way.
-constexpr std::array kLimiters = {Op::MAXIMUM, Op::MINIMUM};
 
 /// With * for any text and ? for one character.
 bool matches(std::string_view pattern, std::string_view name) {
@@ -83,18 +79,29 @@ void require_float_model(const Graph& graph) {
   check(graph.outputs);
 }
 
-void limit_fills(Graph& graph, NodeId id) {
-  const bool limits = std::ranges::count(kLimiters, graph.nodes[id].op) > 0;
-  if (!limits && std::ranges::count(kFillers, graph.nodes[id].op) == 0) return;
-  const auto limited = [&](float value) { return std::clamp(value, kDeepestFill, limits ? -kDeepestFill : HUGE_VALF); };
-  for (TensorId& input : graph.nodes[id].inputs) {
-    if (!is_float32(graph, input) || !graph.tensors[input].is_constant()) continue;
-    const Tensor& constant = graph.tensors[input];
-    const std::span<const float> stated = constant.data.as<float>();
-    if (std::ranges::all_of(stated, [&](float value) { return limited(value) == value; })) continue;
-    std::vector<float> values(stated.size());
-    std::ranges::transform(stated, values.begin(), limited);
-    input = graph.add(make_constant(constant.name, constant.shape, std::move(values)));
+/// Finite scores give no NaN, and integers cannot hold one. A mask of minus infinity can, so then the guard stays.
+void drop_idle_nan_guards(Graph& graph) {
+  const std::vector<NodeId> order = execution_order(graph);
+  const Uses uses(graph, order);
+  const auto is_infinite = [](const Tensor& tensor) {
+    return tensor.type == kFloat32 && tensor.is_constant() && !tensor.sparsity &&
+           !find_extremes(tensor.data.as<float>());
+  };
+  for (const NodeId id : order) {
+    if (graph.nodes[id].op != Op::SOFTMAX) continue;
+    const TensorId shares = graph.nodes[id].outputs[0];
+    const TensorId guarded = guarded_softmax(graph, uses, shares);
+    if (guarded == shares) continue;
+    NodeId source = uses.producer(graph.nodes[id].inputs[0]);
+    const auto only_scales = [&](const NodeView& node) {
+      return find_operator(node.node()) != nullptr &&
+             (find_operator(node.node())->is_reshape ||
+              (node.op() == Op::MUL && node.input(1).is_constant() && !is_infinite(node.input(1))));
+    };
+    while (source != kNoNode && only_scales({graph, source})) source = uses.producer(graph.nodes[source].inputs[0]);
+    if (source == kNoNode || graph.nodes[source].op != Op::BATCH_MATMUL) continue;
+    for (const NodeId reader : uses.consumers(shares)) graph.erase(reader);
+    graph.nodes[id].outputs[0] = guarded;
   }
 }
 
@@ -116,10 +123,31 @@ void respell_as_product(Graph& graph, NodeId id) {
 
 bool is_table_lookup(const NodeView& node) {
   return node.op() == Op::GATHER && is_float32(node.graph(), node.input_id(0)) && node.input(0).is_constant() &&
-         node.input(0).shape.size() >= 2 && node.option(opt::axis) == 0 && node.option(opt::batch_axes) == 0;
+         node.input(0).shape.size() >= 2 && node.option(opt::axis) == 0 && node.option(opt::batch_axes) == 0 &&
+         node.node().annotations.find<Exact>() == nullptr && node.node().annotations.find<NodePrecision>() == nullptr;
 }
 
-/// EMBEDDING_LOOKUP widens only the rows that it reads, and takes a scale for each.
+void prepare_graph(Graph& graph, const QuantizeOptions& options) {
+  require_float_model(graph);
+  if (has_integer_activations(options)) take_trained_grids(graph);
+  // Weights must be plain constants to be rounded.
+  fold_constants(graph, FoldFor::kFile, {.everywhere = true, .named = {Op::DEQUANTIZE, Op::DENSIFY, Op::FAKE_QUANT}});
+  find_weight_grids(graph);
+  drop_idle_nan_guards(graph);
+}
+
+void respell(Graph& graph, const QuantizeOptions& options) {
+  const DataType weights = weight_type_for(kFloat32, options);
+  if (is_8_bit(weights) || weights == kInt4) respell_lookups(graph);
+  if (!has_integer_activations(options)) return;
+  for (const NodeId id : execution_order(graph)) {
+    // A reciprocal is not exact.
+    if (graph.nodes[id].annotations.find<Exact>() == nullptr) respell_as_product(graph, id);
+  }
+}
+
+}  // namespace
+
 void respell_lookups(Graph& graph) {
   const auto is_chosen = [&](NodeId id) { return is_table_lookup({graph, id}); };
   if (std::ranges::none_of(execution_order(graph), is_chosen)) return;
@@ -136,23 +164,6 @@ void respell_lookups(Graph& graph) {
   });
 }
 
-void prepare_graph(Graph& graph, const QuantizeOptions& options) {
-  require_float_model(graph);
-  const bool has_integers = has_integer_activations(options);
-  if (has_integers) take_trained_grids(graph);
-  // Weights must be plain constants to be rounded.
-  fold_constants(graph, FoldFor::kFile, {.everywhere = true, .named = {Op::DEQUANTIZE, Op::DENSIFY, Op::FAKE_QUANT}});
-  const DataType weights = weight_type_for(kFloat32, options);
-  if (is_8_bit(weights) || weights == kInt4) respell_lookups(graph);
-  if (!has_integers) return;
-  for (const NodeId id : execution_order(graph)) {
-    limit_fills(graph, id);
-    respell_as_product(graph, id);
-  }
-}
-
-}  // namespace
-
 bool has_layer(const Module& module, std::string_view pattern) {
   return std::ranges::any_of(module.graphs, [&](const Graph& graph) {
     return std::ranges::any_of(graph.nodes, [&](const Node& node) { return is_named(graph, node, pattern); });
@@ -161,13 +172,15 @@ bool has_layer(const Module& module, std::string_view pattern) {
 
 bool has_integer_activations(const QuantizeOptions& options) {
   const auto is_integer = [](const LayerPrecision& layer) { return layer.type != kFloat32; };
-  return options.type != kFloat32 || std::ranges::any_of(options.layers, is_integer) ||
+  return activation_type(options) != kFloat32 || std::ranges::any_of(options.layers, is_integer) ||
          options.input_type.value_or(kFloat32) != kFloat32 || options.output_type.value_or(kFloat32) != kFloat32;
 }
 
 void prepare_float_model(Module& module, const QuantizeOptions& options) {
   for (std::size_t index = 0; index < module.graphs.size(); ++index)
     in_graph(index, [&] { prepare_graph(module.graphs[index], options); });
+  mark_exact_values(module);
+  for (Graph& graph : module.graphs) respell(graph, options);
   set_precisions(module, options.layers);
 }
 

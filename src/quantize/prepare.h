@@ -9,8 +9,12 @@ namespace hone {
 /// Whether any activation is to be an integer.
 bool has_integer_activations(const QuantizeOptions& options);
 
-/// Widens its weights, notes its ranges from training, respells nodes that have an integer form under another name, and
-/// sets NodePrecision from the options' layers. Fails if the model computes in integers already.
+/// Makes each GATHER from a table an EMBEDDING_LOOKUP, which takes a scale for each row and widens only those it reads.
+void respell_lookups(Graph& graph);
+
+/// Widens its weights, notes its ranges from training and its exact values, respells nodes that have an integer form
+/// under another name, and sets NodePrecision from the options' layers. Fails if the model computes in integers
+/// already.
 void prepare_float_model(Module& module, const QuantizeOptions& options);
 
 }  // namespace hone

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+#include "graph/file_watch.h"
 #include "graph/numbered_metadata.h"
 #include "graph/topology.h"
 #include "graph/validate.h"
@@ -11,9 +13,10 @@
 #include "passes/fold_constants.h"
 #include "quantize/calibrate.h"
 #include "quantize/lower.h"
-#include "quantize/precision_search.h"
+#include "quantize/mending/mend.h"
 #include "quantize/prepare.h"
 #include "quantize/samples.h"
+#include "quantize/state.h"
 #include "quantize/trained_ranges.h"
 
 namespace hone {
@@ -44,14 +47,10 @@ bool must_calibrate(Module prepared, const QuantizeOptions& options) {
   return options.min_sqnr || (has_integer_activations(options) && !(has_grids(prepared) && spread_ranges(prepared)));
 }
 
-void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
-  lines.insert(lines.end(), more.begin(), more.end());
-}
-
 }  // namespace
 
 void check_options(const QuantizeOptions& options) {
-  std::vector<DataType> types = {options.type, options.input_type.value_or(kFloat32),
+  std::vector<DataType> types = {activation_type(options), options.input_type.value_or(kFloat32),
                                  options.output_type.value_or(kFloat32)};
   for (const LayerPrecision& layer : options.layers) types.push_back(layer.type);
   for (const DataType type : types) {
@@ -59,9 +58,10 @@ void check_options(const QuantizeOptions& options) {
             type_name(type));
   }
   if (const std::optional<DataType> weights = options.weight_type) {
-    const bool fits = options.type == kFloat32 ? is_8_bit(*weights) || *weights == kInt4 || *weights == kFloat16
-                                               : *weights == weight_type_for(options.type, options);
-    require(fits || *weights == kInt16, "{} activations cannot have {} weights", type_name(options.type),
+    const bool fits = activation_type(options) == kFloat32
+                          ? is_8_bit(*weights) || *weights == kInt4 || *weights == kFloat16
+                          : *weights == weight_type_for(activation_type(options), options);
+    require(fits || *weights == kInt16, "{} activations cannot have {} weights", type_name(activation_type(options)),
             type_name(*weights));
   }
   for (const float percent : {options.min_percentile, options.max_percentile})
@@ -73,8 +73,14 @@ void check_options(const QuantizeOptions& options) {
   require(std::isfinite(options.min_sqnr.value_or(0)), "the least SQNR must be a finite number");
 }
 
+DataType activation_type(const QuantizeOptions& options) {
+  const DataType weights = options.weight_type.value_or(kInt8);
+  return options.type.value_or(is_8_bit(weights) || weights == kInt16 ? weights : kFloat32);
+}
+
 DataType weight_type_for(DataType activations, const QuantizeOptions& options) {
-  if (activations == kFloat32) return options.type == kFloat32 ? options.weight_type.value_or(kInt8) : kFloat32;
+  if (activations == kFloat32)
+    return activation_type(options) == kFloat32 ? options.weight_type.value_or(kInt8) : kFloat32;
   return activations == kInt16 && options.weight_type != kInt16 ? kInt8 : activations;
 }
 
@@ -87,7 +93,11 @@ void check_kernels(Module& module) {
       // The sizes in a called graph stand for those of a call that is yet to come.
       if (index == 0) fold_constants(graph, FoldFor::kRun);
       for (const NodeId id : execution_order(graph)) {
-        if (is_prepared_at_load({graph, id})) prepare_reference({graph, id});
+        const auto is_sized = [&](TensorId input) {
+          return input == kNoTensor || graph.tensors[input].signature.empty();
+        };
+        if (is_prepared_at_load({graph, id}) && (index == 0 || std::ranges::all_of(graph.nodes[id].inputs, is_sized)))
+          prepare_reference({graph, id});
       }
     });
   }
@@ -99,35 +109,54 @@ bool needs_samples(const Module& module, const QuantizeOptions& options) {
   return must_calibrate(std::move(prepared), options);
 }
 
-Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& asked) {
+QuantizeOptions without_samples(const Module& module, QuantizeOptions options) {
+  if (!options.type) options.type = needs_samples(module, options) ? kFloat32 : activation_type(options);
+  return options;
+}
+
+ModuleSamples samples_of_graphs(const Module& module, const SampleSource& first, const QuantizeOptions& options) {
+  ModuleSamples samples;
+  if (Samples own = samples_from(module.main(), first); own.count > 0) samples[0] = std::move(own);
+  for (const auto& [key, source] : options.signature_samples) {
+    const auto signature = std::ranges::find(module.signatures, key, &Signature::key);
+    require(signature != module.signatures.end(), "samples are given for the signature {}, which the model lacks",
+            quote(key));
+    samples[signature->graph] = samples_from(module.graphs[signature->graph], source);
+    require(samples[signature->graph].count > 0, "signature {}: there are no calibration samples", quote(key));
+  }
+  return samples;
+}
+
+Quantized quantize(const Module& module, const ModuleSamples& given, const QuantizeOptions& asked) {
   check_options(asked);
-  Quantized result{.calibrated = module};
+  const FileWatch files(module);
+  const bool has_samples = given.contains(0);
+  Quantized result{.calibrated = module, .options = has_samples ? asked : without_samples(module, asked)};
   Module& calibrated = result.calibrated;
-  in_module(module, [&] { prepare_float_model(calibrated, asked); });
-  QuantizeOptions options = asked;
+  QuantizeOptions& options = result.options;
+  in_module(module, [&] { prepare_float_model(calibrated, options); });
   // Ranges from training hold only for the channels as they are.
   options.equalize &= !has_grids(calibrated);
-  if (must_calibrate(calibrated, options) ||
-      (options.weight_type != kFloat16 && samples && draw_sample(module.main(), samples, 0))) {
-    require(samples != nullptr, "there are no calibration samples");
-    calibrate(calibrated, samples, options);
-  }
-  for (Graph& graph : calibrated.graphs) {
-    if (has_trained_grids(graph)) spread_trained_ranges(graph);
-  }
+  require(has_samples || !must_calibrate(calibrated, options), "there are no calibration samples");
+  const ModuleSamples samples = pair_state(calibrated, given, options);
 
-  const auto lower = [&](const Module& annotated) {
-    return in_module(module, [&] { return lower_to_integers(annotated, options); });
-  };
-  if (options.min_sqnr) {
-    result.warnings =
-        raise_precision(calibrated, samples, options, [&](const Module& annotated) { return lower(annotated).module; });
+  if (has_samples && is_mended(options)) {
+    calibrate_and_mend(module, samples, options, result);
+  } else {
+    if (has_samples && (options.weight_type != kFloat16 || has_integer_activations(options))) {
+      equalize_channels(calibrated, samples, options, false);
+      Calibrator(calibrated, options).add(samples);
+    }
+    for (Graph& graph : calibrated.graphs) {
+      if (has_trained_grids(graph)) spread_trained_ranges(graph);
+    }
+    Lowered lowered = in_module(module, [&] { return lower_to_integers(calibrated, options); });
+    result.module = std::move(lowered.module);
+    result.warnings = std::move(lowered.warnings);
   }
-  Lowered lowered = lower(calibrated);
-  result.module = std::move(lowered.module);
+  files.check();
   in_module(module, [&] { check_kernels(result.module); });
-  append(result.warnings, lowered.warnings);
-  append(result.warnings, drop_numbered_metadata(result.module));
+  for (std::string& line : drop_numbered_metadata(result.module)) result.warnings.push_back(std::move(line));
   return result;
 }
 

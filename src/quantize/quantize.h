@@ -24,10 +24,21 @@ inline QuantizeOptions one_quantize_defaults() {
 /// On a float input or output of the first graph: what it becomes, whatever the options say.
 struct EdgeType {
   DataType type;
+  /// An input of raw pixels has the range 0..255, whatever the samples span.
+  bool is_pixels = false;
 };
 
 /// Fails on options that quantize() would refuse, so that a config can be checked before it runs.
 void check_options(const QuantizeOptions& options);
+
+/// Otherwise Hone chooses.
+inline bool names_scheme(const QuantizeOptions& options) { return options.type || options.weight_type; }
+
+/// Whether the result is judged, and raised until it is good enough.
+inline bool is_mended(const QuantizeOptions& options) { return !names_scheme(options) || options.min_sqnr; }
+
+/// Of the layers that are neither named nor raised.
+DataType activation_type(const QuantizeOptions& options);
 
 /// Of a layer with such activations.
 DataType weight_type_for(DataType activations, const QuantizeOptions& options);
@@ -38,8 +49,19 @@ bool has_layer(const Module& module, std::string_view pattern);
 /// Not if only the weights shrink, or if the model brings all its ranges from training. Samples may help even then.
 bool needs_samples(const Module& module, const QuantizeOptions& options);
 
+/// For a model with no samples: unless a type is named or its ranges come from training, only its weights shrink.
+QuantizeOptions without_samples(const Module& module, QuantizeOptions options);
+
 /// Infers shapes. Scales that a kernel refuses are an error now, and not when the file is loaded.
 void check_kernels(Module& module);
+
+/// A layer, an input or an output that mending has made more exact.
+struct Raise {
+  std::string name;
+  /// Or INPUT, or OUTPUT.
+  std::string op;
+  std::string precision;
+};
 
 struct Quantized {
   Module module;
@@ -47,9 +69,17 @@ struct Quantized {
   Module calibrated;
   /// One line each: operators that stayed in float, joined ranges that are unlike, metadata that was dropped.
   std::vector<std::string> warnings;
+  /// As they were followed.
+  QuantizeOptions options;
+  std::vector<Raise> raises;
+  /// Why, in a line for each graph that was mended. The warnings have these too.
+  std::vector<std::string> reasons;
 };
 
+/// `first`, and those of the options' other signatures.
+ModuleSamples samples_of_graphs(const Module& module, const SampleSource& first, const QuantizeOptions& options);
+
 /// Folds constants, but runs no other pass. `samples` may be empty if none are needed. Errors name the module's file.
-Quantized quantize(const Module& module, const SampleSource& samples, const QuantizeOptions& asked);
+Quantized quantize(const Module& module, const ModuleSamples& given, const QuantizeOptions& asked);
 
 }  // namespace hone

@@ -119,30 +119,42 @@ void Histogram::add(std::span<const float> values, float largest) {
     for (int bin = 0; bin < kBins; ++bin) merged[kBins / 4 + bin / 2] += counts_[bin];
     counts_ = std::move(merged);
   }
-  const auto zeros = static_cast<double>(std::ranges::count(values, 0.0F));
-  zeros_ += zeros;
-  if (limit_ == 0) return;
+  if (limit_ == 0) {
+    zeros_ += static_cast<double>(values.size());
+    return;
+  }
   // Neighbours often share a bin, and one table would make each wait for the last.
   constexpr std::size_t kTables = 4;
   constexpr std::size_t kChunk = 256;
   std::vector<std::uint32_t> tables(values.size() > kBins ? kTables * kBins : 0);
   const auto factor = static_cast<float>(kBins / 2.0 / limit_);
   std::array<std::int32_t, kChunk> bins{};
+  double zeros = 0;
   for (std::size_t start = 0; start < values.size(); start += kChunk) {
     const std::size_t count = std::min(kChunk, values.size() - start);
-    for (std::size_t at = 0; at < count; ++at)
+    std::int32_t zeros_here = 0;
+    for (std::size_t at = 0; at < count; ++at) {
       bins[at] = static_cast<std::int32_t>(std::min(values[start + at] * factor + kBins / 2.0F, kBins - 1.0F));
+      zeros_here += values[start + at] == 0 ? 1 : 0;
+    }
+    zeros += zeros_here;
     for (std::size_t at = 0; at < count && tables.empty(); ++at) ++counts_[bins[at]];
     for (std::size_t at = 0; at < count && !tables.empty(); ++at) ++tables[bins[at] * kTables + at % kTables];
   }
   for (std::size_t at = 0; at < tables.size(); ++at) counts_[at / kTables] += tables[at];
   counts_[kBins / 2] -= zeros;
+  zeros_ += zeros;
 }
 
 RangeRecorder::RangeRecorder(const Graph& graph, const Uses& uses, TensorId tensor, const QuantizeOptions& options)
     : graph_(graph), uses_(uses), tensor_(tensor), options_(options), moved_(tensor) {
   constexpr std::array kMoves = {Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS, Op::TRANSPOSE, Op::CONCATENATION};
   constexpr int kMostMoves = 8;
+  const auto is_linear = [&](NodeId id) {
+    const Operator* declared = id != kNoNode ? find_operator(graph.nodes[id]) : nullptr;
+    return declared != nullptr && declared->linear;
+  };
+  borders_a_layer_ = is_linear(uses.producer(tensor)) || std::ranges::any_of(uses.consumers(tensor), is_linear);
   for (int moves = 0; moves < kMostMoves; ++moves) {
     const std::optional<NodeId> reader = uses.sole_consumer(moved_);
     if (!reader) break;
@@ -152,20 +164,32 @@ RangeRecorder::RangeRecorder(const Graph& graph, const Uses& uses, TensorId tens
   }
 }
 
-bool RangeRecorder::add(const Shape& shape, std::span<const float> values, bool may_mask) {
+bool RangeRecorder::add(const Shape& shape, std::span<const float> values) {
   std::optional<Range> sample = find_extremes(values);
   std::vector<float> finite;
-  if (!sample && may_mask) {
-    finite.assign(values.begin(), values.end());
-    std::ranges::replace(finite, -HUGE_VALF, std::numeric_limits<float>::lowest());
+  if (!sample) {
+    was_not_finite_ = true;
+    finite.resize(values.size());
+    std::ranges::transform(values, finite.begin(), nearest_finite);
     sample = find_extremes(values = finite);
   }
-  if (!sample) return false;
   ++runs_;
   add_extremes(*sample);
   histogram_.add(values, std::max(-sample->low, sample->high));
   if (feeds_softmax_ && moved_ == tensor_) add_rows(shape.empty() ? 1 : shape.back(), values);
-  return true;
+  if (borders_a_layer_ && !shape.empty()) add_channel_peaks(shape.back(), values);
+  return finite.empty();
+}
+
+void RangeRecorder::add_channel_peaks(std::size_t channels, std::span<const float> values) {
+  for (std::vector<float>& half : channel_peaks_) half.resize(std::max(channels, half.size()));
+  float* __restrict peaks = channel_peaks_[runs_ % 2].data();
+  for (std::size_t start = 0; start < values.size(); start += channels) {
+    for (std::size_t channel = 0; channel < channels; ++channel) {
+      const float size = std::abs(values[start + channel]);
+      peaks[channel] = size > peaks[channel] ? size : peaks[channel];
+    }
+  }
 }
 
 void RangeRecorder::add_extremes(Range sample) {
@@ -264,7 +288,9 @@ std::vector<float> RangeRecorder::shares() const {
 std::optional<Calibrated> RangeRecorder::result() const {
   if (runs_ == 0) return std::nullopt;
   const bool is_own = options_.ranges == RangeMethod::kLeastError;
-  Calibrated result{extremes_, is_own ? least_error_range() : stated_range(), stated_range(), shares()};
+  Calibrated result{extremes_,       is_own ? least_error_range() : stated_range(),
+                    stated_range(),  shares(),
+                    was_not_finite_, channel_peaks_};
   const auto roomy = [](float bound) { return std::abs(bound) < 1e30F ? kHeadroom * bound : bound; };
   if (is_own) result.for_16_bits = {roomy(extremes_.low), roomy(extremes_.high)};
   if (!feeds_softmax_) return result;

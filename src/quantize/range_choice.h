@@ -33,14 +33,15 @@ class RangeRecorder {
   /// All of these must outlive it.
   RangeRecorder(const Graph& graph, const Uses& uses, TensorId tensor, const QuantizeOptions& options);
 
-  /// False if a value is not finite. With `may_mask`, minus infinity is the lowest float.
-  bool add(const Shape& shape, std::span<const float> values, bool may_mask);
+  /// Returns whether all values are finite.
+  bool add(const Shape& shape, std::span<const float> values);
 
   /// Nothing if no value was seen. The tensors that are computed from this one must have their results.
   std::optional<Calibrated> result() const;
 
  private:
   void add_extremes(Range sample);
+  void add_channel_peaks(std::size_t channels, std::span<const float> values);
   void add_rows(std::size_t width, std::span<const float> values);
   Range stated_range() const;
   Range least_error_range() const;
@@ -53,9 +54,12 @@ class RangeRecorder {
   /// What the tensor becomes by nodes that only move it.
   TensorId moved_;
   bool feeds_softmax_ = false;
+  bool borders_a_layer_ = false;
 
   std::int64_t runs_ = 0;
+  bool was_not_finite_ = false;
   Range extremes_;
+  ChannelPeaks channel_peaks_;
   /// Of each run for percentiles, and of the present batch for a moving average.
   std::vector<float> lows_;
   std::vector<float> highs_;

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "ops/activation.h"
+#include "quantize/quantize.h"
 
 namespace hone {
 namespace {
@@ -123,7 +124,7 @@ RoundedWeights round_weights(const NodeView& layer, const Quantization& quantiza
   const std::pair key(quantization.scales, quantization.zero_points);
   if (const auto found = moments->known.find(key); found != moments->known.end()) return found->second;
   RoundedWeights result = Rounder(layer, quantization, limits).with(*moments, options);
-  if (options.min_sqnr && moments->known.size() < kMostKnown) moments->known[key] = result;
+  if (is_mended(options) && moments->known.size() < kMostKnown) moments->known[key] = result;
   return result;
 }
 

@@ -6,6 +6,8 @@
 
 #include "ops/option_keys.h"
 #include "ops/registry.h"
+#include "quantize/exact_values.h"
+#include "quantize/open_ranges.h"
 #include "quantize/quantize.h"
 #include "quantize/trained_ranges.h"
 #include "quantize/weights.h"
@@ -19,7 +21,6 @@ using enum DataType;
 /// Hone moves elements of any type, but LiteRT 2.4.1 has no kernel for these.
 constexpr std::array kMissingInLiteRt = {std::pair(Op::DEPTH_TO_SPACE, kInt16), std::pair(Op::SPACE_TO_DEPTH, kInt16)};
 
-/// They keep a part of their input, whose range may be much narrower than that of the whole.
 constexpr std::array kPickers = {Op::SLICE,  Op::STRIDED_SLICE, Op::SPLIT,    Op::SPLIT_V,
                                  Op::UNPACK, Op::GATHER,        Op::GATHER_ND};
 
@@ -30,13 +31,6 @@ bool has_ranges(const NodeView& node) {
 
 bool writes_floats(const NodeView& node) {
   return node.output_count() > 0 && is_float32(node.graph(), node.output_id());
-}
-
-/// Every element of its output is one of its inputs'.
-bool only_moves(const NodeView& node) {
-  const Operator* declared = find_operator(node.node());
-  return declared != nullptr && declared->quantization.kind == Kind::kPreserved && writes_floats(node) &&
-         node.op() != Op::AVERAGE_POOL_2D && node.op() != Op::RESIZE_BILINEAR;
 }
 
 /// A LOG or RSQRT that was given values so near its pole that integers cannot tell them from 0. The INT16 kernels do
@@ -96,8 +90,8 @@ class Selector {
       const NodeView node(graph_, id);
       note_fragile_reads(node);
       const bool follows = only_moves(node) && node.node().annotations.find<NodePrecision>() == nullptr &&
-                           !selection_.masks.makers.contains(id) && !feeds_only_poles(node) &&
-                           !activations_of(node).empty();
+                           rung_of(node).value_or(Rung::k8Bits) == Rung::k8Bits && why_exact(node).empty() &&
+                           !feeds_only_poles(node) && !activations_of(node).empty();
       if (follows) moves.push_back(id);
       if (!follows) choose(node, asked_type(node));
       const int bits = follows ? wanted_of(node) : bits_read_by(node);
@@ -107,15 +101,28 @@ class Selector {
   }
 
  private:
-  std::vector<TensorId> activations_of(const NodeView& node) const {
-    std::vector<TensorId> ids = node.node().inputs;
-    std::erase_if(ids, [&](TensorId id) { return !is_activation(graph_, id); });
-    return ids;
+  static std::optional<Rung> rung_of(const NodeView& node) {
+    const auto* raised = node.node().annotations.find<Raised>();
+    return raised != nullptr ? std::optional(raised->rung) : std::nullopt;
   }
 
   DataType asked_type(const NodeView& node) const {
-    const auto* precision = node.node().annotations.find<NodePrecision>();
-    return precision != nullptr ? precision->type : options_.type;
+    if (const auto* precision = node.node().annotations.find<NodePrecision>()) return precision->type;
+    const Rung rung = rung_of(node).value_or(Rung::k8Bits);
+    return rung == Rung::k8Bits ? activation_type(options_) : rung == Rung::k16Bits ? kInt16 : kFloat32;
+  }
+
+  /// Why its values must not be rounded; empty if they may be.
+  std::string_view why_exact(const NodeView& node) const {
+    if (const auto* exact = node.node().annotations.find<Exact>()) return exact->reason;
+    if (selection_.masks.makers.contains(node.id())) return "it computes a mask";
+    const auto carries = [&](TensorId id) { return selection_.masks.carriers.contains(id); };
+    if (std::ranges::any_of(node.node().inputs, carries) || std::ranges::any_of(node.node().outputs, carries))
+      return "it handles a mask";
+    const auto is_open = [&](TensorId id) { return selection_.open_ranges.contains(id); };
+    if (std::ranges::any_of(node.node().inputs, is_open) || std::ranges::any_of(node.node().outputs, is_open))
+      return "its range follows a size, a count or a position, which other inputs may exceed";
+    return {};
   }
 
   /// Whether it is a cheap step on the way to nothing but a pole: the variance and the epsilon of a norm, for example.
@@ -129,7 +136,7 @@ class Selector {
 
   void note_fragile_reads(const NodeView& node) {
     const bool is_singular = node.op() == Op::LOG || node.op() == Op::RSQRT;
-    if (feeds_only_poles(node) || nears_its_pole(node) || (is_singular && options_.type == kUInt8)) {
+    if (feeds_only_poles(node) || nears_its_pole(node) || (is_singular && activation_type(options_) == kUInt8)) {
       for (const TensorId id : activations_of(node)) ++fragile_reads_[id];
     } else if (node.op() == Op::DIV) {
       ++fragile_reads_[node.input_id(1)];
@@ -145,13 +152,14 @@ class Selector {
   int bits_read_by(const NodeView& node) const {
     const Operator* declared = find_operator(node.node());
     if (declared != nullptr && declared->reads_only_shapes) return 0;
-    const bool takes_what_comes = !writes_floats(node) && declared != nullptr && !declared->is_hosted;
+    const bool takes_what_comes =
+        !writes_floats(node) && why_exact(node).empty() && declared != nullptr && !declared->is_hosted;
     return bit_width(takes_what_comes ? asked_type(node) : selection_.forms[node.id()].type);
   }
 
   DataType of_width(int bits) const {
     if (bits > 8) return bits == 16 ? kInt16 : kFloat32;
-    return is_8_bit(options_.type) ? options_.type : kInt8;
+    return is_8_bit(activation_type(options_)) ? activation_type(options_) : kInt8;
   }
 
   /// The narrower of what it is given and what is wanted of it loses nothing, unless ranges are joined or split.
@@ -160,7 +168,7 @@ class Selector {
     int given = 0;
     for (const TensorId id : inputs) given = std::max(given, bit_width(written_[id]));
     const int wanted = wanted_of(node);
-    if (wanted == 0 || std::ranges::count(kPickers, node.op()) > 0) return of_width(given);
+    if (wanted == 0 || picks(node)) return of_width(given);
     return of_width(inputs.size() > 1 ? wanted : std::min(given, wanted));
   }
 
@@ -171,7 +179,7 @@ class Selector {
     form.weights.granularity =
         precision != nullptr ? precision->granularity.value_or(options_.granularity) : options_.granularity;
     if (type == kFloat32) {
-      if (precision == nullptr) form.weights.type = weight_type_for(type, options_);
+      if (precision == nullptr) narrow_weights(node, weight_type_for(type, options_));
     } else if (const auto* trained = node.output().annotations.find<TrainedGrid>();
                trained != nullptr && node.op() == Op::FAKE_QUANT) {
       form.type = of_width(bit_width(trained->type));
@@ -189,9 +197,20 @@ class Selector {
     for (const TensorId id : node.node().outputs) written_[id] = form.type;
   }
 
+  /// For a node that computes in float. `usual` is the type of its weights unless it is raised or exact.
+  void narrow_weights(const NodeView& node, DataType usual) {
+    NodeForm& form = selection_.forms[node.id()];
+    const auto* exact = node.node().annotations.find<Exact>();
+    const Rung rung = rung_of(node).value_or(Rung::k8Bits);
+    if ((exact != nullptr && !exact->reads_magnitudes) || rung == Rung::kFloat) return;
+    form.weights.type = rung >= Rung::kDynamicRange && usual == kFloat32 ? kInt8 : usual;
+    form.widens_weights = rung == Rung::kWeightOnly;
+  }
+
   std::string why_float(const NodeView& node, DataType type) const {
     if (selection_.masks.makers.contains(node.id())) return "it computes a mask";
     if (node.node().annotations.find<NodePrecision>() == nullptr) {
+      if (const std::string_view reason = why_exact(node); !reason.empty()) return std::string(reason);
       if (nears_its_pole(node)) return "its input comes too near 0 for integers";
       if (feeds_only_poles(node)) return "it leads to a float LOG, RSQRT or divisor, for which it must not round to 0";
     }
@@ -203,8 +222,10 @@ class Selector {
     if (declared != nullptr && declared->is_hosted) return;
     const bool has_own_weights = is_recurrent(node) || node.op() == Op::EMBEDDING_LOOKUP;
     if (has_own_weights && has_ranges(node) && is_8_bit(weight_type_for(type, options_))) {
-      selection_.forms[node.id()].weights.type = kInt8;
-      reason = fmt::format("only the weights of {} are quantised", op_name(node.op()));
+      narrow_weights(node, kInt8);
+      if (why_exact(node).empty()) reason = fmt::format("only the weights of {} are quantised", op_name(node.op()));
+    } else if (!why_exact(node).empty() && has_ranges(node)) {
+      narrow_weights(node, kInt8);
     }
     selection_.left_in_float[reason].push_back(node.id());
   }
@@ -221,8 +242,47 @@ class Selector {
 
 }  // namespace
 
+bool only_moves(const NodeView& node) {
+  const Operator* declared = find_operator(node.node());
+  return declared != nullptr && declared->quantization.kind == Kind::kPreserved && writes_floats(node) &&
+         node.op() != Op::AVERAGE_POOL_2D && node.op() != Op::RESIZE_BILINEAR;
+}
+
+bool picks(const NodeView& node) { return std::ranges::count(kPickers, node.op()) > 0; }
+
+std::vector<TensorId> activations_of(const NodeView& node) {
+  std::vector<TensorId> ids = node.node().inputs;
+  std::erase_if(ids, [&](TensorId id) { return !is_activation(node.graph(), id); });
+  return ids;
+}
+
+std::vector<int> layer_depths(const Graph& graph, std::span<const NodeId> order) {
+  const auto is_filter_bank = [&](TensorId id) {
+    if (!is_float32(graph, id) || !graph.tensors[id].is_constant() || graph.tensors[id].shape.size() < 2) return false;
+    const std::span<const float> weights = graph.tensors[id].data.as<float>();
+    return std::ranges::none_of(weights, [](float weight) { return weight < 0; }) &&
+           2 * std::ranges::count(weights, 0.0F) > std::ssize(weights);
+  };
+  std::vector<int> depths(graph.tensors.size());
+  for (const NodeId id : order) {
+    const Node& node = graph.nodes[id];
+    const Operator* declared = find_operator(node);
+    if (declared != nullptr && declared->reads_only_shapes) continue;
+    int depth = 0;
+    for (const TensorId input : node.inputs) depth = std::max(depth, input != kNoTensor ? depths[input] : 0);
+    const bool is_layer = declared == nullptr || declared->is_hosted || declared->multiply_adds != nullptr;
+    if (is_layer && !(depth > 0 && std::ranges::any_of(node.inputs, is_filter_bank))) ++depth;
+    for (const TensorId output : node.outputs) depths[output] = depth;
+  }
+  return depths;
+}
+
 Selection::Selection(const Graph& graph, const QuantizeOptions& options, bool is_called)
-    : order(execution_order(graph)), uses(graph, order), masks(graph, order, uses), forms(graph.nodes.size()) {
+    : order(execution_order(graph)),
+      uses(graph, order),
+      masks(graph, order, uses),
+      open_ranges(find_open_ranges(graph, order, uses, masks)),
+      forms(graph.nodes.size()) {
   const auto has_run = [](const Tensor& tensor) { return tensor.annotations.find<Calibrated>() != nullptr; };
   const bool keeps_floats = is_called || std::ranges::none_of(graph.tensors, has_run);
   const auto edge_types = [&](const std::vector<TensorId>& ids, std::optional<DataType> type) {
@@ -230,8 +290,13 @@ Selection::Selection(const Graph& graph, const QuantizeOptions& options, bool is
     for (const TensorId id : ids) {
       if (!is_float32(graph, id)) continue;
       const auto* own = graph.tensors[id].annotations.find<EdgeType>();
-      const DataType asked = own != nullptr ? own->type : type.value_or(options.type);
-      types[id] = keeps_floats || !has_range(graph, id) ? kFloat32 : asked;
+      const bool is_raised = graph.tensors[id].annotations.find<Raised>() != nullptr;
+      const DataType asked =
+          own != nullptr ? own->type : type.value_or(is_raised ? kFloat32 : activation_type(options));
+      const bool is_exact = graph.tensors[id].annotations.find<Exact>() != nullptr || masks.carriers.contains(id) ||
+                            open_ranges.contains(id);
+      types[id] = keeps_floats || is_exact || !has_range(graph, id) ? kFloat32 : asked;
+      if (is_exact && !keeps_floats && asked != kFloat32) exact_edges.push_back(id);
     }
     return types;
   };

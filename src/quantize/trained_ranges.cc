@@ -61,7 +61,7 @@ std::optional<Range> implied_range(const NodeView& node) {
     if (!is_float32(node.graph(), id)) continue;
     const Tensor& input = node.graph().tensors[id];
     if (!input.is_constant() && range_of(node.graph(), id) == nullptr) return std::nullopt;
-    whole.include(input.is_constant() ? constant_range(input) : range_of(node.graph(), id)->extremes);
+    whole.include(input.is_constant() ? mask_range(input) : range_of(node.graph(), id)->extremes);
   }
   const Bounds<float> bounds = float_bounds(activation_of(node.op()));
   return Range{bounds.clamp(whole.low), bounds.clamp(whole.high)};

@@ -117,7 +117,7 @@ void WeightWriter::round_layer(const NodeView& node, WeightScheme scheme, std::o
   if (layer->bias) set_input(node, layout.bias, std::move(*layer->bias));
 }
 
-void WeightWriter::narrow_layer(const NodeView& node, WeightScheme scheme) {
+void WeightWriter::narrow_layer(const NodeView& node, WeightScheme scheme, bool widens) {
   const LinearLayout layout = linear_layout(node);
   if (!is_float_constant(node, layout.weights)) return;
   if (node.has_input(layout.bias) && !node.input(layout.bias).is_constant()) {
@@ -125,7 +125,7 @@ void WeightWriter::narrow_layer(const NodeView& node, WeightScheme scheme) {
   } else {
     round_layer(node, scheme, std::nullopt);
   }
-  if (!has_hybrid_kernel(node, graph_.tensors[graph_.nodes[node.id()].inputs[layout.weights]])) {
+  if (widens || !has_hybrid_kernel(node, graph_.tensors[graph_.nodes[node.id()].inputs[layout.weights]])) {
     widen_input(node, layout.weights);
   } else if (node.op() == Op::FULLY_CONNECTED) {
     graph_.nodes[node.id()].options.set(opt::asymmetric_inputs, true);
@@ -181,15 +181,15 @@ void WeightWriter::narrow_to_halves(const NodeView& node) {
   }
 }
 
-void WeightWriter::narrow(const NodeView& node, WeightScheme scheme) {
+void WeightWriter::narrow(const NodeView& node, WeightScheme scheme, bool widens) {
   const Operator* declared = find_operator(node.node());
   if (scheme.type == kFloat32 || declared == nullptr || declared->is_hosted) return;
   if (scheme.type == kFloat16) return narrow_to_halves(node);
   // LiteRT widens INT16 with one scale only, which is ample.
   if (scheme.type == kInt16) scheme.granularity = Granularity::kLayer;
-  if (declared->linear) return narrow_layer(node, scheme);
+  if (declared->linear) return narrow_layer(node, scheme, widens);
   const DataType type = scheme.type == kInt16 ? kInt16 : kInt8;
-  if (is_recurrent(node) && type == kInt8 && narrow_recurrent(node)) return;
+  if (is_recurrent(node) && !widens && type == kInt8 && narrow_recurrent(node)) return;
 
   const bool is_lookup = node.op() == Op::EMBEDDING_LOOKUP;
   if (is_lookup && type == kInt8 && is_float_constant(node, 1)) {
@@ -198,7 +198,8 @@ void WeightWriter::narrow(const NodeView& node, WeightScheme scheme) {
     return set_input(node, 1, round_plainly(node.input(1), is_packed ? kInt4 : kInt8, scheme.granularity));
   }
   // Its hybrid kernel takes one scale, and is wrong with several batch axes.
-  if (node.op() == Op::BATCH_MATMUL && type == kInt8 && is_float_constant(node, 1) && node.output().shape.size() <= 3) {
+  if (node.op() == Op::BATCH_MATMUL && !widens && type == kInt8 && is_float_constant(node, 1) &&
+      node.output().shape.size() <= 3) {
     graph_.nodes[node.id()].options.set(opt::asymmetric_inputs, true);
     return set_input(node, 1, round_plainly(node.input(1), kInt8, Granularity::kLayer));
   }

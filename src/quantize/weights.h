@@ -21,11 +21,11 @@ class WeightWriter {
 
   /// For a convolution or fully connected layer. Without `scales`, its activations and bias are floats.
   void round_layer(const NodeView& node, WeightScheme scheme, std::optional<LayerScales> scales);
-  /// For any node that computes in float.
-  void narrow(const NodeView& node, WeightScheme scheme);
+  /// For any node that computes in float. With `widens`, no product gets a kernel that rounds its data.
+  void narrow(const NodeView& node, WeightScheme scheme, bool widens);
 
  private:
-  void narrow_layer(const NodeView& node, WeightScheme scheme);
+  void narrow_layer(const NodeView& node, WeightScheme scheme, bool widens);
   bool narrow_recurrent(const NodeView& node);
   void narrow_to_halves(const NodeView& node);
   /// Nodes that round one constant alike share the result.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/denormals.h"
 #include "base/pages.h"
 #include "base/stopwatch.h"
 
@@ -54,6 +55,7 @@ Plan::Plan(CompiledGraph compiled, const Session& session)
       threads, tasks, [this, &session, scratch, scratch_bytes](int index, int task, int thread) {
         session.check_cancelled();
         const Call& call = calls_[index];
+        flush_denormals(call.step.flushes_denormals);
         NodeView(graph_, call.step.nodes.front()).blame([&] {
           call.step.run({call.inputs, call.outputs}, task, scratch + thread * scratch_bytes);
         });
@@ -93,11 +95,13 @@ void Plan::write_constant_outputs() const {
 }
 
 void Plan::run() {
+  const DenormalScope callers_mode;
   write_constant_outputs();
   pool_->run(0, static_cast<int>(calls_.size()));
 }
 
 void Plan::profile(std::vector<StepInfo>& steps) {
+  const DenormalScope callers_mode;
   write_constant_outputs();
   std::vector<double> times(calls_.size());
   for (int index = 0; index < std::ssize(calls_); ++index) {

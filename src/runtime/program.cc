@@ -57,8 +57,9 @@ void check_input_shapes(const Graph& graph, const Shapes& shapes) {
   }
 }
 
-/// What the application has registered comes first.
-Session with_known_operators(Session session) {
+Session for_outermost_program(Session session) {
+  session.called_state = std::make_shared<decltype(session.called_state)::element_type>();
+  // What the application has registered comes first.
   const auto is_registered = [&](const Node& node) { return find_custom_operator(session, node) != nullptr; };
   if (std::optional<Module> lowered = lower_custom_operators(*session.module, is_registered))
     session.module = std::make_shared<const Module>(std::move(*lowered));
@@ -110,7 +111,8 @@ void Program::locate_errors(const Body& body) const {
 }
 
 Program::Program(Session session, const ProgramOptions& options)
-    : session_(options.is_called ? std::move(session) : with_known_operators(std::move(session))),
+    : session_(options.is_called ? std::move(session) : for_outermost_program(std::move(session))),
+      files_(options.is_called ? FileWatch() : FileWatch(*session_.module)),
       index_(options.graph),
       is_called_(options.is_called),
       graph_(session_.module->graphs[index_]),
@@ -132,10 +134,15 @@ Program::Program(Session session, const ProgramOptions& options)
     make_stages();
     follow_reset();
   });
+  files_.check();
 }
 
 void Program::prepare(const ProgramOptions& options) {
-  for (NodeId id = 0; id < graph_.node_count(); ++id) graph_.nodes[id].annotations.set(Origin{index_, id});
+  for (NodeId id = 0; id < graph_.node_count(); ++id) {
+    Node& node = graph_.nodes[id];
+    node.annotations.set(Origin{index_, id});
+    if (node.has_side_effects) node.annotations.set(session_.memory->streams[{index_, id}]);
+  }
   for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
     if (!graph_.tensors[id].is_variable) continue;
     graph_.tensors[id].data = {};
@@ -188,6 +195,7 @@ void Program::make_stages() {
   for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
     if (is_readable_[id]) values_.get(id);
   }
+  if (is_called_ && session_.called_state) share_variables();
 
   // The stages hold the constants that they need. The last one can then let go of each as soon as it is packed.
   const auto drop_constants = [&] {
@@ -206,6 +214,16 @@ void Program::make_stages() {
     stages_.push_back(planned_stage(session_, std::move(part), leaves, values_, !is_called_ && runs.size() == 1));
   }
   drop_constants();
+}
+
+void Program::share_variables() {
+  for (const TensorId id : variables_) {
+    const auto [entry, is_new] = session_.called_state->try_emplace({index_, id}, values_.get(id));
+    if (is_new) std::ranges::fill(entry->second.bytes(), graph_.tensors[id].reset_byte());
+    if (entry->second.shape() == graph_.tensors[id].shape) values_.get(id) = entry->second;
+  }
+  // The outermost program clears them.
+  variables_.clear();
 }
 
 std::size_t Program::arena_bytes() const {
@@ -230,15 +248,20 @@ Value* Program::find(TensorId id) { return is_readable_[id] ? &values_.get(id) :
 void Program::follow_reset() {
   if (std::exchange(seen_resets_, session_.memory->resets) == session_.memory->resets) return;
   for (const TensorId id : variables_) std::ranges::fill(values_.get(id).bytes(), graph_.tensors[id].reset_byte());
+  if (is_called_) return;
+  for (const auto& [place, value] : *session_.called_state)
+    std::ranges::fill(value.bytes(), session_.module->graphs[place.first].tensors[place.second].reset_byte());
 }
 
 void Program::run() {
   poll_interruption();
+  files_.check();
   locate_errors([&] {
     follow_reset();
     for (const auto& stage : stages_) stage->run();
     if (session_.watch) session_.watch->see(index_, *this);
   });
+  files_.check();
 }
 
 std::vector<StepInfo> Program::profile() {
@@ -247,6 +270,7 @@ std::vector<StepInfo> Program::profile() {
     follow_reset();
     for (const auto& stage : stages_) stage->profile(steps);
   });
+  files_.check();
   return steps;
 }
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "graph/file_watch.h"
 #include "ops/shape_rule.h"
 #include "runtime/session.h"
 #include "runtime/stage.h"
@@ -55,10 +56,12 @@ class Program {
  private:
   void prepare(const ProgramOptions& options);
   void make_stages();
+  void share_variables();
   template <class Body>
   void locate_errors(const Body& body) const;
 
   Session session_;
+  FileWatch files_;
   int index_;
   bool is_called_;
   Graph graph_;

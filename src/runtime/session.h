@@ -10,6 +10,7 @@
 
 #include "graph/module.h"
 #include "hone/custom_operator.h"
+#include "ops/stream_position.h"
 #include "runtime/backend_list.h"
 #include "runtime/thread_pool.h"
 #include "runtime/value.h"
@@ -20,6 +21,8 @@ namespace hone {
 struct Memory {
   /// By container and name. A variable holds a RESOURCE until it is first assigned.
   std::map<std::pair<std::string, std::string>, Value> variables;
+  /// By graph and node: how far each random operator has got, whatever its shapes were.
+  std::map<std::pair<int, NodeId>, StreamPosition> streams;
   /// The graphs that CALL_ONCE has run.
   std::set<int> initialized;
   /// Each program clears its variable tensors when it sees a new count.
@@ -60,6 +63,9 @@ struct Session {
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
 
   std::shared_ptr<const Watch> watch;
+  /// The variable tensors of called graphs, by graph and tensor, which all calls of a graph share. The program that is
+  /// not called makes the map.
+  std::shared_ptr<std::map<std::pair<int, TensorId>, Value>> called_state;
 
   /// For a module that the caller keeps alive.
   static Session of(const Module& module, BackendList backends, int threads = 1) {

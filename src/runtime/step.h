@@ -19,6 +19,8 @@ struct Step {
   std::vector<TensorId> outputs;
   /// The output has the bytes of input 0. If the two are given one address, the step is dropped.
   bool is_copy = false;
+  /// Whether the host takes denormal floats for zeros while it runs.
+  bool flushes_denormals = false;
   /// The work comes in this many independent tasks, which any threads may run at once.
   int tasks = 1;
   /// Working memory that each task gets for itself, with no promise about what it holds.

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <system_error>
 #include <utility>
 
 #include "base/arithmetic.h"
 #include "base/check.h"
+#include "base/cpu_quota.h"
+#include "base/forks.h"
 
 namespace hone {
 namespace {
@@ -33,7 +36,9 @@ void relax(int spins) {
 int available_cores() {
   cpu_set_t cores;
   if (::sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
-  return std::clamp(CPU_COUNT(&cores), 1, kMaxThreads);
+  // Threads that spin would use up a part of a core's quota early, and then all would be stopped.
+  static const double quota = std::floor(cpu_quota().value_or(kMaxThreads));
+  return static_cast<int>(std::clamp(std::min<double>(CPU_COUNT(&cores), quota), 1.0, double{kMaxThreads}));
 }
 
 ThreadPool::ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work work) : work_(std::move(work)) {
@@ -45,31 +50,52 @@ ThreadPool::ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work
   }
   stage_starts_.push_back(tasks_.size());
   threads_ = std::min(threads, widest);
-  if (threads_ > 1) claims_ = std::vector<Claim>(tasks_.size());
-  try {
-    for (int thread = 1; thread < threads_; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
-  } catch (const std::system_error& error) {
-    stop();
-    fail("cannot start {} threads: {}", threads, error.what());
-  }
+  if (threads_ <= 1) return;
+  claims_ = std::vector<Claim>(tasks_.size());
+  start();
 }
 
-ThreadPool::~ThreadPool() { stop(); }
+ThreadPool::~ThreadPool() {
+  abandon_if_forked();
+  if (crew_) stop();
+}
+
+void ThreadPool::start() {
+  crew_ = std::make_unique<Crew>();
+  crew_->forks = fork_count();
+  done_tickets_ = end_ticket_.load();
+  sleepers_ = 0;
+  failed_ = stopping_ = false;
+  try {
+    for (int thread = 1; thread < threads_; ++thread) crew_->workers.emplace_back(&ThreadPool::serve, this, thread);
+  } catch (const std::system_error& error) {
+    stop();
+    fail("cannot start {} threads: {}", threads_, error.what());
+  }
+}
 
 void ThreadPool::stop() {
   stopping_ = true;
   wake_sleepers();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : crew_->workers) worker.join();
+  crew_.reset();
+}
+
+void ThreadPool::abandon_if_forked() {
+  // Even to destroy it would wait for the threads.
+  if (crew_ && crew_->forks != fork_count()) std::ignore = crew_.release();
 }
 
 void ThreadPool::run(int first, int last) {
-  if (workers_.empty()) {
+  if (threads_ <= 1) {
     for (std::uint64_t position = stage_starts_[first]; position < stage_starts_[last]; ++position) {
       work_(tasks_[position].stage, tasks_[position].index, 0);
     }
     return;
   }
 
+  abandon_if_forked();
+  if (!crew_) start();
   // The end moves last, and until then no ticket is below it.
   const std::uint64_t base = (end_ticket_ / tasks_.size() + 1) * tasks_.size();
   const std::uint64_t end = base + stage_starts_[last];
@@ -129,9 +155,9 @@ void ThreadPool::serve(int thread) {
     if (spins < kSpinsBeforeYield || has_work()) {
       last_work = Clock::now();
     } else if (Clock::now() - last_work > kIdleBeforeSleep) {
-      std::unique_lock lock(mutex_);
+      std::unique_lock lock(crew_->mutex);
       ++sleepers_;
-      wake_.wait(lock, [&] { return stopping_ || has_work(); });
+      crew_->wake.wait(lock, [&] { return stopping_ || has_work(); });
       --sleepers_;
       spins = 0;
     }
@@ -140,8 +166,8 @@ void ThreadPool::serve(int thread) {
 
 void ThreadPool::wake_sleepers() {
   if (sleepers_ == 0) return;
-  const std::scoped_lock lock(mutex_);
-  wake_.notify_all();
+  const std::scoped_lock lock(crew_->mutex);
+  crew_->wake.notify_all();
 }
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -13,7 +14,7 @@ namespace hone {
 
 inline constexpr int kMaxThreads = 256;
 
-/// The cores that this process may run on.
+/// The cores that this process may run on, and has the quota to keep busy.
 int available_cores();
 
 /// Runs a fixed list of stages, each a number of independent tasks, again and again.
@@ -21,6 +22,8 @@ int available_cores();
 /// The workers are woken once a run. Each thread first takes its own share of a stage, which is the same in every stage
 /// so that rows stay with the core that wrote them, and then whatever nobody has claimed. So there is no barrier that
 /// every thread must reach: one that the system has put aside while it waited holds up nobody.
+///
+/// In the child of a fork, the first run starts new workers.
 class ThreadPool {
  public:
   using Work = std::function<void(int stage, int task, int thread)>;
@@ -45,6 +48,16 @@ class ThreadPool {
     std::atomic<std::uint64_t> next_ticket = 0;
   };
 
+  /// What a fork leaves unusable: the threads are gone, and one of them may have held the lock.
+  struct Crew {
+    int forks;
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::vector<std::thread> workers;
+  };
+
+  void start();
+  void abandon_if_forked();
   void serve(int thread);
   /// Runs what it can claim of the stage that is under way, unless that ends by ticket `passed`, and moves `passed` to
   /// its end. False if there was no such stage.
@@ -66,10 +79,8 @@ class ThreadPool {
   std::atomic<bool> stopping_ = false;
   std::atomic<int> sleepers_ = 0;
 
-  std::mutex mutex_;
-  std::condition_variable wake_;
   std::exception_ptr failure_;
-  std::vector<std::thread> workers_;
+  std::unique_ptr<Crew> crew_;
 };
 
 }  // namespace hone

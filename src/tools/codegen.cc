@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/file.h"
+#include "base/split_list.h"
 #include "base/text.h"
 #include "tools/console.h"
 #include "tools/file_names.h"
@@ -10,6 +11,21 @@
 #include "tools/package/package.h"
 
 namespace hone::tools {
+namespace {
+
+void require_generated(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  // A project may have put its licence first, or changed the line ends.
+  constexpr std::size_t kHeadBytes = 4096;
+  const Bytes file = map_file(path);
+  require(file.size() == 0 ||
+              file.text().substr(0, kHeadBytes).find(trimmed(codegen::kCodeNotice)) != std::string_view::npos,
+          "{}: cannot write: it exists, and 'hone codegen' did not write it; choose another folder or --prefix",
+          path.string());
+}
+
+}  // namespace
 
 std::size_t parse_byte_count(const std::string& text) {
   std::uint32_t count = 0;
@@ -27,6 +43,9 @@ void run_codegen(const CodegenRequest& request) {
   make_folder(request.folder);
   const std::filesystem::path header = request.folder / (request.options.prefix + ".h");
   const std::filesystem::path source = request.folder / (request.options.prefix + ".c");
+  require_generated(header);
+  require_generated(source);
+  // In this order, a kill in between leaves a source that refuses the earlier header.
   write_file(source, std::as_bytes(std::span(code.source)));
   write_file(header, std::as_bytes(std::span(code.header)));
   if (request.as_json) return print_result(format_json(code, header, source));

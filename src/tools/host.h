@@ -14,7 +14,7 @@ namespace hone::tools {
 
 struct Host {
   std::function<void(std::string_view message)> warn;
-  /// If it is empty, nothing is measured for the sake of printing it.
+  /// May be empty.
   std::function<void(std::string_view text)> print;
   decltype(QuantizeOptions::progress) progress;
   /// Null in the module, where the library would meet h5py's copy.

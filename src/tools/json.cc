@@ -107,16 +107,24 @@ OrderedJson judged_json(std::span<const JudgedTensor> tensors) {
   OrderedJson json = OrderedJson::array();
   for (const JudgedTensor& tensor : tensors) {
     const Difference& difference = tensor.difference;
-    json.push_back({{"name_a", tensor.name_a},
-                    {"name_b", tensor.name_b},
-                    {"shape_a", difference.shape_a},
-                    {"shape_b", difference.shape_b},
-                    {"agrees", tensor.agrees()},
-                    {"rescaled", !difference.channel_factors.empty()},
-                    {"error", difference.error()},
-                    {"tolerance", tensor.tolerance},
-                    {"sqnr_db", difference.shapes_fit ? OrderedJson(difference.deviation.sqnr()) : OrderedJson()},
-                    {"cosine", difference.shapes_fit ? OrderedJson(difference.deviation.cosine()) : OrderedJson()}});
+    const auto limit = [&](Criterion::Kind kind) {
+      return tensor.criterion.kind == kind ? OrderedJson(tensor.criterion.limit) : OrderedJson();
+    };
+    json.push_back(
+        {{"name_a", tensor.name_a},
+         {"name_b", tensor.name_b},
+         {"shape_a", difference.shape_a},
+         {"shape_b", difference.shape_b},
+         {"agrees", tensor.agrees()},
+         {"rescaled", !difference.channel_factors.empty()},
+         {"error", difference.error()},
+         {"tolerance", limit(Criterion::Kind::kError)},
+         {"min_sqnr_db", limit(Criterion::Kind::kSqnr)},
+         {"min_equal_share", limit(Criterion::Kind::kEqualShare)},
+         {"equal_share", difference.shapes_fit ? OrderedJson(1 - difference.deviation.share_changed()) : OrderedJson()},
+         {"top1_agreement", or_null(difference.top1_agreement)},
+         {"sqnr_db", difference.shapes_fit ? OrderedJson(difference.deviation.sqnr()) : OrderedJson()},
+         {"cosine", difference.shapes_fit ? OrderedJson(difference.deviation.cosine()) : OrderedJson()}});
   }
   return json;
 }
@@ -124,8 +132,11 @@ OrderedJson judged_json(std::span<const JudgedTensor> tensors) {
 OrderedJson layers_json(std::span<const LayerAccuracy> layers) {
   OrderedJson json = OrderedJson::array();
   for (const LayerAccuracy& layer : layers) {
-    json.push_back(
-        {{"name", layer.name}, {"operator", layer.op}, {"own_sqnr_db", layer.own_sqnr}, {"sqnr_db", layer.sqnr}});
+    json.push_back({{"name", layer.name},
+                    {"operator", layer.op},
+                    {"own_sqnr_db", layer.own_sqnr},
+                    {"sqnr_db", layer.sqnr},
+                    {"output_sqnr_db", layer.output_sqnr}});
   }
   return json;
 }
@@ -152,7 +163,12 @@ std::string format_json(const QuantizationReport& report) {
          {"top1_agreement",
           output.looks_like_scores ? OrderedJson(output.metrics.mean(Metric::kTop1Match)) : OrderedJson()}});
   }
+  OrderedJson raised = OrderedJson::array();
+  for (const Raise& raise : report.raises)
+    raised.push_back({{"name", raise.name}, {"operator", raise.op}, {"to", raise.precision}});
   json.update({{"settings", report.settings},
+               {"raised", raised},
+               {"reasons", report.reasons},
                {"drawn", report.is_drawn},
                {"samples", report.outputs.samples},
                {"outputs", outputs},
@@ -173,6 +189,22 @@ std::string format_json(const CompareReport& report) {
     json["first_departure"] = first != nullptr ? OrderedJson(first->name_a) : OrderedJson();
   }
   return serialize(json);
+}
+
+std::string format_json(const Evaluation& evaluation) {
+  OrderedJson models = OrderedJson::array();
+  for (const ModelAccuracy& model : evaluation.models) {
+    const std::optional<Rate>& same = model.agreement;
+    models.push_back({{"model", model.model},
+                      {"output", model.output},
+                      {"top1", model.top1.value},
+                      {"top1_margin", model.top1.margin},
+                      {"top5", model.top5.value},
+                      {"top5_margin", model.top5.margin},
+                      {"top1_agreement", same ? OrderedJson(same->value) : OrderedJson()},
+                      {"top1_agreement_margin", same ? OrderedJson(same->margin) : OrderedJson()}});
+  }
+  return serialize({{"samples", evaluation.samples}, {"models", models}});
 }
 
 std::string format_json(const Inspection& inspection) {

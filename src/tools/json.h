@@ -6,6 +6,7 @@
 #include "codegen/codegen.h"
 #include "tools/bench/measure.h"
 #include "tools/compare/compare.h"
+#include "tools/evaluate/evaluate.h"
 #include "tools/inspect/inspection.h"
 #include "tools/inspect/placement.h"
 #include "tools/report/quantization.h"
@@ -18,6 +19,7 @@ std::string format_json(const codegen::Code& code, const std::filesystem::path& 
                         const std::filesystem::path& source);
 std::string format_json(const Benchmark& benchmark);
 std::string format_json(const CompareReport& report);
+std::string format_json(const Evaluation& evaluation);
 std::string format_json(const QuantizationReport& report);
 
 }  // namespace hone::tools

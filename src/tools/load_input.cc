@@ -5,92 +5,65 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/samples/image.h"
-#include "formats/samples/npy.h"
+#include "formats/samples/image_file.h"
 #include "formats/samples/values.h"
-#include "tools/compare/matching.h"
+#include "formats/samples/wav.h"
+#include "graph/open_shape.h"
 #include "tools/console.h"
+#include "tools/load_image.h"
+#include "tools/pixel_inputs.h"
+#include "tools/sample_folder.h"
 
 namespace hone::tools {
 namespace {
 
 std::string describe_input(const Tensor& input) {
-  return fmt::format("input {} takes {}", quote(input.name), format_type(input.type, input.shape));
+  return fmt::format("input {} takes {}", quote(input.name), format_type(input.type, open_shape(input)));
 }
 
-void load_array(const NpyArray& array, const Tensor& input, std::span<std::byte> buffer) {
-  require(fit_input(array.shape(), input) == input.shape, "it has shape {}, but {}", to_string(array.shape()),
-          describe_input(input));
-  const std::vector<std::byte> data = array.read(0, input.elements());
-  if (array.type() == input.type || !holds_quantized_values(input)) {
-    return cast_values(array.type(), data, input.type, buffer);
+/// The shape for so many elements, if one open axis tells it. The batch stays 1, since a file of wider elements would
+/// pass for a larger batch.
+std::optional<Shape> fit_length(std::int64_t elements, const Tensor& input) {
+  if (elements == input.elements()) return input.shape;
+  Shape shape = open_shape(input);
+  if (shape.size() > 1 && shape[0] == kUnknownSize) shape[0] = 1;
+  if (std::ranges::count(shape, kUnknownSize) != 1) return std::nullopt;
+  std::int32_t& length = *std::ranges::find(shape, kUnknownSize);
+  length = 1;
+  const std::int64_t step = element_count(shape);
+  if (elements == 0 || step == 0 || elements % step != 0) return std::nullopt;
+  length = to_size(elements / step);
+  return shape;
+}
+
+void require_pixels(std::span<const double> values, const Tensor& input) {
+  // The largest value that ImageNet's normalisation gives is 2.64.
+  constexpr double kLargestNormalized = 3;
+  // What bicubic resizing in floats can add at an edge.
+  constexpr double kOvershoot = 48;
+  if (values.empty()) return;
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  const auto is_whole = [](double value) { return value == std::round(value); };
+  const bool looks_normalized = highest < kLargestNormalized && (lowest < 0 || !std::ranges::all_of(values, is_whole));
+  require(!looks_normalized && lowest > -kOvershoot && highest < 255 + kOvershoot,
+          "it holds {:.3g}..{:.3g}, but input {} takes raw pixels of 0..255, since its normalisation is folded", lowest,
+          highest, quote(input.name));
+}
+
+Tensor load_recording(const std::filesystem::path& path, Tensor input) {
+  constexpr double kFullScale = 1 << 15;
+  std::vector<double> values = read_recording(path);
+  const std::optional<Shape> shape = fit_length(std::ssize(values), input);
+  require(shape && std::ranges::count_if(*shape, [](std::int32_t size) { return size > 1; }) <= 1,
+          "the recording has {}, but {}", count_of(values.size(), "frame"), describe_input(input));
+  input.shape = *shape;
+  if (input.type == DataType::kInt16 && !input.is_quantized()) {
+    for (double& value : values) value = std::clamp(std::round(value * kFullScale), -kFullScale, kFullScale - 1);
   }
-  // Other integers could be meant as stored or as real values.
-  require(is_float(array.type()), "it holds {}, but {}; give that type for stored values, or floats to be quantised",
-          type_name(array.type()), describe_input(input));
-  store_real_values(stored_values(array.type(), data), input, buffer);
-}
-
-bool counts_channels(std::int32_t size) { return size == 1 || size == 3 || size == 4; }
-
-/// As ONNX models take images.
-bool has_channels_first(const Shape& shape) {
-  return shape.size() == 4 && shape[0] == 1 && counts_channels(shape[1]) && !counts_channels(shape[3]);
-}
-
-std::vector<double> for_each_channel(const std::vector<double>& given, double absent, int channels,
-                                     std::string_view flag) {
-  if (given.size() <= 1) return std::vector<double>(channels, given.empty() ? absent : given[0]);
-  require(std::ssize(given) == channels, "{} has {} values, but the input has {}", flag, given.size(),
-          count_of(channels, "channel"));
-  return given;
-}
-
-void load_image(const Bytes& file, const Tensor& input, const PixelScaling& scaling, std::span<std::byte> buffer) {
-  const ImageSize size = image_size_of(input);
-  const std::vector<std::uint8_t> pixels = decode_image(file, size);
-  std::vector<double> values(pixels.begin(), pixels.end());
-  const auto in_layout = [&] {
-    const Relayout move = has_channels_first(input.shape) ? Relayout::kChannelsFirst : Relayout::kNone;
-    return relayout(std::move(values), {1, size.height, size.width, size.channels}, move);
-  };
-  if (!scaling.is_given()) {
-    if (input.type == DataType::kInt8) {
-      for (double& value : values) value -= 128;
-    }
-    return store_values(in_layout(), input.type, buffer);
-  }
-  const std::vector<double> mean = for_each_channel(scaling.mean, 0, size.channels, "--mean");
-  const std::vector<double> deviation = for_each_channel(scaling.deviation, 1, size.channels, "--std");
-  for (std::size_t index = 0; index < values.size(); ++index) {
-    const std::size_t channel = index % size.channels;
-    values[index] = (values[index] - mean[channel]) / deviation[channel];
-    require(std::isfinite(values[index]), "--mean {} and --std {} give no finite value", mean[channel],
-            deviation[channel]);
-  }
-  store_real_values(in_layout(), input, buffer);
-}
-
-void load_raw(const Bytes& file, const Tensor& input, std::span<std::byte> buffer) {
-  require(file.size() == buffer.size(), "read as raw data it has {} bytes, but {}, which is {} bytes", file.size(),
-          describe_input(input), buffer.size());
-  std::copy_n(file.data(), file.size(), buffer.begin());
+  return with_elements(std::move(input), DataType::kFloat64, std::as_bytes(std::span(values)));
 }
 
 }  // namespace
-
-ImageSize image_size_of(const Tensor& input) {
-  const Shape& shape = input.shape;
-  const bool ends_in_channels = shape.size() >= 3 && counts_channels(shape.back());
-  if (input.elements() > 0) {
-    if (has_channels_first(shape)) return {shape[2], shape[3], shape[1]};
-    if (shape.size() == 4 && shape[0] == 1 && ends_in_channels) return {shape[1], shape[2], shape[3]};
-    if (shape.size() == 3 && ends_in_channels) return {shape[0], shape[1], shape[2]};
-    if (shape.size() == 3 && shape[0] == 1) return {shape[1], shape[2], 1};
-  }
-  fail("an image fills [1, height, width, channels] with 1, 3 or 4 channels, or has those first, but {}",
-       describe_input(input));
-}
 
 std::optional<Shape> fit_input(std::span<const std::int32_t> given, const Tensor& input) {
   Shape shape(given.begin(), given.end());
@@ -104,25 +77,73 @@ std::optional<Shape> fit_input(std::span<const std::int32_t> given, const Tensor
   return std::nullopt;
 }
 
-Shape shape_for_file(const std::filesystem::path& path, const Tensor& input) {
-  if (input.signature.empty() || is_image_name(path)) return input.shape;
-  const Bytes file = map_file(path);
-  if (!NpyArray::has_magic(file)) return input.shape;
-  const Shape shape = in_context([&] { return path.string(); }, [&] { return NpyArray(file).shape(); });
-  return fit_input(shape, input).value_or(input.shape);
+Shape shape_for_array(const Shape& given, const Tensor& input) {
+  const std::optional<Shape> shape = fit_input(given, input);
+  if (!shape) fail("it has shape {}, but {}", to_string(given), describe_input(input));
+  return *shape;
 }
 
-void load_input(const std::filesystem::path& path, const Tensor& input, const PixelScaling& scaling,
-                std::span<std::byte> buffer) {
+Tensor with_elements(Tensor form, DataType type, std::span<const std::byte> data) {
+  const bool is_real = is_float(type) || (type == DataType::kUInt8 && form.type != type);
+  if (is_float(type) && folded_into(form) != nullptr) require_pixels(stored_values(type, data), form);
+  std::vector<std::byte> buffer(form.byte_size());
+  if (is_real && holds_quantized_values(form)) {
+    store_real_values(stored_values(type, data), form, buffer);
+  } else {
+    cast_values(type, data, form.type, buffer);
+  }
+  form.data = Bytes(std::move(buffer));
+  return form;
+}
+
+Tensor load_array(const NpyArray& array, Tensor input) {
+  input.shape = shape_for_array(array.shape(), input);
+  // Other integers could be meant as stored or as real values.
+  const bool are_pixels = array.type() == DataType::kUInt8 && folded_into(input) != nullptr;
+  require(array.type() == input.type || is_float(array.type()) || are_pixels || !holds_quantized_values(input),
+          "it holds {}, but {}; give that type for stored values, or floats to be quantised", type_name(array.type()),
+          describe_input(input));
+  const std::vector<std::byte> data = array.read(0, input.elements());
+  return with_elements(std::move(input), array.type(), data);
+}
+
+Tensor load_raw(Bytes data, Tensor input) {
+  if (data.size() != input.byte_size()) {
+    const std::size_t width = element_size(input.type);
+    const bool is_whole = width > 0 && data.size() % width == 0;
+    const std::optional<Shape> shape =
+        is_whole ? fit_length(static_cast<std::int64_t>(data.size() / width), input) : std::nullopt;
+    require(shape.has_value(), "read as raw data it has {} bytes, but {}, {}", data.size(), describe_input(input),
+            input.signature.empty() ? fmt::format("which is {} bytes", input.byte_size())
+                                    : "whose open sizes that does not tell; a .npy file has its shape");
+    input.shape = *shape;
+  }
+  input.data = std::move(data);
+  return input;
+}
+
+Tensor load_input(const std::filesystem::path& path, const Tensor& input, const ImageOptions& images) {
   const Bytes file = map_file(path);
-  in_context([&] { return path.string(); },
-             [&] {
-               if (is_image_name(path)) return load_image(file, input, scaling, buffer);
-               if (NpyArray::has_magic(file) || to_lower(path.extension().string()) == ".npy") {
-                 return load_array(NpyArray(file), input, buffer);
-               }
-               load_raw(file, input, buffer);
-             });
+  const auto load = [&] {
+    // Raw values can start with any bytes.
+    const bool fits_raw = file.size() == input.byte_size() && !is_image_name(path);
+    if (!fits_raw && !image_format(file.text()).empty()) return load_image(file, input, images);
+    if (NpyArray::has_magic(file) || has_extension(path, ".npy")) return load_array(NpyArray(file), input);
+    if (is_image_name(path)) return load_image(file, input, images);
+    return is_recording_name(path) ? load_recording(path, input) : load_raw(Bytes::copy_of(file.view()), input);
+  };
+  Tensor loaded = in_context([&] { return path.string(); }, load);
+  file.check_unchanged();
+  return loaded;
+}
+
+std::string sample_rate_warning(const std::filesystem::path& path) {
+  constexpr int kSpeechRate = 16000;
+  if (!is_recording_name(path)) return "";
+  const int rate = in_context([&] { return path.string(); }, [&] { return sample_rate_of(path); });
+  if (rate == kSpeechRate) return "";
+  return fmt::format("{}: it is at {} Hz, and is not resampled; most speech models take {}", path.string(), rate,
+                     kSpeechRate);
 }
 
 }  // namespace hone::tools

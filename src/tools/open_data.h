@@ -2,15 +2,15 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "graph/module.h"
+#include "quantize/samples.h"
 #include "tools/host.h"
-#include "tools/sample_files.h"
+#include "tools/image_options.h"
 
 namespace hone::tools {
 
@@ -23,17 +23,15 @@ DataFormat parse_data_format(std::string_view word);
 DataFormat find_data_format(const std::filesystem::path& path);
 
 struct DataRequest {
-  /// As match_input_files() takes them, with SIGNATURE/NAME for the inputs of other signatures; or one .npz, HDF5 or
-  /// list file for all inputs.
+  /// As match_input_files() takes them, with SIGNATURE/NAME for the inputs of other signatures; or for all inputs one
+  /// .npz, HDF5 or list file, or a folder of .npz files.
   std::vector<std::string> arguments;
   /// Unless set, find_data_format() tells.
   std::optional<DataFormat> format;
-  PixelScaling scaling;
+  ImageOptions images;
 };
 
-/// By the number of the graph. The first has samples unless there are no arguments.
-using Data = std::map<int, SampleFiles>;
-
-Data open_data(const Module& module, const DataRequest& request, const Host& host, bool must_be_finite);
+/// The first graph has samples unless there are no arguments.
+ModuleSamples open_data(const Module& module, const DataRequest& request, const Host& host, bool must_be_finite);
 
 }  // namespace hone::tools

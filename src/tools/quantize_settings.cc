@@ -92,6 +92,12 @@ LayerPrecision parse_layer_precision(std::string_view text) {
   return {.pattern = std::string(text.substr(0, mark)), .type = parse_activation_type(text.substr(mark + 1))};
 }
 
+StatePair parse_state_pair(std::string_view text) {
+  const std::size_t mark = text.find('=');
+  require(mark != std::string_view::npos && mark > 0 && mark + 1 < text.size(), "{} is not OUTPUT=INPUT", quote(text));
+  return {std::string(text.substr(0, mark)), std::string(text.substr(mark + 1))};
+}
+
 QuantConfig read_quant_config(const std::filesystem::path& path, const LayerTest& has_layer) {
   QuantConfig config;
   with_json_file(path, [&](const Json& root) {
@@ -112,29 +118,32 @@ QuantConfig read_quant_config(const std::filesystem::path& path) {
 
 void SchemeRequest::apply_to(QuantizeOptions& options, const QuantConfig& file) const {
   const DataType weights = options.weight_type.value_or(DataType::kInt8);
-  const bool has_own_activations = is_8_bit(weights) || weights == DataType::kInt16;
-  options.type = type.value_or(file.type.value_or(has_own_activations ? weights : DataType::kFloat32));
-  const Granularity usual = options.type == DataType::kUInt8 ? Granularity::kLayer : Granularity::kChannel;
+  options.type = type ? type : file.type;
+  const Granularity usual = activation_type(options) == DataType::kUInt8 ? Granularity::kLayer : Granularity::kChannel;
   options.granularity = granularity.value_or(file.granularity.value_or(usual));
   options.ranges = ranges.value_or(range_parameters.empty() ? options.ranges : range_parameters.begin()->second);
   for (const auto& [flag, method] : range_parameters)
     require(method == options.ranges, "{} is for --ranges {}", flag, setting_name(method));
   const bool has_wide_layers = options.min_sqnr || !options.layers.empty() || !file.layers.empty();
-  require(weights != DataType::kInt16 || !is_8_bit(options.type) || has_wide_layers,
+  require(weights != DataType::kInt16 || !is_8_bit(activation_type(options)) || has_wide_layers,
           "int16 weights are for int16 layers, and there are none");
   check_options(options);
 }
 
 std::string describe_settings(const QuantizeOptions& options, std::span<const DataType> input_types,
                               std::span<const DataType> output_types) {
-  const bool is_float = options.type == DataType::kFloat32;
-  const DataType weights = weight_type_for(options.type, options);
-  std::vector<std::string> parts = {setting_name(options.type)};
-  if (weights != options.type) parts[0] += fmt::format(" with {} weights", setting_name(weights));
+  const bool is_float = activation_type(options) == DataType::kFloat32;
+  const DataType weights = weight_type_for(activation_type(options), options);
+  std::vector<std::string> parts = {setting_name(activation_type(options))};
+  if (weights != activation_type(options)) parts[0] += fmt::format(" with {} weights", setting_name(weights));
   if (weights != DataType::kFloat16) parts.push_back("one scale a " + setting_name(options.granularity));
   if (!is_float) parts.push_back(describe_ranges(options));
-  parts.push_back(describe_edge_types(input_types, options.input_type.value_or(options.type)) + " inputs");
-  parts.push_back(describe_edge_types(output_types, options.output_type.value_or(options.type)) + " outputs");
+  const auto add_edges = [&](std::span<const DataType> each, std::optional<DataType> all, const char* noun) {
+    if (names_scheme(options) || all || !each.empty())
+      parts.push_back(describe_edge_types(each, all.value_or(activation_type(options))) + noun);
+  };
+  add_edges(input_types, options.input_type, " inputs");
+  add_edges(output_types, options.output_type, " outputs");
   if (!options.equalize) parts.emplace_back("no equalisation");
   if (!options.correct_bias) parts.emplace_back("no bias correction");
   if (!options.compensate_rounding) parts.emplace_back("no compensation");
@@ -142,6 +151,7 @@ std::string describe_settings(const QuantizeOptions& options, std::span<const Da
     const auto count = std::ranges::count(options.layers, type, &LayerPrecision::type);
     if (count > 0) parts.push_back(fmt::format("{} named {}", count, setting_name(type)));
   }
+  if (!names_scheme(options)) parts.emplace_back("raised where the answers need it");
   if (options.min_sqnr) parts.push_back(fmt::format("at least {} dB", *options.min_sqnr));
   return join(parts, ", ");
 }

@@ -27,6 +27,9 @@ RangeMethod parse_range_method(std::string_view name);
 /// From PATTERN=TYPE.
 LayerPrecision parse_layer_precision(std::string_view text);
 
+/// From OUTPUT=INPUT.
+StatePair parse_state_pair(std::string_view text);
+
 /// ONE's JSON file of layers and their types.
 struct QuantConfig {
   std::optional<DataType> type;

@@ -1,17 +1,21 @@
 #include "tools/run.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/samples/image.h"
+#include "formats/samples/image_file.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
+#include "quantize/samples.h"
 #include "tools/console.h"
 #include "tools/file_names.h"
 #include "tools/input_files.h"
 #include "tools/labels.h"
+#include "tools/load_input.h"
 #include "tools/package/package.h"
+#include "tools/pixel_inputs.h"
 #include "tools/runner.h"
 
 namespace hone::tools {
@@ -21,11 +25,16 @@ std::string describe_output(const Tensor& output) {
   return fmt::format("{} {}", quote(output.name), format_type(output.type, output.shape));
 }
 
-EngineOptions sized_for_files(EngineOptions options, const Graph& graph, std::span<const std::filesystem::path> files) {
-  if (!options.input_shapes.empty()) return options;
-  for (std::size_t position = 0; position < files.size(); ++position)
-    options.input_shapes.push_back(shape_for_file(files[position], graph.tensors[graph.inputs[position]]));
-  return options;
+Sample load_inputs(const Module& module, const RunRequest& request) {
+  const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
+  require(!request.images.is_given() || std::ranges::any_of(files, is_image_file),
+          "--mean, --std, --bgr and resizing are for images, and no input is one");
+  Sample inputs;
+  for (const std::filesystem::path& file : files) {
+    inputs.push_back(load_input(file, input_form(module, 0, inputs.size()), request.images));
+    if (const std::string warning = sample_rate_warning(file); !warning.empty()) print_warning(warning);
+  }
+  return inputs;
 }
 
 void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
@@ -57,38 +66,38 @@ void print_first_values(const Runner& runner) {
 }
 
 /// Of the first output that has a score for each label, or else of the first output.
-void print_top_five(const Runner& runner, std::span<const std::string> labels, const std::filesystem::path& file) {
+void print_top_five(const Runner& runner, const Labels& labels, const std::filesystem::path& file) {
   require(runner.output_count() > 0, "{}: the model has no output to label", file.string());
   std::size_t position = 0;
-  while (position < runner.output_count() && runner.output(position).elements() != std::ssize(labels)) ++position;
+  const auto count_for = [&](std::size_t at) { return std::ssize(labels.for_scores(runner.output(at).elements())); };
+  while (position < runner.output_count() && runner.output(position).elements() != count_for(position)) ++position;
   if (position == runner.output_count()) {
     position = 0;
     print_warning(fmt::format("{} holds {}, but output {} has {}, so the names may be wrong", file.string(),
-                              count_of(labels.size(), "label"), quote(runner.output(0).name),
+                              count_of(count_for(0), "label"), quote(runner.output(0).name),
                               count_of(runner.output(0).elements(), "score")));
   }
-  fmt::print("{}", format_top_five(real_values(runner.output(position), runner.output_data(position)), labels));
+  const std::vector<double> scores = real_values(runner.output(position), runner.output_data(position));
+  fmt::print("{}", format_top_five(scores, labels.for_scores(scores.size())));
 }
 
 }  // namespace
 
 void run_model(const RunRequest& request) {
   const Module module = with_warnings(open_path(request.model, request.import));
-  const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
-  Runner runner(module, sized_for_files(request.engine, module.main(), files));
-  require(!request.scaling.is_given() || std::ranges::any_of(files, is_image_name),
-          "--mean and --std scale images, and no input is one");
-  const std::vector<std::string> labels =
-      request.labels.empty() ? std::vector<std::string>() : read_labels(request.labels);
-  for (std::size_t position = 0; position < files.size(); ++position) {
-    load_input(files[position], runner.input(position), request.scaling, runner.input_data(position));
-  }
+  const Sample inputs = load_inputs(module, request);
+  EngineOptions engine = request.engine;
+  for (const Tensor& input : inputs) engine.input_shapes.push_back(input.shape);
+  Runner runner(module, engine);
+  const std::optional<Labels> labels = request.labels.empty() ? std::nullopt : std::optional(Labels(request.labels));
+  for (std::size_t position = 0; position < inputs.size(); ++position)
+    std::ranges::copy(inputs[position].data.view(), runner.input_data(position).begin());
 
   runner.program().run();
 
   if (!request.output_folder.empty()) write_outputs(runner, request.output_folder);
-  if (!labels.empty()) print_top_five(runner, labels, request.labels);
-  if (request.output_folder.empty() && labels.empty()) print_first_values(runner);
+  if (labels) print_top_five(runner, *labels, request.labels);
+  if (request.output_folder.empty() && !labels) print_first_values(runner);
 }
 
 }  // namespace hone::tools

@@ -7,7 +7,7 @@
 
 #include "hone/engine.h"
 #include "import/import_options.h"
-#include "tools/load_input.h"
+#include "tools/image_options.h"
 
 namespace hone::tools {
 
@@ -16,7 +16,7 @@ struct RunRequest {
   ImportOptions import;
   /// As match_input_files() takes them.
   std::vector<std::string> inputs;
-  PixelScaling scaling;
+  ImageOptions images;
   /// These two may be empty.
   std::filesystem::path output_folder;
   std::filesystem::path labels;

@@ -24,9 +24,6 @@ class Runner {
   Program& program() { return program_; }
 
   std::size_t input_count() const { return program_.graph().inputs.size(); }
-  const Tensor& input(std::size_t position) const {
-    return program_.graph().tensors[program_.graph().inputs[position]];
-  }
   std::span<std::byte> input_data(std::size_t position) { return buffers_[position]; }
 
   std::size_t output_count() const { return program_.graph().outputs.size(); }

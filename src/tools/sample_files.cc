@@ -3,23 +3,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/file.h"
 #include "base/text.h"
-#include "formats/samples/values.h"
-#include "tools/compare/matching.h"
+#include "formats/samples/wav.h"
+#include "graph/open_shape.h"
 #include "tools/console.h"
+#include "tools/load_input.h"
+#include "tools/sample_folder.h"
 
 namespace hone::tools {
 namespace {
 
-void store_array(DataType type, std::span<const std::byte> data, const Tensor& form, std::span<std::byte> buffer) {
-  if (!is_float(type) || !holds_quantized_values(form)) return cast_values(type, data, form.type, buffer);
-  store_real_values(stored_values(type, data), form, buffer);
-}
-
-void require_finite(const Tensor& form, std::span<const std::byte> buffer) {
+void require_finite(const Tensor& form, bool is_mask) {
   if (form.type != DataType::kFloat32) return;
-  const std::span values(reinterpret_cast<const float*>(buffer.data()), buffer.size() / sizeof(float));
-  const auto bad = std::ranges::find_if_not(values, [](float value) { return std::isfinite(value); });
+  const std::span<const float> values = form.data.as<float>();
+  const auto bad = std::ranges::find_if_not(
+      values, [&](float value) { return is_mask ? !std::isnan(value) : std::isfinite(value); });
   if (bad != values.end()) {
     fail("input {} has NaN or infinity: element {} is {}", quote(form.name), bad - values.begin(), *bad);
   }
@@ -48,99 +47,73 @@ std::vector<Column> array_columns(std::span<const ArrayOfInput> arrays) {
       fail("{}: it has shape {}, but its first axis must count samples of input {}, which takes {}", entry.source,
            to_string(entry.array.shape()), quote(entry.input.name), to_string(open_shape(entry.input)));
     }
-    Column& column = columns.emplace_back(Column{entry.source, entry.input, is_single ? 1 : entry.array.shape()[0]});
-    column.form.shape = *shape;
-    column.fill = [array = entry.array, form = column.form](std::int64_t number, std::span<std::byte> buffer) {
-      store_array(array.type(), array.read(number * form.elements(), form.elements()), form, buffer);
+    Tensor form = entry.input;
+    form.shape = *shape;
+    const auto read = [array = entry.array, form](std::int64_t number) {
+      return with_elements(form, array.type(), array.read(number * form.elements(), form.elements()));
     };
+    columns.push_back({entry.source, is_single ? 1 : entry.array.shape()[0], read});
   }
   return columns;
 }
 
 Column file_column(const std::string& source, const Tensor& input, std::int64_t count,
-                   const std::function<std::filesystem::path(std::int64_t)>& file_of, const PixelScaling& scaling) {
-  Column column{.source = source, .form = input, .count = count, .file_of = file_of};
-  if (count == 0) return column;
-  column.form.shape =
-      in_context([&] { return place_of(source, 0); }, [&] { return shape_for_file(file_of(0), input); });
-  column.fill = [file_of, scaling, form = column.form](std::int64_t number, std::span<std::byte> buffer) {
-    load_input(file_of(number), form, scaling, buffer);
-  };
-  return column;
+                   const std::function<std::filesystem::path(std::int64_t)>& file_of,
+                   std::function<Tensor(const std::filesystem::path&)> load) {
+  int first_rate = 0;
+  for (std::int64_t number = 0; number < count; ++number) {
+    const std::filesystem::path path = file_of(number);
+    const auto where = [&] { return fmt::format("{}: {}", place_of(source, number), path.string()); };
+    if (has_extension(path, ".npy")) {
+      const Bytes file = in_context([&] { return place_of(source, number); }, [&] { return map_file(path); });
+      in_context(where, [&] { shape_for_array(NpyArray(file).shape(), input); });
+    } else if (is_recording_name(path)) {
+      const int rate = in_context(where, [&] { return sample_rate_of(path); });
+      if (first_rate == 0) first_rate = rate;
+      require(rate == first_rate, "{}: it is at {} Hz, and those before it at {}; recordings are not resampled",
+              where(), rate, first_rate);
+    }
+  }
+  return {source, count, [file_of, load = std::move(load)](std::int64_t number) { return load(file_of(number)); },
+          file_of};
 }
 
-Column table_column(const std::string& source, const std::shared_ptr<const SampleTable>& table, const Graph& graph,
-                    std::size_t position) {
-  const auto read = [table, position, inputs = graph.inputs.size()](std::int64_t number, const Tensor& form) {
-    // So much is read of an array of the wrong size, in order to say what is wrong with it.
+Column table_column(const std::string& source, const std::shared_ptr<const SampleTable>& table, const Tensor& input,
+                    std::size_t position, std::size_t inputs) {
+  const auto read = [table, input, position, inputs](std::int64_t number) {
+    // So much more is read of an array: for an open axis, or in order to say what is wrong with it.
     constexpr std::size_t kSlack = 1 << 26;
     const std::size_t given = table->input_count(number);
     require(given == inputs, "it has {}, but the model has {}", count_of(given, "input"), inputs);
-    return table->read(number, position, form.byte_size() + kSlack);
+    SampleTable::Cell cell = table->read(number, position, input.byte_size() + kSlack);
+    if (!cell.shape) return load_raw(Bytes(std::move(cell.data)), input);
+    Tensor form = input;
+    form.shape = shape_for_array(*cell.shape, input);
+    return with_elements(std::move(form), cell.type, cell.data);
   };
-  Column column{source, graph.tensors[graph.inputs[position]]};
-  column.count = in_context([&] { return source; }, [&] { return table->count(); });
-  if (column.count == 0) return column;
-  const auto first = in_context([&] { return place_of(source, 0); }, [&] { return read(0, column.form).shape; });
-  if (first) column.form.shape = fit_input(*first, column.form).value_or(column.form.shape);
-  column.fill = [read, form = column.form](std::int64_t number, std::span<std::byte> buffer) {
-    const SampleTable::Cell cell = read(number, form);
-    if (!cell.shape) {
-      require(cell.data.size() == buffer.size(), "it has {} bytes, but input {} takes {}, which is {} bytes",
-              cell.data.size(), quote(form.name), format_type(form.type, form.shape), buffer.size());
-      std::ranges::copy(cell.data, buffer.begin());
-      return;
-    }
-    require(fit_input(*cell.shape, form) == form.shape, "it has shape {}, but input {} takes {}",
-            to_string(*cell.shape), quote(form.name), to_string(form.shape));
-    store_array(cell.type, cell.data, form, buffer);
-  };
-  return column;
+  return {source, in_context([&] { return source; }, [&] { return table->count(); }), read};
 }
 
-SampleFiles::SampleFiles(std::vector<Column> columns, bool must_be_finite)
-    : columns_(std::move(columns)), must_be_finite_(must_be_finite) {
-  for (const Column& column : columns_) {
+Samples join_columns(std::vector<Column> columns, bool must_be_finite) {
+  const std::int64_t count = columns.empty() ? 0 : columns[0].count;
+  for (const Column& column : columns) {
     require(column.count > 0, "{}: it holds no samples", column.source);
-    require(column.count == count(), "{}: it holds {}, but {} holds {}", column.source,
-            count_of(column.count, "sample"), columns_[0].source, count());
-    forms_.push_back(column.form);
+    require(column.count == count, "{}: it holds {}, but {} holds {}", column.source, count_of(column.count, "sample"),
+            columns[0].source, count);
   }
-}
-
-bool SampleFiles::operator()(std::int64_t number, std::span<const std::span<std::byte>> inputs) const {
-  if (number >= count()) return false;
-  for (std::size_t index = 0; index < columns_.size(); ++index) {
-    const Column& column = columns_[index];
-    const auto own_file = [&] { return column.file_of ? column.file_of(number).string() : std::string(); };
-    in_context([&] { return place_of(column.source, number); },
-               [&] {
-                 column.fill(number, inputs[index]);
-                 if (must_be_finite_) in_context(own_file, [&] { require_finite(column.form, inputs[index]); });
-               });
-  }
-  return true;
-}
-
-std::optional<Sample> take_sample(const SampleSource& source, std::span<const Tensor> forms, std::int64_t number) {
-  std::vector<std::vector<std::byte>> buffers;
-  for (const Tensor& form : forms) buffers.emplace_back(form.byte_size());
-  if (!source(number, std::vector<std::span<std::byte>>(buffers.begin(), buffers.end()))) return std::nullopt;
-  Sample sample(forms.begin(), forms.end());
-  for (std::size_t index = 0; index < forms.size(); ++index) sample[index].data = Bytes(std::move(buffers[index]));
-  return sample;
-}
-
-std::vector<Sample> take_samples(const SampleSource& source, std::span<const Tensor> forms) {
-  // More would add time and little else.
-  constexpr std::int64_t kMostSamples = 32;
-  std::vector<Sample> samples;
-  while (std::ssize(samples) < kMostSamples) {
-    std::optional<Sample> sample = take_sample(source, forms, std::ssize(samples));
-    if (!sample) break;
-    samples.push_back(std::move(*sample));
-  }
-  return samples;
+  return {count, [columns = std::move(columns), must_be_finite](std::int64_t number) {
+            Sample sample;
+            for (const Column& column : columns) {
+              const auto own_file = [&] { return column.file_of ? column.file_of(number).string() : std::string(); };
+              in_context([&] { return place_of(column.source, number); },
+                         [&] {
+                           sample.push_back(column.read(number));
+                           if (must_be_finite)
+                             in_context(own_file, [&] { require_finite(sample.back(), column.is_mask); });
+                         });
+            }
+            return sample;
+          }};
 }
 
 }  // namespace hone::tools

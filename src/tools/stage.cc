@@ -6,10 +6,12 @@
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
+#include "graph/file_watch.h"
 #include "import/open_model.h"
 #include "import/tensorflow/tensorflow.h"
 #include "ops/infer_shapes.h"
 #include "passes/lowering.h"
+#include "quantize/mending/mend.h"
 #include "quantize/quantize.h"
 #include "tools/compare/check.h"
 #include "tools/compare/comparison.h"
@@ -17,9 +19,11 @@
 #include "tools/file_names.h"
 #include "tools/json.h"
 #include "tools/package/package.h"
+#include "tools/pixel_inputs.h"
 #include "tools/quantize_settings.h"
 #include "tools/report/page.h"
-#include "tools/sample_files.h"
+#include "tools/report/refusal.h"
+#include "tools/sample_sets.h"
 
 namespace hone::tools {
 namespace {
@@ -43,13 +47,15 @@ std::size_t size_on_disk(std::filesystem::path path) {
   return total;
 }
 
-/// Open axes stay open, and take the samples' sizes as their first.
-void size_inputs(Module& module, const Data& data) {
+/// Open axes stay open, and take the first sample's sizes as their own.
+void size_inputs(Module& module, const ModuleSamples& data) {
   bool changed = false;
-  for (const auto& [index, files] : data) {
+  for (const auto& [index, samples] : data) {
     Graph& graph = module.graphs[index];
+    if (samples.count == 0) continue;
+    const Sample first = samples.at(0);
     for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
-      const Shape& shape = files.forms()[position].shape;
+      const Shape& shape = first[position].shape;
       changed |= std::exchange(graph.tensors[graph.inputs[position]].shape, shape) != shape;
     }
   }
@@ -64,6 +70,23 @@ void mark_edges(Graph& graph, const std::vector<TensorId>& edges, std::span<cons
     graph.tensors[edges[position]].annotations.set(EdgeType{types[position]});
 }
 
+/// A file of that name comes first.
+bool asks_for_random_data(const DataRequest& data) {
+  std::error_code ignored;
+  return data.arguments == std::vector<std::string>{"random"} && !std::filesystem::exists(data.arguments[0], ignored);
+}
+
+/// Empty unless each has its own.
+std::vector<DataType> marked_types(const Graph& graph, const std::vector<TensorId>& edges) {
+  std::vector<DataType> types;
+  for (const TensorId id : edges) {
+    const auto* own = graph.tensors[id].annotations.find<EdgeType>();
+    if (own == nullptr) return {};
+    types.push_back(own->type);
+  }
+  return types;
+}
+
 /// A model on its way to a file.
 class Conversion {
  public:
@@ -72,13 +95,16 @@ class Conversion {
     Imported imported = import_input(stage);
     warn(imported.warnings);
     module_ = std::move(imported.module);
+    files_ = FileWatch(module_);
     report_.input = stage.content.present() ? "model" : stage.input.string();
     report_.output = stage.output.string();
-    report_.bytes_before = stage.content.present() ? stage.content.size() : size_on_disk(stage.input);
+    report_.bytes_before =
+        stage.content.present() ? stage.content.size() : size_on_disk(stage.input) + imported.external_bytes;
     report_.operators_before = operator_count(module_);
   }
 
   const Module& module() const { return module_; }
+  const FileWatch& files() const { return files_; }
   QuantizationReport& report() { return report_; }
 
   void say(const std::string& text) const {
@@ -89,10 +115,14 @@ class Conversion {
   void change_on_purpose() {
     if (stage_.edit) warn(stage_.edit(module_));
     if (const auto passes = chosen(false); !passes.empty()) warn(optimize(module_, passes));
-    data_ = open_input([&] { return open_data(module_, stage_.data, host_, stage_.quantization.has_value()); });
+    if (stage_.folds_normalization) warn(open_input([&] { return fold_normalization(module_, stage_.data.images); }));
+    Host noting = host_;
+    noting.warn = [this](std::string_view message) { warn(std::string(message)); };
+    if (!asks_for_random_data(stage_.data))
+      data_ = open_input([&] { return open_data(module_, stage_.data, noting, stage_.quantization.has_value()); });
     if (stage_.report.evaluate && !stage_.report.test_data.empty()) {
       test_data_ =
-          open_data(module_, {{stage_.report.test_data}, stage_.data.format, stage_.data.scaling}, host_, true);
+          open_data(module_, {{stage_.report.test_data}, stage_.data.format, stage_.data.images}, noting, true);
     }
     if (stage_.check) baseline_ = module_;
   }
@@ -104,8 +134,7 @@ class Conversion {
   /// Returns the report's line on the outputs.
   std::string check(const Module& result) {
     if (!baseline_) return report_.check;
-    const std::vector<Sample> samples =
-        data_.empty() ? std::vector<Sample>() : take_samples(data_.at(0), data_.at(0).forms());
+    const Samples samples = data_.empty() ? Samples() : in_memory(thinned(data_.at(0), kSamplesForTensors));
     Checked checked;
     try {
       checked = check_answers(*baseline_, result, samples, engine_);
@@ -126,53 +155,56 @@ class Conversion {
       const std::vector<LayerPrecision> layers = read_quant_config(stage_.quant_config, is_there).layers;
       options.layers.insert(options.layers.begin(), layers.begin(), layers.end());
     }
-    options.progress = progress();
+    options.progress = host_.progress;
     in_module(module_, [&] {
       mark_edges(module_.main(), module_.main().inputs, stage_.input_types, "input");
       mark_edges(module_.main(), module_.main().outputs, stage_.output_types, "output");
     });
-    report_.settings = describe_settings(options, stage_.input_types, stage_.output_types);
+    mark_pixel_inputs(module_, options.input_type);
+    size_inputs(module_, data_);
+    const ModuleSamples samples = data_.empty() ? stand_in_for_data(options) : data_;
+    report_.settings =
+        describe_settings(options, marked_types(module_.main(), module_.main().inputs), stage_.output_types);
     report_.is_drawn = data_.empty();
     say(fmt::format("  settings   {}\n", report_.settings));
-    for (const Signature& signature : module_.signatures) {
-      if (signature.graph == 0 || !data_.contains(signature.graph)) continue;
-      options.signature_samples[signature.key] = data_.at(signature.graph);
-    }
-    size_inputs(module_, data_);
-    const bool has_samples = !data_.empty() || needs_samples(module_, options);
-    if (has_samples && data_.empty()) {
-      warn("no calibration data was given, so ranges come from seeded random data and accuracy will suffer");
-    }
-    Quantized result = hone::quantize(module_, has_samples ? samples_of(data_, module_) : SampleSource(), options);
-    warn(result.warnings);
-    calibrated_ = std::move(result.calibrated);
-    baseline_ = std::exchange(module_, std::move(result.module));
+    quantized_ = hone::quantize(module_, samples, options);
+    warn(quantized_.warnings);
+    report_.raises = quantized_.raises;
+    report_.reasons = quantized_.reasons;
+    narrow_pixel_inputs(quantized_.module, module_.main());
+    baseline_ = std::exchange(module_, quantized_.module);
   }
 
   /// After quantize(). A model that Hone cannot run gets a warning, and is written all the same.
   void measure(const Module& result) {
+    Assessment assessment;
     try {
       report_.outputs = measure_outputs(twins(*baseline_, result, data_), Extent::kQuick);
-      for (const auto& [index, files] : data_) {
+      for (const auto& [index, samples] : data_) {
         if (index == 0) continue;
-        const Twins other{{&*baseline_, index}, {&result, index}, files, {engine_}, progress()};
+        const Twins other{{&*baseline_, index}, {&result, index}, samples, {engine_}, host_.progress};
         for (OutputAccuracy& row : measure_outputs(other, Extent::kQuick).rows)
           report_.outputs.rows.push_back(std::move(row));
       }
-      report_.layers = measure_layers(twins(calibrated_, result, data_));
+      const ModuleSamples samples = data_.empty() ? ModuleSamples{{0, samples_of(data_, *baseline_)}} : data_;
+      assessment = assess(*baseline_, quantized_, result, samples);
+      report_.layers = measure_layers(twins(quantized_.calibrated, result, data_), assessment.blame);
     } catch (const Error& error) {
       warn(error.what());
     }
+    const auto is_poor = [](const Measure& measure) { return decibels(measure.loss) < kPromisedDecibels; };
+    if (data_.empty() && !names_scheme(*stage_.quantization) && !asks_for_random_data(stage_.data) &&
+        std::ranges::any_of(assessment.measures, is_poor))
+      warn("an output keeps little on random inputs; with --data, Hone judges real ones and mends what it must");
+    if (stage_.check && !data_.empty()) refuse_if_ruined(assessment, report_, *baseline_, quantized_, data_);
   }
 
-  std::string format_page_of(const Module& result) const { return format_page(report_, calibrated_, result); }
+  std::string format_page_of(const Module& result) const { return format_page(report_, quantized_.calibrated, result); }
 
   /// After quantize(): ONE's `evaluate_result`.
   std::string evaluate(const Module& result) {
     if (test_data_.empty()) warn("no test_data was given, so the result is evaluated on seeded random data");
-    Module original = *baseline_;
-    size_inputs(original, test_data_);
-    return format_metrics(measure_outputs(twins(original, result, test_data_), Extent::kAllSamples),
+    return format_metrics(measure_outputs(twins(*baseline_, result, test_data_), Extent::kAllSamples),
                           stage_.report.metrics);
   }
 
@@ -181,6 +213,25 @@ class Conversion {
     std::vector<PassChoice> passes = stage_.passes;
     std::erase_if(passes, [&](const PassChoice& choice) { return keeps_answers(choice.pass) != keep_answers; });
     return passes;
+  }
+
+  /// Settles the scheme for a run with no data, and returns the random samples that it needs and may have.
+  ModuleSamples stand_in_for_data(QuantizeOptions& options) {
+    const bool may_draw = stage_.draws_without_data || asks_for_random_data(stage_.data);
+    // Random samples say nothing of what needs mending.
+    options.type = may_draw ? activation_type(options) : without_samples(module_, options).type;
+    if (!needs_samples(module_, options)) return {};
+    open_input([&] {
+      require(
+          may_draw,
+          "{}: {} calibration data, and none is given: --data gives real samples, and --data random a file that is for "
+          "timing only. With no flags for types, only the weights shrink, which needs no data",
+          report_.input, options.min_sqnr ? "--min-sqnr needs" : "integer activations need");
+    });
+    warn(
+        "no calibration data was given, so ranges come from seeded random data and accuracy will suffer: the file is "
+        "for timing only");
+    return {{0, samples_of(data_, module_)}};
   }
 
   void warn(const std::string& warning) {
@@ -192,19 +243,12 @@ class Conversion {
     for (const std::string& warning : warnings) warn(warning);
   }
 
-  /// The quantiser learns how many samples there are only by running out of them.
-  decltype(Host::progress) progress() const {
-    if (!host_.progress || data_.size() != 1) return host_.progress;
-    return [this, count = data_.at(0).count()](std::string_view step, std::int64_t done, std::int64_t total) {
-      host_.progress(step, done, total == 0 && done <= count ? count : total);
-    };
+  static Samples samples_of(const ModuleSamples& data, const Module& module) {
+    return data.empty() ? with_drawn_pixels(module, samples_from(module.main(), random_samples(module.main())))
+                        : data.at(0);
   }
 
-  static SampleSource samples_of(const Data& data, const Module& module) {
-    return data.empty() ? random_samples(module.main()) : SampleSource(data.at(0));
-  }
-
-  Twins twins(const Module& original, const Module& result, const Data& data) const {
+  Twins twins(const Module& original, const Module& result, const ModuleSamples& data) const {
     Twins twins{{&original}, {&result}, samples_of(data, original), {engine_}, host_.progress};
     if (data.empty()) twins.options.loop_limit = kDrawnLoopLimit;
     return twins;
@@ -214,12 +258,12 @@ class Conversion {
   const EngineOptions& engine_;
   const Host& host_;
   Module module_;
+  FileWatch files_;
   /// What the next step is judged against.
   std::optional<Module> baseline_;
-  /// The float model as it was quantised, with its channels equalised.
-  Module calibrated_;
-  Data data_;
-  Data test_data_;
+  Quantized quantized_;
+  ModuleSamples data_;
+  ModuleSamples test_data_;
   QuantizationReport report_;
 };
 
@@ -236,7 +280,7 @@ void check_output_path(const std::filesystem::path& path) {
   check_folder_of(path);
 }
 
-void run_stage(const Stage& stage, const EngineOptions& engine, const Host& host) {
+QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, const Host& host) {
   check_output_path(stage.output);
   const std::filesystem::path& page = stage.report.page;
   if (!page.empty()) check_page_path(page);
@@ -261,18 +305,20 @@ void run_stage(const Stage& stage, const EngineOptions& engine, const Host& host
   report.operators = operator_count(after);
   std::string outputs;
   if (stage.quantization) {
-    if (host.print || !page.empty()) conversion.measure(after);
+    conversion.measure(after);
     outputs = format_accuracy(report);
     if (stage.report.evaluate) outputs += conversion.evaluate(after);
   } else {
     outputs = fmt::format("  outputs    {}\n", conversion.check(after));
   }
+  conversion.files().check();
   if (stage.quantization && !page.empty()) write_page(page, conversion.format_page_of(after));
   write_file(stage.output, file.view());
   conversion.say(
       fmt::format("  size       {} (was {})\n", format_bytes(report.bytes), format_bytes(report.bytes_before)));
   conversion.say(fmt::format("  operators  {} (was {})\n{}", report.operators, report.operators_before, outputs));
   if (stage.report.as_json) host.print(format_json(report));
+  return std::move(report);
 }
 
 }  // namespace hone::tools

@@ -13,7 +13,7 @@
 #include "import/import_options.h"
 #include "passes/optimize.h"
 #include "tools/open_data.h"
-#include "tools/report/metric.h"
+#include "tools/report/quantization.h"
 
 namespace hone::tools {
 
@@ -44,9 +44,13 @@ struct Stage {
   std::filesystem::path quant_config;
   /// Changes a model that is quantised already, in place of `quantization`. Returns warnings.
   std::function<std::vector<std::string>(Module&)> edit;
-  /// Samples for the check and for calibration. Without any, drawn ones serve.
+  /// Whether the written model takes raw pixels, and itself scales them as `data` says.
+  bool folds_normalization = false;
+  /// Samples for the check and for calibration. Without any, or with the word `random`, the check draws its own.
   DataRequest data;
-  /// Whether to prove that the passes kept the answers.
+  /// Whether calibration does so too without being asked to, as ONE's does.
+  bool draws_without_data = false;
+  /// Whether to make sure that the passes kept the answers, and that quantising has not ruined them.
   bool check = true;
   ReportRequest report;
 };
@@ -74,6 +78,6 @@ void check_output_path(const std::filesystem::path& path);
 
 /// Imports, optimises, quantises and writes the model, then prints its size, its operators and how far its outputs
 /// moved. If the passes moved them, it fails and writes nothing.
-void run_stage(const Stage& stage, const EngineOptions& engine, const Host& host);
+QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, const Host& host);
 
 }  // namespace hone::tools

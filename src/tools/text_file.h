@@ -18,4 +18,7 @@ std::vector<std::string> read_lines(const std::filesystem::path& path);
 /// What stands between white space. As in ONE, quotes are letters like any other.
 std::vector<std::string> split_words(const std::string& text);
 
+/// The same, but a word that starts with a single or double quote goes on to the next such quote that ends a word.
+std::vector<std::string> split_quoted(std::string_view text);
+
 }  // namespace hone::tools

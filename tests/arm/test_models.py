@@ -117,3 +117,10 @@ def test_bfloat16_stays_within_a_few_percent(run_both, name):
     error = distance(run_both(published(name), "neon_i8mm", "fast"))
     print(f"{name}: {error:.1e} of the largest value")
     assert 0 < error <= 5e-2
+
+
+def test_the_delegate_s_registration_has_the_size_of_tflite_s_on_32_bit_arm():
+    """It ends in two pointers and a 64-bit number."""
+    source = '#include "delegate/litert.h"\nstatic_assert(sizeof(hone::litert::Registration) == 32 + 2 * 4 + 8);'
+    flags = ["-std=c++20", "-fsyntax-only", f"-I{ROOT}/src", f"-I{ROOT}/include", "-xc++", "-"]
+    subprocess.run(["arm-linux-gnueabihf-g++", *flags], input=source, text=True, check=True)

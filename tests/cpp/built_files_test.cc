@@ -47,7 +47,7 @@ bool read_sample(std::int64_t number, std::span<const std::span<std::byte>> inpu
 TEST(BuiltFiles, AreSavedAsBuiltOptimisedAndQuantised) {
   const Model built = build_model();
   const Model optimized = optimize(built).model;
-  const auto [quantized, warnings] = quantize(optimized, read_sample);
+  const auto [quantized, warnings] = quantize(optimized, read_sample, {.type = DataType::kInt8});
   EXPECT_THAT(warnings, testing::IsEmpty());
   EXPECT_EQ(quantized.outputs()[1].type, DataType::kInt8);
 

@@ -52,19 +52,28 @@ TEST(DeepGraph, AChainOfRewritesCollapsesToOneLayer) {
 TEST(Quantize, TakesPercentilesOfEachSamplesExtremes) {
   std::vector<Floats> samples;
   for (int size = 0; size <= 10; ++size) samples.push_back({static_cast<float>(-size), static_cast<float>(10 * size)});
-  const QuantizeOptions options{.ranges = RangeMethod::kPercentile, .min_percentile = 25, .max_percentile = 95};
+  const QuantizeOptions options{
+      .type = DataType::kInt8, .ranges = RangeMethod::kPercentile, .min_percentile = 25, .max_percentile = 95};
   const Quantization input = quantize(relu_model(), samples_of(samples), options).model.inputs()[0].quantization;
   EXPECT_FLOAT_EQ(input.scales[0], (7.5F + 95) / 255);
   EXPECT_EQ(input.zero_points[0], -128 + 19);
+}
+
+TEST(Quantize, ShrinksOnlyTheWeightsWithoutSamples) {
+  Builder b;
+  b.output("y", b.fully_connected(b.input("x", {1, 2}), b.constant({1, 2}, {1, 0.3F})));
+  const Model small = quantize(b.build(), {}).model;
+  EXPECT_EQ(small.inputs()[0].type, DataType::kFloat32);
+  EXPECT_THAT(run_model(small, {0, 1}), ElementsAre(testing::FloatNear(38.0F / 127, 1e-6F)));
 }
 
 TEST(Quantize, RefusesNoSamplesAndOptionsThatItCannotHonour) {
   const auto with = [](const QuantizeOptions& options) {
     return [options] { quantize(relu_model(), samples_of({}), options); };
   };
-  EXPECT_THAT(with({}), fails_with("no calibration samples"));
+  EXPECT_THAT(with({.type = DataType::kInt8}), fails_with("no calibration samples"));
   EXPECT_THAT(with({.type = DataType::kInt32}), fails_with("cannot be INT32"));
-  EXPECT_THAT(with({.weight_type = DataType::kInt4}), fails_with("cannot have INT4 weights"));
+  EXPECT_THAT(with({.type = DataType::kInt8, .weight_type = DataType::kInt4}), fails_with("cannot have INT4 weights"));
   EXPECT_THAT(with({.max_percentile = 101}), fails_with("percentile 101"));
   EXPECT_THAT(with({.output_type = DataType::kBool}), fails_with("cannot be BOOL"));
 }

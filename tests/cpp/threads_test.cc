@@ -52,7 +52,9 @@ TEST(Threads, CalibrationDoesNotDependOnTheirNumber) {
   RandomNet net(DataType::kFloat32, 1);
   const Module module = draw_network(net);
   const auto file = [&](int threads) {
-    return write_flat(quantize(module, random_samples(module.main()), {.threads = threads}).module, Format::kTflite);
+    return write_flat(
+        quantize(module, samples_of_graphs(module, random_samples(module.main()), {}), {.threads = threads}).module,
+        Format::kTflite);
   };
   EXPECT_TRUE(std::ranges::equal(file(3).view(), file(1).view()));
 }

@@ -197,7 +197,7 @@ void exercise(const Module& module, Dice& dice) {
   optimize(result, draw_passes(dice));
   // Calibration would not end if a loop did not.
   if (runs && dice.one_in(4) && !any_node(result, [](const NodeView& node) { return node.op() == Op::WHILE; }))
-    result = quantize(result, random_samples(result.main()), draw_scheme(dice)).module;
+    result = quantize(result, samples_of_graphs(result, random_samples(result.main()), {}), draw_scheme(dice)).module;
   result = write_and_load(result, dice.one_of({Format::kTflite, Format::kCircle}));
   if (!is_large(result)) run(result, "cpu", dice);
 }

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import warnings
+import wave
 import zipfile
 from pathlib import Path
 
@@ -123,9 +124,17 @@ def save_samples():
     image = Image.fromarray(pixels[0]).resize((9, 6))
     for mode, kind in [("RGB", "PNG"), ("P", "PNG"), ("LA", "PNG"), ("RGB", "JPEG"), ("RGB", "BMP"), ("P", "BMP")]:
         save(written(image.convert(mode).save, kind), "samples")
-    for kind, options in [("GIF", {}), ("PPM", {}), ("JPEG", {"progressive": True})]:
+    for kind, options in [("GIF", {}), ("PPM", {}), ("WEBP", {}), ("TIFF", {}), ("JPEG", {"progressive": True})]:
         save(written(image.save, kind, **options), "samples")
     save(b"one.bin\r\n\r\n images/a.png \narrays/a.npy\n", "samples")
+    save(b"'one.bin'\n\"images/a.png\"\n", "samples")
+    save(b"id name\n1: 'a',\n3 b c\n2,d\n", "samples")
+    save(b"1.0e+00\r\nb\n\n", "samples")
+    save(written(np.save, np.eye(2, dtype=bool)), "samples")
+    with wave.open(recording := io.BytesIO(), "wb") as sound:
+        sound.setparams((2, 2, 16000, 0, "NONE", ""))
+        sound.writeframes(pixels.tobytes())
+    save(recording.getvalue(), "samples")
 
 
 def save_configs():

@@ -20,12 +20,16 @@
 #include "ops/infer_shapes.h"
 #include "tools/config/command_schema.h"
 #include "tools/config/config.h"
+#include "tools/evaluate/truth.h"
 #include "tools/inspect/dump.h"
+#include "tools/labels.h"
 #include "tools/open_data.h"
 #include "tools/package/package.h"
 #include "tools/partition/connections.h"
 #include "tools/partition/part_file.h"
+#include "tools/pixel_inputs.h"
 #include "tools/quantize_settings.h"
+#include "tools/sample_sets.h"
 
 namespace hone::fuzz {
 namespace {
@@ -139,22 +143,29 @@ void try_package(std::string_view input) {
   try_path("package", dice_for(input));
 }
 
-/// As a file of samples of any form, and as a single input.
+/// As a file of samples of any form, as a single input, as their classes and labels, and as a folded normalisation.
 void try_samples(std::string_view input) {
   Dice dice = dice_for(input);
   Module module{.graphs = {Graph{.inputs = {0}, .outputs = {0}}}};
   Tensor form{.name = "x", .type = dice.one_of({DataType::kFloat32, DataType::kUInt8}), .shape = {1, 4, 4, 3}};
   if (dice.one_in(4)) form.signature = {kUnknownSize, kUnknownSize, 4, 3};
+  if (dice.one_in(8)) form = {.name = "x", .shape = {1, 1}, .signature = {1, kUnknownSize}};
   module.main().add(form);
   put("one.bin", std::string(form.byte_size(), '\0'));
   const tools::Host host{.warn = [](std::string_view) {}, .open_hdf5 = open_hdf5};
+  const tools::ImageOptions images{.mean = {0},
+                                   .resize = dice.one_of({Resize::kStretch, Resize::kCrop, Resize::kLetterbox})};
   for (const fs::path& path :
-       {put("samples", input), put("images/a.png", input).parent_path(), put("arrays/a.npy", input).parent_path()}) {
+       {put("samples", input), put("images/a.png", input).parent_path(), put("arrays/a.npy", input).parent_path(),
+        put("archives/a.npz", input).parent_path(), put("sounds/a.wav", input).parent_path()}) {
     attempt([&] {
-      const tools::Data data = tools::open_data(module, {{path.string()}}, host, true);
-      tools::take_samples(data.at(0), data.at(0).forms());
+      tools::in_memory(tools::thinned(tools::open_data(module, {{path.string()}, {}, images}, host, true).at(0), 32));
     });
   }
+  attempt([&] { tools::Labels("samples").for_scores(2); });
+  attempt([&] { tools::read_truth("samples", std::vector<std::string>{"a", "b c"}, 2); });
+  module.metadata.push_back({"hone_normalization:x", Bytes::copy_of(std::as_bytes(std::span(input)))});
+  attempt([&] { tools::input_form(module, 0, 0); });
 }
 
 /// As each kind of text that says what to do. It is only read: to run it would write wherever it says.

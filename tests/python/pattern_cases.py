@@ -167,7 +167,7 @@ def one_hot_layer(net):
 
 def rotary(x):
     first, second = (x("SLICE", np.int32([0, 0, 0, begin]), np.int32([-1, -1, -1, 2])) for begin in (0, 2))
-    return x * x.net.draw(3, 4) + (-second)("CONCATENATION", first, axis=3) * x.net.draw(3, 4)
+    return x * x.net.draw(1, 1, 1, 4) + (-second)("CONCATENATION", first, axis=3) * x.net.draw(1, 1, 1, 4)
 
 
 def lstm(net):

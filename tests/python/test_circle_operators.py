@@ -6,7 +6,7 @@ import pytest
 
 import hone
 from nets import RELU, Net, operators
-from oracles import BACKENDS, DRAWS, assert_agree, litert, run, run_hone, run_resized
+from oracles import BACKENDS, DRAWS, assert_agree, litert, run, run_hone, run_onert, run_resized
 
 INSTANCE_NORM, BCQ_FULLY_CONNECTED, BCQ_GATHER, GRU, RMS_NORM, ROPE = range(-2, -8, -1)
 
@@ -133,6 +133,16 @@ def test_a_tflite_file_gets_builtins_in_its_place(draw, tmp_path):
         hone.convert(model, tmp_path / "lowered.tflite", optimize=seed % 2 == 0, check=False)
         results = run(litert((tmp_path / "lowered.tflite").read_bytes()), [x])
         assert_agree(results, [y.astype(np.float32)], context=f"seed {seed}")
+
+
+def test_a_circle_file_keeps_only_the_rope_that_one_s_kernel_computes(convert, tmp_path):
+    kept = []
+    for seed in range(DRAWS):
+        model, x, y = rope(np.random.default_rng(seed))
+        written = convert(model, "--no-optimize", suffix=".circle")
+        kept.append(operators(written) == ["ROPE"])
+        assert_agree(run_onert(written, [np.float32(x)], tmp_path), [np.float32(y)], context=f"seed {seed}")
+    assert any(kept) and not all(kept)
 
 
 def test_a_gru_of_any_length_becomes_a_loop(convert):

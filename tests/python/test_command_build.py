@@ -192,6 +192,10 @@ def test_the_example_names_its_picture(hone_cli, example, tmp_path):
     (tmp_path / "build").mkdir()
     succeeded(hone_cli("build", "-C", example / "shapes.cfg", cwd=tmp_path))
     model = tmp_path / "build/shapes.int8.circle"
-    top = succeeded(hone_cli("run", model, "--input", example / "triangle.png", "--labels", example / "labels.txt"))
+    top = succeeded(
+        hone_cli(
+            "run", model, "--input", example / "triangle.png", "--mean=0", "--std=1", "--labels", example / "labels.txt"
+        )
+    )
     score, _, label = top.split()[:3]
     assert label == "triangle" and float(score) > 0.9

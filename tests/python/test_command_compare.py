@@ -110,6 +110,45 @@ def test_integers_are_exact_and_quantised_edges_are_real_values(compare, tmp_pat
     assert compare(quantised, real)["agree"]
 
 
+def rounded(step, choose=False):
+    """A model whose output is its input, rounded to the step if there is one; and beside it a layer of mere noise."""
+    net = Net()
+    x = net.input([1, 8], name="x")
+    faint = net.binary("MUL", x, net.constant(1e-4))
+
+    def through(value, name):
+        if not step:
+            return net.binary("MUL", value, net.constant(1), name=name)
+        return net.op("DEQUANTIZE", [net.op("QUANTIZE", [value], (np.int8, Scale(step)))], (np.float32, None), name)
+
+    y = net.op("MAXIMUM", [through(x, "loud"), net.binary("SUB", through(faint, "faint"), net.constant(99))], name="y")
+    return net.finish(net.op("ARG_MAX", [y, net.ints(1)], INT32, outputType=schema.TensorType.INT32) if choose else y)
+
+
+@pytest.mark.parametrize(("step", "is_good"), [(0.0625, True), (0.5, False)])
+def test_a_quantised_model_is_judged_by_sqnr_and_its_choices(compare, tmp_path, step, is_good):
+    samples = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
+    np.save(tmp_path / "x.npy", samples)
+    same = (np.round(samples / step).argmax(1) == samples.argmax(1)).mean()
+    report = compare(rounded(0), rounded(step), "--data", "x.npy", "--layers")
+    assert (report["agree"], report["samples"], report["outputs"][0]["top1_agreement"]) == (is_good, 300, same)
+    assert report["first_departure"] in ([None] if is_good else ["loud", "faint"])
+    assert is_good or "should keep 20 dB" in report["result"].stderr
+    report = compare(rounded(0, choose=True), rounded(step, choose=True), "--data", "x.npy")
+    assert (report["agree"], report["outputs"][0]["equal_share"]) == (is_good, pytest.approx(same))
+    assert not compare(rounded(0), rounded(step), "--data", "x.npy", "--tolerance", "1e-3")["agree"]
+
+
+def test_models_that_are_quantised_alike_must_be_equal(compare):
+    def shifted(steps, scale=0.5):
+        net = Net()
+        form = (np.int8, Scale(scale))
+        return net.finish(net.binary("ADD", net.input([64], *form), net.constant([steps], *form), form))
+
+    assert not compare(shifted(0), shifted(1))["agree"]
+    assert compare(shifted(0), shifted(1, 0.51))["agree"]
+
+
 def test_open_sizes_are_drawn_or_taken_from_the_data_or_the_other_model(compare, tmp_path):
     def shape(*arguments):
         return compare(*arguments)["outputs"][0]["shape_a"]

@@ -53,9 +53,9 @@ def test_samples_are_cast_and_may_have_a_batch_axis(hone_cli, example):
 
 
 def test_types_can_be_chosen(hone_cli, example):
-    flags = ["--type", "uint8", "--input-type", "float32"]
+    flags = ["--type", "uint8", "--input-type", "float32", "--data", "random"]
     result = hone_cli("quantize", "shapes.tflite", "q.tflite", *flags, cwd=example)
-    assert "accuracy will suffer" in result.stderr
+    assert "for timing only" in result.stderr
     interpreter = litert((example / "q.tflite").read_bytes())
     assert interpreter.get_input_details()[0]["dtype"] is np.float32
     assert interpreter.get_output_details()[0]["dtype"] is np.uint8

@@ -8,6 +8,7 @@ from commands import assert_error, echo_model, succeeded, write
 from nets import Scale
 
 VALUES = np.arange(24).reshape(1, 2, 3, 4)
+RAW = ["--mean", "0", "--std", "1"]
 PIXELS = np.arange(0, 252, 14, dtype=np.uint8).reshape(2, 3, 3)
 
 
@@ -97,7 +98,7 @@ def test_a_wrong_array_is_refused_and_nothing_is_written(feed, tmp_path, array, 
     [
         (np.uint8, Scale(0.1, 3), [], PIXELS),
         (np.int8, Scale(0.1, 3), [], PIXELS.astype(int) - 128),
-        (np.float32, None, [], PIXELS),
+        (np.float32, None, RAW, PIXELS),
         (np.float32, None, ["--mean", "-1", "--std", "2"], (PIXELS + 1.0) / 2),
         (np.float32, None, ["--mean", "1,2,3", "--std", "2,4,8"], (PIXELS - [1, 2, 3]) / [2, 4, 8]),
         (np.int8, Scale(0.5, -100), ["--std", "4"], PIXELS / 2 - 100),
@@ -115,7 +116,7 @@ def test_images_are_converted_and_resized_as_pillow_does(fed, example, tmp_path,
     picture = Image.open(example / "triangle.png").convert(stored)
     picture.save(tmp_path / "in.png")
     expected = np.atleast_3d(picture.convert(wanted).resize((24, 16), Image.Resampling.BILINEAR))
-    np.testing.assert_allclose(fed("in.png", [1, *expected.shape])[0], expected, atol=3)
+    np.testing.assert_allclose(fed("in.png", [1, *expected.shape], flags=RAW)[0], expected, atol=3)
 
 
 def test_an_image_fills_an_input_whose_channels_come_first(fed, tmp_path):
@@ -128,7 +129,7 @@ def test_bad_images_and_scalings_are_refused(feed, tmp_path):
     Image.fromarray(PIXELS).save(tmp_path / "in.png")
     write(tmp_path / "cut.png", (tmp_path / "in.png").read_bytes()[:40])
     write(tmp_path / "in.raw", bytes(4))
-    assert_error(feed("cut.png", [1, 2, 3, 3]), "cut.png: cannot decode")
+    assert_error(feed("cut.png", [1, 2, 3, 3], np.uint8), "cut.png: cannot decode")
     assert_error(feed("in.png", [1, 2, 8, 8]), "an image fills", "[1, 2, 8, 8]")
     assert_error(feed("in.png", [1, 2, 3, 3], flags=["--mean", "1,2"]), "--mean has 2 values")
     assert_error(feed("in.png", [1, 2, 3, 3], flags=["--std", "0"]), "--std 0")
@@ -183,11 +184,11 @@ def test_mobilenet_names_the_macaw(hone_cli, shared, flags):
 def test_an_image_that_is_cut_short_is_refused(feed, tmp_path, suffix, side):
     path = tmp_path / f"x.{suffix}"
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)).save(path)
-    succeeded(feed(path, [1, 4, 4, 3]))
+    succeeded(feed(path, [1, 4, 4, 3], np.uint8))
     write(path, path.read_bytes()[: -max(5, side * side // 2)])
-    assert_error(feed(path, [1, 4, 4, 3]), path, "cannot decode the image")
+    assert_error(feed(path, [1, 4, 4, 3], np.uint8), path, "cannot decode the image")
 
 
 def test_a_few_bytes_are_not_taken_for_a_huge_image(feed, tmp_path):
-    path = write(tmp_path / "x.png", bytes.fromhex("00000300322cf0f07620ffff202065722020"))
-    assert_error(feed(path, [1, 4, 4, 3]), path, "18 bytes cannot hold")
+    path = write(tmp_path / "x.png", b"P5 16000 16000 255\n")
+    assert_error(feed(path, [1, 4, 4, 3], np.uint8), path, "16000x16000 pixels are past the limit")

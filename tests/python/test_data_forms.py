@@ -1,6 +1,7 @@
 """Every form of calibration data gives the file that the same samples give as one .npy array."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -8,12 +9,14 @@ import subprocess
 
 import h5py
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 import hone
 from commands import assert_error, succeeded, write
 from nets import Net
+from onnx_nets import OnnxNet
 from oracles import litert, run_real
 from programs import Program
 
@@ -124,7 +127,7 @@ def test_a_folder_of_images_is_scaled_and_other_files_are_skipped(hone_cli, quan
     assert "'._0.png', 'notes.txt'" in result.stderr
     assert (example / "q.tflite").read_bytes() == quantized(model, "--data", example / "x.npy")
     write(folder / "6.png", b"no picture")
-    assert_error(hone_cli("quantize", model, example / "q.tflite", "--data", folder), "sample 6", "6.png")
+    assert_error(hone_cli("quantize", model, example / "q.tflite", "--data", folder, "--std", "1"), "sample 6", "6.png")
 
 
 def test_a_config_evaluates_its_result_on_a_directory(hone_cli, example):
@@ -190,6 +193,22 @@ def test_python_keywords_are_the_flags(quantized, example):
         hone.quantize(model, output, data, ranges="best")
 
 
+def test_python_returns_the_report_that_json_prints(hone_cli, example):
+    words = [example / "shapes.tflite", example / "q.tflite"]
+    for name in ("convert", "quantize"):
+        printed = json.loads(succeeded(hone_cli(name, *words, "--data", example / "calibration.npy", "--json")))
+        assert getattr(hone, name)(*words, example / "calibration.npy") == printed
+    assert printed["outputs"][0]["sqnr_db"] > 20
+
+
+def test_the_size_before_includes_external_data(tmp_path):
+    net = OnnxNet()
+    model = net.model(net.MatMul(net.MatMul(net.input("x", [1, 64]), np.eye(64)), np.ones((64, 64))))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="m.onnx.data")
+    on_disk = sum(path.stat().st_size for path in tmp_path.iterdir())
+    assert hone.convert(tmp_path / "m.onnx", tmp_path / "m.tflite")["bytes_before"] == on_disk > 2 * 64 * 64 * 4
+
+
 def test_python_names_a_bad_sample(adder, tmp_path):
     good = (np.zeros(4), np.ones(4))
     with pytest.raises(ValueError, match=r"input 1: sample 2 has shape \[3\]"):
@@ -205,8 +224,10 @@ def test_images_fill_an_input_whose_channels_come_first(quantized, tmp_path):
     model = write(tmp_path / "m.tflite", net.finish(net.op("GATHER", [net.input([1, 3, 5, 5]), net.ints([0])], axis=1)))
     (tmp_path / "pictures").mkdir()
     Image.new("RGB", (9, 7), (10, 20, 30)).save(tmp_path / "pictures/0.png")
-    scale = litert(quantized(model, "--data", tmp_path / "pictures", "--std", "1,1,0.1")).get_input_details()[0]
-    assert scale["quantization"][0] == pytest.approx(300 / 255, 0.01)
+    scale = litert(
+        quantized(model, "--data", tmp_path / "pictures", "--std", "2,2,1", "--type=int8")
+    ).get_input_details()[0]
+    assert scale["quantization"][0] == pytest.approx(30 / 255, 0.01)
 
 
 def test_another_signature_gets_samples_of_its_own(quantized, tmp_path):

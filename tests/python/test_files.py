@@ -55,9 +55,10 @@ def test_outputs_signature_and_metadata_survive(rewrite):
         "third": "m",
     }
     model = parse(written)
-    assert [(entry.name, bytes(model.buffers[entry.buffer].data)) for entry in model.metadata] == [
+    assert [(entry.name, bytes(model.buffers[entry.buffer].data)) for entry in model.metadata[:1]] == [
         (b"author", b"someone")
     ]
+    assert [entry.name for entry in model.metadata[1:]] in ([], [b"min_runtime_version"])
 
 
 def test_inputs_keep_their_order(convert):
@@ -90,14 +91,14 @@ def test_a_memory_plan_is_dropped_when_tensor_numbers_change(rewrite):
     net = Net()
     net.tensor([3], name="unused")
     net.add_metadata("OfflineMemoryAllocation", np.int32([1, 0, 3, -1, 0, 16]).tobytes())
-    assert not parse(rewrite(net.finish(net.op("RELU", [net.input([1, 4])])))).metadata
+    assert b"OfflineMemoryAllocation" not in rewrite(net.finish(net.op("RELU", [net.input([1, 4])])))
 
 
 def test_a_memory_plan_stays_when_nothing_changes(convert):
     net = Net()
     net.add_metadata("OfflineMemoryAllocation", np.int32([1, 0, 2, 0, 16]).tobytes())
     written = convert(net.finish(net.op("RELU", [net.input([1, 4])])))
-    assert [entry.name for entry in parse(written).metadata] == [b"OfflineMemoryAllocation"]
+    assert [entry.name for entry in parse(written).metadata] == [b"OfflineMemoryAllocation", b"min_runtime_version"]
 
 
 def test_an_unknown_dimension_stays_unknown(convert):

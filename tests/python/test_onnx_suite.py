@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,7 +12,7 @@ from onnx.backend.test.case.node import collect_testcases
 from hone import onnx_backend
 from oracles import OPERATOR_TOLERANCE
 
-LEAST_PASSES = 1550
+PASSING = Path(__file__).with_name("onnx_suite_passes.txt")
 RANDOM = re.compile("bernoulli|training_dropout")
 # These ask for digits that sums of floats do not keep, such as log(1 + 3e-8) to a thousandth with no absolute slack.
 # They are held to Hone's rule for numbers instead.
@@ -33,11 +34,11 @@ def is_right(case, actual, expected):
     return np.allclose(actual, expected, case.rtol, slack, equal_nan=True)
 
 
-def test_each_node_test_passes_or_is_refused_by_name():
+def test_each_node_test_passes_or_is_refused_by_name(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = [case for case in collect_testcases(None) if not RANDOM.search(case.name)]
-    passes, wrong, unnamed = 0, [], []
+    passes, wrong, unnamed = [], [], []
     for case in cases:
         inputs, expected = ([as_array(value) for value in values] for values in case.data_sets[0])
         try:
@@ -48,11 +49,13 @@ def test_each_node_test_passes_or_is_refused_by_name():
             continue
         if not all(is_right(case, ours, np.asarray(theirs)) for ours, theirs in zip(outputs, expected, strict=True)):
             wrong.append(case.name)
-        elif not BEYOND_FLOATS.search(case.name):
-            passes += 1
-    print(f"{passes} of {len(cases)} pass")
+        else:
+            passes.append(case.name.removeprefix("test_"))
+    print(f"{sum(not BEYOND_FLOATS.search(name) for name in passes)} of {len(cases)} pass")
     assert (wrong, unnamed) == ([], [])
-    assert passes >= LEAST_PASSES
+    (tmp_path / PASSING.name).write_text("".join(f"{name}\n" for name in sorted(passes)))
+    assert sorted(set(PASSING.read_text().split()) - set(passes)) == [], "these passed before"
+    assert sorted(passes) == PASSING.read_text().split(), f"more pass now: copy {tmp_path / PASSING.name} to {PASSING}"
 
 
 def test_outputs_are_indexed_by_position_and_by_name():

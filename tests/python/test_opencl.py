@@ -2,12 +2,13 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hone
-from commands import assert_error, succeeded, write
+from commands import assert_error, output_of, succeeded, write
 from layer_cases import LAYERS, draw_layer
 from nets import NONE, RELU, RELU6, SAME, VALID, Net
 from operator_cases import BOOL, F32, Draw
@@ -315,3 +316,30 @@ def test_without_opencl_the_next_backend_runs(variable, run_command, tmp_path):
         write(folder / name, b"")
     assert_error(run_command(**{variable: folder}), "no OpenCL")
     assert "42" in succeeded(run_command("opencl,cpu", **{variable: folder}))
+
+
+def test_whole_quotients_and_roots_are_whole(device):
+    net = Net()
+    a, b = net.input([300, 300]), net.input([300, 300])
+    model = net.finish(net.binary("DIV", a, b), net.op("SQRT", [net.op("SQUARE", [b])]))
+    rows, columns = np.float32(np.mgrid[1:301, 1:301])
+    assert_agree(run_hone(model, [rows * columns, columns], "opencl"), [rows, columns], tolerance=0)
+
+
+def test_a_vendor_s_library_is_found_and_asked_to_round_correctly(hone_cli, device, tmp_path):
+    """As on Android, it has the driver's name. It passes all on to a renamed copy of the real loader."""
+    loader = Path(output_of("gcc", "-print-file-name=libOpenCL.so.1").strip()).read_bytes()
+    write(tmp_path / "libOpenXX.so.1", loader.replace(b"libOpenCL.so.1", b"libOpenXX.so.1"))
+    for name in ("libOpenCL.so.1", "libOpenCL.so"):
+        output_of("gcc", "-shared", "-xc", os.devnull, "-o", tmp_path / name)
+    (tmp_path / "mali.c").write_text("""
+        #include <stdio.h>
+        int clBuildProgram(void* program, unsigned count, void* devices, const char* options) {
+          fputs(options, stderr);
+          return -6;
+        }""")
+    links = ["-Wl,--no-as-needed", tmp_path / "libOpenXX.so.1"]
+    output_of("gcc", "-shared", "-fPIC", tmp_path / "mali.c", *links, "-o", tmp_path / "libGLES_mali.so")
+    variables = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    done = hone_cli("bench", write(tmp_path / "m.tflite", doubling()), "--backend=opencl", env=variables)
+    assert "-cl-fp32-correctly-rounded-divide-sqrt" in done.stderr

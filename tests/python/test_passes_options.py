@@ -376,24 +376,35 @@ def test_resolve_customop_max_pool_with_argmax(optimize):
 
 
 @pytest.mark.parametrize("is_upright", [True, False])
-@pytest.mark.parametrize("packing", [pack, lambda signs: pack(~signs)])
-def test_fuse_bcq_gives_the_answers_of_the_rebuilt_weights(optimize, is_upright, packing):
+@pytest.mark.parametrize("is_inverted", [False, True])
+def test_fuse_bcq_copies_the_codes_and_runs_those_that_give_the_weights(
+    optimize, one, tmp_path, is_upright, is_inverted
+):
     rng = np.random.default_rng(0)
     scales, signs, clusters, matrix = binary_codes(rng, 40)
     near = matrix + rng.normal(0, 0.01, matrix.shape)
+    packed = pack(signs ^ is_inverted)
     stated, bias = near if is_upright else near.T, rng.normal(size=len(matrix))
 
     def graph(net):
         y = net.x(2, 3, 40)(DENSE, near, bias, keepNumDims=True)
         rows = net.fixed(stated)("GATHER", net.x(2, 2, dtype=np.int32), axis=0)
-        integers = [packing(signs), 3, clusters[:, 1], clusters[:, 0]]
+        integers = [packed, 3, clusters[:, 1], clusters[:, 0]]
         bundle = [net.fixed(is_upright, bool), net.fixed(scales), *(net.fixed(part, np.int32) for part in integers)]
         return [net.fixed([-1999999973, 1, 2, 7, 1999999973], np.int32), y, rows, *bundle, net.fixed(stated)]
 
+    inputs = [rng.normal(size=[2, 3, 40]), np.int32([[0, 5], [2, 1]])]
+    (tmp_path / "coded.tflite").write_bytes(model_of(graph))
+    assert one("one-optimize -i coded.tflite -o coded.circle --fuse_bcq").returncode == 0
+    assert np.int32(packed).tobytes() in (tmp_path / "coded.circle").read_bytes()
+    if is_inverted:
+        with pytest.raises(RuntimeError, match="not packed as Hone reads them"):
+            run_hone((tmp_path / "coded.circle").read_bytes(), inputs)
+        assert "not packed" in one("one-optimize -i coded.tflite -o plain.tflite --fuse_bcq").stderr
+        return
     circle, lowered = optimize(model_of(graph), "fuse_bcq")
     assert {"BCQ_FULLY_CONNECTED", "BCQ_GATHER"} <= set(operators(circle))
     assert len(circle) < len(model_of(graph)) - matrix.size * 4
-    inputs = [rng.normal(size=[2, 3, 40]), np.int32([[0, 5], [2, 1]])]
     expected = [np.float32(inputs[0] @ matrix.T + bias), np.float32(matrix if is_upright else matrix.T)[inputs[1]]]
     assert_agree(run_hone(circle, inputs), expected)
     assert_agree(run(litert(lowered), inputs), expected)

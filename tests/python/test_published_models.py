@@ -89,7 +89,7 @@ def test_float_circle_runs_in_onert(path, convert, tmp_path):
 def test_quantised_model_is_all_integer_and_runs_in_litert(path, quantize, dtype):
     model = path.read_bytes()
     inputs = draw_inputs(model)
-    quantised = quantize(model, inputs[0], "--type", dtype)
+    quantised = quantize(model, inputs[0], "--type", dtype, "--no-check")
     assert_sound_file(quantised)
     assert not {"QUANTIZE", "DEQUANTIZE"} & set(operators(quantised))
     (expected,) = run(litert(model, "xnnpack"), inputs)

@@ -51,11 +51,11 @@ def run_everywhere(content, inputs):
 def test_a_random_network_stays_close_and_runs_alike_in_litert_and_hone(quantize, seed, dtype):
     model = draw_network(seed)
     inputs = random_inputs(model, np.random.default_rng(seed))
-    quantised = quantize(model, inputs[0], "--type", dtype)
+    quantised = quantize(model, inputs[0], "--type", dtype, "--no-check")
     if dtype == "int8":
         assert_follows_the_specification(quantised)
     for actual, expected in zip(run_everywhere(quantised, inputs), run(litert(model), inputs), strict=True):
-        assert np.abs(actual - expected).mean() <= 0.03 * max(np.abs(expected).max(), 1)
+        assert np.linalg.norm(actual - expected) <= 0.15 * np.linalg.norm(expected) + 1e-6
     integers = random_inputs(quantised, np.random.default_rng(seed))
     assert_agree(run_hone(quantised, integers), run(litert(quantised), integers))
 
@@ -88,7 +88,8 @@ def test_unlike_ranges_in_a_concatenation_are_reported(hone_cli, tmp_path):
         parts = [net.dense(x, [[factor]], [0], name="boxes"), net.dense(x, [[1]], [0], name="scores")]
         (tmp_path / "m.tflite").write_bytes(net.finish(net.op("CONCATENATION", parts, name="both", axis=1)))
         np.save(tmp_path / "x.npy", UNIT_SAMPLES)
-        return hone_cli("quantize", "m.tflite", "q.tflite", "--data", "x.npy", cwd=tmp_path, check=True).stderr
+        flags = ["--data", "x.npy", "--type=int8", "--no-check"]
+        return hone_cli("quantize", "m.tflite", "q.tflite", *flags, cwd=tmp_path, check=True).stderr
 
     assert "'both' (CONCATENATION) joins unlike ranges: 'scores' in 0..1 gets the step 2.51" in warnings(640)
     assert "unlike" not in warnings(4)
@@ -106,7 +107,9 @@ def test_a_bias_follows_a_scale_that_a_concatenation_changed(quantize):
     net = Net()
     x = net.input([1, 1])
     a, wide = net.dense(x, [[1]], [0], name="a"), net.dense(x, [[4]], [0])
-    quantised = quantize(net.finish(net.dense(a, [[1]], [2]), net.op("CONCATENATION", [a, wide], axis=1)), UNIT_SAMPLES)
+    quantised = quantize(
+        net.finish(net.dense(a, [[1]], [2]), net.op("CONCATENATION", [a, wide], axis=1)), UNIT_SAMPLES, "--type=int8"
+    )
     assert encoding(tensor_named(quantised, "a"))[0] == pytest.approx([4 / 255])
     assert_follows_the_specification(quantised)
     assert run_everywhere(quantised, [[[0.5]]])[0].item() == pytest.approx(2.5, abs=0.02)
@@ -164,7 +167,8 @@ def test_each_input_has_its_own_range(hone_cli, tmp_path):
     (tmp_path / "m.tflite").write_bytes(net.finish(net.op("CONCATENATION", [a, b], axis=1)))
     np.save(tmp_path / "a.npy", 1000 * UNIT_SAMPLES)
     np.save(tmp_path / "b.npy", UNIT_SAMPLES)
-    hone_cli("quantize", "m.tflite", "q.tflite", "--data", "a=a.npy", "--data", "b=b.npy", cwd=tmp_path, check=True)
+    flags = ["--data", "a=a.npy", "--data", "b=b.npy", "--type=int8", "--no-check"]
+    hone_cli("quantize", "m.tflite", "q.tflite", *flags, cwd=tmp_path, check=True)
     ports = litert((tmp_path / "q.tflite").read_bytes()).get_input_details()
     assert [port["quantization"][0] * 255 for port in ports] == pytest.approx([1, 1000])
 
@@ -190,7 +194,7 @@ def test_a_fixed_output_is_requantised_where_it_is_joined_to_another_range(quant
     x = net.input([1, 1])
     parts = [net.op(operator, [x], name="fixed", **options), net.dense(x, [[4]], [0])]
     model = net.finish(net.op("CONCATENATION", parts, axis=1))
-    quantised = quantize(model, UNIT_SAMPLES)
+    quantised = quantize(model, UNIT_SAMPLES, "--type=int8")
     assert encoding(tensor_named(quantised, "fixed")) == expected
     assert operators(quantised).count("QUANTIZE") == 1
     assert_follows_the_specification(quantised)

@@ -8,6 +8,7 @@ from nets import Net, Scale, operators
 from onnx_nets import OnnxNet, to_tflite
 from oracles import litert, run_real
 
+INT8 = ["--type=int8", "--no-check"]
 FLOAT_EDGES = ["--input-type=float32", "--output-type=float32"]
 
 
@@ -43,7 +44,16 @@ def test_equalisation_lets_small_channels_fill_the_range(gain, activation, granu
     x = net.Gemm(net.input("x", [1, 8]), rng.standard_normal((8, 16)) / sizes)
     x = net.Relu(x) if activation == "Relu" else net.Clip(x, 0.0, 6.0)
     y = net.Gemm(x, rng.standard_normal((16, 8)) * sizes[:, None])
-    assert gain(net, y, rng.standard_normal((600, 8)), "--no-equalize", "--granularity", granularity) > 4
+    assert gain(net, y, rng.standard_normal((600, 8)), "--no-equalize", *INT8, "--granularity", granularity) > 4
+
+
+def test_equalisation_leaves_room_for_the_classes_that_the_samples_lack(gain):
+    rng = np.random.default_rng(0)
+    net = OnnxNet()
+    y = net.Gemm(net.Relu(net.Gemm(net.input("x", [1, 64]), np.eye(64))), rng.standard_normal((64, 16)))
+    # Each sample wakes a channel of its own.
+    samples = np.eye(64) + rng.uniform(0, 0.1, (64, 64))
+    assert gain(net, y, samples, "--no-equalize", *INT8) > -1
 
 
 @pytest.mark.parametrize("options", [["--type=float32", "--granularity=layer"], ["--type=int16", *FLOAT_EDGES]])
@@ -74,13 +84,13 @@ def test_a_range_leaves_out_what_the_next_function_flattens(gain):
     rng = np.random.default_rng(0)
     net = OnnxNet()
     y = net.Sigmoid(net.Gemm(net.input("x", [1, 1]), np.geomspace(1, 60, 32)[None]))
-    assert gain(net, y, rng.integers(-127, 128, (2000, 1)) / 127, "--ranges=min-max") > 6
+    assert gain(net, y, rng.integers(-127, 128, (2000, 1)) / 127, "--ranges=min-max", *INT8) > 6
 
 
 def test_the_average_of_an_image_has_a_range_of_its_own(gain):
     net = OnnxNet()
     y = net.AveragePool(net.input("x", [1, 4, 16, 16]), kernel_shape=[16, 16])
-    assert gain(net, y, np.random.default_rng(0).standard_normal((400, 4, 16, 16)), "--ranges=min-max") > 6
+    assert gain(net, y, np.random.default_rng(0).standard_normal((400, 4, 16, 16)), "--ranges=min-max", *INT8) > 6
 
 
 def test_the_file_does_not_depend_on_the_threads(quantize, example):
@@ -102,8 +112,8 @@ def fragile(tmp_path):
 
 def test_min_sqnr_raises_the_layers_that_lose_and_leaves_the_costly_ones(fragile, quantize):
     content, samples = fragile
-    assert sqnr(content, quantize(content, samples, *FLOAT_EDGES), samples) < 22
-    raised = quantize(content, samples, *FLOAT_EDGES, "--min-sqnr=28")
+    assert sqnr(content, quantize(content, samples, *INT8, *FLOAT_EDGES), samples) < 22
+    raised = quantize(content, samples, *INT8, *FLOAT_EDGES, "--min-sqnr=28")
     assert sqnr(content, raised, samples) > 27.5
     types = {tensor["name"]: tensor["dtype"] for tensor in litert(raised).get_tensor_details()}
     assert types["sum"] != np.int8
@@ -113,7 +123,13 @@ def test_min_sqnr_raises_the_layers_that_lose_and_leaves_the_costly_ones(fragile
 def test_min_sqnr_says_when_nothing_reaches_it(fragile, hone_cli, tmp_path):
     np.save(tmp_path / "x.npy", fragile[1])
     done = hone_cli(
-        "quantize", tmp_path / "model.tflite", tmp_path / "q.tflite", "--data", tmp_path / "x.npy", "--min-sqnr=90"
+        "quantize",
+        tmp_path / "model.tflite",
+        tmp_path / "q.tflite",
+        "--data",
+        tmp_path / "x.npy",
+        *INT8,
+        "--min-sqnr=90",
     )
     assert done.returncode == 1
     assert "no choice of precisions reaches 90 dB" in done.stderr
@@ -125,7 +141,7 @@ def test_min_sqnr_ignores_a_scale_that_was_left_on_floats(quantize):
     net = Net()
     content = net.finish(net.dense(net.input([1, 8], np.float32, Scale(0.5)), rng.standard_normal((8, 8)), np.zeros(8)))
     samples = rng.standard_normal((64, 8)).astype(np.float32)
-    assert operators(quantize(content, samples, "--min-sqnr=20")) == ["FULLY_CONNECTED"]
+    assert operators(quantize(content, samples, *INT8, "--min-sqnr=20")) == ["FULLY_CONNECTED"]
 
 
 def test_resnet8_agrees_with_its_float_model(shared, quantize):

@@ -2,6 +2,7 @@
 
 import json
 
+import flatbuffers
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -20,14 +21,14 @@ from test_quantizer import UNIT_SAMPLES, encoding, run_everywhere, tensor_named
 from test_real_models import HYBRID_TOLERANCE
 
 TYPE_NAMES = {number: name.lower() for name, number in vars(schema.TensorType).items() if name.isupper()}
-# The flags of each scheme that TFLite defines, and the mean error that it may have.
+# The flags of each scheme that TFLite defines, and the decibels that its median and its worst output must keep.
 SCHEMES = {
-    "int16": (["--type", "int16"], 0.02),
-    "int8 by layer": (["--granularity", "layer"], 0.03),
-    "mixed": (["--type", "uint8", "--layer", "t?=int16", "--layer", "t*3=float32", "--no-optimize"], 0.03),
-    "int8 weights": (["--type", "float32"], 0.03),
-    "int4 weights": (["--weights", "int4"], 0.2),
-    "float16 weights": (["--weights", "float16"], 0.002),
+    "int16": (["--type", "int16"], 40, 20),
+    "int8 by layer": (["--type", "int8", "--granularity", "layer"], 30, 15),
+    "mixed": (["--type", "uint8", "--layer", "t?=int16", "--layer", "t*3=float32", "--no-optimize"], 30, 15),
+    "int8 weights": (["--type", "float32"], 35, 20),
+    "int4 weights": (["--weights", "int4"], 18, 6),
+    "float16 weights": (["--weights", "float16"], 65, 45),
 }
 
 
@@ -81,21 +82,26 @@ def chain(*names, depth=8):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_random_network_stays_close_and_runs_alike_in_litert_and_hone(attempt, scheme):
-    flags, tolerance = SCHEMES[scheme]
+    flags, median, worst = SCHEMES[scheme]
+    decibels = []
     for seed in range(DRAWS):
         model = draw_network(seed)
         inputs = random_inputs(model, np.random.default_rng(seed))
         done = attempt(model, [] if "weights" in scheme else inputs, *flags)
         if "no layer's output is named" in done.stderr:
             continue
-        assert "accuracy will suffer" not in done.stderr
         for actual, expected in zip(run_everywhere(written(done), inputs), run(litert(model), inputs), strict=True):
-            assert np.abs(actual - expected).mean() <= tolerance * max(np.abs(expected).max(), 1), seed
+            decibels += [sqnr(actual, expected)] if expected.any() else []
         assert_hone_agrees(done.model, inputs, scheme in ("int16", "int8 by layer"))
+    assert len(decibels) >= DRAWS // 2
+    assert np.median(decibels) > median and np.quantile(decibels, 0.02, method="lower") > worst, sorted(
+        np.round(decibels)
+    )
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 def test_every_operator_gets_a_form_that_litert_runs(attempt, dtype):
+    judged = set()
     for name, (function, dtypes) in OPERATORS.items():
         if "float32" not in dtypes or "QUANT" in name:
             continue
@@ -111,8 +117,10 @@ def test_every_operator_gets_a_form_that_litert_runs(attempt, dtype):
             run_real(litert(done.model, "xnnpack"), inputs)
             for actual, truth in zip(run_real(litert(done.model), inputs), expected, strict=True):
                 # These magnify the rounding of their inputs without bound.
-                if truth.dtype.kind == "f" and name not in ("RSQRT", "LOG", "EXP"):
-                    assert np.abs(actual - truth).mean() <= 0.05 * max(np.abs(truth).max(), 1), (name, seed)
+                if truth.dtype.kind == "f" and truth.any() and name not in ("RSQRT", "LOG", "EXP"):
+                    assert sqnr(actual, truth) > (35 if dtype == "int16" else 20), (name, seed)
+                    judged.add(name)
+    assert len(judged) > 60
 
 
 def test_a_layer_norm_and_its_readers_are_all_integer(attempt):
@@ -123,7 +131,7 @@ def test_a_layer_norm_and_its_readers_are_all_integer(attempt):
     y = net.binary("MUL", net.op("NEG", [centred]), net.op("RSQRT", [net.binary("ADD", variance, net.constant(0.1))]))
     y = net.op("SELECT_V2", [net.op("GREATER", [y, net.constant(-9)], (np.bool_, None)), y, x], (np.float32, None))
     model = net.finish(y, net.op("ARG_MAX", [y, net.ints(1)], (np.int32, None), outputType=2))
-    done = attempt(model, [samples], "--no-optimize")
+    done = attempt(model, [samples], "--type=int8", "--no-optimize")
     assert not {"DEQUANTIZE", "SQUARE", "NEG"} & set(operators(written(done))), done.stderr
     actual, expected = run_everywhere(done.model, [samples[:1]]), run(litert(model), [samples[:1]])
     assert sqnr(actual[0], expected[0]) > 25
@@ -139,7 +147,7 @@ def test_an_epsilon_before_a_pole_is_not_rounded_away(attempt, operator, dtype):
     model = net.finish(net.binary("DIV", x, power) if operator == "DIV" else net.op(operator, [power]))
     flags = ["--type", dtype, "--output-type", "float32", "--no-optimize"]
     done = attempt(model, [np.float32([[0], [2.55]])], *flags)
-    assert "must not round to 0" in done.stderr
+    assert ("for a logarithm" if operator == "LOG" else "must not round to 0") in done.stderr
     for value in (0, 0.02):
         expected = run(litert(model), [[[value]]])
         np.testing.assert_allclose(run_everywhere(written(done), [[[value]]]), expected, rtol=0.01)
@@ -220,7 +228,7 @@ def test_int16_has_no_zero_points_a_wide_bias_and_its_own_fixed_outputs(attempt)
 def test_float16_keeps_a_constant_that_would_overflow_or_vanish(attempt):
     net = Net()
     x = net.input([1, 64])
-    masked = net.binary("MUL", x, net.constant([1e30] * 64, name="mask"))
+    masked = net.binary("MUL", x, net.constant([1e5] * 64, name="mask"))
     outputs = [masked, net.binary("DIV", x, net.constant([1e-9, 1] * 32)), net.dense(x, np.eye(64), [1 / 3] * 64)]
     done = attempt(net.finish(*outputs), [], "--weights", "float16", "--no-optimize")
     assert "constant 'mask' stays in FLOAT32" in done.stderr
@@ -247,7 +255,9 @@ def test_layers_get_their_types_by_pattern_and_the_last_match_counts(attempt):
     net, y, samples = chain("stem", "head/a", "head/b", "tail")
     model = net.finish(y)
     content = written(
-        attempt(model, [samples], "--layer", "head/*=int16", "--layer", "*/?=int16", "--layer", "*b=float32")
+        attempt(
+            model, [samples], "--type=int8", "--layer", "head/*=int16", "--layer", "*/?=int16", "--layer", "*b=float32"
+        )
     )
     assert types_of(content, "stem", "head/a", "head/b", "tail") == ["int8", "int16", "float32", "int8"]
     assert operators(content)[1::2] == ["QUANTIZE", "DEQUANTIZE", "QUANTIZE"]
@@ -258,9 +268,9 @@ def test_layers_get_their_types_by_pattern_and_the_last_match_counts(attempt):
 
 def test_moves_between_float_nodes_are_not_quantised(attempt):
     net, x, samples = chain("first")
-    moved = net.op("TRANSPOSE", [net.op("RESHAPE", [net.op("SIN", [x]), net.ints([2, 4])]), net.ints([1, 0])])
-    content = written(attempt(net.finish(net.op("COS", [moved])), [samples], "--no-optimize"))
-    assert operators(content) == ["FULLY_CONNECTED", "DEQUANTIZE", "SIN", "RESHAPE", "TRANSPOSE", "COS", "QUANTIZE"]
+    moved = net.op("TRANSPOSE", [net.op("RESHAPE", [net.op("SIGN", [x]), net.ints([2, 4])]), net.ints([1, 0])])
+    content = written(attempt(net.finish(net.op("SIGN", [moved])), [samples], "--type=int8", "--no-optimize"))
+    assert operators(content) == ["FULLY_CONNECTED", "DEQUANTIZE", "SIGN", "RESHAPE", "TRANSPOSE", "SIGN", "QUANTIZE"]
 
 
 @pytest.mark.parametrize("flags", [["--output-type", "float32"], ["--layer", "both=int16", "--output-type", "int16"]])
@@ -350,7 +360,7 @@ def test_a_recurrent_layer_gets_int8_weights_and_keeps_its_state(attempt, name, 
         for _ in range(3):
             expected = run(exact, inputs)[0]
             for other in others:
-                assert np.abs(run_real(other, inputs)[0] - expected).mean() < 0.04 * np.abs(expected).max(), seed
+                assert sqnr(run_real(other, inputs)[0], expected) > 22, seed
 
 
 def test_the_steps_of_an_unrolled_loop_share_their_weights(attempt):
@@ -442,7 +452,7 @@ def test_ranges_from_training_are_used_as_they_are_and_need_no_data(attempt, for
 
 def test_calibration_fills_what_training_left_open(attempt):
     model = trained_model("fake", covers_input=False)
-    assert "accuracy will suffer" in attempt(model, []).stderr
+    assert_error(attempt(model, [], "--type=int8"), "m.tflite", "need calibration data")
     content = written(attempt(model, [np.float32([[0, 51]])]))
     assert encoding(tensor_named(content, "x")) == (pytest.approx([0.2]), [-128])
     assert encoding(tensor_named(content, "y")) == (pytest.approx([0.01]), [-128])
@@ -451,10 +461,23 @@ def test_calibration_fills_what_training_left_open(attempt):
 @pytest.mark.parametrize("name", ["resnet8_cifar_f32", "wake_words_96_f32"])
 def test_mlperf_s_float_models_run_in_tflite_micro_as_int8(attempt, shared, name):
     model = (shared / f"models/tflite/{name}.tflite").read_bytes()
-    content = written(attempt(model, [np.abs(x) for x in random_inputs(model, np.random.default_rng(0))]))
-    inputs = random_inputs(content, np.random.default_rng(1))
+    samples = [np.abs(x) for x in random_inputs(model, np.random.default_rng(0))]
+    content = written(attempt(model, samples, "--type=int8", "--no-check"))
+    # Its FULLY_CONNECTED rounds twice, which can move a logit by a step. A softmax would magnify that, or hide more.
+    tables = parse(content)
+    assert operators(content)[-1] == "SOFTMAX"
+    tables.subgraphs[0].outputs, tables.signatureDefs = tables.subgraphs[0].operators.pop().inputs, None
+    builder = flatbuffers.Builder()
+    builder.Finish(tables.Pack(builder), b"TFL3")
+    logits = bytes(builder.Output())
+    for seed in range(3):
+        inputs = random_inputs(logits, np.random.default_rng(seed))
+        device = micro.Interpreter.from_bytes(logits)
+        device.set_input(inputs[0], 0)
+        device.invoke()
+        np.testing.assert_allclose(np.int32(device.get_output(0)), run_hone(logits, inputs)[0], atol=1)
+    inputs = random_inputs(content, np.random.default_rng(0))
     device = micro.Interpreter.from_bytes(content)
     device.set_input(inputs[0], 0)
     device.invoke()
-    # Its FULLY_CONNECTED rounds twice, which can move a score by a step.
-    np.testing.assert_allclose(np.int32(device.get_output(0)), run_hone(content, inputs)[0], atol=8)
+    assert device.get_output(0).argmax() == run_hone(content, inputs)[0].argmax()

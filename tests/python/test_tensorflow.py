@@ -357,3 +357,27 @@ def test_keywords_gives_what_tensorflow_2_22_did(imported, shared):
     expected = [0.033285, 0.066363, 0.026980, 0.011738, 0.034373, 0.087376]
     expected += [0.036152, 0.021422, 0.032700, 0.012365, 0.002989, 0.634257]
     assert_gives(imported(shared / "models/tf/keywords"), [x], [np.float32([expected])])
+
+
+@pytest.mark.parametrize("form", ["narrow", "by channel", "batch norm", "asymmetric"])
+def test_fake_quantised_weights_keep_their_integers(hone_cli, tmp_path, form):
+    rng, graph = np.random.default_rng(0), Graph()
+    # They do not reach the ends of their range, so new scales would differ.
+    integers = rng.integers(-60 if form == "asymmetric" else -100, 101, (3, 3, 4, 6))
+    steps = np.float32(rng.uniform(0.005, 0.02, 6) if form == "by channel" else 0.01)
+    low, high = (-70, 185) if form == "asymmetric" else (-127, 127)
+    operator = "FakeQuantWithMinMaxVars" + ("PerChannel" if form == "by channel" else "")
+    trained = (integers + rng.uniform(-0.4, 0.4, integers.shape)) * steps
+    weights = graph.op(operator, np.float32(trained), low * steps, high * steps, narrow_range=form != "asymmetric")
+    x = graph.op("FakeQuantWithMinMaxArgs", graph.input("x", [1, 5, 5, 4]), min=-1.0, max=1.0)
+    y = graph.op("Conv2D", x, weights, strides=[1, 1, 1, 1], padding="VALID")
+    factors = np.float32(rng.uniform(0.5, 2, 6) if form == "batch norm" else 1)
+    graph.op("FakeQuantWithMinMaxArgs", graph.op("Mul", y, factors), min=-8.0, max=8.0)
+    flags = ["--type=uint8"] if form == "asymmetric" else []
+    succeeded(hone_cli("quantize", write(tmp_path / "m.pb", graph.finish()), tmp_path / "q.tflite", *flags))
+    interpreter = litert((tmp_path / "q.tflite").read_bytes())
+    (stored,) = (tensor for tensor in interpreter.get_tensor_details() if tuple(tensor["shape"]) == (6, 3, 3, 4))
+    grid = stored["quantization_parameters"]
+    np.testing.assert_allclose(grid["scales"], steps * factors, rtol=1e-5)
+    actual = interpreter.get_tensor(stored["index"]).astype(int) - grid["zero_points"][0]
+    np.testing.assert_array_equal(actual, np.moveaxis(integers, 3, 0))

@@ -1,5 +1,6 @@
 """`hone convert` and `hone quantize` as functions. What the commands would warn of becomes a Python warning."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +8,7 @@ from functools import cache
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from hone.samples import Data, Spool
 ActivationType = Literal["float32", "int8", "uint8", "int16"]
 Granularity = Literal["channel", "layer"]
 PerChannel = float | Sequence[float]
+Resize = Literal["stretch", "crop", "letterbox"]
+Report = dict[str, Any]
 
 
 def _stage(model: ModelSource, output_path: str | PathLike[str], optimize: bool, check: bool) -> _native.Stage:
@@ -26,26 +29,30 @@ def _stage(model: ModelSource, output_path: str | PathLike[str], optimize: bool,
     )
 
 
+def _set_images(stage: _native.Stage, mean: PerChannel, std: PerChannel, **options: object) -> None:
+    means, deviations = (np.atleast_1d(values).astype(float).tolist() for values in (mean, std))
+    stage.set_images(mean=means, std=deviations, **options)
+
+
 def _run(
     stage: _native.Stage,
     data: Data | None,
-    scaling: tuple[PerChannel, PerChannel],
     threads: int,
     progress: Callable[[str, int, int], object] | None = None,
-) -> None:
+) -> Report:
     with TemporaryDirectory(prefix="hone-") as folder:
         spool = Spool(Path(folder), cache(stage.count_inputs))
-        mean, std = (np.atleast_1d(values).astype(float).tolist() for values in scaling)
-        stage.set_data([os.fsencode(argument) for argument in spool.arguments(data)], mean, std)
+        stage.set_data([os.fsencode(argument) for argument in spool.arguments(data)])
         messages: list[str] = []
         try:
-            stage.run(threads, messages.append, progress)
+            report: Report = json.loads(stage.run(threads, messages.append, progress))
         except (RuntimeError, ValueError) as error:
             if error.args and isinstance(error.args[0], str):
                 error.args = (spool.without_paths(error.args[0]), *error.args[1:])
             raise
     for message in messages:
         warnings.warn(message, stacklevel=3)
+    return report
 
 
 def convert(
@@ -57,10 +64,21 @@ def convert(
     check: bool = True,
     mean: PerChannel = (),
     std: PerChannel = (),
+    bgr: bool = False,
+    resize: Resize | None = None,
+    crop_fraction: float | None = None,
+    fold_normalization: bool = False,
     threads: int = 0,
-) -> None:
-    """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept."""
-    _run(_stage(model, output_path, optimize, check), data, (mean, std), threads)
+) -> Report:
+    """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept.
+
+    Returns the report that `hone convert --json` prints.
+    """
+    stage = _stage(model, output_path, optimize, check)
+    _set_images(
+        stage, mean, std, bgr=bgr, resize=resize, crop_fraction=crop_fraction, fold_normalization=fold_normalization
+    )
+    return _run(stage, data, threads)
 
 
 def quantize(
@@ -76,6 +94,7 @@ def quantize(
     layers: Mapping[str, ActivationType | tuple[ActivationType, Granularity]] | None = None,
     quant_config: str | PathLike[str] | None = None,
     min_sqnr: float | None = None,
+    state: Mapping[str, str] | None = None,
     ranges: Literal["least-error", "min-max", "percentile", "moving-average"] | None = None,
     min_percentile: float | None = None,
     max_percentile: float | None = None,
@@ -86,16 +105,21 @@ def quantize(
     compensate_rounding: bool = True,
     mean: PerChannel = (),
     std: PerChannel = (),
+    bgr: bool = False,
+    resize: Resize | None = None,
+    crop_fraction: float | None = None,
+    fold_normalization: bool = False,
     optimize: bool = True,
     check: bool = True,
     threads: int = 0,
     report: str | PathLike[str] | None = None,
     progress: Callable[[str, int, int], object] | None = None,
-) -> None:
+) -> Report:
     """Writes a float model quantised. An option that is None has the command's default.
 
     `data` is what `--data` takes, but for HDF5; an array whose first axis counts samples; any iterable of samples, each
     an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input.
+    Samples may differ in size where the model is open. Returns the report that `hone quantize --json` prints.
     """
     stage = _stage(model, output_path, optimize, check)
     stage.quantize(
@@ -109,6 +133,7 @@ def quantize(
         ],
         quant_config=quant_config,
         min_sqnr=min_sqnr,
+        state=list((state or {}).items()),
         ranges=ranges,
         min_percentile=min_percentile,
         max_percentile=max_percentile,
@@ -119,4 +144,7 @@ def quantize(
         compensate_rounding=compensate_rounding,
         report=report,
     )
-    _run(stage, data, (mean, std), threads, progress)
+    _set_images(
+        stage, mean, std, bgr=bgr, resize=resize, crop_fraction=crop_fraction, fold_normalization=fold_normalization
+    )
+    return _run(stage, data, threads, progress)

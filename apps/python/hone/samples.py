@@ -1,6 +1,7 @@
 """From the forms that samples have in Python to files, which the compiler streams as often as it needs."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from os import PathLike
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 Samples = str | PathLike[str] | ArrayLike | Iterable[Any]
 Data = Samples | Mapping[str, Samples]
@@ -18,40 +19,42 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__array__")
 
 
-class _Column:
-    """A .npy file that grows by one sample at a time."""
+def _is_ragged(array: object) -> bool:
+    """NumPy and pandas keep arrays of different lengths as objects."""
+    return getattr(array, "dtype", None) == np.dtype(object)
 
-    def __init__(self, file: BinaryIO, label: str) -> None:
-        self._file, self._label = file, label
-        self._count = 0
-        self._shape: tuple[int, ...] = ()
-        self._dtype: np.dtype[Any] = np.dtype(np.float32)
 
-    def write_header(self) -> None:
-        """NumPy leaves room in a header for the count to grow."""
-        self._file.seek(0)
-        header = {"descr": self._dtype.str, "fortran_order": False, "shape": (self._count, *self._shape)}
-        np.lib.format.write_array_header_1_0(self._file, header)
+def _upright(picture: Any) -> Any:
+    """In a mode that a PNG holds, and turned as the picture's file would be."""
+    from PIL import ImageOps
 
-    def append(self, sample: Any) -> None:
-        place = f"{self._label}: sample {self._count}"
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I"):  # Pillow would clip these 16 bits to 8.
+        return picture.convert("I").convert("I;16")
+    return picture if picture.mode in ("L", "RGB", "RGBA") else picture.convert("RGBA")
+
+
+def _save_sample(sample: Any, stem: Path, place: str) -> Path:
+    """Pictures stay pictures, so that they are resized and scaled as those of a folder are."""
+    if isinstance(sample, str | PathLike):
+        if not Path(sample).is_file():
+            raise ValueError(f"{place} is no array of numbers, and no file: {sample!r}")
+        path = stem.with_suffix(Path(sample).suffix)
+        path.symlink_to(Path(sample).resolve())
+    elif hasattr(sample, "getbands"):  # An image of Pillow.
+        path = stem.with_suffix(".png")
+        _upright(sample).save(path, compress_level=1)
+    else:
         try:
-            # A list of whole numbers may be followed by one with fractions.
-            array: NDArray[Any] = np.asarray(sample, None if _is_array(sample) else np.float64)
+            # Whole numbers in a list stand for real values too.
+            array = np.asarray(sample, None if _is_array(sample) else np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{place} is no array of numbers: {error}") from None
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{place} holds {array.dtype}, not numbers")
-        if self._count == 0:
-            self._shape, self._dtype = array.shape, array.dtype
-            self.write_header()
-        if array.shape != self._shape:
-            raise ValueError(f"{place} has shape {list(array.shape)}, but sample 0 has {list(self._shape)}")
-        stored = array.astype(self._dtype, copy=False)
-        if self._dtype.kind != "f" and not np.array_equal(stored, array):
-            raise ValueError(f"{place} holds {array.dtype}, but sample 0 holds {self._dtype}")
-        self._file.write(stored.tobytes())
-        self._count += 1
+        path = stem.with_suffix(".npy")
+        np.save(path, array)
+    return path
 
 
 class Spool:
@@ -73,12 +76,14 @@ class Spool:
 
     def without_paths(self, message: str) -> str:
         """Calls the spooled files what the caller would."""
+        own_file = rf"{re.escape(str(self._folder))}/\d+/\d+[^:]*"
+        message = re.sub(f": {own_file}", "", re.sub(f": {own_file}: it ", " ", message))
         for path, label in self._labels.items():
             message = message.replace(str(path), label)
         return message
 
-    def _new_path(self, key: str | int | None) -> Path:
-        path = self._folder / f"{len(self._labels)}.npy"
+    def _new_path(self, key: str | int | None, suffix: str) -> Path:
+        path = self._folder / f"{len(self._labels)}{suffix}"
         self._labels[path] = "the data" if key is None else f"the data for input {key!r}"
         return path
 
@@ -86,8 +91,8 @@ class Spool:
         paths: dict[Any, str | PathLike[str]]
         if isinstance(samples, str | PathLike):
             paths = {name: samples}
-        elif _is_array(samples) or not isinstance(samples, Iterable):
-            paths = {name: self._new_path(name)}
+        elif (_is_array(samples) and not _is_ragged(samples)) or not isinstance(samples, Iterable):
+            paths = {name: self._new_path(name, ".npy")}
             np.save(paths[name], np.asarray(samples), allow_pickle=False)
         elif name is None:
             paths = self._stream(self._by_input(sample) for sample in samples)
@@ -102,22 +107,28 @@ class Spool:
             return {None: sample}
         if self._count_inputs() > 1:
             return dict(enumerate(sample))
-        return {None: sample[0] if len(sample) == 1 and _is_array(sample[0]) else sample}
+        return {
+            None: sample[0] if len(sample) == 1 and (_is_array(sample[0]) or hasattr(sample[0], "getbands")) else sample
+        }
 
     def _stream(self, samples: Iterable[Mapping[Any, Any]]) -> dict[Any, str | PathLike[str]]:
+        """For each input, a list that names a file for each sample."""
         paths: dict[Any, str | PathLike[str]] = {}
-        columns: dict[Any, _Column] = {}
         with ExitStack() as files:
+            lists: dict[Any, BinaryIO] = {}
             for number, sample in enumerate(samples):
                 for key in sample if number == 0 else ():
-                    paths[key] = path = self._new_path(key)
-                    columns[key] = _Column(files.enter_context(path.open("wb")), self._labels[path])
-                if sample.keys() != columns.keys():
-                    raise ValueError(f"sample {number} has the inputs {list(sample)}, but sample 0 has {list(columns)}")
-                for key, column in columns.items():
-                    column.append(sample[key])
-            for column in columns.values():
-                column.write_header()
+                    paths[key] = path = self._new_path(key, ".txt")
+                    path.with_suffix("").mkdir()
+                    lists[key] = files.enter_context(path.open("wb"))
+                if sample.keys() != paths.keys():
+                    raise ValueError(f"sample {number} has the inputs {list(sample)}, but sample 0 has {list(paths)}")
+                for key, names in lists.items():
+                    path = Path(paths[key])
+                    place = f"{self._labels[path]}: sample {number}"
+                    names.write(
+                        os.fsencode(_save_sample(sample[key], path.with_suffix("") / str(number), place)) + b"\n"
+                    )
         if not paths:
             raise ValueError("the data holds no samples")
         return paths

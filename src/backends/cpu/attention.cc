@@ -2,6 +2,7 @@
 // through both products and the softmax, so that their scores never leave the cache.
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/dense_product.h"
 #include "backends/cpu/layers.h"
@@ -70,6 +71,11 @@ class Heads {
       const Source mask = layer_.mask.starts.empty() ? Source() : dense_rows(band, 3, layer_.mask, rows, layer_.keys);
       kernels_.exponentiate_scores(
           {scores, {rows.size(), layer_.keys}, layer_.scale, layer_.beta, mask, layer_.selects, reciprocals.data()});
+      for (int row = 0; layer_.zeroes_nans && row < rows.size(); ++row) {
+        if (std::isfinite(reciprocals[row])) continue;
+        std::fill_n(scores.data + row * scores.stride, 4 * layer_.keys, std::byte{0});
+        reciprocals[row] = 0;
+      }
       values_.multiply(band.scratch + values_at_, {scores.data, scores.stride}, rows.size(), sums);
       write(band, rows, {sums.data, sums.stride}, reciprocals.data());
     }

@@ -135,6 +135,29 @@ struct WinogradOutputCall {
   FloatClamp clamp;
 };
 
+/// The largest size among the `floats` that start `offset` bytes into each run, as the bits of a float. They are at
+/// least a vector.
+struct PeakCall {
+  const std::byte* const* runs;
+  int count;
+  std::ptrdiff_t offset;
+  std::ptrdiff_t floats;
+  std::uint32_t* peaks;
+};
+
+/// One pixel of a float convolution, from filters as the model has them.
+struct PixelCall {
+  const std::byte* corner;
+  int rows;
+  std::ptrdiff_t row_bytes;
+  int row_floats;
+  const float* filters;
+  const float* bias;
+  int channels;
+  FloatClamp clamp;
+  std::byte* output;
+};
+
 struct WinogradKernels {
   void (*transform_input)(const WinogradInputCall&);
   void (*transform_output)(const WinogradOutputCall&);

@@ -81,7 +81,8 @@ class Compiler {
       if (!add_layer(node) && !add_elementwise(node)) steps.push_back(reference_step(node));
     }
     for (std::vector<FusedLayer>& path : take_paths()) {
-      for (Step& step : schedule_path(std::move(path), part_.threads)) steps.push_back(std::move(step));
+      for (Step& step : schedule_path(std::move(path), part_.threads))
+        steps.emplace_back(std::move(step)).flushes_denormals = true;
     }
     std::ranges::stable_sort(steps, {}, [&](const Step& step) { return positions_[step.nodes.back()]; });
     return steps;

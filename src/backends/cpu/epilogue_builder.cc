@@ -96,6 +96,16 @@ MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swa
   const DataType type = node.output().type;
   ByteArithmetic constants{.left = byte_input(type, node.input(0).zero_point()),
                            .right = byte_input(type, node.input(1).zero_point())};
+  if (node.op() == Op::PRELU) {
+    const Multiplier above = to_output(node);
+    const Multiplier below = to_output(node, node.input(1).scale());
+    constants.left_multiplier = scalar(above);
+    constants.output_multiplier = scalar(below);
+    constants.output = byte_output(type, OutputRange(node.output(), Activation::kNone));
+    constants.left_estimate = estimate_of(above, constants.output.zero);
+    constants.product_estimate = estimate_of(below, constants.output.zero);
+    return [kernel = kernels.leak_bytes, constants](const MapCall& call) { kernel(call, constants); };
+  }
   if (node.op() == Op::MUL) {
     const QuantizedProduct product(node);
     constants.output_multiplier = scalar(product.multiplier);
@@ -170,8 +180,8 @@ std::optional<Link> EpilogueBuilder::binary_link(TensorId source, const NodeView
   if (node.input_count() != 2) return std::nullopt;
   const bool swapped = node.input_id(0) != source;
   const std::optional<FloatFunction> function = float_function(node, swapped);
-  const bool on_bytes =
-      is_8_bit(node.output().type) && (node.op() == Op::ADD || node.op() == Op::SUB || node.op() == Op::MUL);
+  const bool on_bytes = is_8_bit(node.output().type) && (node.op() == Op::ADD || node.op() == Op::SUB ||
+                                                         node.op() == Op::MUL || (node.op() == Op::PRELU && !swapped));
   if (!function && !on_bytes) return std::nullopt;
   const TensorId operand = node.input_id(swapped ? 0 : 1);
   const std::optional<Spread> spread = spread_of(graph_.tensors[operand], node.output(), frame);

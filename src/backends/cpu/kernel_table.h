@@ -127,6 +127,8 @@ struct ByteArithmetic {
   ByteOutput output;
   SumEstimate estimate;
   Estimate product_estimate;
+  /// Of a PRELU: with `left_multiplier`, for the left operand alone where it is not negative.
+  Estimate left_estimate;
 };
 
 /// Any function from a byte to a byte.
@@ -146,6 +148,8 @@ struct KernelTable : MatrixKernels, RowKernels {
   BoundedKernels bounded_unsigned;
   BoundedKernels bounded_signed;
   WinogradKernels winograd_float;
+  void (*find_peaks)(const PeakCall&);
+  void (*convolve_pixel)(const PixelCall&);
   /// From int16 inputs, and from 32-bit sums.
   WinogradKernels winograd_int16;
 
@@ -165,6 +169,8 @@ struct KernelTable : MatrixKernels, RowKernels {
   void (*map_floats)(const MapCall&, FloatFunction, FloatClamp);
   void (*add_bytes)(const MapCall&, const ByteArithmetic&);
   void (*multiply_bytes)(const MapCall&, const ByteArithmetic&);
+  /// PRELU: the product where the left operand is negative.
+  void (*leak_bytes)(const MapCall&, const ByteArithmetic&);
   void (*look_up_bytes)(const MapCall&, const ByteTable&);
 };
 

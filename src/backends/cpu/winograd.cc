@@ -11,6 +11,7 @@
 #include "backends/cpu/linear_layers.h"
 #include "backends/cpu/requantizer.h"
 #include "backends/cpu/staging.h"
+#include "backends/cpu/winograd_outliers.h"
 #include "backends/cpu/winograd_weights.h"
 
 namespace hone::cpu {
@@ -59,6 +60,7 @@ class Winograd {
         line_bytes_(round_up<std::ptrdiff_t>(staging_.pixel_bytes(), std::ptrdiff_t{4} * toolkit.kernels.lanes)),
         sum_bytes_(std::ptrdiff_t{4} * block_panels_ * weights_.panels.width) {
     if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
+    if (!linear.quantization) outliers_.emplace(linear, tile, staging_, toolkit.kernels);
     if (linear.node.has_input(2)) std::ranges::copy(linear.node.input(2).data.view(), bias_.begin());
 
     const int points = tile.points * tile.points;
@@ -101,6 +103,8 @@ class Winograd {
         const Interval piece = share({0, count}, index, pieces);
         convolve(band, corners + piece.begin, rows.begin * tiles_.x.output + piece.begin, piece.size());
       }
+      const std::span staged(band.scratch + staged_at_, static_cast<std::size_t>(staging_.bytes_for(rows.size())));
+      if (outliers_) outliers_->recompute(band, rows, staged, corners);
       band.finish(output_, {rows.begin * tile_.outputs, std::min(rows.end * tile_.outputs, band.rows.end)});
     }
   }
@@ -191,6 +195,7 @@ class Winograd {
   std::vector<std::byte> bias_;
   std::vector<std::byte> zeros_;
   std::optional<Requantizer> requantizer_;
+  std::optional<WinogradOutliers> outliers_;
   int block_panels_;
   /// Of one point of a tile: its inputs, and its sums for a block.
   std::ptrdiff_t line_bytes_;

@@ -79,8 +79,13 @@ Panels point_panels(const LinearLayer& linear, WinogradTile tile, const KernelTa
 }  // namespace
 
 bool WinogradWeights::is_accurate(const LinearLayer& linear, WinogradTile tile) {
-  // Six points lose a digit of the sums, which would show beside results that are clamped to much less.
-  if (!linear.quantization) return tile.points == 4 || std::isinf(linear.clamp().high);
+  if (!linear.quantization) {
+    // Whole weights are for counting, or for integers that floats carry, and a direct sum of those is exact.
+    const auto is_whole = [](float weight) { return weight == std::trunc(weight); };
+    if (std::ranges::all_of(linear.node.input(1).data.as<float>(), is_whole)) return false;
+    // Six points lose a digit of the sums, which would show beside results that are clamped to much less.
+    return tile.points == 4 || std::isinf(linear.clamp().high);
+  }
   if (linear.window.y.taps != 3) return false;
   const std::int64_t limit = std::int64_t{1} << (tile.points == 4 ? 29 : 25);
   const std::int64_t lowest = 128 + linear.input_bytes().zero;

@@ -11,9 +11,6 @@
 namespace hone::opencl {
 namespace {
 
-/// Without -w, some drivers print their warnings on the application's terminal.
-constexpr const char* kBuildOptions = "-cl-std=CL1.2 -w";
-
 template <class T>
 std::vector<T> properties(cl_device_id id, cl_device_info name) {
   std::size_t bytes = 0;
@@ -33,6 +30,14 @@ std::string text_property(cl_device_id id, cl_device_info name) { return propert
 
 bool has_type(cl_device_id id, cl_device_type type) {
   return (property<cl_device_type>(id, CL_DEVICE_TYPE) & type) != 0;
+}
+
+std::string build_options_for(cl_device_id id) {
+  // Without -w, some drivers print their warnings on the application's terminal. Without the other flag, a quotient
+  // may be off by 2.5 units in its last place.
+  const bool rounds =
+      (property<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+  return fmt::format("-cl-std=CL1.2 -w{}", rounds ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
 }
 
 bool is_usable(cl_device_id id) {
@@ -106,6 +111,7 @@ Device::Device(cl_device_id id)
       vector_width(static_cast<int>(property<cl_uint>(id, CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT))),
       largest_buffer(property<cl_ulong>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
       id_(id),
+      build_options_(build_options_for(id)),
       context_(HONE_CL_CREATE(clCreateContext, clReleaseContext, nullptr, 1, &id, nullptr, nullptr)) {
   std::copy_n(properties<std::size_t>(id, CL_DEVICE_MAX_WORK_ITEM_SIZES).begin(), 2, largest_sides.begin());
 }
@@ -114,7 +120,7 @@ Shared<cl_kernel> Device::kernel(const std::string& kernel_name, const std::stri
   const std::scoped_lock lock(mutex_);
   Shared<cl_program>& program = programs_[source];
   if (!program) {
-    const std::string key = fmt::format("{}\n{}\n{}", identity, kBuildOptions, source);
+    const std::string key = fmt::format("{}\n{}\n{}", identity, build_options_, source);
     if (const auto binary = read_cached("program", key)) program = restore(*binary);
     if (!program) {
       program = build(kernel_name, source);
@@ -127,7 +133,7 @@ Shared<cl_kernel> Device::kernel(const std::string& kernel_name, const std::stri
 Shared<cl_program> Device::build(const std::string& kernel_name, const std::string& source) const {
   const char* text = source.c_str();
   auto program = HONE_CL_CREATE(clCreateProgramWithSource, clReleaseProgram, context_.get(), 1, &text, nullptr);
-  const cl_int status = driver().clBuildProgram(program.get(), 1, &id_, kBuildOptions, nullptr, nullptr);
+  const cl_int status = driver().clBuildProgram(program.get(), 1, &id_, build_options_.c_str(), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     std::size_t size = 0;
     HONE_CL(clGetProgramBuildInfo, program.get(), id_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
@@ -145,7 +151,7 @@ Shared<cl_program> Device::restore(const std::string& binary) const {
   try {
     auto program =
         HONE_CL_CREATE(clCreateProgramWithBinary, clReleaseProgram, context_.get(), 1, &id_, &size, &start, nullptr);
-    HONE_CL(clBuildProgram, program.get(), 1, &id_, kBuildOptions, nullptr, nullptr);
+    HONE_CL(clBuildProgram, program.get(), 1, &id_, build_options_.c_str(), nullptr, nullptr);
     return program;
   } catch (const Error&) {
     return nullptr;
@@ -167,7 +173,9 @@ Shared<cl_mem> Device::buffer(std::size_t bytes, const void* content) const {
 
 Shared<cl_command_queue> Device::queue() const {
   const auto queue = HONE_CL_CREATE(clCreateCommandQueue, clReleaseCommandQueue, context_.get(), id_, 0);
-  return {queue.get(), [queue](cl_command_queue handle) { driver().clFinish(handle); }};
+  return {queue.get(), [queue, &calls = driver()](cl_command_queue handle) {
+            if (calls.forks == fork_count()) calls.clFinish(handle);
+          }};
 }
 
 }  // namespace hone::opencl

@@ -45,6 +45,7 @@ class Device {
   Shared<cl_program> restore(const std::string& binary) const;
 
   cl_device_id id_;
+  std::string build_options_;
   Shared<cl_context> context_;
   mutable std::mutex mutex_;
   mutable std::map<std::string, Shared<cl_program>> programs_;

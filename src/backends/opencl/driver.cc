@@ -2,25 +2,42 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 #include "base/check.h"
 
 namespace hone::opencl {
 namespace {
 
+/// Android has no loader with a version, and some vendors put the calls into their graphics driver.
+void* open_library() {
+  constexpr std::array kNames = {"libOpenCL.so.1",  "libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
+                                 "libGLES_mali.so", "libmali.so",   "libPVROCL.so"};
+  const std::string libraries = sizeof(void*) == 8 ? "lib64/" : "lib/";
+  std::string first_cause;
+  for (const std::string& folder : {std::string(), "/vendor/" + libraries, "/vendor/" + libraries + "egl/"}) {
+    for (const char* name : kNames) {
+      void* library = ::dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL);
+      if (library != nullptr &&
+          (::dlsym(library, "clGetPlatformIDs") != nullptr || ::dlsym(library, "loadOpenCLPointer") != nullptr))
+        return library;
+      if (const char* cause = ::dlerror(); cause != nullptr && first_cause.empty()) first_cause = cause;
+    }
+  }
+  fail("no OpenCL library can be loaded: {}", first_cause);
+}
+
 /// The library stays loaded: drivers keep threads of their own.
 Driver load() {
-  void* library = ::dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    const std::string cause = ::dlerror();
-    // Android's has no version.
-    library = ::dlopen("libOpenCL.so", RTLD_NOW | RTLD_LOCAL);
-    require(library != nullptr, "no OpenCL library can be loaded: {}", cause);
-  }
-  const auto find = [library]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(::dlsym(library, name));
+  void* library = open_library();
+  // A Pixel's must be switched on, and hands out its functions itself.
+  if (const auto enable = reinterpret_cast<void (*)()>(::dlsym(library, "enableOpenCL"))) enable();
+  const auto pointer_to = reinterpret_cast<void* (*)(const char*)>(::dlsym(library, "loadOpenCLPointer"));
+  const auto find = [&]<class Function>(Function& function, const char* name) {
+    function = reinterpret_cast<Function>(pointer_to != nullptr ? pointer_to(name) : ::dlsym(library, name));
     require(function != nullptr, "the OpenCL library lacks {}; version 1.2 is needed", name);
   };
-  Driver calls;
+  Driver calls{.forks = fork_count()};
 #define HONE_FIND(name) find(calls.name, #name);
   HONE_OPENCL_CALLS(HONE_FIND)
 #undef HONE_FIND
@@ -31,6 +48,8 @@ Driver load() {
 
 const Driver& driver() {
   static const Driver calls = load();
+  require(calls.forks == fork_count(),
+          "OpenCL was started before this process forked, and its threads are gone; start it only in the child");
   return calls;
 }
 

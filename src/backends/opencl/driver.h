@@ -8,6 +8,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/forks.h"
+
 namespace hone::opencl {
 
 // clang-format off
@@ -21,13 +23,14 @@ namespace hone::opencl {
 // clang-format on
 
 struct Driver {
+  int forks = 0;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
 #define HONE_MEMBER(name) decltype(&::name) name = nullptr;
   HONE_OPENCL_CALLS(HONE_MEMBER)
 #undef HONE_MEMBER
 };
 
-/// Fails if there is no library.
+/// Fails if there is no library, or in the child of a process that has loaded it.
 const Driver& driver();
 
 /// Fails on any status but success.
@@ -41,7 +44,9 @@ Shared<Handle> create(std::string_view call, cl_int (*release)(Handle), Create f
   cl_int status = CL_SUCCESS;
   const Handle handle = function(arguments..., &status);  // NOLINT(misc-misplaced-const)
   check(status, call);
-  return Shared<Handle>(handle, release);
+  return Shared<Handle>(handle, [release, forks = fork_count()](Handle owned) {
+    if (forks == fork_count()) release(owned);
+  });
 }
 
 // These name the call in the error that they raise.

@@ -43,9 +43,12 @@ Module with_plain_operands(Module module) {
   for (Graph& graph : module.graphs) {
     for (const NodeId id : execution_order(graph)) {
       if (find_variant({graph, id}) == nullptr || graph.nodes[id].outputs.empty()) continue;
+      std::vector<TensorId>& inputs = graph.nodes[id].inputs;
+      // ONE's importer counts the inputs of these, with -1 for one that is left out.
+      if (graph.nodes[id].op == Op::FULLY_CONNECTED) inputs.resize(3, kNoTensor);
+      if (graph.nodes[id].op == Op::BCQ_FULLY_CONNECTED) inputs.resize(5, kNoTensor);
       std::optional<Operand> operand = plain_operand({graph, id});
       if (!operand) continue;
-      std::vector<TensorId>& inputs = graph.nodes[id].inputs;
       inputs.resize(std::max<std::size_t>(inputs.size(), operand->index + 1));
       inputs[operand->index] = graph.add(std::move(operand->constant));
       drop_numbered_metadata(module);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "base/text.h"
@@ -6,10 +7,12 @@
 #include "formats/flat/flat.h"
 #include "formats/flat/shuffled_weights.h"
 #include "formats/flat/table_reader.h"
+#include "formats/foreign_files.h"
 #include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/validate.h"
 #include "ops/registry.h"
+#include "ops/versions.h"
 
 namespace hone {
 namespace {
@@ -46,10 +49,27 @@ Options read_options(const Table& node, const OptionTable& declared) {
       node.scalar<std::uint8_t>(declared.in_second_union ? flat::op::kSecondOptionsTag : flat::op::kOptionsTag);
   if (!table || tag == 0 || declared.fields.empty()) return options;
   require(tag == declared.tag, "has the options of another operator (table {}, not {})", tag, declared.tag);
+  if (declared.changing_slot >= 0)
+    require(!table->has(declared.changing_slot), "option {} is newer than Hone, and changes its results",
+            declared.changing_slot);
   for (const OptionField& field : declared.fields) {
     if (table->has(field.slot)) options.set(field.name, read_option(*table, field));
   }
   return options;
+}
+
+[[noreturn]] void refuse_type(int type, Format format) {
+  // Circle counts its own down from -1, and TFLite goes on after those that Hone has.
+  constexpr std::array kOfCircle = {"UINT4", "GGML_Q4_0", "GGML_Q4_1", "GGML_Q8_0", "GGML_Q8_1", "MXFP4", "MXINT8"};
+  constexpr std::array kOfTflite = {"INT2", "UINT4", "FLOAT8_E4M3FN", "FLOAT8_E5M2"};
+  const auto names = format == Format::kCircle ? std::span<const char* const>(kOfCircle) : kOfTflite;
+  const int at = format == Format::kCircle ? -1 - type : type - kDataTypeCount;
+  const std::string name =
+      at >= 0 && at < std::ssize(names) ? names[at] : fmt::format("{}, which is newer than Hone,", type);
+  fail(
+      "element type {} is not supported; start from the float model, which 'hone quantize' can give int8 or int4 "
+      "weights",
+      name);
 }
 
 Quantization read_quantization(const Table& table, const Shape& shape) {
@@ -194,7 +214,7 @@ class Reader {
   void read_tensor(const Table& table, Tensor& tensor) {
     namespace slot = flat::tensor;
     const auto type = table.scalar<std::int8_t>(slot::kType);
-    require(type >= 0 && type < kDataTypeCount, "element type {} is not supported", type);
+    if (type < 0 || type >= kDataTypeCount) refuse_type(type, format_);
     if (format_ == Format::kCircle) {
       require(table.scalar<std::int8_t>(slot::kStorage) == 0, "compressed weights are not supported");
     } else {
@@ -225,6 +245,7 @@ class Reader {
     node.intermediates = table.vector<TensorId>(slot::kIntermediates);
     node.custom_options =
         inner_or_outer_data(table, slot::kCustomOptions, slot::kLargeCustomOffset, slot::kLargeCustomSize);
+    require_known_version(node);
     const Operator* declared = find_operator(node);
     // Nothing is known of another operator, so it is never dropped or moved past its like.
     node.has_side_effects = declared == nullptr || declared->has_side_effects;
@@ -296,6 +317,7 @@ std::optional<Format> identify_flat(const Bytes& file) {
 Module read_flat(const Bytes& file) {
   const std::optional<Format> format = identify_flat(file);
   require(file.size() > 0, "the file is empty");
+  if (!format) refuse_foreign_file(file);
   if (!format) fail("not a TFLite or Circle model: it lacks the identifier TFL3 or CIR0");
   Module module = Reader(file, *format).read();
   validate(module);

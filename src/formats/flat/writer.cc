@@ -11,10 +11,12 @@
 #include "formats/flat/plain_operands.h"
 #include "formats/flat/schema.h"
 #include "formats/flat/shuffled_weights.h"
+#include "graph/file_watch.h"
 #include "graph/numbered_metadata.h"
 #include "graph/splice.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
+#include "ops/versions.h"
 
 namespace hone {
 namespace {
@@ -24,6 +26,8 @@ using Ref = flatbuffers::Offset<void>;
 
 /// What vector units and microcontrollers need of weights that they read in place.
 constexpr std::size_t kDataAlignment = 16;
+
+constexpr const char* kRuntimeVersionName = "min_runtime_version";
 
 /// The nodes of a graph that are written, and the file's number for each tensor, or kNoTensor.
 struct Numbering {
@@ -78,7 +82,7 @@ int version_to_write(const NodeView& node) {
   const Variant* variant = find_variant(node);
   if (variant == nullptr) return node.node().version;
   const auto min_version = find_operator(node.node())->min_version;
-  return std::max({node.node().version, variant->version, min_version != nullptr ? min_version(node) : 1});
+  return std::max(variant->version, min_version != nullptr ? min_version(node) : 1);
 }
 
 std::size_t weight_bytes(const Module& module) {
@@ -121,6 +125,8 @@ class Writer {
     const bool keeps_numbers = std::all_of(numberings.begin(), numberings.end(), std::mem_fn(&Numbering::is_identity));
     std::vector<Metadata> entries = module_.metadata;
     if (!keeps_numbers) std::erase_if(entries, refers_by_number);
+    std::erase_if(entries, [](const Metadata& entry) { return entry.name == kRuntimeVersionName; });
+    if (format_ == Format::kTflite) entries.push_back(runtime_version());
     std::ranges::move(profile_tables(module_.main(), numberings[0].nodes), std::back_inserter(entries));
     for (const Metadata& entry : entries) {
       const std::uint32_t buffer = add_buffer(entry.data);
@@ -160,6 +166,16 @@ class Writer {
 
  private:
   using Children = std::vector<std::pair<int, Ref>>;
+
+  /// Once the nodes are written. TFLite's converter pads it to 16 bytes too.
+  Metadata runtime_version() const {
+    Release least = first_release(Op::CUSTOM, 1);
+    for (const auto& [code, index] : code_indices_)
+      least = std::max(least, first_release(std::get<0>(code), std::get<2>(code)));
+    std::string text = fmt::format("{}.{}.{}", least.major, least.minor, least.patch);
+    text.resize(16);
+    return {kRuntimeVersionName, Bytes::copy_of(std::as_bytes(std::span(text)))};
+  }
 
   template <class AddScalars>
   Ref table(const Children& children, const AddScalars& add_scalars) {
@@ -416,6 +432,7 @@ class Writer {
 }  // namespace
 
 Bytes write_flat(const Module& module, Format format, std::size_t most_inner_bytes) {
+  const FileWatch files(module);
   Module plain = format == Format::kCircle ? flat::with_plain_operands(module) : module;
   for (Graph& graph : plain.graphs) flat::shuffle_weights(graph, format);
   std::optional<std::size_t> outer_start;
@@ -423,9 +440,11 @@ Bytes write_flat(const Module& module, Format format, std::size_t most_inner_byt
   if (weight_bytes(plain) > most_inner_bytes) outer_start = Writer(plain, format, kDataAlignment).write_tables();
   Writer writer(plain, format, outer_start);
   writer.write_tables();
+  files.check();
   if (!outer_start && module.archive.size() == 0) return writer.release();
   std::vector<std::byte> file = writer.file();
   flat::append_archive(file, module.archive);
+  files.check();
   return Bytes(std::move(file));
 }
 

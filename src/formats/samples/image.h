@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <vector>
 
 #include "base/bytes.h"
 
 namespace hone {
+
+inline constexpr double kMostImagePixels = 1 << 28;
 
 struct ImageSize {
   int height = 0;
@@ -15,10 +16,23 @@ struct ImageSize {
   int channels = 0;
 };
 
-/// By the extension: raw tensors can start with any bytes.
-bool is_image_name(const std::filesystem::path& path);
+/// How a picture is brought to another aspect ratio.
+enum class Resize { kStretch, kCrop, kLetterbox };
 
-/// The pixels by rows, stretched to `size` with a bilinear filter that widens when it shrinks.
-std::vector<std::uint8_t> decode_image(const Bytes& file, ImageSize size);
+struct Framing {
+  Resize resize = Resize::kStretch;
+  /// Of the largest crop's sides, the part that is kept.
+  double crop_fraction = 1;
+};
+
+struct Image {
+  ImageSize size;
+  /// By rows.
+  std::vector<std::uint8_t> pixels;
+};
+
+/// Resizes with a bilinear filter that widens when it shrinks. A negative height or width follows from the other by the
+/// picture's aspect ratio; if both are negative, the picture keeps its size.
+Image decode_image(const Bytes& file, ImageSize size, Framing framing);
 
 }  // namespace hone

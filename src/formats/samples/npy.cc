@@ -137,14 +137,14 @@ std::size_t NpyArray::fortran_position(std::size_t element) const {
 std::vector<std::byte> NpyArray::read(std::size_t first, std::size_t count) const {
   const std::size_t width = element_size(type_);
   const Bytes data = fortran_order_ ? fortran_data_ : reader_(data_offset_ + first * width, count * width);
-  if (!fortran_order_ && !swapped_) return {data.view().begin(), data.view().end()};
-  std::vector<std::byte> elements(count * width);
-  for (std::size_t index = 0; index < count; ++index) {
+  std::vector<std::byte> elements(data.data(), data.data() + count * width);
+  for (std::size_t index = 0; (fortran_order_ || swapped_) && index < count; ++index) {
     const std::size_t position = fortran_order_ ? fortran_position(first + index) : index;
     std::byte* element = &elements[index * width];
     std::memcpy(element, data.data() + position * width, width);
     if (swapped_) std::reverse(element, element + width);
   }
+  data.check_unchanged();
   return elements;
 }
 

@@ -24,6 +24,16 @@ void visit_stored_type(DataType type, const Visitor& visitor) {
   visit_number_type(type == DataType::kBool ? DataType::kUInt8 : type, visitor);
 }
 
+bool is_half(DataType type) { return type == DataType::kFloat16 || type == DataType::kBFloat16; }
+
+float from_half(std::uint16_t bits, DataType type) {
+  return type == DataType::kFloat16 ? float16_to_float(bits) : bfloat16_to_float(bits);
+}
+
+std::uint16_t to_half(float value, DataType type) {
+  return type == DataType::kFloat16 ? float_to_float16(value) : float_to_bfloat16(value);
+}
+
 template <class T>
 bool can_hold(double value) {
   if constexpr (std::is_integral_v<T>) {
@@ -51,15 +61,15 @@ class ChannelOf {
 
 std::vector<double> stored_values(DataType type, std::span<const std::byte> data) {
   std::vector<double> values;
-  visit_stored_type(type == DataType::kFloat16 ? DataType::kUInt16 : type, [&]<class T>(T element) {
+  visit_stored_type(is_half(type) ? DataType::kUInt16 : type, [&]<class T>(T element) {
     values.resize(data.size() / sizeof(T));
     for (std::size_t index = 0; index < values.size(); ++index) {
       std::memcpy(&element, &data[index * sizeof(T)], sizeof(T));
       values[index] = static_cast<double>(element);
     }
   });
-  if (type == DataType::kFloat16) {
-    for (double& value : values) value = float16_to_float(static_cast<std::uint16_t>(value));
+  if (is_half(type)) {
+    for (double& value : values) value = from_half(static_cast<std::uint16_t>(value), type);
   }
   return values;
 }
@@ -77,6 +87,15 @@ std::vector<double> real_values(const Tensor& tensor, std::span<const std::byte>
 }
 
 void store_values(std::span<const double> values, DataType type, std::span<std::byte> data) {
+  if (is_half(type)) {
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const std::uint16_t half = to_half(static_cast<float>(values[index]), type);
+      require(std::isinf(from_half(half, type)) == std::isinf(values[index]), "element {} is {}, which {} cannot hold",
+              index, values[index], type_name(type));
+      std::memcpy(&data[index * sizeof half], &half, sizeof half);
+    }
+    return;
+  }
   visit_stored_type(type, [&]<class T>(T element) {
     for (std::size_t index = 0; index < values.size(); ++index) {
       const double value = values[index];

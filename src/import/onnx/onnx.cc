@@ -76,6 +76,7 @@ class Importer {
     main_.name = model_.graph.name;
     result_.module.main() = std::move(main_);
     if (narrows_doubles_) result_.warnings.emplace_back("the model has DOUBLE values, which are computed as FLOAT");
+    result_.external_bytes = store_.external_bytes();
     return std::move(result_);
   }
 

@@ -94,6 +94,8 @@ class TensorStore {
   Tensor decode(std::string_view message);
   /// Takes the pages that were read out of this process's memory.
   void release_pages();
+  /// Of the external files that have been read.
+  std::size_t external_bytes() const;
 
  private:
   Bytes external_data(const std::map<std::string_view, std::string_view>& keys);

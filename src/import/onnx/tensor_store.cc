@@ -34,7 +34,8 @@ constexpr std::array<ElementType, 27> kElementTypes = {{
 }};
 
 ElementType find_type(std::int64_t code) {
-  require(code >= 0 && code < std::ssize(kElementTypes), "element type {} is not supported", code);
+  require(code >= 0 && code < std::ssize(kElementTypes),
+          "element type {} is newer than Hone; export the model in float32", code);
   return kElementTypes[code];
 }
 
@@ -65,7 +66,9 @@ std::size_t parse_count(std::string_view text, std::string_view key) {
 
 DataType element_type(std::int64_t code) {
   const ElementType found = find_type(code);
-  if (!found.type || found.packed_bits != 0) fail("type {} is not supported", found.name);
+  if (!found.type || found.packed_bits != 0)
+    fail("type {} is not supported{}", found.name,
+         found.name.starts_with("FLOAT") ? "; export the model in float32 or float16" : "");
   return *found.type;
 }
 
@@ -153,8 +156,17 @@ Tensor TensorStore::decode(std::string_view message) {
   return tensor;
 }
 
+std::size_t TensorStore::external_bytes() const {
+  std::size_t total = 0;
+  for (const auto& [location, file] : external_files_) total += file.size();
+  return total;
+}
+
 void TensorStore::release_pages() {
-  for (const Bytes& bytes : std::exchange(read_, {})) bytes.release_pages();
+  for (const Bytes& bytes : std::exchange(read_, {})) {
+    bytes.check_unchanged();
+    bytes.release_pages();
+  }
 }
 
 }  // namespace hone::onnx

@@ -240,7 +240,10 @@ Tensor Checkpoint::read(std::string_view key) {
 }
 
 void Checkpoint::release_pages() const {
-  for (const auto& shard : shards_) shard.second.release_pages();
+  for (const auto& shard : shards_) {
+    shard.second.check_unchanged();
+    shard.second.release_pages();
+  }
 }
 
 }  // namespace hone::tensorflow

@@ -8,6 +8,7 @@
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/tensor_keys.h"
+#include "ops/versions.h"
 
 namespace hone {
 namespace {
@@ -75,6 +76,16 @@ Kernel add_all(const NodeView& node) {
   };
 }
 
+int arithmetic_version(const NodeView& node) {
+  const Tensor& result = node.output();
+  if (result.type == DataType::kInt16 && !result.is_quantized()) return node.op() == Op::MUL ? 7 : 5;
+  if (node.op() == Op::SUB && broadcasts_past_rank_4(node)) return 3;
+  const bool is_scaled = result.is_quantized() && node.input(0).is_quantized() && node.input(1).is_quantized();
+  if (node.op() != Op::MUL || !is_scaled) return 1;
+  const auto scale = [](const Tensor& tensor) { return tensor.quantization.scales.front(); };
+  return scale(node.input(0)) * scale(node.input(1)) >= scale(result) ? 3 : 1;
+}
+
 template <class Operation, class Quantized>
 Operator declare_arithmetic(Op code, const OptionTable& options, int int16_version, int int64_version,
                             const std::vector<Variant>& others = {}) {
@@ -92,10 +103,7 @@ Operator declare_arithmetic(Op code, const OptionTable& options, int int16_versi
           .variants = std::move(variants),
           .quantization = {QuantizationRule::Kind::kFree},
           .is_elementwise = true,
-          .min_version = [](const NodeView& node) {
-            if (node.output().type != DataType::kInt16 || node.output().is_quantized()) return 1;
-            return node.op() == Op::MUL ? 7 : 5;
-          }};
+          .min_version = arithmetic_version};
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ Shapes coded_product_shape(const ShapeContext& context) {
 }
 
 Kernel coded_product(const NodeView& node) {
+  require_known_packing(node.input(2));
   const BinaryCodes codes(node);
   return [codes, batches = node.output().shape[1], bounds = float_bounds(node.option(opt::activation)),
           weights = std::vector<float>(codes.columns)](const Operands& io) mutable {
@@ -67,6 +68,7 @@ Shapes gathered_shape(const ShapeContext& context) {
 }
 
 Kernel coded_gather(const NodeView& node) {
+  require_known_packing(node.input(1));
   const BinaryCodes codes(node);
   return [codes, type = node.input(2).type, count = node.input(2).elements(),
           takes_rows = resolve_axis(node.option(opt::axis), 2) == 0,
@@ -82,6 +84,12 @@ Kernel coded_gather(const NodeView& node) {
 }
 
 }  // namespace
+
+void require_known_packing(const Tensor& signs) {
+  require(!signs.name.ends_with(kUnknownPackingSuffix),
+          "its codes are not packed as Hone reads them, so only ONE's runtime can run it; without fuse_bcq the model "
+          "keeps its float weights");
+}
 
 BinaryCodes::BinaryCodes(const NodeView& node)
     : BinaryCodes(clusters_of(node, node.input(scales_input(node))),

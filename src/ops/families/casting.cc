@@ -42,7 +42,7 @@ decltype(auto) visit_castable(DataType type, const Visitor& visitor) {
 /// Every value passes through a double or an int64_t, which spares a loop for each pair of types.
 double widen(std::floating_point auto x) { return x; }
 double widen(Half x) { return float16_to_float(x.bits); }
-double widen(BrainFloat x) { return std::bit_cast<float>(std::uint32_t{x.bits} << 16); }
+double widen(BrainFloat x) { return bfloat16_to_float(x.bits); }
 double widen(std::complex<float> x) { return x.real(); }
 std::int64_t widen(std::integral auto x) { return x; }
 std::int64_t widen(Truth x) { return x.byte != 0 ? 1 : 0; }
@@ -55,8 +55,7 @@ T narrow(Wide x) {
   } else if constexpr (std::is_same_v<T, Half>) {
     return {float_to_float16(static_cast<float>(x))};
   } else if constexpr (std::is_same_v<T, BrainFloat>) {
-    const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(x));
-    return {static_cast<std::uint16_t>(std::isnan(x) ? 0x7FC0U : (bits + 0x7FFFU + ((bits >> 16) & 1U)) >> 16)};
+    return {float_to_bfloat16(static_cast<float>(x))};
   } else if constexpr (std::is_same_v<T, std::complex<float>>) {
     return {static_cast<float>(x), 0};
   } else if constexpr (std::is_integral_v<T> && std::is_floating_point_v<Wide>) {
@@ -139,12 +138,14 @@ std::vector<Operator> casting_operators() {
       {.code = Op::CAST,
        .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}, false, "in_data_type:type out_data_type:type"},
        .variants = {{{kCastable}, {kCastable}, 1, cast}, {{i4}, {f32}, 6, cast_int4}},
+       .exact = kReadsAndWritesNumbers,
        .is_elementwise = true,
        .min_version = cast_version},
       {.code = Op::BITCAST,
        .options = {124},
        .shape = bitcast_shape,
-       .variants = {{{kMovable}, {kMovable}, 1, copy_input}}},
+       .variants = {{{kMovable}, {kMovable}, 1, copy_input}},
+       .exact = kReadsAndWritesNumbers},
   };
 }
 

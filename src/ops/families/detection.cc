@@ -240,17 +240,20 @@ std::vector<Operator> detection_operators() {
        .options = {95},
        .inputs = {5},
        .shape = suppression_shape,
-       .variants = {{{f32, f32, i32, f32}, {i32}, 1, suppress}}},
+       .variants = {{{f32, f32, i32, f32}, {i32}, 1, suppress}},
+       .exact = {ExactOperands::Kind::kBox, 0b1}},
       {.code = Op::NON_MAX_SUPPRESSION_V5,
        .options = {96},
        .inputs = {6},
        .shape = suppression_shape,
-       .variants = {{{f32, f32, i32, f32}, {i32, f32, i32}, 1, suppress}}},
+       .variants = {{{f32, f32, i32, f32}, {i32, f32, i32}, 1, suppress}},
+       .exact = {ExactOperands::Kind::kBox, 0b1}},
       {.code = Op::CUSTOM,
        .custom_name = "TFLite_Detection_PostProcess",
        .inputs = {3},
        .shape = detector_shape,
-       .variants = {{{f32 | u8}, {f32}, 1, [](const NodeView& node) -> Kernel { return Detector(node); }}}},
+       .variants = {{{f32 | u8}, {f32}, 1, [](const NodeView& node) -> Kernel { return Detector(node); }}},
+       .exact = {.kind = ExactOperands::Kind::kBox, .inputs = 0b101, .outputs = true}},
   };
 }
 

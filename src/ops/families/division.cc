@@ -7,6 +7,7 @@
 #include "ops/operator.h"
 #include "ops/option_keys.h"
 #include "ops/transcendental.h"
+#include "ops/versions.h"
 
 namespace hone {
 namespace {
@@ -99,12 +100,14 @@ Kernel angle(const NodeView& node) {
 
 /// One whose 8-bit form can fail is not called elementwise: a table of it would try divisors that never occur.
 Operator declare_division(Op code, OptionTable options, std::vector<Variant> variants, bool is_elementwise) {
-  return {.code = code,
-          .options = std::move(options),
-          .inputs = {2},
-          .shape = broadcast_shape,
-          .variants = std::move(variants),
-          .is_elementwise = is_elementwise};
+  return {
+      .code = code,
+      .options = std::move(options),
+      .inputs = {2},
+      .shape = broadcast_shape,
+      .variants = std::move(variants),
+      .is_elementwise = is_elementwise,
+      .min_version = [](const NodeView& node) { return node.op() == Op::DIV && broadcasts_past_rank_4(node) ? 2 : 1; }};
 }
 
 }  // namespace
@@ -118,19 +121,19 @@ std::vector<Operator> division_operators() {
                         {{i8}, {i8}, 1, quantized_divide},
                         {{i16}, {i16}, 1, quantized_divide}},
                        true),
-      declare_division(Op::FLOOR_DIV, {65},
-                       {{{f32}, {f32}, 2, float_floor_divide},
-                        {{i32}, {i32}, 1, on_integers<floor_quotient>},
-                        {{i8}, {i8}, 3, on_integers<floor_quotient>},
-                        {{i16}, {i16}, 3, on_integers<floor_quotient>}},
-                       false),
-      declare_division(Op::FLOOR_MOD, {72},
-                       {{{f32}, {f32}, 1, float_floor_remainder},
-                        {{i32}, {i32}, 1, on_integers<floor_remainder>},
-                        {{i64}, {i64}, 1, on_integers<floor_remainder>},
-                        {{i8}, {i8}, 2, on_integers<floor_remainder>},
-                        {{i16}, {i16}, 2, on_integers<floor_remainder>}},
-                       false),
+      with_exact(kReadsAndWritesNumbers, declare_division(Op::FLOOR_DIV, {65},
+                                                          {{{f32}, {f32}, 2, float_floor_divide},
+                                                           {{i32}, {i32}, 1, on_integers<floor_quotient>},
+                                                           {{i8}, {i8}, 3, on_integers<floor_quotient>},
+                                                           {{i16}, {i16}, 3, on_integers<floor_quotient>}},
+                                                          false)),
+      with_exact(kReadsAndWritesNumbers, declare_division(Op::FLOOR_MOD, {72},
+                                                          {{{f32}, {f32}, 1, float_floor_remainder},
+                                                           {{i32}, {i32}, 1, on_integers<floor_remainder>},
+                                                           {{i64}, {i64}, 1, on_integers<floor_remainder>},
+                                                           {{i8}, {i8}, 2, on_integers<floor_remainder>},
+                                                           {{i16}, {i16}, 2, on_integers<floor_remainder>}},
+                                                          false)),
       declare_division(Op::POW, {56}, {{{f32}, {f32}, 1, float_power}, {{i32}, {i32}, 1, on_integers<integer_power>}},
                        true),
       declare_division(

@@ -124,11 +124,13 @@ Kernel hybrid(const NodeView& node) {
 
 int fully_connected_version(const NodeView& node) {
   const DataType type = node.input(0).type;
+  if (type == DataType::kInt16 && node.input(1).type == DataType::kInt4) return 13;
   if (type == DataType::kFloat32 && node.input(1).type != type) {
     if (node.input(1).quantization.scales.size() > 1) return 12;
     if (node.option(opt::asymmetric_inputs)) return 9;
   }
   if (type == DataType::kInt16 && node.option(opt::quantized_bias_type) != DataType::kFloat32) return 11;
+  if (node.input(1).sparsity) return 8;
   if (node.input_count() == 2) return 6;
   if (node.option(opt::keep_num_dims)) return 5;
   return is_shuffled(node) ? 2 : 1;
@@ -145,7 +147,8 @@ std::vector<Operator> fully_connected_operators() {
                         {3, opt::asymmetric_inputs},
                         {4, opt::quantized_bias_type}},
                        false,
-                       "... quantized_bias_type:type"},
+                       "... quantized_bias_type:type@11",
+                       /*quant_spec*/ 5},
            .inputs = {2, 3},
            .shape = fully_connected_shape,
            .variants =

@@ -94,7 +94,8 @@ Operator declare_join(Op code, OptionTable options, ShapeRule rule) {
           .options = std::move(options),
           .inputs = {1, Arity::kAny},
           .shape = rule,
-          .variants = for_movable_types({{i8, 2}, {i16, 3}, {u32, 4}}, {same}, join_inputs),
+          .variants = for_movable_types({{i8, 2}, {i16, 3}, {u32, 4}, {f16, code == Op::CONCATENATION ? 6 : 1}}, {same},
+                                        join_inputs),
           .quantization = {QuantizationRule::Kind::kPreserved}};
 }
 

@@ -169,8 +169,12 @@ std::vector<Operator> lstm_operators() {
                     {5, opt::asymmetric_inputs}}},
        .inputs = {1, 48},
        .shape = two_way_shape,
-       .variants = {{{f32}, {f32}, 1, two_way}, {two_way_hybrid, {f32}, 3, two_way}},
+       .variants = {{{f32}, {f32}, 1, two_way}, {two_way_hybrid, {f32}, 2, two_way}},
        .has_side_effects = true,
+       .min_version =
+           [](const NodeView& node) {
+             return node.input(1).type != DataType::kFloat32 && node.option(opt::asymmetric_inputs) ? 3 : 1;
+           },
        .multiply_adds = recurrent_multiply_adds},
   };
 }

@@ -95,6 +95,19 @@ Operator declare_float(Op code, int tag, PrepareKernel kernel, int float16_versi
   return declare_math(code, tag, {{{f32}, {f32}, 1, kernel}, {{f16}, {f16}, float16_version, via_float32}});
 }
 
+Operator declare_absolute() {
+  Operator declared = declare_math(Op::ABS, 78,
+                                   {{{f32}, {f32}, 1, float_function<absolute>},
+                                    {{i8}, {i8}, 2, integer_absolute},
+                                    {{i16}, {i16}, 3, integer_absolute},
+                                    {{i32}, {i32}, 5, integer_absolute}},
+                                   Kind::kFree);
+  declared.min_version = [](const NodeView& node) {
+    return node.input(0).type == DataType::kInt16 && !node.input(0).is_quantized() ? 4 : 1;
+  };
+  return declared;
+}
+
 }  // namespace
 
 std::vector<Operator> math_operators() {
@@ -106,12 +119,7 @@ std::vector<Operator> math_operators() {
                     {{i16}, {i16}, 1, integer_negate},
                     {{i32}, {i32}, 1, integer_negate},
                     {{i64}, {i64}, 1, integer_negate}}),
-      declare_math(Op::ABS, 78,
-                   {{{f32}, {f32}, 1, float_function<absolute>},
-                    {{i8}, {i8}, 2, integer_absolute},
-                    {{i16}, {i16}, 4, integer_absolute},
-                    {{i32}, {i32}, 5, integer_absolute}},
-                   Kind::kFree),
+      declare_absolute(),
       declare_math(
           Op::SQRT, 0,
           {{{f32}, {f32}, 1, float_function<root>}, {{i8}, {i8}, 2, quantized_root}, {{i16}, {i16}, 2, quantized_root}},
@@ -132,11 +140,11 @@ std::vector<Operator> math_operators() {
                     {{i16}, {i16}, 2, quantized_logarithm}},
                    Kind::kFree),
       declare_math(Op::SQUARE, 66, {{{f32}, {f32}, 1, float_function<square>}}),
-      declare_math(Op::CEIL, 0, {{{f32}, {f32}, 1, float_function<round_upward>}}),
-      declare_float(Op::FLOOR, 0, float_function<round_down>),
-      declare_float(Op::ROUND, 0, float_function<round_to_even>),
-      declare_float(Op::SIN, 0, float_function<sine>, 2),
-      declare_float(Op::COS, 84, float_function<cosine>, 2),
+      with_exact(kReadsAndWritesNumbers, declare_math(Op::CEIL, 0, {{{f32}, {f32}, 1, float_function<round_upward>}})),
+      with_exact(kReadsAndWritesNumbers, declare_float(Op::FLOOR, 0, float_function<round_down>)),
+      with_exact(kReadsAndWritesNumbers, declare_float(Op::ROUND, 0, float_function<round_to_even>)),
+      with_exact({ExactOperands::Kind::kAngle}, declare_float(Op::SIN, 0, float_function<sine>, 2)),
+      with_exact({ExactOperands::Kind::kAngle}, declare_float(Op::COS, 84, float_function<cosine>, 2)),
       declare_math(
           Op::SIGN, 123,
           {{{f32}, {f32}, 1, sign<float>}, {{f64}, {f64}, 1, sign<double>}, {{i32}, {i32}, 2, sign<std::int32_t>}}),

@@ -67,14 +67,13 @@ Kernel mirror_pad(const NodeView& node) {
 }
 
 Operator declare_pad(Op code, int tag) {
-  return {
-      .code = code,
-      .options = {tag},
-      .inputs = {2, 3},
-      .shape = padded,
-      .variants = for_movable_types({{i8, 2}, {i16, 3}, {boolean, 5}, {f16 | bf16, 6}}, {same, any_index, same}, pad),
-      .quantization = {QuantizationRule::Kind::kPreserved},
-      .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 4 : 1; }};
+  return {.code = code,
+          .options = {tag},
+          .inputs = {2, 3},
+          .shape = padded,
+          .variants = for_movable_types({{i8, 2}, {i16, 3}, {boolean, 5}}, {same, any_index, same}, pad),
+          .quantization = {QuantizationRule::Kind::kPreserved},
+          .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 4 : 1; }};
 }
 
 }  // namespace

@@ -145,7 +145,7 @@ std::vector<Operator> placing_operators() {
        .options = {117},
        .inputs = {3},
        .shape = updated,
-       .variants = for_movable_types({{f16, 3}, {i16, 4}}, {same, same, any_index}, update_slice),
+       .variants = for_movable_types({{f16, 3}, {i16, 4}, {bf16, 6}}, {same, same, any_index}, update_slice),
        .quantization = {QuantizationRule::Kind::kPreserved},
        .min_version = [](const NodeView& node) { return node.input(2).type == DataType::kInt64 ? 2 : 1; }},
       {.code = Op::MATRIX_DIAG,

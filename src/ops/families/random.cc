@@ -1,5 +1,5 @@
-// RANDOM_UNIFORM, RANDOM_STANDARD_NORMAL and MULTINOMIAL. With a seed they draw LiteRT's numbers; a stream starts
-// when its node is prepared, and goes on from run to run.
+// RANDOM_UNIFORM, RANDOM_STANDARD_NORMAL and MULTINOMIAL. With a seed they draw LiteRT's numbers; a stream goes
+// on from run to run.
 
 #include <array>
 #include <cmath>
@@ -10,6 +10,7 @@
 #include "ops/fixed_point.h"
 #include "ops/indices.h"
 #include "ops/operator.h"
+#include "ops/stream_position.h"
 #include "ops/tensor_keys.h"
 
 namespace hone {
@@ -48,15 +49,20 @@ class Philox {
   std::uint64_t stream_;
 };
 
+std::shared_ptr<std::uint64_t> position_of(const NodeView& node) {
+  const auto* kept = node.node().annotations.find<StreamPosition>();
+  return kept != nullptr ? kept->next : StreamPosition().next;
+}
+
 float unit_float(std::uint32_t word) { return static_cast<float>(word & 0x7FFFFFU) * 0x1p-23F; }
 
 Shapes stated_shape(const ShapeContext& context) { return shape_from(context, 0); }
 
 Kernel draw_floats(const NodeView& node) {
-  return [philox = Philox(node), next = std::uint64_t{0}, count = node.output().elements(),
-          is_normal = node.op() == Op::RANDOM_STANDARD_NORMAL](const Operands& io) mutable {
+  return [philox = Philox(node), next = position_of(node), count = node.output().elements(),
+          is_normal = node.op() == Op::RANDOM_STANDARD_NORMAL](const Operands& io) {
     for (std::int64_t start = 0; start < count; start += 4) {
-      const auto words = philox.block(next++);
+      const auto words = philox.block((*next)++);
       std::array<float, 4> values{};
       std::transform(words.begin(), words.end(), values.begin(), unit_float);
       for (int pair = 0; is_normal && pair < 4; pair += 2) {
@@ -81,7 +87,7 @@ Shapes multinomial_shape(const ShapeContext& context) {
 
 template <class T>
 Kernel multinomial(const NodeView& node) {
-  return [philox = Philox(node), next = std::uint64_t{0}, batches = node.output().shape[0],
+  return [philox = Philox(node), next = position_of(node), batches = node.output().shape[0],
           samples = std::int64_t{node.output().shape[1]},
           totals = std::vector<double>(node.input(0).shape[1])](const Operands& io) mutable {
     for (int batch = 0; batch < batches; ++batch) {
@@ -94,14 +100,14 @@ Kernel multinomial(const NodeView& node) {
       }
       require(total > 0, "no logit of batch {} is finite", batch);
       for (std::int64_t at = batch * samples; at < (batch + 1) * samples; ++at) {
-        const auto words = philox.block(next + at / 2);
+        const auto words = philox.block(*next + at / 2);
         const std::uint64_t bits = (std::uint64_t{words[at % 2 * 2] & 0xFFFFFU} << 32) | words[at % 2 * 2 + 1];
         const double point = static_cast<double>(bits) * 0x1p-52 * total;
         io.out<T>()[at] = static_cast<T>(std::upper_bound(totals.begin(), totals.end() - 1, point) - totals.begin());
       }
     }
     // TensorFlow sets this many blocks aside for each run.
-    next += batches * round_up(samples, 4) * 512;
+    *next += batches * round_up(samples, 4) * 512;
   };
 }
 

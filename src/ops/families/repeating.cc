@@ -78,7 +78,7 @@ std::vector<Operator> repeating_operators() {
        .options = {104},
        .inputs = {2},
        .shape = broadcast_to_shape,
-       .variants = for_movable_types({{i8 | i16, 3}}, {same, any_index}, broadcast_to, 2),
+       .variants = for_movable_types({{i8 | i16, 3}, {f16, 5}}, {same, any_index}, broadcast_to, 2),
        .quantization = kPreserved},
       {.code = Op::BROADCAST_ARGS,
        .inputs = {2},

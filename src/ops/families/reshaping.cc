@@ -128,10 +128,11 @@ std::vector<Operator> reshaping_operators() {
        .options = {26},
        .inputs = {2},
        .shape = transposed_sizes,
-       .variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 5}}, {same, i32}, transpose),
+       .variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 5}, {bf16, 8}, {f16, 9}}, {same, i32}, transpose),
        .quantization = {Kind::kPreserved},
        .min_version =
            [](const NodeView& node) {
+             if (node.output().shape.size() > 6) return 8;
              if (node.output().shape.size() > 5) return 6;
              return node.output().shape.size() > 4 ? 4 : 1;
            }},

@@ -157,14 +157,14 @@ std::vector<Operator> slicing_operators() {
                         {5, kEndIsOffset}}},
            .inputs = {4},
            .shape = strided_slice_shape,
-           .variants = for_movable_types({{i8, 2}, {boolean | i16, 3}, {u32, 7}}, {same, i32}, copy_slice),
+           .variants = for_movable_types({{i8, 2}, {boolean, 3}, {u32, 7}}, {same, i32}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
            .min_version = strided_slice_version},
           {.code = Op::SLICE,
            .options = {48},
            .inputs = {3},
            .shape = slice_shape,
-           .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}}, {same, any_index}, copy_slice),
+           .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}, {f16, 8}}, {same, any_index}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
            .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 5 : 1; }}};
 }

@@ -102,7 +102,7 @@ std::vector<Operator> splitting_operators() {
       {.code = Op::UNPACK,
        .options = {64, {{0, opt::unpacked_count}, {1, opt::axis}}},
        .shape = unpacked,
-       .variants = for_movable_types({{i8 | u8, 2}, {boolean, 3}, {i16, 4}}, {same}, unpack),
+       .variants = for_movable_types({{i8 | u8, 2}, {boolean, 3}, {i16, 4}, {f16 | bf16, 5}}, {same}, unpack),
        .quantization = kPreserved},
   };
 }

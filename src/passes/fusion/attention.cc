@@ -7,6 +7,7 @@
 
 #include "ops/fused.h"
 #include "ops/matrix_product.h"
+#include "ops/nan_guard.h"
 #include "ops/option_keys.h"
 #include "ops/registry.h"
 #include "passes/fusion/fusions.h"
@@ -133,7 +134,9 @@ class AttentionFinder {
 
   /// The product of the softmax's output and the values. Its batch gives the order of the heads.
   std::optional<NodeView> find_mixing() {
-    TensorId weights = softmax_.output_id();
+    const TensorId shares = guarded_softmax(sweep_.graph, sweep_.uses, softmax_.output_id());
+    layer_.zeroes_nans = shares != softmax_.output_id();
+    TensorId weights = shares;
     for (int steps = 0; steps < kLongestChain; ++steps) {
       if (const std::optional<NodeView> node = rearranger(weights)) weights = node->output_id();
     }
@@ -146,10 +149,9 @@ class AttentionFinder {
     layer_.value_depth = product->output().shape.end()[-1 - side];
     layer_.keys = softmax_.output().shape.back();
     const int summed = product->input(0).shape.end()[product->option(opt::adjoint_left) ? -2 : -1];
-    const Factor seen = factor(*product, side, false, softmax_.output_id());
+    const Factor seen = factor(*product, side, false, shares);
     // Each row must be one line of the softmax.
-    if (seen.source != softmax_.output_id() || summed != layer_.keys ||
-        (summed > 1 && seen.matrices.column_stride != 1))
+    if (seen.source != shares || summed != layer_.keys || (summed > 1 && seen.matrices.column_stride != 1))
       return std::nullopt;
     weights_ = seen.matrices;
     const Factor values = factor(*product, 1 - side, false);

@@ -147,7 +147,8 @@ bool fuse_rope(Rewriter& rewriter, const NodeView& node, const Scope& /*scope*/)
       return fits_into(table, x) && !table.shape.empty() && table.shape.back() == x.shape.back();
     };
     if (is_turned(rewriter, across->input_id(turned), straight->input_id(data)) &&
-        is_table(straight->input(1 - data)) && is_table(across->input(1 - turned)))
+        is_table(straight->input(1 - data)) && is_table(across->input(1 - turned)) &&
+        fits_rope_of_one(x, across->input(1 - turned), straight->input(1 - data)))
       return rewriter.become(node, Op::ROPE,
                              {straight->input_id(data), across->input_id(1 - turned), straight->input_id(1 - data)});
   }

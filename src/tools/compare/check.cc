@@ -9,6 +9,7 @@
 #include "graph/topology.h"
 #include "tools/compare/comparison.h"
 #include "tools/console.h"
+#include "tools/sample_sets.h"
 
 namespace hone::tools {
 namespace {
@@ -79,12 +80,13 @@ bool agrees_between_jumps(const Comparison& comparison, const Cuts& cuts) {
 
 /// A jump inside a called graph cannot be cut out. But it flips on few samples, and a wrong rewrite shows on all.
 bool agrees_on_one_sample(Comparison comparison) {
-  const std::span<const Sample> samples = comparison.samples;
-  return std::ranges::any_of(samples, [&](const Sample& sample) {
-    comparison.samples = {&sample, 1};
+  const Samples samples = comparison.samples;
+  for (std::int64_t number = 0; number < samples.count; ++number) {
+    comparison.samples = samples_in({samples.at(number)});
     const std::vector<Difference> outputs = compare_outputs(comparison);
-    return first_departure(outputs, tolerances(comparison, outputs)) == nullptr;
-  });
+    if (first_departure(outputs, tolerances(comparison, outputs)) == nullptr) return true;
+  }
+  return false;
 }
 
 std::string describe(const Graph& graph, const Difference& difference) {
@@ -138,25 +140,22 @@ std::vector<std::pair<Entry, Entry>> entries(const Module& before, const Module&
 /// Fails unless the original gives answers to compare with. Returns whether they are finite.
 bool try_original(const Comparison& comparison) {
   Trial trial(comparison.a, comparison.a.graph().outputs, comparison.options);
-  const std::vector<Tensor> outputs = trial.run(comparison.samples[0]);
+  const std::vector<Tensor> outputs = trial.run(comparison.samples.at(0));
   for (const Tensor& output : outputs) values_of(output);
   return all_finite(outputs);
 }
 
 }  // namespace
 
-Checked check_answers(const Module& before, const Module& after, std::span<const Sample> data,
-                      const EngineOptions& engine) {
+Checked check_answers(const Module& before, const Module& after, const Samples& data, const EngineOptions& engine) {
   Checked result;
   for (const auto& [a, b] : entries(before, after)) {
-    const bool is_drawn = data.empty() || a.index != 0;
-    std::vector<Sample> drawn;
+    const bool is_drawn = data.count == 0 || a.index != 0;
     Comparison comparison{a, b, data, {engine}};
     bool is_finite = true;
     try {
       if (is_drawn) {
-        drawn = draw_samples(a, engine);
-        comparison.samples = drawn;
+        comparison.samples = draw_samples(a, engine);
         comparison.options.loop_limit = 2 * kDrawnLoopLimit;
       }
       is_finite = try_original(comparison);
@@ -168,7 +167,7 @@ Checked check_answers(const Module& before, const Module& after, std::span<const
       const std::string movement = in_graph(a.index, [&] { return check_graph(comparison); });
       if (a.index != 0) continue;
       result.summary = fmt::format("{}{} on {}", movement, movement == "unchanged" ? "" : ",",
-                                   count_of(comparison.samples.size(), is_drawn ? "drawn input" : "sample"));
+                                   count_of(comparison.samples.count, is_drawn ? "drawn input" : "sample"));
     } catch (const Error&) {
       // Rewrites need not treat NaN and infinity alike, and drawn inputs that give them are outside the model's use.
       if (is_finite || !is_drawn) throw;

@@ -1,12 +1,11 @@
 // The proof that a rewrite kept a model's answers.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "graph/module.h"
 #include "hone/engine.h"
-#include "tools/sample_files.h"
+#include "quantize/samples.h"
 
 namespace hone::tools {
 
@@ -19,7 +18,6 @@ struct Checked {
 
 /// Runs the main graph of both on `data`, or on drawn inputs if there is none, and those of other signatures on drawn
 /// inputs. Fails if the answers moved by more than rounding explains, and names the first tensor that departs.
-Checked check_answers(const Module& before, const Module& after, std::span<const Sample> data,
-                      const EngineOptions& engine);
+Checked check_answers(const Module& before, const Module& after, const Samples& data, const EngineOptions& engine);
 
 }  // namespace hone::tools

@@ -28,19 +28,35 @@ struct CompareRequest {
   EngineOptions engine;
 };
 
+/// What a tensor is held to.
+struct Criterion {
+  enum class Kind {
+    /// At most this error, relative to the largest value.
+    kError,
+    /// At least so many decibels.
+    kSqnr,
+    /// At least this fraction of equal values.
+    kEqualShare,
+    kNone,
+  };
+
+  Kind kind = Kind::kError;
+  double limit = 0;
+};
+
 struct JudgedTensor {
   std::string name_a;
   std::string name_b;
   Difference difference;
-  double tolerance = 0;
+  Criterion criterion;
 
-  bool agrees() const { return difference.error() <= tolerance; }
+  bool agrees() const;
 };
 
 struct CompareReport {
   Module a;
   Module b;
-  std::size_t samples = 0;
+  std::int64_t samples = 0;
   bool is_drawn = true;
   std::vector<JudgedTensor> outputs;
   /// Present if they were asked for.
@@ -63,7 +79,7 @@ std::string describe_fit(std::span<const JudgedTensor> layers);
 
 std::string format_comparison(const CompareReport& report);
 
-/// Fails, and says which, if an output is past its tolerance.
+/// Fails, and says which, if an output fails its criterion.
 void require_agreement(const CompareRequest& request, const CompareReport& report);
 
 }  // namespace hone::tools

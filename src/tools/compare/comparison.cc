@@ -9,6 +9,8 @@
 #include "formats/samples/values.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
+#include "tools/class_scores.h"
+#include "tools/sample_sets.h"
 
 namespace hone::tools {
 namespace {
@@ -73,6 +75,9 @@ class Tally {
 
   void add(const Tensor& a, const Tensor& b, bool is_output) {
     if (!result_.shapes_fit) return;
+    // The number of classes is the same for each sample, unlike the length of a recording.
+    are_scores_ &=
+        is_output && looks_like_scores(a) && (rows_ == 0 || class_count(a.shape) == class_count(result_.shape_a));
     result_.shape_a = a.shape;
     result_.shape_b = b.shape;
     std::vector<Relayout> moves = find_relayouts(b.shape, a.shape);
@@ -86,17 +91,29 @@ class Tally {
     for (std::size_t index = 0; !factors.empty() && index < actual.size(); ++index)
       actual[index] *= factors[index % factors.size()];
     for (const Relayout move : moves) by_move_[move].add(expected, relayout(actual, b.shape, move));
+    if (are_scores_) count_choices(expected, actual, class_count(a.shape));
   }
 
   Difference finish() {
     const auto best = std::ranges::max_element(by_move_, {}, [](const auto& entry) { return entry.second.sqnr(); });
     if (best != by_move_.end()) std::tie(result_.move, result_.deviation) = *best;
+    if (are_scores_ && result_.shapes_fit && rows_ > 0) result_.top1_agreement = same_choices_ / rows_;
     return result_;
   }
 
  private:
+  void count_choices(std::span<const double> expected, std::span<const double> actual, std::size_t classes) {
+    for (std::size_t start = 0; start < expected.size(); start += classes) {
+      ++rows_;
+      if (top_of(expected.subspan(start, classes), 1) == top_of(actual.subspan(start, classes), 1)) ++same_choices_;
+    }
+  }
+
   Difference result_;
   std::map<Relayout, Deviation> by_move_;
+  bool are_scores_ = true;
+  double rows_ = 0;
+  double same_choices_ = 0;
 };
 
 /// Moves each float by a few of its last bits, so that all that follows rounds differently.
@@ -112,8 +129,10 @@ Tensor nudged(Tensor tensor) {
 
 /// How many times larger than its stated shapes the samples make a model.
 double growth(const Comparison& comparison) {
+  const Samples samples = thinned(comparison.samples, kSamplesForTensors);
   double most = 1;
-  for (const Sample& sample : comparison.samples) {
+  for (std::int64_t number = 0; number < samples.count; ++number) {
+    const Sample sample = samples.at(number);
     for (std::size_t position = 0; position < sample.size(); ++position) {
       const Tensor& stated = comparison.a.graph().tensors[comparison.a.graph().inputs[position]];
       most = std::max(most, static_cast<double>(sample[position].elements()) /
@@ -156,7 +175,8 @@ void run_pairs(const Comparison& comparison, std::span<const TensorPair> pairs, 
   for (const TensorPair& cut : cuts) b.cut(cut.b);
 
   const std::vector<std::size_t> sources = match_inputs(comparison.a, comparison.b);
-  for (const Sample& sample : comparison.samples) {
+  for (std::int64_t number = 0; number < comparison.samples.count; ++number) {
+    const Sample sample = comparison.samples.at(number);
     const std::vector<Tensor> expected = a.run(sample);
     Sample inputs;
     for (const std::size_t source : sources) {
@@ -228,6 +248,7 @@ bool must_be_exact(const Tensor& a, const Tensor& b) {
 
 void Deviation::add(std::span<const double> expected, std::span<const double> actual) {
   require(expected.size() == actual.size(), "a tensor went from {} numbers to {}", expected.size(), actual.size());
+  count_ += static_cast<double>(expected.size());
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const double value = expected[index];
     if (std::isfinite(value)) {
@@ -242,6 +263,7 @@ void Deviation::add(std::span<const double> expected, std::span<const double> ac
     const double difference = std::isnan(value - actual[index]) ? kInfinity : std::abs(value - actual[index]);
     largest_difference_ = std::max(largest_difference_, difference);
     noise_ += difference * difference;
+    ++changed_;
   }
 }
 
@@ -253,6 +275,8 @@ double Deviation::cosine() const {
   if (noise_ == 0) return 1;
   return product_ == 0 ? 0 : product_ / std::sqrt(signal_) / std::sqrt(actual_signal_);
 }
+
+double Deviation::share_changed() const { return changed_ == 0 ? 0 : changed_ / count_; }
 
 double Difference::error() const { return shapes_fit ? deviation.relative_error() : kInfinity; }
 
@@ -287,8 +311,8 @@ std::vector<double> tolerances(const Comparison& comparison, std::span<const Dif
   for (const TensorPair& cut : cuts) own_cuts.push_back({cut.a, cut.a});
   Comparison own = comparison;
   own.b = own.a;
-  constexpr std::size_t kMostSamples = 3;
-  own.samples = own.samples.first(std::min(own.samples.size(), kMostSamples));
+  constexpr std::int64_t kMostSamples = 3;
+  own.samples = thinned(own.samples, kMostSamples);
   const std::vector<Difference> noise = compare_in_groups(own, own_pairs, own_cuts, Rounding::kOther);
   for (std::size_t index = 0; index < noise.size(); ++index) {
     double& limit = limits[doubtful[index]];

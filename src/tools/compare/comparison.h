@@ -1,6 +1,7 @@
 // How far the tensors of one model lie from those of another, on the same inputs.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ class Deviation {
   double sqnr() const;
   /// Of the angle between the finite values.
   double cosine() const;
+  /// The fraction of the values that differ at all.
+  double share_changed() const;
 
  private:
   double largest_value_ = 0;
@@ -29,6 +32,8 @@ class Deviation {
   double noise_ = 0;
   double product_ = 0;
   double actual_signal_ = 0;
+  double count_ = 0;
+  double changed_ = 0;
 };
 
 struct Difference {
@@ -43,16 +48,21 @@ struct Difference {
   Deviation deviation;
   /// What the channels of `b` were multiplied by first; empty if they were taken as they are.
   std::vector<double> channel_factors;
+  /// For an output of class scores: how often both put the same class first.
+  std::optional<double> top1_agreement;
 
   /// Infinite where the shapes do not fit.
   double error() const;
 };
 
+/// Enough to find a tensor that departs. More would add time and little else.
+inline constexpr std::int64_t kSamplesForTensors = 32;
+
 /// Two models, and what to run them on. `a` gives the expected values, and the samples are for it.
 struct Comparison {
   Entry a;
   Entry b;
-  std::span<const Sample> samples;
+  Samples samples;
   TrialOptions options;
   /// Equalisation rescales the channels of inner tensors, which is no error. With this, each channel of `b` gets the
   /// positive factor that fits it best, in the tensors where that removes most of the noise.

@@ -1,6 +1,7 @@
 #include "tools/compare/trial.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <future>
 #include <random>
@@ -9,7 +10,9 @@
 #include "backends/backends.h"
 #include "base/text.h"
 #include "formats/samples/values.h"
-#include "ops/tensor_keys.h"
+#include "quantize/runners.h"
+#include "tools/pixel_inputs.h"
+#include "tools/sample_sets.h"
 
 namespace hone::tools {
 namespace {
@@ -17,17 +20,6 @@ namespace {
 bool has_loop(const Module& module) {
   return std::ranges::any_of(
       module.graphs, [](const Graph& graph) { return std::ranges::count(graph.nodes, Op::WHILE, &Node::op) > 0; });
-}
-
-/// One seed serves all, because a rewrite keeps nothing by which two random nodes could be told apart.
-void seed_random_nodes(Module& module) {
-  for (Graph& graph : module.graphs) {
-    for (Node& node : graph.nodes) {
-      const bool is_random =
-          node.op == Op::RANDOM_UNIFORM || node.op == Op::RANDOM_STANDARD_NORMAL || node.op == Op::MULTINOMIAL;
-      if (is_random && node.options.get(opt::seed) == 0) node.options.set(opt::seed, 1);
-    }
-  }
 }
 
 Bytes stored_as(const Tensor& form, std::span<const double> values) {
@@ -55,13 +47,16 @@ Tensor adapt(const Tensor& given, Tensor input) {
 /// The inputs of `entry`, narrowed to what `other` takes too.
 std::vector<Tensor> input_forms(const Entry& entry, const Entry* other) {
   std::vector<Tensor> forms;
-  for (const TensorId id : entry.graph().inputs) forms.push_back(entry.graph().tensors[id]);
+  while (forms.size() < entry.graph().inputs.size())
+    forms.push_back(input_form(*entry.module, entry.index, forms.size()));
   if (other == nullptr) return forms;
   const std::vector<std::size_t> sources = match_inputs(entry, *other);
   for (std::size_t position = 0; position < sources.size(); ++position) {
     Tensor& form = forms[sources[position]];
-    const Tensor& twin = other->graph().tensors[other->graph().inputs[position]];
-    if (is_float(form.type) && !is_float(twin.type) && twin.quantization.scales.size() <= 1) {
+    const Tensor twin = input_form(*other->module, other->index, position);
+    if (folded_into(twin) != nullptr) form.annotations.set(*folded_into(twin));
+    const bool has_same_scale = folded_into(form) == nullptr || folded_into(twin) != nullptr;
+    if (has_same_scale && is_float(form.type) && !is_float(twin.type) && twin.quantization.scales.size() <= 1) {
       form.type = twin.type;
       form.quantization = twin.quantization;
     }
@@ -100,6 +95,27 @@ double total_elements(const Shapes& shapes) {
   return total;
 }
 
+/// A decoder's mask is as long as its cache and its new tokens together. Any input with few of its shape may be that.
+std::vector<Shapes> with_joined_lengths(std::span<const Tensor> forms, std::int32_t length) {
+  constexpr std::ptrdiff_t kMostAlike = 4;
+  constexpr std::size_t kMostTries = 32;
+  std::set<std::int32_t> token_counts = {length};
+  for (const Tensor& form : forms) {
+    const bool may_be_tokens = form.shape.size() == 2 || (form.shape.size() == 3 && is_float(form.type));
+    if (may_be_tokens && open_shape(form)[1] > 0) token_counts.insert(form.shape[1]);
+  }
+  std::vector<Shapes> tries;
+  for (std::size_t position = 0; position < forms.size() && tries.size() < kMostTries; ++position) {
+    const Shape sizes = open_shape(forms[position]);
+    const auto is_alike = [&](const Tensor& other) { return open_shape(other) == sizes; };
+    if (sizes.size() < 2 || sizes.back() != kUnknownSize || std::ranges::count_if(forms, is_alike) > kMostAlike)
+      continue;
+    for (const std::int32_t tokens : token_counts)
+      tries.emplace_back(sized(forms, 1, length, false))[position].back() = to_size(std::int64_t{length} + tokens);
+  }
+  return tries;
+}
+
 std::vector<Shapes> shapes_to_try(std::span<const Tensor> forms) {
   // A batch of two shows more than one of one, but is only worth its time for a small input.
   constexpr double kMostElements = 1 << 22;
@@ -108,12 +124,18 @@ std::vector<Shapes> shapes_to_try(std::span<const Tensor> forms) {
   const auto add = [&](Shapes shapes) {
     if (std::ranges::find(tries, shapes) == tries.end()) tries.push_back(std::move(shapes));
   };
-  for (const std::int32_t length : {32, 64, 256, 224, 512, 16000, 2}) {
+  constexpr std::int32_t kCacheLength = 4;
+  constexpr std::array kLengths = {32, 64, 256, 224, 512, 16000, 2};
+  for (const std::int32_t length : kLengths) {
     for (const std::int32_t batch : {2, 1, length}) {
       for (const bool only_first : {false, true}) {
         Shapes shapes = sized(forms, batch, length, only_first);
         if (total_elements(shapes) <= (batch == 1 ? kMostElements : kMostBatchedElements)) add(std::move(shapes));
       }
+    }
+    if (length != kLengths[0]) continue;
+    for (Shapes& shapes : with_joined_lengths(forms, kCacheLength)) {
+      if (total_elements(shapes) <= kMostElements) add(std::move(shapes));
     }
   }
   Shapes stated;
@@ -141,6 +163,7 @@ Tensor draw(Tensor form, std::pair<double, double> range, Integers integers, std
     // A mask of zeros alone would hide the rest.
     if (integers == Integers::kMixed && values.size() > 1) values[0] = 1;
   } else if (is_float(form.type) || is_complex) {
+    if (folded_into(form) != nullptr) range = {0, 255};
     for (double& value : values) value = range.first + value * (range.second - range.first);
   } else {
     const IntegerRange limits = integer_range(element_size(form.type) > 2 ? DataType::kInt16 : form.type);
@@ -191,10 +214,13 @@ Trial::Trial(const Entry& entry, std::vector<TensorId> read, TrialOptions option
       options_(std::move(options)),
       session_(open_session(*module_, options_.engine)) {
   seed_random_nodes(*module_);
+  for (std::size_t position = 0; position < graph().inputs.size(); ++position)
+    graph().tensors[graph().inputs[position]] = input_form(*module_, index_, position);
 }
 
 void Trial::cut(TensorId id) {
   Tensor input = graph().tensors[id];
+  input.annotations.erase<Normalization>();
   if (std::exchange(input.size_depends_on_data, false)) input.signature.assign(input.shape.size(), kUnknownSize);
   const TensorId added = graph().add(std::move(input));
   graph().inputs.push_back(added);
@@ -219,7 +245,7 @@ std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
   Shapes shapes;
   for (const Tensor& given : inputs) {
     const Tensor& input = graph().tensors[graph().inputs[adapted.size()]];
-    adapted.push_back(in_module(*module_, [&] { return adapt(given, input); }));
+    adapted.push_back(in_module(*module_, [&] { return adapt(on_scale_of(input, given), input); }));
     shapes.push_back(adapted.back().shape);
   }
   if (!program_ || shapes != shapes_) {
@@ -247,7 +273,7 @@ std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
   return results;
 }
 
-std::vector<Sample> draw_samples(const Entry& entry, const EngineOptions& engine, const Entry* other) {
+Samples draw_samples(const Entry& entry, const EngineOptions& engine, const Entry* other) {
   std::vector<Tensor> forms = input_forms(entry, other);
   const bool has_integers = std::ranges::any_of(forms, is_plain_integer);
   Trial trial(entry, entry.graph().outputs, {engine, kDrawnLoopLimit});
@@ -256,7 +282,7 @@ std::vector<Sample> draw_samples(const Entry& entry, const EngineOptions& engine
     for (std::size_t position = 0; position < forms.size(); ++position) forms[position].shape = shapes[position];
     for (const Integers integers : {Integers::kMixed, Integers::kOnes, Integers::kZeros}) {
       try {
-        return try_samples(trial, forms, integers);
+        return samples_in(try_samples(trial, forms, integers));
       } catch (const EndlessLoop&) {
         throw;
       } catch (const Error& error) {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "hone/engine.h"
+#include "quantize/samples.h"
 #include "runtime/program.h"
 #include "tools/compare/matching.h"
-#include "tools/sample_files.h"
 
 namespace hone::tools {
 
@@ -31,7 +31,8 @@ class Trial {
   /// Adds an input, which the readers of the tensor get in its place. The tensor is still computed.
   void cut(TensorId id);
 
-  /// Each input is brought to the model's type, quantisation and layout. The results last until the next run.
+  /// Each input is brought to the model's type, quantisation, layout and scale of pixels. The results last until the
+  /// next run.
   std::vector<Tensor> run(std::span<const Tensor> inputs);
 
  private:
@@ -55,7 +56,7 @@ inline constexpr Seconds kDrawnLoopLimit{3};
 /// A few seeded samples on which `entry` runs, with finite outputs if any gives those. Open axes get the first of
 /// several usual sizes that works, and integers are small. Fails, with the first reason, if the model runs on none.
 /// Where `other` fixes a size that `entry` leaves open, or quantises an input, the samples suit it too.
-std::vector<Sample> draw_samples(const Entry& entry, const EngineOptions& engine, const Entry* other = nullptr);
+Samples draw_samples(const Entry& entry, const EngineOptions& engine, const Entry* other = nullptr);
 
 /// The real values of a constant; for a complex one, both parts of each.
 std::vector<double> values_of(const Tensor& tensor);

@@ -40,7 +40,7 @@ class ModelTask : public Task {
     }
     stage.check = settings.check;
     if (!stage.quantization) stage.data = settings.data;
-    stage.data.scaling = settings.data.scaling;
+    stage.data.images = settings.data.images;
     run_stage(stage, settings.engine, settings.host);
   }
 

@@ -230,6 +230,7 @@ OptionList refused_options() {
 
 OptionList quantize_options(Stage& stage) {
   QuantizeOptions& settings = stage.quantization.emplace(one_quantize_defaults());
+  stage.draws_without_data = true;
   OptionList options = file_options(stage);
   for (const OptionList& more : {scheme_options(stage, settings), calibration_options(stage, settings),
                                  evaluation_options(stage.report), action_options(), refused_options()})
@@ -253,7 +254,7 @@ void finish_quantize_stage(Stage& stage, const IniSection& section, QuantizeOpti
   stage.quantization.reset();
   if (action == "force_quantparam") plan_forcing(stage, section);
   if (action == "copy_quantparam") plan_copying(stage, section);
-  if (action == "requantize") plan_requantizing(stage, model_type, settings.type);
+  if (action == "requantize") plan_requantizing(stage, model_type, activation_type(settings));
   if (action == "fake_quantize") stage.edit = fake_quantize;
 }
 

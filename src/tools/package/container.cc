@@ -1,15 +1,19 @@
 #include "tools/package/container.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zip.h>
 
 #include <algorithm>
-#include <random>
+#include <cstdio>
 
 #include "base/check.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
+#include "formats/foreign_files.h"
 #include "formats/samples/npz.h"
 #include "import/tensorflow/tensorflow.h"
 
@@ -85,6 +89,18 @@ class Zip : public Container {
     return Bytes(std::move(data));
   }
 
+  /// Those of the package's own folder.
+  std::vector<std::string> file_names() const {
+    std::vector<std::string> names;
+    for (const auto& [name, index] : entries_) {
+      // The Finder adds that folder to any zip.
+      if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
+      require(name.starts_with(root_), "it also holds {}, which is no part of the package", quote(name));
+      names.push_back(name.substr(root_.size()));
+    }
+    return names;
+  }
+
  private:
   void check(bool succeeded) const {
     if (!succeeded) fail("cannot unpack it: {}", zip_strerror(archive_.get()));
@@ -118,22 +134,36 @@ class Zip : public Container {
   std::string root_;
 };
 
-/// A hidden name beside a path. Whatever has that name in the end is removed.
+/// A hidden folder beside a package, which one process has at a time. What a kill leaves of it, the next one clears.
 class Draft {
  public:
-  explicit Draft(const fs::path& beside)
-      : path_(beside.parent_path() / fmt::format(".hone-{:08x}.tmp", std::random_device()())) {}
+  explicit Draft(const fs::path& package)
+      : path_(draft_beside(package)), lock_(::open(package.parent_path().c_str(), O_RDONLY | O_CLOEXEC)) {
+    ::flock(lock_, LOCK_EX);
+    remove();
+  }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+    remove();
+    ::close(lock_);
   }
   const fs::path& path() const { return path_; }
 
  private:
+  void remove() const {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
   fs::path path_;
+  int lock_;
 };
+
+void write_entry(const fs::path& folder, const std::string& name, const Bytes& content) {
+  fs::create_directories((folder / name).parent_path());
+  write_file(folder / name, content.view());
+}
 
 void carry_over(const fs::path& from, const fs::path& to, const std::set<std::string>& outdated) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(from)) {
@@ -147,16 +177,25 @@ void carry_over(const fs::path& from, const fs::path& to, const std::set<std::st
   }
 }
 
-void replace_folder(const fs::path& target, const fs::path& draft) {
-  const fs::path old = draft.string() + ".old";
-  fs::rename(target, old);
-  try {
-    fs::rename(draft, target);
-  } catch (const fs::filesystem_error&) {
-    fs::rename(old, target);
-    throw;
+/// For a file system that cannot exchange two folders, such as NFS. The manifest never names a file that is not there.
+void replace_files(const fs::path& target, const Entries& entries, const std::set<std::string>& outdated) {
+  for (const auto& [name, content] : entries) {
+    if (name != kManifestEntry) write_entry(target, name, content);
   }
-  fs::remove_all(old);
+  write_entry(target, kManifestEntry, entries.at(kManifestEntry));
+  for (const std::string& name : outdated) {
+    const fs::path file = fs::weakly_canonical((target / name).parent_path()) / fs::path(name).filename();
+    if (!entries.contains(name) && file == target / name) fs::remove(file);
+  }
+}
+
+Entries entries_of_zip(const fs::path& path, const std::set<std::string>& outdated) {
+  Zip zip(path);
+  Entries entries;
+  for (const std::string& name : zip.file_names()) {
+    if (!outdated.contains(name)) entries[name] = zip.read(name);
+  }
+  return entries;
 }
 
 }  // namespace
@@ -177,7 +216,8 @@ bool is_package(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return fs::exists(fs::symlink_status(path / kManifestEntry, ignored));
   const Bytes file = map_file(path);
-  return NpzFile::has_magic(file) && !identify_flat(file) && !tensorflow::is_keras(file);
+  return NpzFile::has_magic(file) && !identify_flat(file) && !tensorflow::is_keras(file) &&
+         describe_foreign_file(file).empty();
 }
 
 std::unique_ptr<Container> open_container(const fs::path& path) {
@@ -186,11 +226,18 @@ std::unique_ptr<Container> open_container(const fs::path& path) {
   return std::make_unique<Zip>(path);
 }
 
-void write_zip(const fs::path& path, const Entries& entries) {
+void write_zip(const fs::path& path, Entries entries, const std::set<std::string>& outdated) {
+  std::error_code ignored;
+  if (fs::exists(path, ignored) && !fs::is_empty(path, ignored))
+    entries.merge(in_context([&] { return path.string(); }, [&] { return entries_of_zip(path, outdated); }));
   // Equal packages give equal bytes.
   std::tm date{.tm_mday = 2, .tm_year = 80, .tm_isdst = -1};
-  const Draft draft(path);
-  Archive archive = in_context([&] { return path.string(); }, [&] { return open_archive(draft.path(), ZIP_CREATE); });
+  // In memory, since the library's own drafts would outlive a kill.
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> memory(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  Archive archive(zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
+  require(archive != nullptr, "{}: cannot write: out of memory", path.string());
+  zip_source_keep(memory.get());
   const auto check = [&](bool succeeded) {
     if (!succeeded) fail("{}: cannot write: {}", path.string(), zip_strerror(archive.get()));
   };
@@ -204,7 +251,13 @@ void write_zip(const fs::path& path, const Entries& entries) {
   }
   check(zip_close(archive.get()) == 0);
   std::ignore = archive.release();
-  write_file(path, map_file(draft.path()).view());
+  zip_stat_t made;
+  const bool is_open = zip_source_stat(memory.get(), &made) == 0 && zip_source_open(memory.get()) == 0;
+  std::vector<std::byte> file(is_open ? made.size : 0);
+  require(is_open && zip_source_read(memory.get(), file.data(), file.size()) == std::ssize(file),
+          "{}: cannot write: out of memory", path.string());
+  for (const auto& entry : entries) entry.second.check_unchanged();
+  write_file(path, file);
 }
 
 void write_folder(const fs::path& path, const Entries& entries, const std::set<std::string>& outdated) {
@@ -212,14 +265,13 @@ void write_folder(const fs::path& path, const Entries& entries, const std::set<s
     fs::path target = fs::weakly_canonical(fs::absolute(path));
     if (!target.has_filename()) target = target.parent_path();
     const Draft draft(target);
-    for (const auto& [name, content] : entries) {
-      fs::create_directories((draft.path() / name).parent_path());
-      write_file(draft.path() / name, content.view());
-    }
+    for (const auto& [name, content] : entries) write_entry(draft.path(), name, content);
+    for (const auto& entry : entries) entry.second.check_unchanged();
     if (!fs::exists(target)) return fs::rename(draft.path(), target);
     carry_over(target, draft.path(), outdated);
     fs::permissions(draft.path(), fs::status(target).permissions());
-    replace_folder(target, draft.path());
+    if (::renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0)
+      replace_files(target, entries, outdated);
   } catch (const fs::filesystem_error& error) {
     fail("{}: cannot write: {}", path.string(), error.code().message());
   }

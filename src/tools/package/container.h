@@ -31,10 +31,12 @@ std::unique_ptr<Container> open_container(const std::filesystem::path& path);
 /// By name.
 using Entries = std::map<std::string, Bytes>;
 
-/// Its one folder is named after the file.
-void write_zip(const std::filesystem::path& path, const Entries& entries);
+// Both keep what an earlier package holds, apart from `outdated`.
 
-/// Builds the folder beside `path`, and renames it. What an earlier folder holds is kept, apart from `outdated`.
+/// Its one folder is named after the file.
+void write_zip(const std::filesystem::path& path, Entries entries, const std::set<std::string>& outdated);
+
+/// Builds the folder beside `path`, and then exchanges the two in one step.
 void write_folder(const std::filesystem::path& path, const Entries& entries, const std::set<std::string>& outdated);
 
 }  // namespace hone::tools

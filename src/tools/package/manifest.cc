@@ -1,5 +1,6 @@
 #include "tools/package/manifest.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/check.h"
@@ -52,9 +53,14 @@ Manifest parse_manifest(const Json& root) {
     // ONE writes an empty name for none.
     if (!text_of(name).empty()) manifest.configs.push_back(entry_name(text_of(name)));
   });
+  const std::vector<std::string_view> keys = {"major-version", "minor-version", "patch-version",
+                                              "configs",       "models",        "model-types",
+                                              "pkg-inputs",    "pkg-outputs",   "model-connect"};
+  for (const auto& entry : root.items()) {
+    if (std::ranges::count(keys, entry.key()) == 0) manifest.other_keys[entry.key()] = entry.value().dump();
+  }
   try {
-    check_keys(root, {"major-version", "minor-version", "patch-version", "configs", "models", "model-types",
-                      "pkg-inputs", "pkg-outputs", "model-connect"});
+    check_keys(root, keys);
   } catch (const Error& error) {
     // A later version may have more keys.
     manifest.warnings.push_back(fmt::format("{}: {}", kManifestEntry, error.what()));
@@ -94,6 +100,7 @@ std::string format_manifest(const Manifest& manifest) {
   std::map<Port, std::vector<std::string>> readers;
   for (const Link& link : wiring.links) readers[link.from].push_back(port_name(link.to));
   for (const auto& [from, to] : readers) root["model-connect"].push_back({{"from", port_name(from)}, {"to", to}});
+  for (const auto& [key, value] : manifest.other_keys) root[key] = nlohmann::ordered_json::parse(value);
   return format_file(root);
 }
 

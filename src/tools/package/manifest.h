@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,8 @@ struct Manifest {
   /// Settings of ONE's runtime.
   std::vector<std::string> configs;
   Wiring wiring;
-  /// Keys that the format does not have.
+  /// Keys that the format does not have, with their JSON, and what to say of them.
+  std::map<std::string, std::string> other_keys;
   std::vector<std::string> warnings;
 };
 

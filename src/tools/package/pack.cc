@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
+#include "formats/foreign_files.h"
 #include "formats/model_file.h"
 #include "tools/console.h"
 #include "tools/file_names.h"
@@ -107,18 +108,21 @@ std::string type_of(const fs::path& path, const Bytes& file) {
   const std::optional<Format> format = identify_flat(file);
   // What the compiler of ONE's NPU writes.
   if (!format && path.extension() == ".tvn") return "tvn";
+  if (!format) in_context([&] { return path.string(); }, [&] { refuse_foreign_file(file); });
   require(format.has_value(), "{}: it is not a TFLite or Circle model; 'hone convert' makes one", path.string());
   in_context([&] { return path.string(); }, [&] { read_flat(file); });
   return format == Format::kCircle ? "circle" : "tflite";
 }
 
-std::set<std::string> models_in(const fs::path& folder) {
+/// Empty if nothing is there. What is there and is no package is not Hone's to replace.
+Manifest earlier_manifest(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::exists(path, ignored) || fs::is_empty(path, ignored)) return {};
   try {
-    const std::vector<std::string> names = read_manifest(*open_container(folder)).models;
-    return {names.begin(), names.end()};
-  } catch (const Error&) {
-    // Then none of its files is known to be outdated.
-    return {};
+    return read_manifest(*open_container(path));
+  } catch (const Error& error) {
+    fail("{}: cannot write: it exists, and is no package that Hone can read; move it away first\n  {}", path.string(),
+         error.what());
   }
 }
 
@@ -129,7 +133,7 @@ bool names_zip(const fs::path& path) { return to_lower(path.extension().string()
 void check_package_path(const fs::path& path) {
   check_can_make_folder(names_zip(path) ? path.parent_path() : path);
   std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return;
+  if (!fs::is_directory(path, ignored)) return static_cast<void>(earlier_manifest(path));
   require(!names_zip(path), "{}: cannot write: it is a folder", path.string());
   require(!fs::equivalent(path, ".", ignored), "{}: cannot write: a package cannot replace the working directory",
           path.string());
@@ -149,7 +153,9 @@ void run_pack(const PackRequest& request) {
   }
   require(paths.size() <= kMaxModels, "there are {} models, and the limit is {}", paths.size(), kMaxModels);
 
-  Manifest manifest;
+  const Manifest earlier = earlier_manifest(request.package);
+  const std::set<std::string> outdated(earlier.models.begin(), earlier.models.end());
+  Manifest manifest{.configs = earlier.configs, .other_keys = earlier.other_keys};
   std::vector<Bytes> files;
   for (const fs::path& path : paths) {
     manifest.types.push_back(type_of(path, files.emplace_back(map_file(path))));
@@ -163,9 +169,9 @@ void run_pack(const PackRequest& request) {
   for (std::size_t index = 0; index < files.size(); ++index) entries[manifest.models[index]] = files[index];
   make_folder(request.package.parent_path());
   if (names_zip(request.package)) {
-    write_zip(request.package, entries);
+    write_zip(request.package, entries, outdated);
   } else {
-    write_folder(request.package, entries, models_in(request.package));
+    write_folder(request.package, entries, outdated);
   }
   print_result(
       fmt::format("pack: {} -> {}\n", printable(join(manifest.models, ", ")), printable(request.package.string())));

@@ -3,38 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <set>
 
 #include "formats/samples/values.h"
 #include "graph/topology.h"
 #include "ops/registry.h"
+#include "quantize/mending/measures.h"
+#include "quantize/thin_attention.h"
+#include "tools/class_scores.h"
+#include "tools/sample_sets.h"
 
 namespace hone::tools {
 namespace {
-
-/// Of equal values the first wins, as in an ARG_MAX.
-std::vector<std::size_t> top_of(std::span<const double> row, std::size_t count) {
-  std::vector<std::size_t> order(row.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto key = [&](std::size_t index) { return std::pair(std::isnan(row[index]) ? HUGE_VAL : -row[index], index); };
-  count = std::min(count, row.size());
-  std::ranges::partial_sort(order, order.begin() + static_cast<std::ptrdiff_t>(count), {}, key);
-  order.resize(count);
-  return order;
-}
-
-/// The length of the last axis that has more than one value.
-std::size_t class_count(const Shape& shape) {
-  const auto last = std::find_if(shape.rbegin(), shape.rend(), [](std::int32_t size) { return size > 1; });
-  return last == shape.rend() ? 1 : *last;
-}
-
-bool looks_like_scores(const Tensor& output) {
-  const std::size_t classes = class_count(output.shape);
-  const std::size_t rows = output.shape.size() == 2 ? output.shape[0] : 1;
-  const bool is_row = output.shape.size() != 2 || output.shape[1] > 1;
-  return is_float(output.type) && classes > 1 && is_row && std::cmp_equal(output.elements(), rows * classes);
-}
 
 std::int64_t samples_within(double budget, double cost, std::int64_t least, std::int64_t most) {
   return std::llround(std::clamp(budget / std::max(cost, 1.0), static_cast<double>(least), static_cast<double>(most)));
@@ -51,16 +31,12 @@ double work_of(const Graph& graph) {
 /// Returns how many there were.
 std::int64_t for_each_sample(const Twins& twins, std::string_view step, std::optional<std::int64_t> most,
                              const std::function<void(const Sample&)>& body) {
-  std::vector<Tensor> forms;
-  for (const TensorId id : twins.original.graph().inputs) forms.push_back(twins.original.graph().tensors[id]);
-  std::int64_t number = 0;
-  for (; number != most; ++number) {
-    const std::optional<Sample> sample = take_sample(twins.samples, forms, number);
-    if (!sample) break;
-    if (twins.progress) twins.progress(step, number, most.value_or(0));
-    body(*sample);
+  const Samples samples = most ? thinned(twins.samples, *most) : twins.samples;
+  for (std::int64_t number = 0; number < samples.count; ++number) {
+    if (twins.progress) twins.progress(step, number, samples.count);
+    body(samples.at(number));
   }
-  return number;
+  return samples.count;
 }
 
 /// The ranges of logits are clipped on purpose, where their reader is flat. So they count as that reader sees them.
@@ -80,6 +56,31 @@ std::vector<double> as_read_by(Op reader, const Tensor& tensor) {
     }
   }
   return values;
+}
+
+/// A mask or a padding that saturates has done its job.
+void add_without_masks(Deviation& deviation, std::vector<double> wanted, std::vector<double> got) {
+  for (std::size_t index = 0; index < std::min(wanted.size(), got.size()); ++index) {
+    if (is_mask_value(static_cast<float>(wanted[index]))) wanted[index] = got[index] = 0;
+  }
+  deviation.add(wanted, got);
+}
+
+/// The scores of large attentions, and their masks.
+std::set<TensorId> attention_sized_tensors(const Twins& twins) {
+  Module module = *twins.original.module;
+  std::set<TensorId> ids;
+  for (const auto& [id, stand_in] : thin_attention(module, twins.original.index, shapes_of(twins.samples.at(0)))) {
+    if (!stand_in.is_result) ids.insert(id);
+  }
+  const Graph& graph = twins.original.graph();
+  for (const NodeId id : backwards(execution_order(graph))) {
+    const Node& node = graph.nodes[id];
+    const bool is_layer = find_operator(node) == nullptr || find_operator(node)->multiply_adds != nullptr;
+    if (!is_layer && !node.outputs.empty() && ids.contains(node.outputs[0]))
+      ids.insert(node.inputs.begin(), node.inputs.end());
+  }
+  return ids;
 }
 
 std::string output_name(const Entry& entry, TensorId id) {
@@ -154,7 +155,7 @@ Measured<OutputAccuracy> measure_outputs(const Twins& twins, Extent extent) {
   return result;
 }
 
-Measured<LayerAccuracy> measure_layers(const Twins& twins) {
+Measured<LayerAccuracy> measure_layers(const Twins& twins, const std::map<TensorId, double>& blame) {
   // About two seconds. A tensor has so many values that a few samples settle its figure.
   constexpr double kMostElements = 3e7;
   const Graph& graph = twins.original.graph();
@@ -163,8 +164,10 @@ Measured<LayerAccuracy> measure_layers(const Twins& twins) {
   for (std::size_t index = 0; index < graph.inputs.size(); ++index)
     pairs.push_back({graph.inputs[index], twin.inputs.at(index)});
   for (const TensorPair& pair : match_layers(graph, twin)) pairs.push_back(pair);
+  const std::set<TensorId> too_large = attention_sized_tensors(twins);
   std::erase_if(pairs, [&](const TensorPair& pair) {
     const Tensor& tensor = graph.tensors[pair.a];
+    if (too_large.contains(pair.a)) return true;
     return tensor.type != DataType::kFloat32 || tensor.size_depends_on_data ||
            tensor.shape != twin.tensors[pair.b].shape;
   });
@@ -196,16 +199,16 @@ Measured<LayerAccuracy> measure_layers(const Twins& twins) {
       const std::optional<NodeId> sole = uses.sole_consumer(pairs[index].a);
       const Op reader = sole ? graph.nodes[*sole].op : Op::CUSTOM;
       const std::vector<double> got = as_read_by(reader, actual[index]);
-      total[index].add(as_read_by(reader, expected[index]), got);
-      own[index].add(as_read_by(reader, alone[index]), got);
+      add_without_masks(total[index], as_read_by(reader, expected[index]), got);
+      add_without_masks(own[index], as_read_by(reader, alone[index]), got);
     }
   });
   const std::vector<NodeId> producers = find_producers(graph);
   for (std::size_t index = 0; index < pairs.size(); ++index) {
     const TensorId id = pairs[index].a;
     const std::string op = producers[id] == kNoNode ? "INPUT" : op_name(graph.nodes[producers[id]]);
-    result.rows.push_back(
-        {pairs[index], producers[id], graph.tensors[id].name, op, total[index].sqnr(), own[index].sqnr()});
+    result.rows.push_back({pairs[index], producers[id], graph.tensors[id].name, op, total[index].sqnr(),
+                           own[index].sqnr(), decibels(blame.contains(id) ? blame.at(id) : 0)});
   }
   return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,8 @@ struct LayerAccuracy {
   double sqnr = 0;
   /// Against the float layer, given the quantised layer's own inputs: only the error that it adds.
   double own_sqnr = 0;
+  /// What the outputs would keep if no other layer were quantised.
+  double output_sqnr = 0;
 };
 
 template <class Row>
@@ -53,11 +56,11 @@ struct Measured {
   std::vector<Row> rows;
 };
 
-/// A float graph, its quantised twin, and samples for the first, which have the shapes of its inputs.
+/// A float graph, its quantised twin, and samples for the first.
 struct Twins {
   Entry original;
   Entry quantized;
-  SampleSource samples;
+  Samples samples;
   TrialOptions options;
   /// May be empty.
   decltype(QuantizeOptions::progress) progress;
@@ -67,7 +70,8 @@ enum class Extent { kQuick, kAllSamples };
 
 Measured<OutputAccuracy> measure_outputs(const Twins& twins, Extent extent);
 
-/// For the float tensors that both have by name, in the order in which they are computed.
-Measured<LayerAccuracy> measure_layers(const Twins& twins);
+/// For the float tensors that both have by name, in the order in which they are computed, but for the scores of a large
+/// attention. `blame` is an Assessment's.
+Measured<LayerAccuracy> measure_layers(const Twins& twins, const std::map<TensorId, double>& blame);
 
 }  // namespace hone::tools

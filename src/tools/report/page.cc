@@ -33,7 +33,7 @@ constexpr std::string_view kScript =
     ;
 
 /// JSON has no infinity. The page reads 999 dB as "exact".
-double decibels(double value) {
+double plotted_decibels(double value) {
   return std::isnan(value) ? -999 : std::round(std::clamp(value, -999.0, 999.0) * 100) / 100;
 }
 
@@ -149,9 +149,15 @@ class Page {
   /// Of a node's several results, the worst counts.
   void set_error(TensorId id, double sqnr, double own_sqnr) {
     Json& node = node_of(id);
-    if (node.contains("own") && node["own"] <= decibels(own_sqnr)) return;
-    node["sqnr"] = decibels(sqnr);
-    node["own"] = decibels(own_sqnr);
+    if (node.contains("own") && node["own"] <= plotted_decibels(own_sqnr)) return;
+    node["sqnr"] = plotted_decibels(sqnr);
+    node["own"] = plotted_decibels(own_sqnr);
+  }
+
+  void set_effect(TensorId id, double output_sqnr) {
+    Json& node = node_of(id);
+    if (!node.contains("effect") || node["effect"] > plotted_decibels(output_sqnr))
+      node["effect"] = plotted_decibels(output_sqnr);
   }
 
   void set_stored(TensorId id, const Tensor& stored) {
@@ -210,7 +216,7 @@ std::string format_decibels(double sqnr) { return sqnr == HUGE_VAL ? "exact" : f
 double sqnr_of(const Difference& difference) { return difference.shapes_fit ? difference.deviation.sqnr() : -HUGE_VAL; }
 
 Json output_json(const std::string& name, const Difference& difference) {
-  return {{"name", name}, {"sqnr", decibels(sqnr_of(difference))}, {"error", difference.error()}};
+  return {{"name", name}, {"sqnr", plotted_decibels(sqnr_of(difference))}, {"error", difference.error()}};
 }
 
 }  // namespace
@@ -252,6 +258,7 @@ std::string format_page(const QuantizationReport& report, const Module& calibrat
   for (const LayerAccuracy& layer : report.layers.rows) {
     const Tensor& stored = quantized.main().tensors[layer.tensors.b];
     page.set_error(layer.tensors.a, layer.sqnr, layer.own_sqnr);
+    page.set_effect(layer.tensors.a, layer.output_sqnr);
     page.set_stored(layer.tensors.a, stored);
     if (const auto* seen = calibrated.main().tensors[layer.tensors.a].annotations.find<Calibrated>()) {
       const Histogram histogram{

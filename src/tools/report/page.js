@@ -54,7 +54,9 @@ const costs = [
 ];
 const showsCost = report.kind === "inspect";
 if (showsCost && costs[0].ends[1] === 0) costs.reverse();
-const measures = showsCost ? costs : [errorMeasure("own", "own error"), errorMeasure("sqnr", "error so far"), ...costs];
+const errors = [errorMeasure("own", "own error"), errorMeasure("sqnr", "error so far")];
+if (report.kind === "quantize") errors.unshift(errorMeasure("effect", "error at the outputs"));
+const measures = showsCost ? costs : [...errors, ...costs];
 const main = measures[0];
 const counts = (node) => (showsCost ? node[main.key] > 0 : node[main.key] < EXACT);
 // Worst or costliest first.
@@ -83,7 +85,7 @@ function addTip(element, describe) {
 }
 
 const measuredFacts = (node) =>
-  measures.filter(({ key }) => node[key] != null && (node[key] !== 0 || key === "own" || key === "sqnr"))
+  measures.filter(({ key }) => node[key] != null && (node[key] !== 0 || errors.some((error) => error.key === key)))
     .map(({ key, title, format }) => [title, format(node[key])]);
 const tipOf = (node) => [node.name, node.op, ...measuredFacts(node).map(([title, value]) => `${title}: ${value}`)];
 
@@ -152,12 +154,12 @@ function chart(count, bottom, top, format, caption) {
 function drawLayers() {
   byId("layers-title").append(showsCost ? `${main.title} by layer` : "Error by layer");
   const ownError = report.kind === "quantize"
-    ? "a layer against its float twin on the same inputs"
-    : "the noise that a layer has beyond that of its inputs";
+    ? "the SQNR that the outputs would have if only that layer were quantised"
+    : "the SQNR of the noise that a layer has beyond that of its inputs";
   byId("layers-hint").append(showsCost ? "Click a bar to find its layer in the graph."
-    : `Higher is worse. Bars show the SQNR of each layer’s own error: ${ownError}. The line shows the error so far. Click a bar to find its layer.`);
+    : `Higher is worse. Bars show ${ownError}. The line shows the error so far. Click a bar to find its layer.`);
   const shown = nodes.map((_, index) => index).filter((index) => nodes[index][main.key] != null);
-  const finite = shown.flatMap((index) => [nodes[index].own, nodes[index].sqnr]).filter((value) => Math.abs(value) < EXACT);
+  const finite = shown.flatMap((index) => [nodes[index][main.key], nodes[index].sqnr]).filter((value) => Math.abs(value) < EXACT);
   finite.sort((a, b) => a - b);
   const worst = Math.floor((finite[0] ?? 0) / 10) * 10;
   const span = Math.ceil((Math.min(finite.at(-1) ?? 0, (finite[finite.length >> 1] ?? 0) + 25) + 2 - worst) / 20) * 20;

@@ -16,8 +16,8 @@ std::vector<LayerAccuracy> QuantizationReport::worst_layers() const {
   // Float rounding alone leaves a layer this far away.
   constexpr double kExact = 100;
   std::vector<LayerAccuracy> worst = layers.rows;
-  std::erase_if(worst, [](const LayerAccuracy& layer) { return !(layer.own_sqnr < kExact); });
-  std::ranges::stable_sort(worst, {}, &LayerAccuracy::own_sqnr);
+  std::erase_if(worst, [](const LayerAccuracy& layer) { return !(layer.output_sqnr < kExact); });
+  std::ranges::stable_sort(worst, {}, &LayerAccuracy::output_sqnr);
   worst.resize(std::min(worst.size(), kMostLayers));
   return worst;
 }
@@ -38,11 +38,12 @@ std::string format_accuracy(const QuantizationReport& report) {
                                  report.describe_samples(report.outputs.samples), rows);
   const std::vector<LayerAccuracy> worst = report.worst_layers();
   if (worst.empty()) return text;
-  text += fmt::format("  worst layers, by the error that each adds, on {}\n     own dB   so far dB\n",
-                      report.describe_samples(report.layers.samples));
+  text +=
+      fmt::format("  worst layers, by what each alone costs the outputs, on {}\n    outputs dB  own dB  so far dB\n",
+                  report.describe_samples(report.layers.samples));
   for (const LayerAccuracy& layer : worst) {
-    text += fmt::format("    {:>7.1f}  {:>10.1f}  {} ({})\n", layer.own_sqnr, layer.sqnr, printable(layer.name),
-                        printable(layer.op));
+    text += fmt::format("    {:>10.1f}  {:>6.1f}  {:>9.1f}  {} ({})\n", layer.output_sqnr, layer.own_sqnr, layer.sqnr,
+                        printable(layer.name), printable(layer.op));
   }
   return text;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "quantize/quantize.h"
 #include "tools/report/accuracy.h"
 
 namespace hone::tools {
@@ -26,11 +27,13 @@ struct QuantizationReport {
   /// Without rows if Hone cannot run the model.
   Measured<OutputAccuracy> outputs;
   Measured<LayerAccuracy> layers;
+  std::vector<Raise> raises;
+  std::vector<std::string> reasons;
   std::vector<std::string> warnings;
 
   /// "24 calibration samples"
   std::string describe_samples(std::int64_t count) const;
-  /// Those that add the most error, worst first.
+  /// Those that cost the outputs most, worst first.
   std::vector<LayerAccuracy> worst_layers() const;
 };
 

@@ -225,9 +225,9 @@ TensorId RandomNet::elementwise(TensorId input) {
     graph_.inputs.pop_back();
     graph_.tensors[other].data = Bytes(random_bytes(graph_.tensors[other]));
   }
-  constexpr std::array kBinary = {Op::ADD,  Op::SUB, Op::MUL, Op::MAXIMUM, Op::MINIMUM, Op::SQUARED_DIFFERENCE,
-                                  Op::PRELU};
-  const int choice = between(0, type_ == DataType::kFloat32 ? kBinary.size() - 1 : 2);
+  constexpr std::array kBinary = {
+      Op::ADD, Op::SUB, Op::MUL, Op::PRELU, Op::MAXIMUM, Op::MINIMUM, Op::SQUARED_DIFFERENCE};
+  const int choice = between(0, type_ == DataType::kFloat32 ? kBinary.size() - 1 : 3);
   const Op op = kBinary[choice];
   const float product_scale = scale * scale_of(other) * (one_in(6) ? 1.0F : 64.0F);
   const Quantization quantization =

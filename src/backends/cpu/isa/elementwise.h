@@ -195,11 +195,23 @@ __attribute__((noinline)) void multiply_bytes_exactly(const MapCall& call, const
   combine_bytes_with<V, Rounding::kEnlarging>(call, constants, [](I32 a, I32 b) HONE_LAMBDA { return a * b; });
 }
 
-template <class V, bool kFlips>
+template <class V>
+__attribute__((noinline)) void leak_bytes_exactly(const MapCall& call, ByteArithmetic constants) {
+  using I32 = typename V::I32;
+  const LaneMultiplier<V, Rounding::kEnlarging> above(constants.left_multiplier);
+  const LaneMultiplier<V, Rounding::kEnlarging> below(constants.output_multiplier);
+  constants.output_multiplier = {1 << 30, 1};  // Exactly 1.
+  combine_bytes_with<V, Rounding::kEnlarging>(
+      call, constants, [&](I32 a, I32 b) HONE_LAMBDA { return a < 0 ? below(a * b) : above(a); });
+}
+
+template <class V, bool kFlips, bool kLeaks>
 void multiply_bytes_by_estimate(const MapCall& call, const ByteArithmetic& constants) {
   using F32 = typename V::F32;
   using U16 = typename V::U16;
   const Estimate line = constants.product_estimate;
+  const Estimate alone = constants.left_estimate;
+  const auto doubt = splat<typename V::I32>(kLeaks ? greater(line.doubt, alone.doubt) : line.doubt);
   const auto left_zero = static_cast<float>(constants.left.zero);
   const auto right_zero = static_cast<float>(constants.right.zero);
   const F32 bound = negative_below<V>(constants.output);
@@ -214,21 +226,26 @@ void multiply_bytes_by_estimate(const MapCall& call, const ByteArithmetic& const
       const auto real = [&](const std::byte* from) HONE_LAMBDA {
         return __builtin_convertvector(load_widened<V>(from + start, count - start, kFlips ? -128 : 0), F32);
       };
-      const F32 product = (real(left) - left_zero) * (real(right) - right_zero);
-      const F32 estimate = V::multiply_add(product, splat<F32>(line.slope), splat<F32>(line.offset));
-      parts[part] = __builtin_convertvector(drop_below<V>(estimate, bound, splat<F32>(line.drop)), typename V::I32);
+      const F32 x = real(left) - left_zero;
+      F32 estimate = V::multiply_add(x * (real(right) - right_zero), splat<F32>(line.slope), splat<F32>(line.offset));
+      estimate = drop_below<V>(estimate, bound, splat<F32>(line.drop));
+      if constexpr (kLeaks)
+        estimate = x < 0 ? estimate : V::multiply_add(x, splat<F32>(alone.slope), splat<F32>(alone.offset));
+      parts[part] = __builtin_convertvector(estimate, typename V::I32);
       least = lesser(least, as<U16>(parts[part]));
     }
-    if (any_low_word_below<V>(least, splat<typename V::I32>(line.doubt))) [[unlikely]]
-      return multiply_bytes_exactly<V>({{left, 0}, {right, 0}, false, {output, 0}, {1, count}}, constants);
+    if (any_low_word_below<V>(least, doubt)) [[unlikely]] {
+      const MapCall again{{left, 0}, {right, 0}, false, {output, 0}, {1, count}};
+      return kLeaks ? leak_bytes_exactly<V>(again, constants) : multiply_bytes_exactly<V>(again, constants);
+    }
     store_bytes(output, finish(whole_steps<V>(parts)), count);
   });
 }
 
-template <class V>
+template <class V, bool kLeaks>
 void multiply_bytes(const MapCall& call, const ByteArithmetic& constants) {
-  if (constants.output.flip != 0) return multiply_bytes_by_estimate<V, true>(call, constants);
-  multiply_bytes_by_estimate<V, false>(call, constants);
+  if (constants.output.flip != 0) return multiply_bytes_by_estimate<V, true, kLeaks>(call, constants);
+  multiply_bytes_by_estimate<V, false, kLeaks>(call, constants);
 }
 
 /// A shuffle gives 0 for a negative index, so the rows up to an index's own XOR to its value. Both halves of the table

@@ -14,6 +14,7 @@
 #include "backends/cpu/isa/staging.h"
 #include "backends/cpu/isa/tables.h"
 #include "backends/cpu/isa/winograd.h"
+#include "backends/cpu/isa/winograd_outliers.h"
 
 namespace hone::cpu {
 
@@ -30,6 +31,8 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
     table.bounded_signed = BoundedProduct<V, true>::table();
   }
   table.winograd_float = make_winograd_kernels<V, typename V::F32, typename V::F32>();
+  table.find_peaks = find_peaks<V>;
+  table.convolve_pixel = convolve_pixel<V>;
   table.winograd_int16 = make_winograd_kernels<V, typename V::I16, typename V::U32>();
   table.depthwise = depthwise<V>;
   table.depthwise_bytes = ByteDepthwise<V>::run;
@@ -40,7 +43,8 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
   table.flip_bytes = flip_bytes<V>;
   table.map_floats = map_floats<V>;
   table.add_bytes = add_bytes<V>;
-  table.multiply_bytes = multiply_bytes<V>;
+  table.multiply_bytes = multiply_bytes<V, false>;
+  table.leak_bytes = multiply_bytes<V, true>;
   table.look_up_bytes = look_up_bytes<V>;
   return table;
 }

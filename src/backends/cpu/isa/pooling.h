@@ -58,23 +58,37 @@ void pool_floats(const PoolCall& call) {
   }
 }
 
+/// In vectors of the type `Part`, which must not be longer than a pixel. The last one overlaps the one before.
+template <class V, class Part>
+void max_pool_parts(const PoolCall& shared) {
+  constexpr int kSize = sizeof(Part);
+  const PoolCall call = shared;
+  const RowWindow& window = call.window;
+  const auto flip = static_cast<Part>(call.bytes.flip - Part{});
+  const auto low = static_cast<Part>(call.bytes.low - Part{});
+  const auto high = static_cast<Part>(call.bytes.high - Part{});
+  for (int x = 0; x < window.output_width; ++x) {
+    const int begin = greater(x * window.stride - window.padding, 0);
+    const int end = lesser(x * window.stride - window.padding + window.taps, window.input_width);
+    for (int next = 0; next < call.channels; next += kSize) {
+      const int channel = lesser(next, call.channels - kSize);
+      Part value = low;
+      for (int row = 0; row < call.row_count; ++row) {
+        for (int column = begin; column < end; ++column)
+          value = greater<Part>(value, load<Part>(call.rows[row] + column * call.pixel_stride + channel) ^ flip);
+      }
+      store<Part>(call.output.data + x * call.output.stride + channel, lesser(value, high) ^ flip);
+    }
+  }
+}
+
 template <class V>
-struct ByteMaximum {
-  using I8 = typename V::I8;
-  static constexpr int kStep = V::kBytes;
-
-  HONE_INLINE explicit ByteMaximum(std::int8_t stored_flip)
-      : flip(splat<I8>(stored_flip)), value(splat<I8>(std::int8_t{-128})) {}
-  HONE_INLINE void add(const std::byte* pixel, int count) {
-    value = greater<I8>(value, load_bytes<I8>(pixel, count) ^ flip);
-  }
-  HONE_INLINE void finish(const PoolCall& call, int /*cells*/, std::byte* output, int count) const {
-    store_bytes(output, ByteFinish<V>(call.bytes)(value), count);
-  }
-
-  I8 flip;
-  I8 value;
-};
+void max_pool_bytes(const PoolCall& call) {
+  if (call.channels >= V::kBytes) return max_pool_parts<V, typename V::I8>(call);
+  if (call.channels >= V::kBytes / 2) return max_pool_parts<V, typename V::HalfI8>(call);
+  if (call.channels >= V::kBytes / 4) return max_pool_parts<V, typename V::QuarterI8>(call);
+  max_pool_parts<V, std::int8_t>(call);
+}
 
 template <class V>
 struct ByteAverage {
@@ -109,8 +123,9 @@ struct ByteAverage {
   I32 values[4] = {};
 };
 
-template <class Reducer>
-void pool_bytes(const PoolCall& shared) {
+template <class V>
+void average_pool_bytes(const PoolCall& shared) {
+  using Reducer = ByteAverage<V>;
   const PoolCall call = shared;
   const RowWindow& window = call.window;
   for (int x = 0; x < window.output_width; ++x) {

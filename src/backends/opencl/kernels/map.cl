@@ -12,6 +12,19 @@ INLINE vec fetch(Source p, int step, int count) {
   return load_floats(lanes);
 }
 
+// Where a device cannot round these correctly, 21 / 7 may be under 3, which a FLOOR makes 2. The exact residue mends it.
+INLINE vec quotient(vec a, vec b) {
+  const vec near = a / b;
+  const vec better = near + fma(-near, b, a) / b;
+  return isnormal(better) ? better : near;
+}
+
+INLINE vec square_root(vec a) {
+  const vec near = sqrt(a);
+  const vec better = near + fma(-near, near, a) / (2 * near);
+  return isnormal(better) ? better : near;
+}
+
 // Booleans are stored as 0 and 1.
 #define truth(condition) ((condition) ? (vec)1 : (vec)0)
 

@@ -134,19 +134,49 @@ Term linear_concat(const Call& call) {
   return integer_output(call, concat(parts, call.integer("axis")), 0, call[2]);
 }
 
-/// In floats, which hold the sums for four bits of the input at a time exactly, up to a depth of 4,000.
+/// Of values within -255..255, from the highest digit down. Each lies within 2 to the power of `bits`.
+Terms digits_of(Term values, int bits) {
+  Terms digits;
+  for (int shift = 8 - bits; shift > 0; shift -= bits) {
+    digits.push_back(unary(Op::FLOOR, values / (1 << shift)));
+    values = values - digits.back() * (1 << shift);
+  }
+  digits.push_back(values);
+  return digits;
+}
+
+/// TFLite has no such operator. Floats are exact up to 2^24, so the deeper the sums, the fewer bits of each operand go
+/// into one product, and the products are put together in INT32.
 Term integer_product(const Call& call, std::string_view op, std::int64_t input_axis, std::int64_t weight_axis) {
+  constexpr std::int64_t kDepthOfBytes = 1 << 8;
+  constexpr std::int64_t kOpenDepth = 1 << 16;
+  constexpr std::int64_t kLargestDepth = 1 << 20;
   const auto steps = [&](int index, std::int64_t axis) {
     const Term floats = cast(call[index], kFloat32);
     return call[index + 2] ? floats - Grid{.axis = axis}.spread(call[index + 2], floats) : floats;
   };
-  const Term x = steps(0, input_axis);
+  Term x = steps(0, input_axis);
   const Term weights = steps(1, weight_axis);
-  const auto product = [&](const Term& part) {
-    return cast(unary(Op::ROUND, translate_as(op, call.with({part, weights}))), DataType::kInt32);
-  };
-  const Term high = unary(Op::FLOOR, x / 16);
-  return product(high) * 16 + product(x - high * 16);
+  const int first = op == "Conv" ? 1 : std::max(weights.rank() - 2, 0);
+  Term count = size_of(weights, first);
+  for (int axis = first + 1; op == "Conv" && axis < weights.rank(); ++axis) count = count * size_of(weights, axis);
+  if (!count.is_constant()) x = only_if(less(count, kOpenDepth + 1), x);
+  const std::int64_t depth = count.is_constant() ? count.ints()[0] : kOpenDepth;
+  require(depth <= kLargestDepth, "its sums have {} terms, and the limit is {}", depth, kLargestDepth);
+  const int input_bits = depth <= kDepthOfBytes ? 8 : depth <= kOpenDepth ? 4 : 2;
+  const int weight_bits = depth <= 16 * kDepthOfBytes ? 8 : input_bits;
+
+  const Terms weight_digits = digits_of(weights, weight_bits);
+  Term total;
+  for (const Term& digit : digits_of(x, input_bits)) {
+    Term sum;
+    for (const Term& weight_digit : weight_digits) {
+      const Term product = cast(unary(Op::ROUND, translate_as(op, call.with({digit, weight_digit}))), DataType::kInt32);
+      sum = sum ? sum * (1 << weight_bits) + product : product;
+    }
+    total = total ? total * (1 << input_bits) + sum : sum;
+  }
+  return total;
 }
 
 Term dynamic_matmul(const Call& call) {
