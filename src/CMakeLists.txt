@@ -8,7 +8,7 @@ endfunction()
 # What ships on a device. It needs no importer and no quantiser.
 hone_sources(runtime_sources base graph ops formats/flat passes runtime backends)
 # kernels.cmake and opencl.cmake add these, with their own flags.
-list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/isa|opencl)/")
+list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/ukernels|opencl)/")
 add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
@@ -16,11 +16,11 @@ target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_L
 include(backends/cpu/kernels.cmake)
 include(backends/opencl/opencl.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
-set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/hybrid.cc
+set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/reference/dynamic_range.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The same holds for the loops that pack weights, and those around the 16-bit products.
-set_source_files_properties(backends/cpu/panels.cc backends/cpu/wide_convolution.cc backends/cpu/winograd_weights.cc
+set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/conv/int16_convolution.cc backends/cpu/conv/winograd_weights.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
@@ -38,7 +38,7 @@ target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 # and rounding over every weight. The rest is optimised lightly, which nearly halves the time to build it.
 set(lightly $<$<CONFIG:Release>:-O1>)
 target_compile_options(hone_api PRIVATE ${lightly})
-set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/rounding.cc
+set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/gptq.cc
   quantize/mending/gradients.cc quantize/mending/product_gradients.cc quantize/mending/rounding_noise.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -99,7 +99,7 @@ set_source_files_properties(formats/samples/image.cc formats/samples/image_file.
 # As an object of its own it stays out of the Python module, and HDF5 with it.
 set_source_files_properties(formats/samples/hdf5.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Likewise, so that the fuzzer can put its own in this one's place.
-set_source_files_properties(base/pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/platform/pages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 hone_unite(hone_tools)
 
 hone_embed(hone_tools tools/report/page.html tools/report/page.css tools/report/layout.js tools/report/page.js)

@@ -1,11 +1,12 @@
 # The tests of threads under ThreadSanitizer. Only the folders that several threads run are compiled again; the linker
 # takes the rest from the ordinary build.
 set(root ${PROJECT_SOURCE_DIR}/src)
-file(GLOB threaded_sources CONFIGURE_DEPENDS ${root}/runtime/*.cc ${root}/backends/cpu/*.cc ${root}/quantize/*.cc)
-foreach(name IN ITEMS api/c_interface api/engine api/model backends/cpu/isa/portable)
+hone_sources(threaded_sources ${root}/runtime ${root}/backends/cpu ${root}/quantize)
+list(FILTER threaded_sources EXCLUDE REGEX "/(ukernels|mending)/")
+foreach(name IN ITEMS api/c_interface api/engine api/model backends/cpu/ukernels/generic/portable)
   list(APPEND threaded_sources ${root}/${name}.cc)
 endforeach()
-set_source_files_properties(${root}/backends/cpu/isa/portable.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${root}/backends/cpu/ukernels/generic/portable.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 add_library(hone_api_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:hone_api>)
 target_link_libraries(hone_api_archive PUBLIC hone_runtime)

@@ -9,9 +9,9 @@
 #include "backends/backends.h"
 #include "formats/samples/hdf5.h"
 #include "runtime/thread_pool.h"
-#include "tools/console.h"
-#include "tools/input_files.h"
-#include "tools/stage.h"
+#include "tools/commands/stage.h"
+#include "tools/data/input_files.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/config/task.h"
+#include "tools/one_compat/config/task.h"
 
 namespace hone::tools {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "flags.h"
-#include "tools/quantize_settings.h"
+#include "tools/commands/quantize_settings.h"
 
 namespace hone::tools {
 

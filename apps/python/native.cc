@@ -20,10 +20,10 @@
 #include "hone/engine.h"
 #include "hone/model.h"
 #include "import/open_model.h"
-#include "tools/json.h"
+#include "tools/commands/json.h"
+#include "tools/commands/quantize_settings.h"
+#include "tools/commands/stage.h"
 #include "tools/package/package.h"
-#include "tools/quantize_settings.h"
-#include "tools/stage.h"
 
 namespace nb = nanobind;
 

@@ -8,7 +8,7 @@
 #include "api/model_access.h"
 #include "api/sketch.h"
 #include "base/text.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

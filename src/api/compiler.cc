@@ -1,7 +1,7 @@
 #include "hone/compiler.h"
 
 #include "api/model_access.h"
-#include "passes/optimize.h"
+#include "passes/engine/optimize.h"
 #include "quantize/quantize.h"
 
 namespace hone {

@@ -5,8 +5,8 @@
 
 #include "graph/topology.h"
 #include "graph/validate.h"
-#include "ops/infer_shapes.h"
-#include "ops/registry.h"
+#include "ops/schema/infer_shapes.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

@@ -1,11 +1,6 @@
 #include "base/bytes.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdint>
-
-#include "base/mapped_file.h"
+#include "base/platform/mapped_file.h"
 
 namespace hone {
 
@@ -17,11 +12,7 @@ void Bytes::check_unchanged() const {
 }
 
 void Bytes::release_pages() const {
-  // The system maps this much around any byte that is read, so less would soon be back.
-  constexpr std::size_t kLeastBytes = 64 << 10;
-  if (mapping_ == nullptr || size() < kLeastBytes) return;
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(data()) % static_cast<std::size_t>(::getpagesize());
-  ::madvise(const_cast<std::byte*>(data() - lead), lead + size(), MADV_DONTNEED);
+  if (mapping_ != nullptr) release_file_pages(view_);
 }
 
 }  // namespace hone

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/activation.h"
-#include "ops/fixed_point.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/fixed_point.h"
 
 namespace hone::codegen {
 

@@ -8,7 +8,7 @@
 
 #include "codegen/c_text.h"
 #include "graph/topology.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
 
 namespace hone::codegen {
 

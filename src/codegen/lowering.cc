@@ -5,12 +5,12 @@
 
 #include "backends/reference/reference_backend.h"
 #include "base/text.h"
-#include "ops/control_flow.h"
-#include "ops/registry.h"
-#include "ops/window.h"
-#include "passes/fold_constants.h"
-#include "passes/lower_custom_operators.h"
+#include "ops/layout/window.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
+#include "passes/engine/fold_constants.h"
 #include "passes/lowering.h"
+#include "passes/one_compat/lower_custom_operators.h"
 #include "runtime/program.h"
 
 namespace hone::codegen {

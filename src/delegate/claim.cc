@@ -8,9 +8,9 @@
 #include "graph/extract.h"
 #include "graph/topology.h"
 #include "graph/validate.h"
-#include "ops/control_flow.h"
-#include "ops/registry.h"
-#include "passes/fold_constants.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
+#include "passes/engine/fold_constants.h"
 
 namespace hone::delegate {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/check.h"
-#include "base/pages.h"
+#include "base/platform/pages.h"
 
 namespace hone::delegate {
 namespace {

@@ -1,5 +1,5 @@
 // LiteRT's classic C interface for delegates, as far as Hone uses it. Only the order and sizes of the members are
-// LiteRT's; those named `unused` hold the places of others. tests/python/test_delegate*.py prove the layout.
+// LiteRT's; those named `unused` hold the places of others. The tests in tests/python/delegate check the layout.
 #pragma once
 
 #include <cstddef>

@@ -13,7 +13,7 @@
 
 #include <cstddef>
 
-#include "ops/operator.h"
+#include "ops/schema/operator.h"
 
 namespace hone::delegate {
 

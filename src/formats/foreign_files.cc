@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/check.h"
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/split_list.h"
 #include "base/text.h"
 

@@ -1,9 +1,9 @@
 #include "formats/model_file.h"
 
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
-#include "ops/infer_shapes.h"
+#include "ops/schema/infer_shapes.h"
 
 namespace hone {
 

@@ -9,12 +9,12 @@
 
 #include "graph/range.h"
 #include "graph/topology.h"
-#include "ops/activation.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
-#include "passes/build/arithmetic.h"
-#include "passes/build/movement.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
+#include "passes/builder/arithmetic.h"
+#include "passes/builder/movement.h"
 
 namespace hone {
 namespace {

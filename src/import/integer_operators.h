@@ -1,7 +1,7 @@
 // Importers spell a quantised operator as a float one between DEQUANTIZE and QUANTIZE. This makes it an integer one.
 #pragma once
 
-#include "passes/build/emitter.h"
+#include "passes/builder/emitter.h"
 
 namespace hone {
 

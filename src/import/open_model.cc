@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
 #include "formats/model_file.h"
 #include "import/onnx/onnx.h"
 #include "import/tensorflow/tensorflow.h"
-#include "ops/infer_shapes.h"
-#include "passes/optimize.h"
+#include "ops/schema/infer_shapes.h"
+#include "passes/engine/optimize.h"
 
 namespace hone {
 namespace {

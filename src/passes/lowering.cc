@@ -5,8 +5,8 @@
 #include "graph/numbered_metadata.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
-#include "ops/circle_keys.h"
-#include "ops/infer_shapes.h"
+#include "ops/schema/circle_keys.h"
+#include "ops/schema/infer_shapes.h"
 #include "passes/rules/match.h"
 
 namespace hone {

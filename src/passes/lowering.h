@@ -3,7 +3,7 @@
 
 #include "graph/module.h"
 #include "hone/model.h"
-#include "passes/build/emitter.h"
+#include "passes/builder/emitter.h"
 
 namespace hone {
 

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "graph/topology.h"
-#include "ops/linear_by_channel.h"
-#include "ops/registry.h"
+#include "ops/reference/linear_per_channel.h"
+#include "ops/schema/registry.h"
+#include "passes/engine/optimize.h"
 #include "passes/lowering.h"
-#include "passes/optimize.h"
 
 namespace hone {
 namespace {

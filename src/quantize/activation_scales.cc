@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/quantize.h"
 #include "quantize/state.h"
 #include "quantize/trained_ranges.h"

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "graph/range.h"
-#include "ops/activation.h"
-#include "ops/hybrid.h"
-#include "ops/registry.h"
-#include "quantize/rounding.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/dynamic_range.h"
+#include "ops/schema/registry.h"
+#include "quantize/gptq.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "hone/compiler.h"
-#include "ops/node_view.h"
+#include "ops/schema/node_view.h"
 
 namespace hone {
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "graph/topology.h"
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
-#include "ops/registry.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/calibrate.h"
 #include "quantize/exact_values.h"
 #include "quantize/moments.h"

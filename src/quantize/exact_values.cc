@@ -10,9 +10,9 @@
 
 #include "graph/open_shape.h"
 #include "graph/topology.h"
-#include "ops/control_flow.h"
-#include "ops/matrix_product.h"
-#include "ops/registry.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
 #include "quantize/masks.h"
 #include "quantize/moments.h"
 #include "quantize/selection.h"

@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "ops/control_flow.h"
-#include "ops/registry.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
 #include "quantize/activation_scales.h"
 #include "quantize/exact_values.h"
 #include "quantize/state.h"

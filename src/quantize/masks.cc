@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/selection.h"
 
 namespace hone {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

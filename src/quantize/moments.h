@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/window.h"
+#include "ops/layout/window.h"
 
 namespace hone {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/open_shape.h"
-#include "ops/reduction.h"
-#include "ops/registry.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/registry.h"
 #include "quantize/exact_values.h"
 #include "quantize/selection.h"
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "graph/extract.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "graph/topology.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/tensor_keys.h"
 #include "quantize/constants.h"
 
 namespace hone {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/exact_values.h"
 #include "quantize/open_ranges.h"
 #include "quantize/quantize.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/topology.h"
-#include "ops/operator.h"
+#include "ops/schema/operator.h"
 #include "quantize/constants.h"
 #include "quantize/masks.h"
 

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "graph/topology.h"
-#include "ops/control_flow.h"
-#include "ops/matrix_product.h"
-#include "ops/registry.h"
-#include "ops/tensor_keys.h"
-#include "passes/fold_constants.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
+#include "passes/engine/fold_constants.h"
 
 namespace hone {
 namespace {

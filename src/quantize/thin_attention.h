@@ -5,7 +5,7 @@
 #include <map>
 
 #include "graph/module.h"
-#include "ops/shape_rule.h"
+#include "ops/schema/shape_rule.h"
 
 namespace hone {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/activation.h"
-#include "ops/registry.h"
-#include "ops/tensor_keys.h"
+#include "ops/reference/activation.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
 #include "quantize/selection.h"
 
 namespace hone {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "graph/range.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 #include "quantize/selection.h"
 #include "quantize/trained_ranges.h"
 

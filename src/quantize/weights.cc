@@ -6,8 +6,8 @@
 
 #include "base/float16.h"
 #include "base/text.h"
-#include "ops/matrix_product.h"
-#include "ops/registry.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/registry.h"
 #include "quantize/selection.h"
 #include "quantize/trained_ranges.h"
 

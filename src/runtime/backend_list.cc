@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

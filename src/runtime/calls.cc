@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/topology.h"
-#include "ops/control_flow.h"
-#include "ops/indices.h"
+#include "ops/layout/indices.h"
+#include "ops/schema/control_flow.h"
 #include "runtime/program.h"
 
 namespace hone {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "ops/node_view.h"
+#include "ops/schema/node_view.h"
 #include "runtime/session.h"
 
 namespace hone {

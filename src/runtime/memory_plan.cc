@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/arithmetic.h"
-#include "base/pages.h"
+#include "base/platform/pages.h"
 
 namespace hone {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/stopwatch.h"
+#include "base/platform/stopwatch.h"
 #include "graph/extract.h"
-#include "ops/control_flow.h"
-#include "ops/registry.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/registry.h"
 #include "runtime/calls.h"
 #include "runtime/partitioner.h"
 #include "runtime/program.h"

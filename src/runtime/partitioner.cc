@@ -4,8 +4,8 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "ops/infer_shapes.h"
-#include "ops/registry.h"
+#include "ops/schema/infer_shapes.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

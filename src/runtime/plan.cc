@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "base/denormals.h"
-#include "base/pages.h"
-#include "base/stopwatch.h"
+#include "base/platform/denormals.h"
+#include "base/platform/pages.h"
+#include "base/platform/stopwatch.h"
 
 namespace hone {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "graph/extract.h"
-#include "ops/control_flow.h"
-#include "passes/fold_constants.h"
+#include "ops/schema/control_flow.h"
+#include "passes/engine/fold_constants.h"
 #include "runtime/plan.h"
 #include "runtime/stage.h"
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/file_watch.h"
-#include "ops/shape_rule.h"
+#include "ops/schema/shape_rule.h"
 #include "runtime/session.h"
 #include "runtime/stage.h"
 

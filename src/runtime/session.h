@@ -10,7 +10,7 @@
 
 #include "graph/module.h"
 #include "hone/custom_operator.h"
-#include "ops/stream_position.h"
+#include "ops/schema/stream_position.h"
 #include "runtime/backend_list.h"
 #include "runtime/thread_pool.h"
 #include "runtime/value.h"

@@ -1,6 +1,6 @@
 #include "runtime/stage.h"
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/node_view.h"
+#include "ops/schema/node_view.h"
 
 namespace hone {
 

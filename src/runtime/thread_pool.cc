@@ -1,7 +1,5 @@
 #include "runtime/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -10,8 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/check.h"
-#include "base/cpu_quota.h"
-#include "base/forks.h"
+#include "base/platform/forks.h"
 
 namespace hone {
 namespace {
@@ -32,14 +29,6 @@ void relax(int spins) {
 }
 
 }  // namespace
-
-int available_cores() {
-  cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
-  // Threads that spin would use up a part of a core's quota early, and then all would be stopped.
-  static const double quota = std::floor(cpu_quota().value_or(kMaxThreads));
-  return static_cast<int>(std::clamp(std::min<double>(CPU_COUNT(&cores), quota), 1.0, double{kMaxThreads}));
-}
 
 ThreadPool::ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work work) : work_(std::move(work)) {
   int widest = 1;

@@ -10,12 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/platform/processor.h"
+
 namespace hone {
-
-inline constexpr int kMaxThreads = 256;
-
-/// The cores that this process may run on, and has the quota to keep busy.
-int available_cores();
 
 /// Runs a fixed list of stages, each a number of independent tasks, again and again.
 ///

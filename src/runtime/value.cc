@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/pages.h"
+#include "base/platform/pages.h"
 
 namespace hone {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "base/pages.h"
+#include "base/platform/pages.h"
 
 namespace hone {
 

@@ -8,7 +8,7 @@
 
 #include "formats/samples/sample_table.h"
 #include "hone/compiler.h"
-#include "tools/console.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 

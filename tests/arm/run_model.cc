@@ -6,7 +6,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "base/check.h"
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "formats/model_file.h"
 #include "runtime/program.h"
 

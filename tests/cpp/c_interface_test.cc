@@ -9,7 +9,7 @@
 
 #include "formats/flat/flat.h"
 #include "hone/hone.h"
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 
 namespace hone {
 namespace {

@@ -3,9 +3,9 @@
 #include <numeric>
 #include <random>
 
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/mending/gradients.h"
 #include "quantize/mending/min_cut.h"
 

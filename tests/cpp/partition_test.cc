@@ -9,7 +9,7 @@
 #include "backends/reference/reference_backend.h"
 #include "cpu/drawn_graph.h"
 #include "model_helpers.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 #include "runtime/program.h"
 
 namespace hone {

@@ -8,7 +8,7 @@
 #include "cpu/random_net.h"
 #include "formats/flat/flat.h"
 #include "hone/engine.h"
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 #include "quantize/quantize.h"
 
 namespace hone {

@@ -8,8 +8,8 @@
 #include "formats/samples/values.h"
 #include "tools/bench/measure.h"
 #include "tools/compare/comparison.h"
-#include "tools/file_names.h"
-#include "tools/labels.h"
+#include "tools/data/labels.h"
+#include "tools/text/file_names.h"
 
 namespace hone::tools {
 namespace {

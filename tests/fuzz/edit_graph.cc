@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone::fuzz {
 namespace {

@@ -7,21 +7,21 @@
 #include <new>
 
 #include "backends/backends.h"
-#include "base/pages.h"
+#include "base/platform/pages.h"
 #include "edit_graph.h"
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "graph/topology.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
+#include "passes/engine/optimize.h"
 #include "passes/lowering.h"
-#include "passes/optimize.h"
 #include "quantize/quantize.h"
 #include "tools/compare/trial.h"
 
 namespace hone {
 
-/// Takes the place of base/pages.cc: AddressSanitizer sees the end of every buffer, and a size that depends on data
-/// cannot make a run long.
+/// Takes the place of base/platform/pages.cc: AddressSanitizer sees the end of every buffer, and a size that depends on
+/// data cannot make a run long.
 std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
   require(size <= 4 << 20, "out of memory: cannot allocate {} bytes", size);
   constexpr std::align_val_t kAlignment{kBufferAlignment};

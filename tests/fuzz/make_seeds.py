@@ -19,7 +19,7 @@ from onnx.backend.test.case.node import collect_testcases
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests/python"))
+sys.path[:0] = [str(ROOT / "tests/python" / folder) for folder in ("support", "cli")]
 
 import graph_defs  # noqa: E402
 import test_packages  # noqa: E402
@@ -82,7 +82,7 @@ def save_models():
     intercept(OnnxNet, "model", "onnx", encode=lambda model: model.SerializeToString())
     intercept(graph_defs.Graph, "finish", "tensorflow")
     intercept(graph_defs, "write_saved_model", "tensorflow", encode=encode_saved_model)
-    files = [str(ROOT / f"tests/python/test_{name}.py") for name in TESTS.split()]
+    files = [str(path) for name in TESTS.split() for path in ROOT.glob(f"tests/python/*/test_{name}.py")]
     with contextlib.redirect_stdout(io.StringIO()) as output:
         status = pytest.main([*files, "-q", "-p", "no:cacheprovider", "-k", "not written and not zoo and not deep"])
     assert status == 0, output.getvalue()

@@ -11,7 +11,7 @@ foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_tools
   target_compile_options(${target} PRIVATE ${sanitizers} -fsanitize-coverage=inline-8bit-counters,pc-table)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    if(source MATCHES "/isa/")
+    if(source MATCHES "/ukernels/")
       set_property(SOURCE ${source} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS
         -O1 -fno-sanitize=undefined -fno-sanitize-coverage=inline-8bit-counters,pc-table)
     elseif(source MATCHES "/(formats/flat/table_reader|import/protobuf|import/tensorflow/checkpoint)\\.cc$")

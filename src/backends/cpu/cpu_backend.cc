@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/cpu/chains.h"
-#include "backends/cpu/epilogue_builder.h"
+#include "backends/cpu/compile/chains.h"
+#include "backends/cpu/compile/epilogue_builder.h"
+#include "backends/cpu/compile/match.h"
 #include "backends/cpu/instruction_sets.h"
-#include "backends/cpu/match.h"
 #include "backends/reference/reference_backend.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "passes/fusion/fuse_for_run.h"
-#include "passes/hoist_strides.h"
+#include "passes/fusion/hoist_strides.h"
 
 namespace hone {
 namespace cpu {

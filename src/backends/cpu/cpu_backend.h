@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/cpu/kernel_table.h"
-#include "ops/operator.h"
+#include "backends/cpu/ukernels/kernel_table.h"
+#include "ops/schema/operator.h"
 #include "runtime/backend.h"
 
 namespace hone {

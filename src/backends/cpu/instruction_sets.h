@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/ukernels/kernel_table.h"
 
 namespace hone::cpu {
 

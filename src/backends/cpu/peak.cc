@@ -4,8 +4,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/instruction_sets.h"
-#include "base/pages.h"
-#include "base/stopwatch.h"
+#include "base/platform/pages.h"
+#include "base/platform/stopwatch.h"
 
 namespace hone {
 
@@ -37,8 +37,8 @@ double measure_cpu_peak(DataType type) {
   auto gemm = kernels.gemm_float;
   int products_per_group = 1;
   if (is_8_bit(type)) {
-    gemm = kernels.gemm_bytes.run != nullptr ? kernels.gemm_bytes : kernels.gemm_int16;
-    products_per_group = kernels.gemm_bytes.run != nullptr ? 4 : 2;
+    gemm = kernels.gemm_int8.run != nullptr ? kernels.gemm_int8 : kernels.gemm_int16;
+    products_per_group = kernels.gemm_int8.run != nullptr ? 4 : 2;
   }
   double best = std::numeric_limits<double>::infinity();
   for (int round = 0; round < kRounds; ++round) {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/check.h"
-#include "base/file.h"
 #include "base/fingerprint.h"
+#include "base/platform/file.h"
 
 namespace hone::opencl {
 namespace {

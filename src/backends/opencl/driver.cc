@@ -1,40 +1,36 @@
 #include "backends/opencl/driver.h"
 
-#include <dlfcn.h>
-
 #include <array>
 
 #include "base/check.h"
+#include "base/platform/shared_library.h"
 
 namespace hone::opencl {
 namespace {
 
 /// Android has no loader with a version, and some vendors put the calls into their graphics driver.
-void* open_library() {
+SharedLibrary open_library() {
   constexpr std::array kNames = {"libOpenCL.so.1",  "libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
                                  "libGLES_mali.so", "libmali.so",   "libPVROCL.so"};
   const std::string libraries = sizeof(void*) == 8 ? "lib64/" : "lib/";
   std::string first_cause;
   for (const std::string& folder : {std::string(), "/vendor/" + libraries, "/vendor/" + libraries + "egl/"}) {
     for (const char* name : kNames) {
-      void* library = ::dlopen((folder + name).c_str(), RTLD_NOW | RTLD_LOCAL);
-      if (library != nullptr &&
-          (::dlsym(library, "clGetPlatformIDs") != nullptr || ::dlsym(library, "loadOpenCLPointer") != nullptr))
-        return library;
-      if (const char* cause = ::dlerror(); cause != nullptr && first_cause.empty()) first_cause = cause;
+      SharedLibrary library(folder + name);
+      if (library.function<void()>("clGetPlatformIDs") || library.function<void()>("loadOpenCLPointer")) return library;
+      if (first_cause.empty()) first_cause = library.failure();
     }
   }
   fail("no OpenCL library can be loaded: {}", first_cause);
 }
 
-/// The library stays loaded: drivers keep threads of their own.
 Driver load() {
-  void* library = open_library();
+  const SharedLibrary library = open_library();
   // A Pixel's must be switched on, and hands out its functions itself.
-  if (const auto enable = reinterpret_cast<void (*)()>(::dlsym(library, "enableOpenCL"))) enable();
-  const auto pointer_to = reinterpret_cast<void* (*)(const char*)>(::dlsym(library, "loadOpenCLPointer"));
-  const auto find = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(pointer_to != nullptr ? pointer_to(name) : ::dlsym(library, name));
+  if (const auto enable = library.function<void()>("enableOpenCL")) enable();
+  const auto pointer_to = library.function<void*(const char*)>("loadOpenCLPointer");
+  const auto find = [&]<class Function>(Function*& function, const char* name) {
+    function = pointer_to != nullptr ? reinterpret_cast<Function*>(pointer_to(name)) : library.function<Function>(name);
     require(function != nullptr, "the OpenCL library lacks {}; version 1.2 is needed", name);
   };
   Driver calls{.forks = fork_count()};

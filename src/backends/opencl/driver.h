@@ -8,7 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "base/forks.h"
+#include "base/platform/forks.h"
 
 namespace hone::opencl {
 

@@ -1,13 +1,13 @@
 // Elementwise operators and strided copies, all of which run kernels/map.cl.
 
-#include "ops/elementwise.h"
+#include "ops/reference/elementwise.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "backends/opencl/operators.h"
 #include "base/arithmetic.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::opencl {
 namespace {

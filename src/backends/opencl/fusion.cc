@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/elementwise.h"
-#include "ops/option_keys.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone::opencl {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/topology.h"
-#include "ops/activation.h"
+#include "ops/reference/activation.h"
 
 namespace hone::opencl {
 

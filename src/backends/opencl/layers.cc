@@ -5,9 +5,9 @@
 
 #include "backends/opencl/operators.h"
 #include "base/arithmetic.h"
-#include "ops/matrix_product.h"
-#include "ops/registry.h"
-#include "ops/view.h"
+#include "ops/layout/view.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/registry.h"
 
 namespace hone::opencl {
 namespace {

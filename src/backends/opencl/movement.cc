@@ -5,12 +5,12 @@
 
 #include "backends/opencl/operators.h"
 #include "base/arithmetic.h"
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
-#include "ops/registry.h"
-#include "ops/resize.h"
-#include "ops/tensor_keys.h"
-#include "ops/view.h"
+#include "ops/layout/resize.h"
+#include "ops/layout/view.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::opencl {
 namespace {

@@ -6,8 +6,8 @@
 #include "backends/opencl/operators.h"
 #include "base/split_list.h"
 #include "base/text.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "passes/fusion/fusions.h"
 
 namespace hone {

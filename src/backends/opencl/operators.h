@@ -3,7 +3,7 @@
 
 #include "backends/opencl/fusion.h"
 #include "backends/opencl/recorder.h"
-#include "ops/block_copy.h"
+#include "ops/layout/block_copy.h"
 
 namespace hone::opencl {
 

@@ -7,7 +7,7 @@
 #include "base/check.h"
 #include "base/fingerprint.h"
 #include "base/float16.h"
-#include "passes/fold_constants.h"
+#include "passes/engine/fold_constants.h"
 
 namespace hone::opencl {
 namespace {

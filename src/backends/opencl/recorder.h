@@ -11,7 +11,7 @@
 
 #include "backends/opencl/device.h"
 #include "backends/opencl/programs.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
 #include "runtime/backend.h"
 
 namespace hone::opencl {

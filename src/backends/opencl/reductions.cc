@@ -4,9 +4,9 @@
 
 #include "backends/opencl/operators.h"
 #include "base/arithmetic.h"
-#include "ops/fused.h"
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
+#include "ops/families/run_only.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone::opencl {
 namespace {

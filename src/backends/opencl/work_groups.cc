@@ -9,7 +9,7 @@
 #include "backends/opencl/disk_cache.h"
 #include "base/arithmetic.h"
 #include "base/check.h"
-#include "base/stopwatch.h"
+#include "base/platform/stopwatch.h"
 
 namespace hone::opencl {
 namespace {

@@ -1,16 +1,15 @@
 #include "backends/plugin/plugin_backend.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
 
+#include "base/platform/shared_library.h"
 #include "graph/c_tensor.h"
 #include "graph/extract.h"
 #include "hone/backend_plugin.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {
@@ -129,12 +128,11 @@ class PluginBackend final : public Backend {
 };
 
 const HoneBackend& open_plugin(const std::filesystem::path& library) {
-  void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail("{}", ::dlerror());  // NOLINT(concurrency-mt-unsafe): glibc keeps it for each thread.
+  const SharedLibrary loaded(library);
+  require(loaded.failure().empty(), "{}", loaded.failure());
   return in_context([&] { return library.string(); },
                     [&]() -> const HoneBackend& {
-                      const auto open =
-                          reinterpret_cast<decltype(&hone_backend_open)>(::dlsym(handle, "hone_backend_open"));
+                      const auto open = loaded.function<decltype(hone_backend_open)>("hone_backend_open");
                       require(open != nullptr, "it is no plug-in: it does not export hone_backend_open");
                       const HoneBackend* plugin = nullptr;
                       raise_if(open(&plugin));

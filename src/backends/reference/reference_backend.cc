@@ -1,6 +1,6 @@
 #include "backends/reference/reference_backend.h"
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

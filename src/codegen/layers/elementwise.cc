@@ -1,16 +1,16 @@
 // Functions of one or two elements.
 
-#include "ops/elementwise.h"
+#include "ops/reference/elementwise.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "codegen/layer.h"
 #include "graph/extract.h"
-#include "ops/option_keys.h"
-#include "ops/quantized_function.h"
-#include "ops/registry.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/quantized_function.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone::codegen {
 namespace {

@@ -1,15 +1,15 @@
 // Layers that sum products.
 
-#include "ops/linear.h"
+#include "ops/reference/linear.h"
 
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "codegen/layer.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone::codegen {
 namespace {

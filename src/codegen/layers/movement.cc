@@ -5,10 +5,10 @@
 
 #include "codegen/layer.h"
 #include "graph/extract.h"
-#include "ops/movement.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
-#include "ops/view.h"
+#include "ops/layout/movement.h"
+#include "ops/layout/view.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone::codegen {
 namespace {

@@ -1,7 +1,7 @@
 // Layers that keep state from run to run.
 
 #include "codegen/layer.h"
-#include "ops/lstm.h"
+#include "ops/recurrent/lstm.h"
 
 namespace hone::codegen {
 namespace {

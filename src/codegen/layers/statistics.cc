@@ -1,11 +1,11 @@
 // Layers whose results each weigh several elements: pools, bilinear resizing, reductions, norms and softmax.
 
 #include "codegen/layer.h"
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
-#include "ops/resize.h"
-#include "ops/softmax.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/resize.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/reduction.h"
+#include "ops/reference/softmax.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone::codegen {
 namespace {

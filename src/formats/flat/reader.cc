@@ -11,8 +11,8 @@
 #include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/validate.h"
-#include "ops/registry.h"
-#include "ops/versions.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/versions.h"
 
 namespace hone {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/block_copy.h"
-#include "ops/circle_keys.h"
+#include "ops/layout/block_copy.h"
+#include "ops/schema/circle_keys.h"
 
 namespace hone::flat {
 namespace {

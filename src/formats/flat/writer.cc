@@ -15,8 +15,8 @@
 #include "graph/numbered_metadata.h"
 #include "graph/splice.h"
 #include "graph/topology.h"
-#include "ops/registry.h"
-#include "ops/versions.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/versions.h"
 
 namespace hone {
 namespace {

@@ -11,20 +11,24 @@
 
 #include "base/check.h"
 #include "base/parse_number.h"
+#include "base/platform/shared_library.h"
 #include "base/text.h"
-#include "formats/samples/lazy_library.h"
 
 namespace hone {
 namespace {
 
 using namespace std::string_view_literals;
 
-const LazyLibrary& magick_library() {
-  static const LazyLibrary library("libGraphicsMagick-Q16.so.3",
-                                   "reading a picture needs GraphicsMagick; install libgraphicsmagick-q16-3");
-  return library;
+/// The library brings dozens of others, so only the commands that need it load it.
+template <class Function>
+Function* magick_function(const char* name) {
+  static const SharedLibrary library("libGraphicsMagick-Q16.so.3");
+  Function* found = library.function<Function>(name);
+  require(found != nullptr,
+          "reading a picture needs GraphicsMagick; install libgraphicsmagick-q16-3, or give a .npy file");
+  return found;
 }
-#define HONE_MAGICK(name) magick_library().function<decltype(::name)>(#name)
+#define HONE_MAGICK(name) magick_function<decltype(::name)>(#name)
 
 /// Only these reach the library, whose other formats include scripts. A '?' stands for any byte.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kSignatures = {{

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/arithmetic.h"
-#include "base/pages.h"
+#include "base/platform/pages.h"
 #include "base/text.h"
 #include "graph/data_type.h"
 #include "graph/shape.h"

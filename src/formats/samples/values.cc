@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/float16.h"
-#include "ops/activation.h"
+#include "ops/reference/activation.h"
 
 namespace hone {
 namespace {

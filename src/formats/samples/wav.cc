@@ -6,16 +6,19 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/platform/shared_library.h"
 #include "base/text.h"
-#include "formats/samples/lazy_library.h"
 
 namespace hone {
 namespace {
 
+/// The library brings a dozen others, so only the commands that need it load it.
 template <class Function>
 Function* sndfile_function(const char* name) {
-  static const LazyLibrary library("libsndfile.so.1", "reading a recording needs libsndfile; install libsndfile1");
-  return library.function<Function>(name);
+  static const SharedLibrary library("libsndfile.so.1");
+  Function* found = library.function<Function>(name);
+  require(found != nullptr, "reading a recording needs libsndfile; install libsndfile1, or give a .npy file");
+  return found;
 }
 
 using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;

@@ -9,7 +9,7 @@
 #include "import/onnx/operator.h"
 #include "import/onnx/simplify.h"
 #include "import/refusals.h"
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 
 namespace hone::onnx {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "base/text.h"
 #include "import/onnx/proto.h"
-#include "passes/build/arithmetic.h"
-#include "passes/build/movement.h"
+#include "passes/builder/arithmetic.h"
+#include "passes/builder/movement.h"
 
 namespace hone::onnx {
 

@@ -1,7 +1,7 @@
 #include "import/onnx/proto.h"
 
 #include "import/protobuf.h"
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "base/file.h"
 #include "base/parse_number.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "import/onnx/proto.h"
 #include "import/protobuf.h"

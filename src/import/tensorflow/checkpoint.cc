@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "import/protobuf.h"
 #include "import/tensorflow/graph_def.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "import/tensorflow/translator.h"
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 
 namespace hone::tensorflow {
 namespace {

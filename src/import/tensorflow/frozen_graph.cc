@@ -2,7 +2,7 @@
 
 #include "import/tensorflow/tensorflow.h"
 #include "import/tensorflow/translator.h"
-#include "ops/circle_keys.h"
+#include "ops/schema/circle_keys.h"
 
 namespace hone::tensorflow {
 namespace {

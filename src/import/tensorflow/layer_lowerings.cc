@@ -7,10 +7,10 @@
 
 #include "base/text.h"
 #include "import/tensorflow/lowering.h"
-#include "ops/elementwise.h"
-#include "ops/option_keys.h"
-#include "ops/resize.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/resize.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::tensorflow {
 namespace {

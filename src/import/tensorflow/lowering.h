@@ -5,8 +5,8 @@
 #include <map>
 
 #include "import/tensorflow/graph_def.h"
-#include "passes/build/arithmetic.h"
-#include "passes/build/movement.h"
+#include "passes/builder/arithmetic.h"
+#include "passes/builder/movement.h"
 
 namespace hone::tensorflow {
 

@@ -4,11 +4,11 @@
 #include <limits>
 
 #include "import/tensorflow/lowering.h"
-#include "ops/elementwise.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
-#include "passes/build/functions.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
+#include "passes/builder/functions.h"
 
 namespace hone::tensorflow {
 namespace {

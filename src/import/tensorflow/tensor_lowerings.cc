@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "import/tensorflow/lowering.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::tensorflow {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/elementwise.h"
-#include "ops/indices.h"
-#include "ops/operator.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/indices.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/quantized_function.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/quantized_function.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

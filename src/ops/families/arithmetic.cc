@@ -3,12 +3,12 @@
 #include <complex>
 #include <functional>
 
-#include "ops/elementwise.h"
-#include "ops/indices.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
-#include "ops/versions.h"
+#include "ops/layout/indices.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
+#include "ops/schema/versions.h"
 
 namespace hone {
 namespace {

@@ -2,11 +2,11 @@
 //   BCQ_FULLY_CONNECTED (input [hidden, batch], scales, signs, bias, clusters) gives [rows, batch].
 //   BCQ_GATHER (scales, signs, indices, clusters) is a GATHER from the matrix.
 
-#include "ops/activation.h"
-#include "ops/circle_keys.h"
-#include "ops/indices.h"
-#include "ops/linear.h"
-#include "ops/operator.h"
+#include "ops/layout/indices.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/linear.h"
+#include "ops/schema/circle_keys.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -7,9 +7,9 @@
 #include <limits>
 
 #include "base/float16.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/movement.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -1,7 +1,7 @@
 // Control flow and resource variables. The runtime runs these itself: see runtime/node_stage.cc.
 
-#include "ops/control_flow.h"
-#include "ops/operator.h"
+#include "ops/schema/control_flow.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

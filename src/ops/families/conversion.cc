@@ -5,9 +5,9 @@
 #include "base/float16.h"
 #include "graph/range.h"
 #include "graph/sparsity.h"
-#include "ops/elementwise.h"
-#include "ops/hybrid.h"
-#include "ops/operator.h"
+#include "ops/reference/dynamic_range.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

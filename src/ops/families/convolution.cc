@@ -1,9 +1,9 @@
 // CONV_2D (weights OHWI), DEPTHWISE_CONV_2D (1HWO) and TRANSPOSE_CONV (OHWI).
 
-#include "ops/linear_by_channel.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
+#include "ops/reference/linear_per_channel.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {
@@ -208,13 +208,13 @@ std::vector<Operator> convolution_operators() {
        .inputs = {2, 3},
        .shape = conv_shape,
        .variants = {{{f32}, {f32}, 1, conv<FloatLinear>},
-                    {{u8, u8, i32}, {u8}, 1, by_granularity<conv<UInt8>, conv<LinearByChannel>>},
+                    {{u8, u8, i32}, {u8}, 1, by_granularity<conv<UInt8>, conv<LinearPerChannel>>},
                     {{i8, i8, i32}, {i8}, 3, conv<Int8>},
                     {{i8, i4, i32}, {i8}, 7, conv<Int8>},
                     {{i16, i8, i32 | i64}, {i16}, 4, conv<Int16>},
                     {{i16, i4, i32 | i64}, {i16}, 7, conv<Int16>},
                     {{i16, i16, i64}, {i16}, 4, conv<AllInt16>},
-                    {{f32, i8 | u8 | i4, f32}, {f32}, 2, conv<HybridLinear>}},
+                    {{f32, i8 | u8 | i4, f32}, {f32}, 2, conv<DynamicRangeLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{},
        .min_version = conv_version,
@@ -233,12 +233,12 @@ std::vector<Operator> convolution_operators() {
        .inputs = {2, 3},
        .shape = depthwise_shape,
        .variants = {{{f32}, {f32}, 1, depthwise<FloatLinear>},
-                    {{u8, u8, i32}, {u8}, 1, by_granularity<depthwise<UInt8>, depthwise<LinearByChannel>>},
+                    {{u8, u8, i32}, {u8}, 1, by_granularity<depthwise<UInt8>, depthwise<LinearPerChannel>>},
                     {{i8, i8, i32}, {i8}, 3, depthwise<Int8>},
                     {{i8, i4, i32}, {i8}, 7, depthwise<Int8>},
                     {{i16, i8, i64}, {i16}, 5, depthwise<Int16>},
                     {{i16, i16, i64}, {i16}, 5, depthwise<AllInt16>},
-                    {{f32, i8, f32}, {f32}, 4, depthwise<HybridLinear>}},
+                    {{f32, i8, f32}, {f32}, 4, depthwise<DynamicRangeLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.channel_axis = 3},
        .min_version =
@@ -259,11 +259,11 @@ std::vector<Operator> convolution_operators() {
        .inputs = {3, 4},
        .shape = transposed_shape,
        .variants = {{{i32, f32}, {f32}, 1, transposed<FloatLinear>},
-                    {{i32, u8, u8, i32}, {u8}, 1, by_granularity<transposed<UInt8>, transposed<LinearByChannel>>},
+                    {{i32, u8, u8, i32}, {u8}, 1, by_granularity<transposed<UInt8>, transposed<LinearPerChannel>>},
                     {{i32, i8, i8, i32}, {i8}, 2, transposed<Int8>},
                     {{i32, i8, i16, i32 | i64}, {i16}, 2, transposed<Int16>},
                     {{i32, i16, i16, i64}, {i16}, 2, transposed<AllInt16>},
-                    {{i32, i8, f32}, {f32}, 2, transposed<HybridLinear>}},
+                    {{i32, i8, f32}, {f32}, 2, transposed<DynamicRangeLinear>}},
        .quantization = {QuantizationRule::Kind::kFree},
        .linear = LinearLayout{.data = 2, .bias = 3},
        .min_version =

@@ -3,12 +3,12 @@
 
 #include <array>
 
-#include "ops/dot.h"
-#include "ops/linear.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
+#include "ops/reference/dot.h"
+#include "ops/reference/linear.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/custom_options.h"
-#include "ops/operator.h"
-#include "ops/suppression.h"
+#include "ops/reference/suppression.h"
+#include "ops/schema/custom_options.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -3,11 +3,11 @@
 #include <bit>
 #include <cmath>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/transcendental.h"
-#include "ops/versions.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/transcendental.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/versions.h"
 
 namespace hone {
 namespace {

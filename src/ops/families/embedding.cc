@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "ops/circle_keys.h"
-#include "ops/hybrid.h"
-#include "ops/operator.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/dynamic_range.h"
+#include "ops/schema/circle_keys.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

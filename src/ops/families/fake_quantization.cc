@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/tensor_keys.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -1,11 +1,11 @@
 // FULLY_CONNECTED: rows of the input times weights of shape [units, depth].
 
-#include "ops/circle_keys.h"
-#include "ops/dot.h"
-#include "ops/linear_by_channel.h"
-#include "ops/matrix_product.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
+#include "ops/reference/dot.h"
+#include "ops/reference/linear_per_channel.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/circle_keys.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {
@@ -104,7 +104,7 @@ Kernel shuffled(const NodeView& node) {
 }
 
 Kernel uint8_to_int16(const NodeView& node) {
-  require(!has_zero_points_by_channel(node), "UINT8 weights can have only one scale for an INT16 output");
+  require(!has_per_channel_zero_points(node), "UINT8 weights can have only one scale for an INT16 output");
   return is_shuffled(node) ? shuffled(node) : kQuantized<std::uint8_t, std::uint8_t, std::int16_t>(node);
 }
 
@@ -153,7 +153,7 @@ std::vector<Operator> fully_connected_operators() {
            .shape = fully_connected_shape,
            .variants =
                {{{f32}, {f32}, 1, fully_connected<FloatLinear>},
-                {{u8, u8, i32}, {u8}, 1, by_granularity<kQuantized<std::uint8_t>, fully_connected<LinearByChannel>>},
+                {{u8, u8, i32}, {u8}, 1, by_granularity<kQuantized<std::uint8_t>, fully_connected<LinearPerChannel>>},
                 {{u8, u8, i32}, {i16, u8}, 1, uint8_to_int16},
                 {{i8, i8, i32}, {i8}, 4, kQuantized<std::int8_t>},
                 {{i8, i4, i32}, {i8}, 10, kQuantized<std::int8_t>},

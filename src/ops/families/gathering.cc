@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ops/indices.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/movement.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "ops/elementwise.h"
-#include "ops/indices.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/movement.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
+#include "ops/layout/movement.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

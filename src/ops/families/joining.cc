@@ -1,11 +1,11 @@
 // CONCATENATION along an axis, and PACK along a new one.
 
 #include "base/text.h"
-#include "ops/activation.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/movement.h"
+#include "ops/reference/activation.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <functional>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/versions.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/versions.h"
 
 namespace hone {
 namespace {

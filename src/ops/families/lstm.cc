@@ -1,9 +1,9 @@
 // LSTM, UNIDIRECTIONAL_SEQUENCE_LSTM and BIDIRECTIONAL_SEQUENCE_LSTM.
 
-#include "ops/lstm.h"
+#include "ops/recurrent/lstm.h"
 
-#include "ops/matrix_product.h"
-#include "ops/operator.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/quantized_function.h"
-#include "ops/tensor_keys.h"
-#include "ops/transcendental.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/quantized_function.h"
+#include "ops/reference/transcendental.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

@@ -1,10 +1,10 @@
 // BATCH_MATMUL: products of the matrices in the last two axes. The other axes broadcast.
 
-#include "ops/dot.h"
-#include "ops/linear.h"
-#include "ops/matrix_product.h"
-#include "ops/operator.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/dot.h"
+#include "ops/reference/linear.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

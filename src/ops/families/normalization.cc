@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "ops/activation.h"
-#include "ops/dot.h"
-#include "ops/operator.h"
-#include "ops/sequence.h"
-#include "ops/tensor_keys.h"
-#include "ops/transcendental.h"
+#include "ops/recurrent/sequence.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/dot.h"
+#include "ops/reference/transcendental.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

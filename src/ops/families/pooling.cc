@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/activation.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
+#include "ops/reference/activation.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

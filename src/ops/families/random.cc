@@ -7,11 +7,11 @@
 #include <random>
 
 #include "base/arithmetic.h"
-#include "ops/fixed_point.h"
-#include "ops/indices.h"
-#include "ops/operator.h"
-#include "ops/stream_position.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/indices.h"
+#include "ops/reference/fixed_point.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/stream_position.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

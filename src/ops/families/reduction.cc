@@ -1,15 +1,15 @@
 // Means, sums, products and extremes over the axes that input 1 lists.
 
-#include "ops/reduction.h"
+#include "ops/reference/reduction.h"
 
 #include <cmath>
 #include <limits>
 #include <numeric>
 
-#include "ops/elementwise.h"
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

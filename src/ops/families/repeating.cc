@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/indices.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/movement.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/indices.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/resize.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/movement.h"
+#include "ops/layout/resize.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

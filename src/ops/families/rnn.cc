@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "ops/activation.h"
-#include "ops/circle_keys.h"
-#include "ops/matrix_product.h"
-#include "ops/operator.h"
-#include "ops/sequence.h"
+#include "ops/recurrent/sequence.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/circle_keys.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

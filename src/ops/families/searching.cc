@@ -6,10 +6,10 @@
 #include <map>
 #include <numeric>
 
-#include "ops/indices.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/tensor_keys.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/movement.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

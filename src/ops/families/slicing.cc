@@ -6,10 +6,10 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
-#include "ops/movement.h"
-#include "ops/operator.h"
-#include "ops/tensor_keys.h"
-#include "ops/view.h"
+#include "ops/layout/movement.h"
+#include "ops/layout/view.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone {
 namespace {

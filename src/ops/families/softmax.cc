@@ -1,14 +1,14 @@
 // SOFTMAX and LOG_SOFTMAX over the last axis.
 
-#include "ops/softmax.h"
+#include "ops/reference/softmax.h"
 
 #include <bit>
 #include <cmath>
 
-#include "ops/operator.h"
-#include "ops/option_keys.h"
-#include "ops/quantized_function.h"
-#include "ops/transcendental.h"
+#include "ops/reference/quantized_function.h"
+#include "ops/reference/transcendental.h"
+#include "ops/schema/operator.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

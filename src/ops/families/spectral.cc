@@ -4,9 +4,9 @@
 #include <complex>
 #include <numbers>
 
-#include "ops/elementwise.h"
-#include "ops/indices.h"
-#include "ops/operator.h"
+#include "ops/layout/indices.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -1,12 +1,12 @@
 // SVDF: each filter turns the input into one feature, remembers its last few, and weighs them over time. A unit sums
 // `rank` filters.
 
-#include "ops/activation.h"
-#include "ops/dot.h"
-#include "ops/fixed_point.h"
-#include "ops/matrix_product.h"
-#include "ops/operator.h"
-#include "ops/sequence.h"
+#include "ops/recurrent/sequence.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/dot.h"
+#include "ops/reference/fixed_point.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

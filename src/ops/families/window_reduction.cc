@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/elementwise.h"
-#include "ops/indices.h"
-#include "ops/operator.h"
-#include "ops/strided_walk.h"
+#include "ops/layout/indices.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/operator.h"
 
 namespace hone {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/elementwise.h"
+#include "ops/reference/elementwise.h"
 #include "passes/fusion/fusions.h"
 
 namespace hone {

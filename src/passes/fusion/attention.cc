@@ -5,12 +5,12 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/fused.h"
-#include "ops/matrix_product.h"
-#include "ops/nan_guard.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/families/run_only.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "passes/fusion/fusions.h"
+#include "passes/fusion/nan_guard.h"
 
 namespace hone {
 namespace {

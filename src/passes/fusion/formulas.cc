@@ -7,10 +7,10 @@
 #include <numbers>
 #include <set>
 
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
-#include "ops/registry.h"
-#include "ops/tensor_keys.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
 #include "passes/fusion/polynomial.h"
 
 namespace hone {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "graph/topology.h"
-#include "passes/fold_constants.h"
-#include "passes/sizes.h"
+#include "passes/engine/fold_constants.h"
+#include "passes/engine/sizes.h"
 
 namespace hone {
 

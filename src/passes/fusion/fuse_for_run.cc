@@ -1,7 +1,7 @@
 #include "passes/fusion/fuse_for_run.h"
 
-#include "ops/elementwise.h"
-#include "ops/fused.h"
+#include "ops/families/run_only.h"
+#include "ops/reference/elementwise.h"
 #include "passes/fusion/formulas.h"
 #include "passes/fusion/fusions.h"
 #include "passes/lowering.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "graph/topology.h"
-#include "ops/view.h"
+#include "ops/layout/view.h"
 
 namespace hone {
 

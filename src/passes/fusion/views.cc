@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/fused.h"
-#include "ops/registry.h"
+#include "ops/families/run_only.h"
+#include "ops/schema/registry.h"
 #include "passes/fusion/fusions.h"
 
 namespace hone {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/elementwise.h"
-#include "ops/reduction.h"
-#include "passes/rules.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/reduction.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

@@ -1,6 +1,6 @@
 // Nodes that change nothing, or that a plainer operator can stand for.
 
-#include "passes/rules.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/activation.h"
-#include "ops/matrix_product.h"
-#include "passes/rules.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/matrix_product.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

@@ -1,6 +1,6 @@
 #include "passes/rules/match.h"
 
-#include "ops/activation.h"
+#include "ops/reference/activation.h"
 
 namespace hone {
 namespace {

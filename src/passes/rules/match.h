@@ -3,13 +3,13 @@
 
 #include <optional>
 
-#include "ops/option_keys.h"
-#include "ops/registry.h"
-#include "ops/tensor_keys.h"
-#include "passes/build/arithmetic.h"
-#include "passes/build/movement.h"
-#include "passes/rewriter.h"
-#include "passes/sizes.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
+#include "passes/builder/arithmetic.h"
+#include "passes/builder/movement.h"
+#include "passes/engine/rewriter.h"
+#include "passes/engine/sizes.h"
 
 namespace hone {
 

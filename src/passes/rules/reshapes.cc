@@ -1,8 +1,8 @@
 // Rules that take reshapes and SHAPE out of the way of other rules. SQUEEZE and EXPAND_DIMS count as reshapes.
 
 #include "graph/topology.h"
-#include "ops/reduction.h"
-#include "passes/rules.h"
+#include "ops/reference/reduction.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

@@ -1,7 +1,7 @@
 // Rules that merge a transpose with its neighbours. move_transposes.cc brings distant ones together.
 
-#include "ops/matrix_product.h"
-#include "passes/rules.h"
+#include "ops/reference/matrix_product.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

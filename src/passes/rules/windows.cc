@@ -2,10 +2,10 @@
 
 #include <limits>
 
-#include "ops/activation.h"
-#include "ops/view.h"
-#include "ops/window.h"
-#include "passes/rules.h"
+#include "ops/layout/view.h"
+#include "ops/layout/window.h"
+#include "ops/reference/activation.h"
+#include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
 namespace hone {

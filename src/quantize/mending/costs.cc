@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {

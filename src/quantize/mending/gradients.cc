@@ -8,12 +8,12 @@
 #include <numeric>
 
 #include "backends/cpu/cpu_backend.h"
-#include "ops/activation.h"
-#include "ops/option_keys.h"
-#include "ops/reduction.h"
-#include "ops/registry.h"
-#include "ops/strided_walk.h"
-#include "ops/window.h"
+#include "ops/layout/strided_walk.h"
+#include "ops/layout/window.h"
+#include "ops/reference/activation.h"
+#include "ops/reference/reduction.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/selection.h"
 #include "runtime/program.h"
 

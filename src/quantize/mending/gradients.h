@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/node_view.h"
+#include "ops/schema/node_view.h"
 
 namespace hone {
 

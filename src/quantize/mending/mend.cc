@@ -5,7 +5,7 @@
 #include <list>
 
 #include "base/text.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 #include "quantize/calibrate.h"
 #include "quantize/lower.h"
 #include "quantize/mending/search.h"

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "graph/topology.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/selection.h"
 
 namespace hone {

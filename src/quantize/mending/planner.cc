@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 #include "quantize/exact_values.h"
 #include "quantize/mending/min_cut.h"
 #include "quantize/quantize.h"

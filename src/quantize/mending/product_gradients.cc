@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/mending/gradients.h"
 #include "quantize/moments.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 #include "quantize/moments.h"
 
 namespace hone {

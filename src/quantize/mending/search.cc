@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "ops/control_flow.h"
+#include "ops/schema/control_flow.h"
 #include "quantize/lower.h"
 #include "quantize/mending/mend.h"
 #include "quantize/mending/planner.h"

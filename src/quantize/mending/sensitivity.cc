@@ -5,7 +5,7 @@
 #include <random>
 
 #include "graph/extract.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 #include "quantize/mending/gradients.h"
 #include "quantize/mending/rounding_noise.h"
 #include "quantize/quantize.h"

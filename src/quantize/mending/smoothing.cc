@@ -5,8 +5,8 @@
 #include <limits>
 #include <tuple>
 
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 #include "quantize/exact_values.h"
 #include "quantize/moments.h"
 

@@ -1,16 +1,16 @@
 #include "tools/bench/measure.h"
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 
 #include "backends/cpu/cpu_backend.h"
-#include "base/stopwatch.h"
+#include "base/platform/process.h"
+#include "base/platform/stopwatch.h"
 #include "quantize/samples.h"
 #include "runtime/thread_pool.h"
-#include "tools/console.h"
 #include "tools/package/package.h"
 #include "tools/runner.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {
@@ -34,16 +34,6 @@ std::vector<double> time_runs(Program& program, std::size_t runs) {
   };
   while (wants_more()) times.push_back(time_run(program));
   return times;
-}
-
-/// getrusage() will not do: its figure includes the process that started this one.
-std::size_t peak_memory_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::size_t kilobytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmHWM:" && status >> kilobytes) return kilobytes * 1024;
-  }
-  fail("cannot read the peak memory from /proc/self/status");
 }
 
 /// Steps run in order, so that each finds the caches as a whole run leaves them.

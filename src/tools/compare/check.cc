@@ -8,8 +8,8 @@
 #include "formats/samples/values.h"
 #include "graph/topology.h"
 #include "tools/compare/comparison.h"
-#include "tools/console.h"
-#include "tools/sample_sets.h"
+#include "tools/data/sample_sets.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

@@ -7,10 +7,10 @@
 #include "formats/samples/values.h"
 #include "graph/topology.h"
 #include "quantize/mending/mend.h"
-#include "tools/console.h"
+#include "tools/data/sample_sets.h"
 #include "tools/package/package.h"
 #include "tools/report/page.h"
-#include "tools/sample_sets.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "import/import_options.h"
 #include "tools/compare/comparison.h"
-#include "tools/open_data.h"
+#include "tools/data/open_data.h"
 #include "tools/report/histogram.h"
 
 namespace hone::tools {

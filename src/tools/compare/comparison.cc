@@ -8,9 +8,9 @@
 
 #include "formats/samples/values.h"
 #include "graph/topology.h"
-#include "ops/registry.h"
-#include "tools/class_scores.h"
-#include "tools/sample_sets.h"
+#include "ops/schema/registry.h"
+#include "tools/data/class_scores.h"
+#include "tools/data/sample_sets.h"
 
 namespace hone::tools {
 namespace {

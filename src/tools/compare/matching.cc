@@ -7,7 +7,7 @@
 
 #include "graph/topology.h"
 #include "import/tensorflow/tensorflow.h"
-#include "tools/console.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/text.h"
 #include "formats/samples/values.h"
 #include "quantize/runners.h"
-#include "tools/pixel_inputs.h"
-#include "tools/sample_sets.h"
+#include "tools/data/pixel_inputs.h"
+#include "tools/data/sample_sets.h"
 
 namespace hone::tools {
 namespace {

@@ -6,15 +6,15 @@
 
 #include "base/text.h"
 #include "formats/samples/values.h"
-#include "tools/class_scores.h"
 #include "tools/compare/trial.h"
-#include "tools/console.h"
+#include "tools/data/class_scores.h"
+#include "tools/data/input_files.h"
+#include "tools/data/labels.h"
+#include "tools/data/load_image.h"
+#include "tools/data/pixel_inputs.h"
 #include "tools/evaluate/truth.h"
-#include "tools/input_files.h"
-#include "tools/labels.h"
-#include "tools/load_image.h"
 #include "tools/package/package.h"
-#include "tools/pixel_inputs.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

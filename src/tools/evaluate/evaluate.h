@@ -8,7 +8,7 @@
 
 #include "hone/engine.h"
 #include "import/import_options.h"
-#include "tools/open_data.h"
+#include "tools/data/open_data.h"
 
 namespace hone::tools {
 

@@ -6,16 +6,16 @@
 #include <map>
 #include <optional>
 
-#include "base/file.h"
 #include "base/parse_number.h"
+#include "base/platform/file.h"
 #include "base/split_list.h"
 #include "base/text.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
 #include "graph/shape.h"
-#include "tools/console.h"
-#include "tools/sample_folder.h"
-#include "tools/text_file.h"
+#include "tools/data/sample_folder.h"
+#include "tools/text/console.h"
+#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

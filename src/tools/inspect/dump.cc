@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tools/console.h"
 #include "tools/inspect/option_text.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

@@ -3,15 +3,15 @@
 #include <set>
 
 #include "backends/cpu/cpu_backend.h"
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "formats/flat/flat.h"
 #include "graph/topology.h"
-#include "ops/infer_shapes.h"
-#include "ops/registry.h"
+#include "ops/schema/infer_shapes.h"
+#include "ops/schema/registry.h"
 #include "passes/lowering.h"
 #include "runtime/program.h"
-#include "tools/console.h"
 #include "tools/package/package.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "ops/option_keys.h"
-#include "ops/registry.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone::tools {
 namespace {

@@ -6,7 +6,7 @@
 #include "backends/backends.h"
 #include "base/text.h"
 #include "tools/compare/trial.h"
-#include "tools/console.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 

@@ -1,16 +1,12 @@
 #include "tools/package/container.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include <algorithm>
 #include <cstdio>
 
 #include "base/check.h"
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
@@ -137,17 +133,12 @@ class Zip : public Container {
 /// A hidden folder beside a package, which one process has at a time. What a kill leaves of it, the next one clears.
 class Draft {
  public:
-  explicit Draft(const fs::path& package)
-      : path_(draft_beside(package)), lock_(::open(package.parent_path().c_str(), O_RDONLY | O_CLOEXEC)) {
-    ::flock(lock_, LOCK_EX);
+  explicit Draft(const fs::path& package) : path_(draft_beside(package)), lock_(lock_folder(package.parent_path())) {
     remove();
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
-  ~Draft() {
-    remove();
-    ::close(lock_);
-  }
+  ~Draft() { remove(); }
   const fs::path& path() const { return path_; }
 
  private:
@@ -157,7 +148,7 @@ class Draft {
   }
 
   fs::path path_;
-  int lock_;
+  std::shared_ptr<void> lock_;
 };
 
 void write_entry(const fs::path& folder, const std::string& name, const Bytes& content) {
@@ -270,8 +261,7 @@ void write_folder(const fs::path& path, const Entries& entries, const std::set<s
     if (!fs::exists(target)) return fs::rename(draft.path(), target);
     carry_over(target, draft.path(), outdated);
     fs::permissions(draft.path(), fs::status(target).permissions());
-    if (::renameat2(AT_FDCWD, draft.path().c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0)
-      replace_files(target, entries, outdated);
+    if (!exchange_folders(draft.path(), target)) replace_files(target, entries, outdated);
   } catch (const fs::filesystem_error& error) {
     fail("{}: cannot write: {}", path.string(), error.code().message());
   }

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "graph/splice.h"
 #include "graph/validate.h"
-#include "ops/control_flow.h"
-#include "tools/console.h"
+#include "ops/schema/control_flow.h"
 #include "tools/ordering.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 namespace {

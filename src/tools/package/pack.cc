@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
 #include "formats/model_file.h"
-#include "tools/console.h"
-#include "tools/file_names.h"
+#include "tools/one_compat/partition/connections.h"
 #include "tools/package/join.h"
-#include "tools/partition/connections.h"
+#include "tools/text/console.h"
+#include "tools/text/file_names.h"
 
 namespace hone::tools {
 namespace {

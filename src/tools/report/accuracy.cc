@@ -7,11 +7,11 @@
 
 #include "formats/samples/values.h"
 #include "graph/topology.h"
-#include "ops/registry.h"
+#include "ops/schema/registry.h"
 #include "quantize/mending/measures.h"
 #include "quantize/thin_attention.h"
-#include "tools/class_scores.h"
-#include "tools/sample_sets.h"
+#include "tools/data/class_scores.h"
+#include "tools/data/sample_sets.h"
 
 namespace hone::tools {
 namespace {

@@ -4,17 +4,17 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
+#include "base/platform/file.h"
 #include "base/text.h"
 #include "formats/samples/values.h"
 #include "graph/topology.h"
 #include "graph/validate.h"
-#include "ops/infer_shapes.h"
-#include "ops/registry.h"
+#include "ops/schema/infer_shapes.h"
+#include "ops/schema/registry.h"
 #include "quantize/calibrate.h"
-#include "tools/console.h"
-#include "tools/file_names.h"
 #include "tools/inspect/option_text.h"
+#include "tools/text/console.h"
+#include "tools/text/file_names.h"
 
 namespace hone::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tools/console.h"
+#include "tools/text/console.h"
 
 namespace hone::tools {
 

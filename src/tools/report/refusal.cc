@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "quantize/mending/mend.h"
-#include "tools/quantize_settings.h"
+#include "tools/commands/quantize_settings.h"
 
 namespace hone::tools {
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "backends/cpu/isa/amx.h"
+#include "backends/cpu/ukernels/x86/amx.h"
 #include "base/check.h"
 
 namespace hone::cpu::model {
@@ -48,8 +48,7 @@ class Tiles {
       for (int group = 0; group < rows(kWeights); ++group) {
         for (int column = 0; column < shapes_.row_bytes[kSums] / 4; ++column) {
           std::uint32_t& sum = tiles_[kSums][row][column];
-          sum =
-              (kIsFloat ? add_bfloat16 : add_bytes)(sum, tiles_[kPixels][row][group], tiles_[kWeights][group][column]);
+          sum = (kIsFloat ? add_bfloat16 : add_int8)(sum, tiles_[kPixels][row][group], tiles_[kWeights][group][column]);
         }
       }
     }
@@ -63,7 +62,7 @@ class Tiles {
     return shapes_.rows[tile];
   }
 
-  static std::uint32_t add_bytes(std::uint32_t sum, std::uint32_t a, std::uint32_t b) {
+  static std::uint32_t add_int8(std::uint32_t sum, std::uint32_t a, std::uint32_t b) {
     for (int shift = 0; shift < 32; shift += 8)
       sum += static_cast<std::uint8_t>(a >> shift) * static_cast<std::int8_t>(b >> shift);
     return sum;

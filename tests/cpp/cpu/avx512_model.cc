@@ -146,7 +146,7 @@ struct Local;
 }  // namespace
 // NOLINTEND(bugprone-reserved-identifier)
 
-#include "backends/cpu/isa/avx512.h"
+#include "backends/cpu/ukernels/x86/avx512.h"
 
 namespace hone::cpu {
 

@@ -1,7 +1,7 @@
 // The AVX-512 kernels, compiled against a scalar model of their instructions, so that any processor can test them.
 #pragma once
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/ukernels/kernel_table.h"
 
 namespace hone::cpu {
 

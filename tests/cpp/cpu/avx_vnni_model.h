@@ -1,7 +1,7 @@
 // The AVX-VNNI kernels, compiled against a scalar model of their two instructions.
 #pragma once
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/ukernels/kernel_table.h"
 
 namespace hone::cpu {
 

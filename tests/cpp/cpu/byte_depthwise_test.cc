@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/tuned_kernels.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

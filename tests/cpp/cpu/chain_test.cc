@@ -1,7 +1,7 @@
 // What is gained across layers: bands of rows, strides that move up, and writing into a concatenation.
 
 #include "cpu/tuned_kernels.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "cpu/tuned_kernels.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {
@@ -46,8 +46,8 @@ TEST_P(TunedKernels, ConvolveByWinogradAsTheReferenceDoes) {
                                      net.random_quantization(0.05F))};
         return std::vector{output};
       },
-      GetParam().kernels.gemm_bytes.run == nullptr ? std::vector{DataType::kFloat32, DataType::kInt8, DataType::kUInt8}
-                                                   : std::vector{DataType::kFloat32});
+      GetParam().kernels.gemm_int8.run == nullptr ? std::vector{DataType::kFloat32, DataType::kInt8, DataType::kUInt8}
+                                                  : std::vector{DataType::kFloat32});
 }
 
 TEST_P(TunedKernels, StayExactWhereWinogradsSumsAreLargest) {
@@ -119,7 +119,7 @@ TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
 
 TEST_P(TunedKernels, BoundSumsExactlyHoweverManyBytesAreLarge) {
   const cpu::KernelTable& kernels = GetParam().kernels;
-  if (kernels.bounded_signed.gemm_quads == nullptr || kernels.gemm_bytes.run != nullptr)
+  if (kernels.bounded_signed.gemm_quads == nullptr || kernels.gemm_int8.run != nullptr)
     GTEST_SKIP() << "it has no need to";
   std::set<std::string> used;
   for (int seed = 0; seed < 3 * GetParam().cases && !HasFailure(); ++seed) {

@@ -27,7 +27,7 @@ TEST_P(TunedKernels, ConvolveTransposedAsTheReferenceDoes) {
 }
 
 TEST_P(TunedKernels, MultiplyByIntegerWeightsAsTheReferenceDoes) {
-  check("hybrid", [](RandomNet& net) { return std::vector{net.hybrid(net.image())}; }, {DataType::kFloat32});
+  check("dynamic-range", [](RandomNet& net) { return std::vector{net.hybrid(net.image())}; }, {DataType::kFloat32});
 }
 
 TEST_P(TunedKernels, MultiplyMatricesAsTheReferenceDoes) {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "graph/validate.h"
-#include "ops/infer_shapes.h"
+#include "ops/schema/infer_shapes.h"
 
 namespace hone {
 

@@ -123,8 +123,8 @@ TEST_P(TunedKernels, MultiplyAnyInt16AndWrap) {
 
 TEST_P(TunedKernels, MultiplyAnyBytesWithoutSaturating) {
   if (GetParam().kernels.has_signed_pixels)
-    return check_product<std::int8_t, std::int8_t>(GetParam(), &cpu::MatrixKernels::gemm_bytes);
-  check_product<std::uint8_t, std::int8_t>(GetParam(), &cpu::MatrixKernels::gemm_bytes);
+    return check_product<std::int8_t, std::int8_t>(GetParam(), &cpu::MatrixKernels::gemm_int8);
+  check_product<std::uint8_t, std::int8_t>(GetParam(), &cpu::MatrixKernels::gemm_int8);
 }
 
 TEST_P(TunedKernels, MultiplyBFloat16) {

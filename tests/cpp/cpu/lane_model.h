@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "backends/cpu/isa/vector.h"
+#include "backends/cpu/ukernels/generic/vector.h"
 
 namespace hone::cpu::model {
 

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "graph/validate.h"
-#include "ops/elementwise.h"
-#include "ops/infer_shapes.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/infer_shapes.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 

@@ -7,11 +7,11 @@
 
 #include "cpu/drawn_graph.h"
 #include "graph/block_scales.h"
-#include "ops/elementwise.h"
-#include "ops/lstm.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
-#include "ops/resize.h"
+#include "ops/layout/resize.h"
+#include "ops/recurrent/lstm.h"
+#include "ops/reference/elementwise.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {
@@ -266,7 +266,7 @@ TEST_P(TunedKernels, ConnectFullyWithWeightsThatAreAnInput) {
 }
 
 TEST_P(TunedKernels, MultiplyBatchesByIntegerWeights) {
-  DrawnCases{GetParam().cases, compare}.check("hybrid", kAlways, {kFloat32}, [](DrawnGraph& g) {
+  DrawnCases{GetParam().cases, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const Shape left = g.shape(3);
     const bool adjoint = g.one_in(2);
     const Tensor weights =
@@ -277,7 +277,7 @@ TEST_P(TunedKernels, MultiplyBatchesByIntegerWeights) {
 }
 
 TEST_P(TunedKernels, MultiplyFewRowsAndManyByBlocksOfWeights) {
-  DrawnCases{GetParam().cases, compare}.check("hybrid", kAlways, {kFloat32}, [](DrawnGraph& g) {
+  DrawnCases{GetParam().cases, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const int block = g.one_in(2) ? 32 : 2 * g.between(1, 40);
     const int blocks = g.between(1, 12);
     const int units = g.one_in(8) ? g.between(250, 1100) : g.size();
@@ -299,7 +299,7 @@ TEST_P(TunedKernels, MultiplyFewRowsAndManyByBlocksOfWeights) {
 }
 
 TEST_P(TunedKernels, ConvolveSixteenBitsAsTheReferenceDoes) {
-  DrawnCases{GetParam().cases, compare}.check("wide", kAlways, {kFloat32}, [](DrawnGraph& g) {
+  DrawnCases{GetParam().cases, compare}.check("int16", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const Op op = std::array{Op::CONV_2D, Op::DEPTHWISE_CONV_2D, Op::FULLY_CONNECTED}[g.between(0, 2)];
     const bool is_depthwise = op == Op::DEPTHWISE_CONV_2D;
     const Shape image = {g.between(1, 2), g.between(1, 9), g.between(1, 9),
@@ -320,7 +320,7 @@ TEST_P(TunedKernels, ConvolveSixteenBitsAsTheReferenceDoes) {
 }
 
 TEST_P(TunedKernels, ConvolveWithIntegerWeightsAsTheReferenceDoes) {
-  DrawnCases{GetParam().cases, compare}.check("hybrid", kAlways, {kFloat32}, [](DrawnGraph& g) {
+  DrawnCases{GetParam().cases, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const int groups = g.one_in(6) ? 2 : 1;
     const bool is_depthwise = g.one_in(4);
     const Shape image = {g.between(1, 2), g.between(1, 12), g.between(1, 12), groups * g.size()};

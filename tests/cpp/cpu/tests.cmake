@@ -3,5 +3,5 @@ set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/avx512_model.cc ${CMAKE_CU
   PROPERTIES COMPILE_OPTIONS "-O1;-Wno-psabi")
 
 add_test(NAME InstructionSets.ShareNoCodeWithEachOther
-  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<FILTER:$<TARGET_OBJECTS:hone_runtime>,INCLUDE,/isa/>"
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<FILTER:$<TARGET_OBJECTS:hone_runtime>,INCLUDE,/ukernels/>"
           -P ${CMAKE_CURRENT_LIST_DIR}/no_shared_code.cmake)

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "cpu/drawn_graph.h"
-#include "ops/matrix_product.h"
-#include "ops/option_keys.h"
+#include "ops/reference/matrix_product.h"
+#include "ops/schema/option_keys.h"
 #include "passes/fusion/fuse_for_run.h"
 
 namespace hone {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <set>
 
-#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/ukernels/kernel_table.h"
 #include "cpu/random_net.h"
 
 namespace hone {

@@ -1,7 +1,7 @@
 // Loop and Scan. If is the importer's own, since it may take in the rest of its graph.
 
 #include "import/onnx/operator.h"
-#include "passes/build/scan.h"
+#include "passes/builder/scan.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,9 +4,9 @@
 #include <numbers>
 
 #include "import/onnx/operator.h"
-#include "ops/elementwise.h"
-#include "ops/tensor_keys.h"
-#include "passes/build/functions.h"
+#include "ops/reference/elementwise.h"
+#include "ops/schema/tensor_keys.h"
+#include "passes/builder/functions.h"
 
 namespace hone::onnx {
 namespace {

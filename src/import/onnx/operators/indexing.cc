@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "import/onnx/operator.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "import/onnx/operator.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone::onnx {
 namespace {

@@ -1,5 +1,5 @@
 #include "import/onnx/operator.h"
-#include "ops/option_keys.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone::onnx {
 namespace {

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "import/onnx/operator.h"
-#include "passes/build/scan.h"
+#include "passes/builder/scan.h"
 
 namespace hone::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "import/onnx/operator.h"
-#include "ops/tensor_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "import/onnx/operator.h"
-#include "ops/resize.h"
+#include "ops/layout/resize.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/arithmetic.h"
 #include "import/onnx/operator.h"
-#include "ops/option_keys.h"
-#include "ops/tensor_keys.h"
-#include "ops/window.h"
+#include "ops/layout/window.h"
+#include "ops/schema/option_keys.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::onnx {
 namespace {

@@ -1,0 +1,44 @@
+// What the ways of doing a convolution have in common.
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/packing/panels.h"
+#include "ops/reference/linear.h"
+
+namespace hone::cpu {
+
+/// A convolution of constant weights in the type of its activations. A fully connected layer is one of 1 x 1 over an
+/// image of one column. It refers to the graph, so layers keep only parts of it.
+struct LinearLayer {
+  /// `window` may include the padding of a PAD.
+  static LinearLayer of_convolution(const NodeView& node, const Window& window);
+  static LinearLayer of_fully_connected(const NodeView& node);
+
+  int taps() const { return window.y.taps * window.x.taps; }
+  int groups() const { return input.channels / depth; }
+  std::int64_t pixels() const { return std::int64_t{output.height} * output.width; }
+  /// Neighbouring taps are one run if they lie side by side.
+  int adjacent_taps() const { return window.x.dilation == 1 && groups() == 1 ? window.x.taps : 1; }
+  /// With fewer rows at a time, copying those between dilated taps would outweigh the work.
+  int least_rows() const { return window.y.dilation > 1 ? std::max(window.y.extent() / window.y.stride, 1) : 1; }
+  /// The zero point of 8-bit weights when they are seen as signed.
+  int weight_zero() const;
+  /// Whether it has 8 bits and the instruction set has a byte product that takes it.
+  bool takes_int8(const KernelTable& kernels) const;
+  Int8Input input_bytes() const;
+  FloatClamp clamp() const;
+  WeightMatrix weights(int taps_per_run) const;
+  /// With its frames and rows, and a cost for a product that does `products` in each vector operation.
+  Layer layer(std::string kernel, double products) const;
+
+  NodeView node;
+  Window window;
+  Frame input;
+  Frame output;
+  /// The input channels that one output channel reads.
+  int depth;
+  std::optional<LinearQuantization> quantization;
+};
+
+}  // namespace hone::cpu

@@ -1,0 +1,42 @@
+// The layers that have tuned kernels, besides the convolutions. Each returns nothing for a node that it does not take.
+// Those that read more than one tensor find them among the step's inputs, in the node's order.
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/conv/convolutions.h"
+#include "backends/cpu/layers/layer.h"
+
+namespace hone::cpu {
+
+/// Whether a tensor is the same for every plan, so that its packed form may be cached.
+bool is_packable(const Tensor& tensor);
+
+std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Toolkit& toolkit);
+/// These two have constant INT8 or INT4 weights, and float activations. The first reads a whole, dense image for any
+/// band; the second is a FULLY_CONNECTED or a BATCH_MATMUL.
+Layer dynamic_range_convolution_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& toolkit);
+/// A convolution or fully connected layer of INT16 activations.
+std::optional<Layer> int16_layer(const NodeView& node, const Toolkit& toolkit);
+/// With a right-hand side that is packable, it reads only the left.
+std::optional<Layer> matmul_layer(const NodeView& node, const Toolkit& toolkit);
+/// It reads the data, and the two states.
+std::optional<Layer> lstm_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> attention_layer(const NodeView& node, const Toolkit& toolkit);
+
+std::optional<Layer> softmax_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> norm_layer(const NodeView& node, const Toolkit& toolkit);
+/// LOG_SOFTMAX, and the functions of a float that no epilogue has.
+std::optional<Layer> function_layer(const NodeView& node, const Toolkit& toolkit);
+/// QUANTIZE from floats to bytes.
+std::optional<Layer> quantize_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit);
+/// Means, sums, extremes and their places, over neighbouring axes.
+std::optional<Layer> reduction_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> resize_layer(const NodeView& node, const Toolkit& toolkit);
+/// For a node that has an output_view().
+std::optional<Layer> view_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> pad_layer(const NodeView& node, const Toolkit& toolkit);
+
+}  // namespace hone::cpu

@@ -1,0 +1,69 @@
+// FULLY_CONNECTED and BATCH_MATMUL with integer weights and float activations. Each row has a scale of its own.
+
+#include <algorithm>
+
+#include "backends/cpu/layers/layers.h"
+#include "backends/cpu/packing/dynamic_range_weights.h"
+#include "ops/reference/matrix_product.h"
+
+namespace hone::cpu {
+
+std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& toolkit) {
+  const Tensor& stored = node.input(1);
+  const int rank = rank_of(stored.shape);
+  if ((stored.type != DataType::kInt8 && stored.type != DataType::kInt4) ||
+      element_count(stored.shape, 0, rank - 2) != 1)
+    return std::nullopt;
+  const bool is_matmul = node.op() == Op::BATCH_MATMUL;
+  if (is_matmul && (node.option(opt::adjoint_left) || stored.blocks)) return std::nullopt;
+  const bool has_rows = !is_matmul || node.option(opt::adjoint_right);
+  const int channels = stored.shape[rank - (has_rows ? 2 : 1)];
+  const int depth = stored.shape[rank - (has_rows ? 1 : 2)];
+  const WeightScales scales(stored, rank - (has_rows ? 2 : 1));
+  const int block = scales.block() > 0 ? scales.block() : depth;
+  if (block > DynamicRangeWeights::kMaxDepth) return std::nullopt;
+
+  const WeightMatrix matrix{
+      channels,          1, depth / block, block, has_rows ? depth : 1, has_rows ? 1 : channels, DataType::kInt8,
+      stored.data.data()};
+  std::vector<std::ptrdiff_t> offsets(matrix.runs);
+  for (std::ptrdiff_t run = 0; run < matrix.runs; ++run) offsets[run] = run * block;
+  const Frame output{1, static_cast<int>(node.output().elements() / channels), 1, channels, 4};
+  const auto weights =
+      std::make_shared<const DynamicRangeWeights>(node, scales, matrix, offsets, output.height, toolkit);
+
+  // An odd number of cache lines spreads the rows over the cache's sets.
+  const std::int64_t row_bytes = (divide_up<std::int64_t>(std::int64_t{depth} * weights->step_bytes(), 64) | 1) * 64;
+  ScratchLayout scratch;
+  scratch.add(static_cast<std::int64_t>(weights->scratch_bytes()));
+  const std::size_t steps_at = scratch.add(std::min(QuantizedRows::kMost, output.height) * row_bytes + kRunSlackBytes);
+  const auto run = [=, &kernels = toolkit.kernels, asymmetric = node.option(opt::asymmetric_inputs)](const Band& band) {
+    QuantizedRows rows;
+    const int chunks = divide_up(band.rows.size(), QuantizedRows::kMost);
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      const Interval part = share(band.rows, chunk, chunks);
+      rows.count = part.size();
+      for (int row = 0; row < rows.count; ++row) {
+        const std::span values(reinterpret_cast<const float*>(band.input.row(part.begin + row)), depth);
+        const RowQuantization steps = row_quantization(values, asymmetric, kernels);
+        std::byte* target = band.scratch + steps_at + row * row_bytes;
+        quantize_row(values, steps, weights->form(), target, kernels);
+        rows.starts[row] = target;
+        rows.sizes[row] = steps.size;
+        rows.zeros[row] = static_cast<float>(weights->stored_zero(steps));
+      }
+      weights->multiply(rows, band.channels, band.target(output, part.begin, 0), band.scratch);
+      band.finish(output, part);
+    }
+  };
+  return Layer{.kernel = "dynamic-range",
+               .input = {1, output.height, 1, depth, 4},
+               .output = output,
+               .cost = weights->cost(output.height),
+               .channel_step = weights->channel_step(),
+               .prefers_channel_split = output.height < QuantizedRows::kMost,
+               .scratch_bytes = scratch.size(),
+               .run = run};
+}
+
+}  // namespace hone::cpu

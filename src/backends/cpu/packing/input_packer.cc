@@ -1,0 +1,76 @@
+#include "backends/cpu/packing/input_packer.h"
+
+#include <cstring>
+
+namespace hone::cpu {
+namespace {
+
+bool is_padded(const WindowAxis& axis) { return axis.padding + axis.padding_after() > 0; }
+
+}  // namespace
+
+InputPacker::InputPacker(const Window& window, const Frame& input, Operand operand, Int8Input bytes, bool is_signed,
+                         const KernelTable& kernels)
+    : kernels_(kernels),
+      window_(window),
+      packed_(window),
+      input_(input),
+      operand_(operand),
+      bytes_(bytes),
+      is_signed_(is_signed),
+      pixel_bytes_(std::ptrdiff_t{input.channels} * pixel_element_bytes(operand)) {
+  if (window.y.taps == 1) packed_.y.stride = 1;
+  if (window.x.taps == 1 && !is_padded(window.x)) packed_.x = {.input = window.x.output, .output = window.x.output};
+  row_bytes_ = pixel_bytes_ * (packed_.x.padding + packed_.x.input + packed_.x.padding_after());
+}
+
+bool InputPacker::is_plain_copy() const {
+  const bool has_form = operand_ == Operand::kFloat || (operand_ == Operand::kInt8 && flip() == 0);
+  return has_form && !is_padded(window_.x) && !is_padded(window_.y);
+}
+
+std::vector<std::ptrdiff_t> InputPacker::run_offsets(int taps_per_run) const {
+  std::vector<std::ptrdiff_t> offsets;
+  for (int row = 0; row < window_.y.taps; ++row) {
+    for (int column = 0; column < window_.x.taps; column += taps_per_run)
+      offsets.push_back(row * row_bytes_ * window_.y.dilation + column * pixel_bytes_ * window_.x.dilation);
+  }
+  return offsets;
+}
+
+void InputPacker::pack_rows(const Rows<const std::byte>& input, Interval output_rows, std::byte* target) const {
+  const Interval needed = window_.y.needs(output_rows);
+  const int padding = operand_ == Operand::kInt8 ? zero() : 0;
+  const std::ptrdiff_t before = packed_.x.padding * pixel_bytes_;
+  const std::ptrdiff_t after = before + packed_.x.input * pixel_bytes_;
+  const std::ptrdiff_t step = input.pixel_stride * (window_.x.stride / packed_.x.stride);
+  const Extent extent = step == input_.pixel_bytes() ? Extent{1, packed_.x.input * input_.channels}
+                                                     : Extent{packed_.x.input, input_.channels};
+  for (int y = needed.begin; y < needed.end; y += window_.y.stride / packed_.y.stride, target += row_bytes_) {
+    if (y < 0 || y >= input_.height) {
+      std::memset(target, padding, row_bytes_);
+      continue;
+    }
+    if (before > 0) std::memset(target, padding, before);
+    convert({input.row(y), step}, {target + before, pixel_bytes_}, extent);
+    if (after < row_bytes_) std::memset(target + after, padding, row_bytes_ - after);
+  }
+}
+
+void InputPacker::convert(Source source, Target target, Extent extent) const {
+  if (operand_ == Operand::kInt8) return kernels_.flip_bytes(source, target, extent, flip());
+  if (operand_ == Operand::kBFloat16) return kernels_.floats_to_bfloat16(source, target, extent);
+  if (operand_ != Operand::kFloat) return kernels_.int8_to_int16(source, target, extent, bytes_);
+  for (int line = 0; line < extent.lines; ++line)
+    std::memcpy(target.data + line * target.stride, source.data + line * source.stride, extent.width * sizeof(float));
+}
+
+void InputPacker::locate(const std::byte* packed_input, int output_rows, const std::byte** corners) const {
+  const std::ptrdiff_t step = pixel_bytes_ * packed_.x.stride;
+  const int width = packed_.x.output;
+  for (int y = 0; y < output_rows; ++y, packed_input += row_bytes_ * packed_.y.stride) {
+    for (int x = 0; x < width; ++x) *corners++ = packed_input + x * step;
+  }
+}
+
+}  // namespace hone::cpu

@@ -1,0 +1,30 @@
+// Whole files in and out. Errors start with the path.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+#include "base/bytes.h"
+
+namespace hone {
+
+/// A small file is read. A large one is mapped, so what is made of it counts only after Bytes::check_unchanged().
+Bytes map_file(const std::filesystem::path& path);
+
+/// map_file() does it too.
+void refuse_lfs_pointer(const Bytes& file);
+
+/// A hidden name in the same folder, which follows from the target's.
+std::filesystem::path draft_beside(const std::filesystem::path& target);
+
+/// Writes beside `path` and renames, so that a failure or a kill leaves an existing file as it was.
+void write_file(const std::filesystem::path& path, std::span<const std::byte> content);
+
+/// Swaps two folders in one step. False where the file system cannot.
+bool exchange_folders(const std::filesystem::path& first, const std::filesystem::path& second);
+
+/// Waits until no other process has the folder locked, and locks it for as long as the result lives.
+std::shared_ptr<void> lock_folder(const std::filesystem::path& folder);
+
+}  // namespace hone

@@ -1,0 +1,32 @@
+#include "base/platform/pages.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+#include "base/check.h"
+
+namespace hone {
+
+/// A mapping costs a page at the least, and a process may have only so many.
+constexpr std::size_t kLeastMappedBytes = 64 << 10;
+
+std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
+  if (size < kLeastMappedBytes) {
+    constexpr std::align_val_t kAlignment{kBufferAlignment};
+    return {new (kAlignment) std::byte[size](), [](std::byte* start) { ::operator delete[](start, kAlignment); }};
+  }
+  const bool huge = size >= kHugePageBytes;
+  const std::size_t mapped = size + (huge ? kHugePageBytes : 1);
+  void* mapping = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(mapping != MAP_FAILED, "out of memory: cannot allocate {} bytes", size);
+  void* start = mapping;
+  if (huge) {
+    std::size_t room = mapped;
+    std::align(kHugePageBytes, size, start, room);
+    ::madvise(start, size, MADV_HUGEPAGE);
+  }
+  return {static_cast<std::byte*>(start), [mapping, mapped](std::byte*) { ::munmap(mapping, mapped); }};
+}
+
+}  // namespace hone

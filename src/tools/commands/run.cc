@@ -1,0 +1,103 @@
+#include "tools/commands/run.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/platform/file.h"
+#include "base/text.h"
+#include "formats/samples/image_file.h"
+#include "formats/samples/npy.h"
+#include "formats/samples/values.h"
+#include "quantize/samples.h"
+#include "tools/data/input_files.h"
+#include "tools/data/labels.h"
+#include "tools/data/load_input.h"
+#include "tools/data/pixel_inputs.h"
+#include "tools/package/package.h"
+#include "tools/runner.h"
+#include "tools/text/console.h"
+#include "tools/text/file_names.h"
+
+namespace hone::tools {
+namespace {
+
+std::string describe_output(const Tensor& output) {
+  return fmt::format("{} {}", quote(output.name), format_type(output.type, output.shape));
+}
+
+Sample load_inputs(const Module& module, const RunRequest& request) {
+  const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
+  require(!request.images.is_given() || std::ranges::any_of(files, is_image_file),
+          "--mean, --std, --bgr and resizing are for images, and no input is one");
+  Sample inputs;
+  for (const std::filesystem::path& file : files) {
+    inputs.push_back(load_input(file, input_form(module, 0, inputs.size()), request.images));
+    if (const std::string warning = sample_rate_warning(file); !warning.empty()) print_warning(warning);
+  }
+  return inputs;
+}
+
+void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::vector<std::vector<std::byte>> files;
+  for (std::size_t position = 0; position < runner.output_count(); ++position) {
+    const Tensor output = runner.output(position);
+    names.push_back(output.name);
+    files.push_back(encode_npy(output.type, output.shape, runner.output_data(position)));
+  }
+  names = safe_file_names(names);
+
+  make_folder(folder);
+  for (std::size_t position = 0; position < files.size(); ++position) {
+    const std::filesystem::path path = folder / (names[position] + ".npy");
+    write_file(path, files[position]);
+    fmt::print("{} -> {}\n", describe_output(runner.output(position)), printable(path.string()));
+  }
+}
+
+void print_first_values(const Runner& runner) {
+  constexpr std::size_t kShown = 10;
+  for (std::size_t position = 0; position < runner.output_count(); ++position) {
+    const std::vector<double> values = real_values(runner.output(position), runner.output_data(position));
+    fmt::print("{}:", describe_output(runner.output(position)));
+    for (const double value : std::span(values).first(std::min(values.size(), kShown))) fmt::print(" {:.6g}", value);
+    fmt::print("{}\n", values.size() > kShown ? " ..." : "");
+  }
+}
+
+/// Of the first output that has a score for each label, or else of the first output.
+void print_top_five(const Runner& runner, const Labels& labels, const std::filesystem::path& file) {
+  require(runner.output_count() > 0, "{}: the model has no output to label", file.string());
+  std::size_t position = 0;
+  const auto count_for = [&](std::size_t at) { return std::ssize(labels.for_scores(runner.output(at).elements())); };
+  while (position < runner.output_count() && runner.output(position).elements() != count_for(position)) ++position;
+  if (position == runner.output_count()) {
+    position = 0;
+    print_warning(fmt::format("{} holds {}, but output {} has {}, so the names may be wrong", file.string(),
+                              count_of(count_for(0), "label"), quote(runner.output(0).name),
+                              count_of(runner.output(0).elements(), "score")));
+  }
+  const std::vector<double> scores = real_values(runner.output(position), runner.output_data(position));
+  fmt::print("{}", format_top_five(scores, labels.for_scores(scores.size())));
+}
+
+}  // namespace
+
+void run_model(const RunRequest& request) {
+  const Module module = with_warnings(open_path(request.model, request.import));
+  const Sample inputs = load_inputs(module, request);
+  EngineOptions engine = request.engine;
+  for (const Tensor& input : inputs) engine.input_shapes.push_back(input.shape);
+  Runner runner(module, engine);
+  const std::optional<Labels> labels = request.labels.empty() ? std::nullopt : std::optional(Labels(request.labels));
+  for (std::size_t position = 0; position < inputs.size(); ++position)
+    std::ranges::copy(inputs[position].data.view(), runner.input_data(position).begin());
+
+  runner.program().run();
+
+  if (!request.output_folder.empty()) write_outputs(runner, request.output_folder);
+  if (labels) print_top_five(runner, *labels, request.labels);
+  if (request.output_folder.empty() && !labels) print_first_values(runner);
+}
+
+}  // namespace hone::tools

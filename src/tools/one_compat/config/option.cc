@@ -1,0 +1,71 @@
+#include "tools/one_compat/config/option.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/parse_number.h"
+#include "tools/text/spelling.h"
+
+namespace hone::tools {
+
+Option switch_option(std::string_view name, std::string_view help, const std::function<void()>& on, char letter) {
+  const auto set = [on](Value value) {
+    if (parse_boolean(value) && on) on();
+  };
+  return {name, help, set, letter, Option::Form::kSwitch};
+}
+
+void append(OptionList& options, const OptionList& more) { options.insert(options.end(), more.begin(), more.end()); }
+
+void at_key(const IniSection& section, const IniEntry& entry, const std::function<void()>& body) {
+  const auto place = [&] {
+    if (entry.place.empty()) return (entry.key.size() == 1 ? "-" : "--") + entry.key;
+    return fmt::format("{}: [{}] {}", entry.place, section.name, entry.key);
+  };
+  in_context(place, body);
+}
+
+void check_key(const IniSection& section, std::string_view key, const std::function<void(Value)>& check) {
+  const IniEntry* entry = section.find(key);
+  if (entry == nullptr) fail("{} needs the option '{}'", describe_section(section), key);
+  at_key(section, *entry, [&] { check(entry->value); });
+}
+
+std::string describe_section(const IniSection& section) {
+  return section.place.empty() ? section.name : fmt::format("{}: [{}]", section.place, section.name);
+}
+
+std::string parse_path(std::string path) {
+  if (path.size() > 2 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
+  std::ranges::replace(path, '\\', '/');
+  const char* home = std::getenv("HOME");
+  return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
+}
+
+void apply_options(const IniSection& section, std::span<const Option> options) {
+  for (const IniEntry& entry : section.entries) {
+    const auto option = std::ranges::find(options, entry.key, &Option::name);
+    if (option == options.end()) {
+      std::vector<std::string_view> names(options.size());
+      std::ranges::transform(options, names.begin(), &Option::name);
+      fail("{}: [{}] has no option {}; did you mean '{}'?", entry.place, section.name, quote(entry.key),
+           nearest_name(entry.key, names));
+    }
+    if (!entry.value.empty()) at_key(section, entry, [&] { option->set(entry.value); });
+  }
+}
+
+bool parse_boolean(std::string_view value) {
+  const std::string word = to_lower(value);
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  fail("{} is neither True nor False", quote(value));
+}
+
+float parse_percentile(std::string_view value) {
+  const float number = parse_number<float>(value).value_or(-1);
+  require(number >= 0 && number <= 100, "{} is not a number from 0 to 100", quote(value));
+  return number;
+}
+
+}  // namespace hone::tools

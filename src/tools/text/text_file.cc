@@ -1,0 +1,54 @@
+#include "tools/text/text_file.h"
+
+#include <algorithm>
+#include <iterator>
+#include <sstream>
+#include <string_view>
+
+#include "base/check.h"
+#include "base/platform/file.h"
+#include "base/split_list.h"
+
+namespace hone::tools {
+
+std::string_view as_text(const Bytes& file) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string_view text(file.as<char>().data(), file.size());
+  require(text.find('\0') == std::string_view::npos, "is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return text;
+}
+
+std::vector<std::string> read_lines(const std::filesystem::path& path) {
+  const Bytes file = map_file(path);
+  std::string_view text = in_context([&] { return path.string(); }, [&] { return as_text(file); });
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
+    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+  }
+  file.check_unchanged();
+  return lines;
+}
+
+std::vector<std::string> split_words(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::vector<std::string> split_quoted(std::string_view text) {
+  const auto is_space = [](char letter) { return letter == ' ' || letter == '\t'; };
+  std::vector<std::string> words;
+  while (!(text = trimmed(text)).empty()) {
+    const bool is_quoted = text[0] == '"' || text[0] == '\'';
+    std::size_t size = is_quoted ? 2 : 1;
+    const auto is_closed = [&] { return !is_quoted || text[size - 1] == text[0]; };
+    while (size < text.size() && !(is_space(text[size]) && is_closed())) ++size;
+    require(size <= text.size() && is_closed(), "a quote is not closed");
+    words.emplace_back(is_quoted ? text.substr(1, size - 2) : text.substr(0, size));
+    text.remove_prefix(size);
+  }
+  return words;
+}
+
+}  // namespace hone::tools
