@@ -176,10 +176,11 @@ void bind_model(nb::module_& scope) {
 
 using Rules = std::vector<std::tuple<std::string, std::string>>;
 
-std::vector<NodeRule> node_rules(const Rules& given) {
-  std::vector<NodeRule> rules;
-  for (const auto& [backend, nodes] : given) rules.push_back({backend, nodes});
-  return rules;
+template <class Pair>
+std::vector<Pair> as_pairs(const Rules& given) {
+  std::vector<Pair> pairs;
+  for (const auto& [first, second] : given) pairs.push_back({first, second});
+  return pairs;
 }
 
 void raise_warning(const std::string& message) {
@@ -205,13 +206,20 @@ nb::list describe_placement(const Engine& engine) {
   return nodes;
 }
 
+/// It keeps the bytes alive, so that it may outlive a resize.
+template <class Byte>
+nb::ndarray<nb::numpy, Byte> view_of(const Bytes& bytes) {
+  const nb::capsule owner(new Bytes(bytes), [](void* held) noexcept { delete static_cast<Bytes*>(held); });
+  return {const_cast<std::byte*>(bytes.data()), {bytes.size()}, owner};
+}
+
 void bind_engine(nb::module_& scope) {
   nb::class_<Engine>(scope, "Engine")
       .def(
           "__init__",
           [](Engine* self, const Model& model, const std::string& backend, int threads, const std::string& signature,
              const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling, bool is_fast,
-             const Rules& pins, const Rules& exclusions) {
+             const Rules& pins, const Rules& exclusions, const Rules& state) {
             const nb::gil_scoped_release released;
             new (self) Engine(model, {.backend = backend,
                                       .threads = threads,
@@ -220,26 +228,22 @@ void bind_engine(nb::module_& scope) {
                                       .keep_all_tensors = keep_all_tensors,
                                       .shares_variables_with = sibling,
                                       .precision = is_fast ? Precision::kFast : Precision::kExact,
-                                      .pins = node_rules(pins),
-                                      .exclusions = node_rules(exclusions),
-                                      .on_warning = raise_warning});
+                                      .pins = as_pairs<NodeRule>(pins),
+                                      .exclusions = as_pairs<NodeRule>(exclusions),
+                                      .on_warning = raise_warning,
+                                      .state = as_pairs<StatePair>(state)});
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-          nb::arg())
-      .def(
-          "input",
-          [](Engine& engine, std::size_t position) {
-            const std::span<std::byte> buffer = engine.input(position);
-            return nb::ndarray<nb::numpy, std::uint8_t>(buffer.data(), {buffer.size()});
-          },
-          nb::rv_policy::reference_internal)
-      .def(
-          "tensor",
-          [](const Engine& engine, std::int32_t index) {
-            const std::span<const std::byte> buffer = engine.tensor(index);
-            return nb::ndarray<nb::numpy, const std::uint8_t>(buffer.data(), {buffer.size()});
-          },
-          nb::rv_policy::reference_internal)
+          nb::arg(), nb::arg())
+      .def("resize", &Engine::resize, nb::call_guard<nb::gil_scoped_release>())
+      .def("tensor",
+           [](const Engine& engine, std::int32_t index) {
+             return view_of<const std::uint8_t>(EngineAccess::tensor(engine, index));
+           })
+      .def("input",
+           [](const Engine& engine, std::int32_t index, bool will_fill) {
+             return view_of<std::uint8_t>(EngineAccess::tensor(engine, index, will_fill));
+           })
       .def("tensor_info", &Engine::tensor_info)
       .def("placement", describe_placement)
       .def("run", &Engine::run, nb::call_guard<Interruptible>())
@@ -304,9 +308,7 @@ void set_quantization(tools::Stage& stage, const nb::kwargs& given) {
     options.layers.push_back({pattern, tools::parse_activation_type(type)});
     if (granularity) options.layers.back().granularity = tools::parse_granularity(*granularity);
   }
-  std::vector<std::tuple<std::string, std::string>> state;
-  take("state", state);
-  for (const auto& [output, input] : state) options.state.push_back({output, input});
+  if (Rules state; take("state", state)) options.state = as_pairs<StatePair>(state);
   scheme.apply_to(options,
                   stage.quant_config.empty() ? tools::QuantConfig() : tools::read_quant_config(stage.quant_config));
 }

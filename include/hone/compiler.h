@@ -49,12 +49,6 @@ struct LayerPrecision {
   std::optional<Granularity> granularity;
 };
 
-/// An output that the caller feeds back to an input, by their names in the graph or in a signature.
-struct StatePair {
-  std::string output;
-  std::string input;
-};
-
 struct QuantizeOptions {
   /// Of the activations: kInt8, kUInt8 or kInt16; or kFloat32, for a model of which only the weights shrink. Unless
   /// this or `weight_type` is set, Hone chooses: int8, with as much raised as it takes to keep the answers on the

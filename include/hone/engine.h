@@ -50,6 +50,9 @@ struct EngineOptions {
   std::vector<NodeRule> exclusions;
   /// Hears of a backend that is missing or has failed, while later ones do its work. By default, standard error does.
   std::function<void(const std::string&)> on_warning;
+  /// Outputs that are inputs of the next run, such as a key-value cache. After a run each such input has its output's
+  /// shape and values. What the model only appends to or writes into is not copied.
+  std::vector<StatePair> state;
 };
 
 /// What a run throws when Engine::cancel() has ended it.
@@ -77,7 +80,7 @@ class HONE_API Engine {
 
   /// The buffers of inputs()[position] and outputs()[position]. They are valid before the first run, and stay at their
   /// addresses until a resize or a bind, except for an output whose size depends on data. A run leaves the inputs as
-  /// they were.
+  /// they were, but for state.
   std::span<std::byte> input(std::size_t position);
   std::span<const std::byte> output(std::size_t position) const;
 
@@ -91,8 +94,8 @@ class HONE_API Engine {
   /// The bytes of an input, an output, a constant or a variable tensor; with keep_all_tensors, of any.
   std::span<const std::byte> tensor(std::int32_t index) const;
 
-  /// Gives each input a new shape. All buffers are then new, and variable tensors zero. If the model does not take
-  /// the shapes, the engine stays as it was.
+  /// Gives each input a new shape. All buffers are then new, and variable tensors zero; state whose shape stays
+  /// keeps its values. If the model does not take the shapes, the engine stays as it was.
   void resize(const std::vector<Shape>& input_shapes);
 
   /// The nodes that run, in order, each with its backend. Those that were folded away are not among them; those of
@@ -100,12 +103,14 @@ class HONE_API Engine {
   std::vector<NodePlacement> placement() const;
 
   void run();
-  /// Forgets the state that runs have left: variable tensors and resource variables.
+  /// Forgets the state that runs have left: variable tensors, resource variables, and the inputs that are state, which
+  /// get their first shapes back.
   void reset();
   /// Ends the run that is under way, if there is one. Any thread may call it.
   void cancel() noexcept;
 
  private:
+  friend struct EngineAccess;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -48,6 +48,12 @@ struct Quantization {
   bool operator==(const Quantization&) const = default;
 };
 
+/// An output that the caller feeds back to an input, by their names in the graph or in a signature.
+struct StatePair {
+  std::string output;
+  std::string input;
+};
+
 struct TensorInfo {
   std::string name;
   std::int32_t index = 0;  ///< The tensor's number in its model.

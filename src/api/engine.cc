@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "api/model_access.h"
 #include "backends/backends.h"
 #include "base/text.h"
+#include "graph/open_shape.h"
 #include "graph/topology.h"
 #include "runtime/program.h"
 
@@ -49,7 +51,10 @@ Signature entry_point(const Module& module, const EngineOptions& options) {
 
 std::vector<TensorId> kept_tensors(const Graph& graph, const Signature& entry, bool all) {
   std::vector<TensorId> kept;
-  for (const Signature::Port& port : entry.outputs) kept.push_back(port.tensor);
+  const std::set outputs(graph.outputs.begin(), graph.outputs.end());
+  for (const Signature::Port& port : entry.outputs) {
+    if (!outputs.contains(port.tensor)) kept.push_back(port.tensor);
+  }
   for (const NodeId id : all ? execution_order(graph) : std::vector<NodeId>()) {
     kept.insert(kept.end(), graph.nodes[id].outputs.begin(), graph.nodes[id].outputs.end());
   }
@@ -76,48 +81,117 @@ struct Engine::State {
         session(open_session(ModelAccess::module(model), options)),
         entry(in_module(*session.module, [&] { return entry_point(*session.module, options); })),
         kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
-    session.weights = ModelAccess::weights(model);
+    session.weights = ModelAccess::state(model).weights;
+    session.compiled = ModelAccess::state(model).compiled;
     for (const CustomOperator& custom : options.custom_operators) {
       require(static_cast<bool>(custom.run), "the custom operator {} has no run function", quote(custom.name));
     }
     if (options.shares_variables_with != nullptr)
       session.memory = options.shares_variables_with->state_->session.memory;
-    prepare(options.input_shapes);
+    ProgramOptions chosen{entry.graph, graph_shapes(options.input_shapes), kept};
+    in_module(*session.module, [&] { chosen.state = state_positions(options.state); });
+    program = std::make_unique<Program>(session, chosen);
+    for (const auto& [output, input] : chosen.state) first_shapes[stated().inputs[input]] = chosen.input_shapes[input];
+    for (const Signature::Port& port : entry.inputs) inputs.emplace_back(describe(port.tensor)).name = port.name;
+    for (const Signature::Port& port : entry.outputs) outputs.emplace_back(describe(port.tensor)).name = port.name;
+    for (const auto& [id, shape] : first_shapes) to_clear.insert(id);
   }
 
   /// The graph as the model states it.
   const Graph& stated() const { return session.module->graphs[entry.graph]; }
 
-  void prepare(const Shapes& port_shapes) {
+  Shapes graph_shapes(const Shapes& port_shapes) const {
     require(port_shapes.empty() || port_shapes.size() == entry.inputs.size(), "{} shapes are given for {} inputs",
             port_shapes.size(), entry.inputs.size());
-    std::map<TensorId, Shape> given;
-    for (std::size_t position = 0; position < port_shapes.size(); ++position)
-      given[entry.inputs[position].tensor] = port_shapes[position];
     Shapes shapes;
-    for (const TensorId id : stated().inputs)
-      shapes.push_back(given.try_emplace(id, stated().tensors[id].shape).first->second);
-    program = std::make_unique<Program>(session, ProgramOptions{entry.graph, shapes, kept});
-    inputs = describe(entry.inputs);
-    outputs = describe(entry.outputs);
+    for (const TensorId id : stated().inputs) {
+      // The ports are nearly always in the graph's order.
+      const std::size_t guess = shapes.size();
+      const std::size_t port =
+          guess < entry.inputs.size() && entry.inputs[guess].tensor == id
+              ? guess
+              : std::ranges::find(entry.inputs, id, &Signature::Port::tensor) - entry.inputs.begin();
+      shapes.push_back(port < port_shapes.size() ? port_shapes[port] : stated().tensors[id].shape);
+    }
+    return shapes;
+  }
+
+  std::vector<std::pair<int, int>> state_positions(const std::vector<StatePair>& pairs) const {
+    const Graph& graph = stated();
+    std::vector<std::pair<int, int>> positions;
+    for (const StatePair& pair : pairs) {
+      const TensorId output =
+          entry.outputs[find_by_name(entry.outputs, pair.output, "output", &Signature::Port::name)].tensor;
+      const TensorId input =
+          entry.inputs[find_by_name(entry.inputs, pair.input, "input", &Signature::Port::name)].tensor;
+      const auto from = static_cast<int>(std::ranges::find(graph.outputs, output) - graph.outputs.begin());
+      const auto to = static_cast<int>(std::ranges::find(graph.inputs, input) - graph.inputs.begin());
+      in_context([&] { return fmt::format("state {}", quote(pair.output + "=" + pair.input)); },
+                 [&] {
+                   require(from < std::ssize(graph.outputs), "its output must be one of the model's own");
+                   require(graph.tensors[output].type == graph.tensors[input].type &&
+                               graph.tensors[output].quantization == graph.tensors[input].quantization,
+                           "the two differ in type or scale");
+                   require(std::ranges::count(positions, to, &std::pair<int, int>::second) == 0,
+                           "its input is named twice");
+                   require(std::ranges::count(entry.outputs, input, &Signature::Port::tensor) == 0,
+                           "its input is an output too");
+                 });
+      positions.emplace_back(from, to);
+    }
+    return positions;
+  }
+
+  void resize(const Shapes& port_shapes) {
+    const Shapes shapes = graph_shapes(port_shapes);
+    std::vector<TensorId> renewed;
+    for (std::size_t position = 0; position < shapes.size(); ++position) {
+      const TensorId id = stated().inputs[position];
+      if (!first_shapes.contains(id) || program->input(position).shape() != shapes[position]) renewed.push_back(id);
+    }
+    program->reshape(shapes);
+    to_clear.insert(renewed.begin(), renewed.end());
     copied_outputs.clear();
     direct_outputs.clear();
+    unfused.reset();
+    follow_shapes();
+  }
+
+  void follow_shapes() {
+    for (auto* infos : {&inputs, &outputs}) {
+      for (TensorInfo& info : *infos) follow_shape(info);
+    }
+  }
+
+  void follow_shape(TensorInfo& info) const {
+    const Value& found = *program->find(info.index);
+    const Tensor& tensor = stated().tensors[info.index];
+    const Shape& open = program->graph().tensors[info.index].signature;
+    info.shape = found.shape();
+    info.size_depends_on_data = !found.is_fixed();
+    info.signature = found.is_fixed() || open.empty() ? open_shape(tensor) : open;
   }
 
   TensorInfo describe(TensorId id) const {
-    TensorInfo info = tensor_infos(program->graph(), {id})[0];
-    if (const Value* value = program->find(id)) info.shape = value->shape();
-    if (!info.size_depends_on_data) info.signature = tensor_infos(stated(), {id})[0].signature;
+    if (program->find(id) != nullptr) {
+      TensorInfo info = tensor_infos(stated(), {id})[0];
+      follow_shape(info);
+      return info;
+    }
+    if (!unfused) unfused = program->unfused_graph();
+    TensorInfo info = tensor_infos(*unfused, {id})[0];
+    if (!info.size_depends_on_data) info.signature = open_shape(stated().tensors[id]);
     return info;
   }
 
-  std::vector<TensorInfo> describe(const Ports& ports) const {
-    std::vector<TensorInfo> infos;
-    for (const Signature::Port& port : ports) infos.emplace_back(describe(port.tensor)).name = port.name;
-    return infos;
+  /// A resize leaves the zeroing of an input until it is looked at, since the caller may be about to fill it.
+  Value& value(TensorId id) const {
+    Value& found = *program->find(id);
+    if (!to_clear.empty() && to_clear.erase(id) > 0)
+      std::ranges::fill(found.bytes(), first_shapes.contains(id) ? stated().tensors[id].reset_byte() : std::byte{0});
+    return found;
   }
-
-  Value& value(const TensorInfo& info) const { return *program->find(info.index); }
+  Value& value(const TensorInfo& info) const { return value(info.index); }
 
   /// Moves a tensor to the caller's memory. The outputs that name it, but for `except`, keep their buffers.
   void bind(const TensorInfo& info, std::byte* memory, std::optional<std::size_t> except) {
@@ -128,10 +202,17 @@ struct Engine::State {
     value(info).bind(memory);
   }
 
-  void follow_outputs() {
+  void follow_run() {
+    if (!first_shapes.empty()) {
+      unfused.reset();
+      follow_shapes();
+    }
     for (TensorInfo& output : outputs) {
       if (output.size_depends_on_data) output.shape = value(output).shape();
     }
+    // State that has grown can change the size of an output, which then leaves the caller's memory.
+    std::erase_if(copied_outputs,
+                  [&](const auto& entry) { return entry.second.size() != value(outputs[entry.first]).bytes().size(); });
     for (const auto& [position, memory] : copied_outputs)
       std::ranges::copy(value(outputs[position]).bytes(), memory.begin());
   }
@@ -143,6 +224,10 @@ struct Engine::State {
   std::unique_ptr<Program> program;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  /// Of the inputs that are state.
+  std::map<TensorId, Shape> first_shapes;
+  mutable std::set<TensorId> to_clear;
+  mutable std::optional<Graph> unfused;
   /// Bound outputs. A node writes a direct one, given here by tensor and position; the others are filled after a run.
   std::map<TensorId, std::size_t> direct_outputs;
   std::map<std::size_t, std::span<std::byte>> copied_outputs;
@@ -202,33 +287,46 @@ TensorInfo Engine::tensor_info(std::int32_t index) const {
 }
 
 std::span<const std::byte> Engine::tensor(std::int32_t index) const {
-  const Graph& graph = state_->stated();
+  return EngineAccess::tensor(*this, index).view();
+}
+
+Bytes EngineAccess::tensor(const Engine& engine, std::int32_t index, bool will_fill) {
+  const Engine::State& state = *engine.state_;
+  const Graph& graph = state.stated();
   check_position(index, graph.tensors.size(), "tensor");
   const Tensor& tensor = graph.tensors[index];
   tensor.data.check_unchanged();
-  if (const Value* value = state_->program->find(index)) return value->bytes();
+  if (will_fill) state.to_clear.erase(index);
+  if (state.program->find(index) != nullptr) return state.value(index).as_constant();
   if (!tensor.is_constant() || tensor.sparsity)
     fail("{} is an inner tensor, whose memory is reused unless it is kept", describe_tensor(graph, index));
-  return tensor.data.view();
+  return tensor.data;
 }
 
-void Engine::resize(const std::vector<Shape>& input_shapes) { state_->prepare(input_shapes); }
+void Engine::resize(const std::vector<Shape>& input_shapes) { state_->resize(input_shapes); }
 
 std::vector<NodePlacement> Engine::placement() const { return state_->program->placement(); }
 
 void Engine::run() {
   *state_->session.cancelled = false;
+  while (!state_->to_clear.empty()) state_->value(*state_->to_clear.begin());
   try {
     state_->program->run();
   } catch (const Interruption&) {
     throw Cancelled("the run was cancelled");
   }
-  state_->follow_outputs();
+  state_->follow_run();
 }
 
 void Engine::reset() {
   state_->session.memory->reset();
   state_->program->follow_reset();
+  // The next run or resize finds the other sizes.
+  for (const auto& [id, shape] : state_->first_shapes) {
+    state_->program->find(id)->reshape(shape);
+    state_->to_clear.insert(id);
+  }
+  state_->follow_shapes();
 }
 
 void Engine::cancel() noexcept { *state_->session.cancelled = true; }

@@ -4,14 +4,16 @@
 #include <memory>
 
 #include "graph/module.h"
+#include "hone/engine.h"
 #include "hone/model.h"
-#include "runtime/weight_cache.h"
+#include "runtime/session.h"
 
 namespace hone {
 
 struct Model::State {
   Module module;
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+  std::shared_ptr<CompiledModel> compiled = make_compiled_model();
 };
 
 struct ModelAccess {
@@ -20,7 +22,13 @@ struct ModelAccess {
     return Model(std::make_shared<const Model::State>(Model::State{std::move(module)}));
   }
   static const Module& module(const Model& model) { return model.state_->module; }
-  static const std::shared_ptr<WeightCache>& weights(const Model& model) { return model.state_->weights; }
+  static const Model::State& state(const Model& model) { return *model.state_; }
+};
+
+/// For a host whose views of an engine's buffers may outlive a resize.
+struct EngineAccess {
+  /// The bytes that Engine::tensor() gives, kept alive. With `will_fill`, those of an input need not be zeroed first.
+  static Bytes tensor(const Engine& engine, std::int32_t index, bool will_fill = false);
 };
 
 }  // namespace hone

@@ -53,6 +53,7 @@ Partition::Partition(const SourceGraph& source, const Claim& claim, const litert
 
   session_.module = std::make_shared<const Module>(Module{.graphs = {std::move(part.graph)}});
   session_.weights = std::make_shared<WeightCache>();
+  session_.compiled = make_compiled_model();
   session_.memory = std::make_shared<Memory>();
 }
 
@@ -74,12 +75,15 @@ void Partition::prepare(litert::Context& context) {
 }
 
 void Partition::compile(litert::Context& context) {
-  program_.reset();
   input_shapes_.clear();
   for (const TensorId id : inputs_) input_shapes_.push_back(copy(context.tensors[id].shape));
-  program_ =
-      std::make_unique<Program>(session_, ProgramOptions{.input_shapes = input_shapes_, .is_called = !is_whole_graph_});
-  varies_ = std::ranges::any_of(program_->graph().tensors, &Tensor::size_depends_on_data);
+  if (program_) {
+    program_->reshape(input_shapes_);
+  } else {
+    program_ =
+        std::make_unique<Program>(session_, ProgramOptions{.input_shapes = input_shapes_, .is_part = !is_whole_graph_});
+  }
+  varies_ = program_->varies();
 }
 
 void Partition::size_outputs(litert::Context& context) {
@@ -147,7 +151,7 @@ void Partition::run_program(litert::Context& context) {
   };
   const auto is_written_in_place = [&](std::size_t position) {
     const Tensor& tensor = graph.tensors[graph.outputs[position]];
-    return !tensor.is_constant() && !tensor.size_depends_on_data;
+    return !tensor.is_constant() && program_->output(position).is_fixed();
   };
   // LiteRT may free a tensor on the heap between runs.
   const auto provide = [&](std::size_t position) {

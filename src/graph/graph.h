@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -90,7 +91,21 @@ struct Node {
 struct Origin {
   std::int32_t graph = 0;
   NodeId node = kNoNode;
+
+  auto operator<=>(const Origin&) const = default;
 };
+
+/// On a constant whose `data` is left empty, since only packing reads it: weights that a run needs wider than they are
+/// stored, or in another order.
+struct DeferredData {
+  std::function<Bytes()> make;
+};
+
+/// The data of a constant, be it deferred or not.
+inline Bytes data_of(const Tensor& constant) {
+  const auto* deferred = constant.annotations.find<DeferredData>();
+  return deferred != nullptr && constant.data.size() == 0 ? deferred->make() : constant.data;
+}
 
 struct Graph {
   std::string name;

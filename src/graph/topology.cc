@@ -57,7 +57,7 @@ std::vector<NodeId> find_producers(const Graph& graph) {
   return producers;
 }
 
-std::vector<NodeId> execution_order(const Graph& graph) {
+std::vector<NodeId> execution_order(const Graph& graph, const std::vector<TensorId>& more_outputs) {
   const std::vector<NodeId> producers = find_producers(graph);
   std::vector<NodeId> order = sort_all_nodes(graph, producers);
 
@@ -68,6 +68,7 @@ std::vector<NodeId> execution_order(const Graph& graph) {
     }
   };
   need(graph.outputs);
+  need(more_outputs);
   std::for_each(order.rbegin(), order.rend(), [&](NodeId node) {
     if (graph.nodes[node].has_side_effects) needed[node] = true;
     if (needed[node]) need(graph.nodes[node].inputs);

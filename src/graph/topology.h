@@ -14,7 +14,7 @@ std::vector<NodeId> find_producers(const Graph& graph);
 
 /// The nodes that the outputs or a side effect need, each after those that it reads from. Nodes that already stand
 /// in a valid order keep it. Fails on a cycle.
-std::vector<NodeId> execution_order(const Graph& graph);
+std::vector<NodeId> execution_order(const Graph& graph, const std::vector<TensorId>& more_outputs = {});
 
 /// Of nodes or tensors.
 inline std::vector<std::int32_t> backwards(std::span<const std::int32_t> ids) { return {ids.rbegin(), ids.rend()}; }
@@ -28,6 +28,12 @@ class Uses {
   /// In the order of `nodes`; a node that reads the tensor twice is listed twice.
   const std::vector<NodeId>& consumers(TensorId tensor) const { return consumers_[tensor]; }
   bool is_graph_output(TensorId tensor) const { return is_graph_output_[tensor]; }
+
+  /// The tensor must be stored whole, and its readers are to know nothing of how it is made.
+  void cut(TensorId tensor) {
+    producers_[tensor] = kNoNode;
+    is_graph_output_[tensor] = true;
+  }
 
   /// The node that alone needs the tensor, so that a fusion may do away with it.
   std::optional<NodeId> sole_consumer(TensorId tensor) const;

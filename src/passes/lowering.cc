@@ -7,6 +7,7 @@
 #include "graph/topology.h"
 #include "ops/schema/circle_keys.h"
 #include "ops/schema/infer_shapes.h"
+#include "passes/engine/sizes.h"
 #include "passes/rules/match.h"
 
 namespace hone {
@@ -158,13 +159,20 @@ Module with_operators_of(Format format, Module module) {
 }
 
 void lower_for_run(Graph& graph) {
-  // The Emitter must take the shapes as they are.
-  for (Tensor& tensor : graph.tensors) tensor.signature.clear();
-  lower(graph, [](const NodeView& node) {
+  const auto is_slow = [](const NodeView& node) {
     const bool is_coded =
         node.op() == Op::BCQ_FULLY_CONNECTED && node.input(1).is_constant() && node.input(2).is_constant();
-    return (is_coded || is_one_of(node.op(), {Op::INSTANCE_NORM, Op::RMS_NORM})) && node.output().elements() > 0;
-  });
+    return (is_coded || is_one_of(node.op(), {Op::INSTANCE_NORM, Op::RMS_NORM})) && has_rank(node.input(0));
+  };
+  if (std::ranges::none_of(natural_order(graph.node_count()), [&](NodeId id) { return is_slow({graph, id}); })) return;
+  // The Emitter must rely on no size.
+  Shapes signatures;
+  for (Tensor& tensor : graph.tensors)
+    signatures.push_back(
+        std::exchange(tensor.signature, Shape(tensor.is_constant() ? 0 : tensor.shape.size(), kUnknownSize)));
+  lower(graph, is_slow);
+  for (TensorId id = 0; id < std::ssize(signatures); ++id) graph.tensors[id].signature = signatures[id];
+  infer_shapes(graph);
 }
 
 }  // namespace hone

@@ -16,7 +16,7 @@ Module with_operators_of(Format format, Module module);
 /// ONE's kernel of ROPE takes rank 4, and reads only the first row of its tables.
 bool fits_rope_of_one(const Tensor& data, const Tensor& sines, const Tensor& cosines);
 
-/// What has no tuned kernel, in a graph of concrete shapes.
+/// What has no tuned kernel. The result holds for all sizes.
 void lower_for_run(Graph& graph);
 
 /// (x - mean) / sqrt(variance + epsilon) * scale + shift. Without `centres` the mean counts as 0. A scale or shift that

@@ -18,7 +18,7 @@ void require_tflite_weights(const Graph& graph) {
     const NodeView node(graph, id);
     if (find_variant(node) == nullptr || !find_operator(node.node())->linear) continue;
     node.blame([&] {
-      require(!has_zero_points_by_channel(node),
+      require(!has_per_channel_zero_points(node),
               "TFLite has no UINT8 weights with a scale for each channel; write a .circle file, or quantise to INT8 "
               "or with one scale a layer");
       require(node.input(1).type != DataType::kInt16 || node.op() == Op::FULLY_CONNECTED,

@@ -44,18 +44,14 @@ using Visitor = std::function<bool(int graph, TensorId id, const Value& value)>;
 class Pass {
  public:
   Pass(const Module& module, const QuantizeOptions& options, Visitor visit)
-      : module_(module), options_(options), visit_(std::move(visit)) {
-    std::vector<int> counts;
+      : module_(module),
+        options_(options),
+        visit_(std::move(visit)),
+        pool_(options.threads == 0 ? available_cores() : options.threads) {
     for (const Graph& graph : module.graphs) {
       uses_.emplace_back(graph, execution_order(graph));
-      counts.push_back(std::max(static_cast<int>(tensors_.emplace_back(list_float_tensors(graph)).size()), 1));
+      tensors_.push_back(list_float_tensors(graph));
     }
-    pool_.emplace(options.threads == 0 ? available_cores() : options.threads, counts,
-                  [this](int graph, int task, int /*thread*/) {
-                    if (task >= std::ssize(values_) || values_[task] == nullptr || values_[task]->bytes().empty())
-                      return;
-                    if (visit_(graph, tensors_[graph][task], *values_[task])) values_[task] = nullptr;
-                  });
   }
 
   void run(const ModuleSamples& samples, std::string_view step) {
@@ -73,7 +69,10 @@ class Pass {
   void see(int graph, const std::function<const Value*(TensorId)>& find) {
     values_.clear();
     for (const TensorId id : tensors_[graph]) values_.push_back(find(id));
-    pool_->run(graph, graph + 1);
+    pool_.run(static_cast<int>(values_.size()), [&](int task, int /*thread*/) {
+      const Value*& value = values_[task];
+      if (value != nullptr && !value->bytes().empty() && visit_(graph, tensors_[graph][task], *value)) value = nullptr;
+    });
     std::optional<TensorId> first;
     for (std::size_t at = 0; at < values_.size(); ++at) {
       if (values_[at] == nullptr || values_[at]->bytes().empty()) continue;
@@ -123,7 +122,7 @@ class Pass {
   /// Of the run at hand. The visits leave those that are not finite.
   std::vector<const Value*> values_;
   std::int64_t number_ = 0;
-  std::optional<ThreadPool> pool_;
+  ThreadPool pool_;
 };
 
 /// A pool must keep the steps of its input, which are far too wide for the average of a whole image. A MEAN need not.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "graph/topology.h"
+#include "ops/schema/node_view.h"
 #include "quantize/calibrate.h"
 
 namespace hone {

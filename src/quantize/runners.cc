@@ -40,8 +40,10 @@ AnswerRunner::AnswerRunner(Module module, int graph, int threads)
 }
 
 std::vector<Tensor> AnswerRunner::run(const Sample& sample) {
-  if (Shapes shapes = shapes_of(sample); !program_ || shapes != shapes_)
-    program_.emplace(session_, ProgramOptions{graph_, shapes_ = std::move(shapes)});
+  const Shapes shapes = shapes_of(sample);
+  if (!program_) program_.emplace(session_, ProgramOptions{graph_, shapes_ = shapes});
+  if (shapes != shapes_) program_->reshape(shapes);
+  shapes_ = shapes;
   feed(*program_, sample);
   program_->run();
   std::vector<Tensor> outputs;
@@ -93,6 +95,7 @@ void Tracer::resize() {
       view_(graph, [&](TensorId id) { return program.find(is_hidden(graph, id) ? stand_ins_.at(id).tensor : id); });
   };
   session_.module = std::make_shared<const Module>(std::move(module));
+  session_.compiled = make_compiled_model();
   session_.watch = std::make_shared<const Watch>(std::move(watch));
   program_.emplace(session_, ProgramOptions{graph_, shapes_});
 }

@@ -1,29 +1,40 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/topology.h"
 #include "runtime/step.h"
 #include "runtime/weight_cache.h"
 
 namespace hone {
 
-/// Nodes for one backend to compile. Constants are folded, shapes are concrete, and every node has a reference kernel.
+/// Nodes for one backend to compile. Constants are folded, and every node has a reference kernel.
 struct Part {
   /// Its outputs include every tensor that the caller wants kept whole.
-  const Graph& graph;
+  Graph& graph;
   /// In execution order, each with its Origin.
   std::span<const NodeId> nodes;
   int threads;
   WeightCache& weights;
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
-  /// May be told of a constant that is packed and will not be read again, so that its memory can be freed.
-  std::function<void(TensorId)> release = [](TensorId) {};
+};
+
+/// A part as a backend has compiled it for all sizes. It never changes, and engines share it.
+class StepMaker {
+ public:
+  StepMaker() = default;
+  StepMaker(const StepMaker&) = delete;
+  StepMaker& operator=(const StepMaker&) = delete;
+  virtual ~StepMaker() = default;
+
+  /// Steps that write the node's outputs, and may do the work of earlier nodes on the way. `sized` is a copy of the
+  /// part's graph with the present shapes, in which the results of shape arithmetic are constants.
+  virtual std::vector<Step> steps_for(Graph& sized, NodeId id, int threads) const = 0;
 };
 
 /// What it costs to hand a part to a device, and to fetch its results.
@@ -48,12 +59,18 @@ class Backend {
   /// Nothing for a backend of the host, which takes every node.
   virtual std::optional<Handover> handover() const { return std::nullopt; }
 
+  /// Whether it takes every node, and has create().
+  virtual bool takes_any_sizes() const { return false; }
+
   /// May change the graph of a part, before it is compiled, into one that gives the same outputs.
   virtual void rewrite(Graph& /*graph*/) const {}
 
-  /// Steps that compute the part when run in order. They hold no reference to the graph. If it throws an Error, the
-  /// nodes go to the next backend of the list.
-  virtual std::vector<Step> compile(const Part& part) const = 0;
+  /// The shapes of the part's graph are examples, on which no result may depend. `uses` is of the part's nodes.
+  virtual std::unique_ptr<const StepMaker> create(const Part& /*part*/, Uses /*uses*/) const { return nullptr; }
+
+  /// Steps that compute the part at its graph's shapes, when run in order. They hold no reference to the graph. If it
+  /// throws an Error, the nodes go to the next backend of the list.
+  virtual std::vector<Step> compile(const Part& part) const;
 };
 
 }  // namespace hone

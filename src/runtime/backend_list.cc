@@ -20,6 +20,11 @@ bool BackendList::has_device() const {
   return std::ranges::any_of(entries, [](const Entry& entry) { return entry.backend->handover().has_value(); });
 }
 
+const Backend* BackendList::sole_backend() const {
+  return entries.size() == 1 && exclusions.empty() && entries[0].backend->takes_any_sizes() ? entries[0].backend
+                                                                                            : nullptr;
+}
+
 bool names_node(const std::string& nodes, const NodeView& node) {
   return names(nodes, node, *node.node().annotations.find<Origin>());
 }
@@ -48,12 +53,16 @@ std::string format_refusals(std::span<const NodePlacement::Refusal> refusals) {
   return join(parts, "; ");
 }
 
-NodePlacement placement_of(const NodeView& node) {
-  const Origin& origin = *node.node().annotations.find<Origin>();
+NodePlacement placement_of(const NodeView& node, Origin origin) {
   return {.graph = origin.graph,
           .node = origin.node,
           .op = op_name(node.node()),
           .name = node.output_count() > 0 ? node.output().name : ""};
+}
+
+void append_placement(std::vector<NodePlacement>& nodes, std::vector<NodePlacement> more) {
+  const int first = nodes.empty() ? 0 : nodes.back().partition + 1;
+  for (NodePlacement& node : more) nodes.emplace_back(std::move(node)).partition += first;
 }
 
 }  // namespace hone

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <memory_resource>
 #include <set>
 
 #include "base/arithmetic.h"
@@ -60,55 +60,65 @@ class GapAllocator {
     by_size_.erase({size, offset});
   }
 
-  std::map<std::size_t, std::size_t> by_offset_;
-  std::set<std::pair<std::size_t, std::size_t>> by_size_;
+  std::pmr::unsynchronized_pool_resource entries_;
+  std::pmr::map<std::size_t, std::size_t> by_offset_{&entries_};
+  std::pmr::set<std::pair<std::size_t, std::size_t>> by_size_{&entries_};
   std::size_t end_ = 0;
 };
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, std::span<const Step> steps) {
-  MemoryPlan plan{std::vector<TensorId>(graph.tensors.size()),
-                  std::vector(graph.tensors.size(), MemoryPlan::kNotPlaced)};
-  std::iota(plan.owners.begin(), plan.owners.end(), 0);
-  std::vector<bool> is_outside(graph.tensors.size());
-  for (const auto* list : {&graph.inputs, &graph.outputs}) {
-    for (const TensorId id : *list) is_outside[id] = true;
+void check_working_memory(std::uint64_t bytes) {
+  require(addressable(bytes) <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB",
+          bytes >> 20, kMaxArenaBytes >> 20);
+}
+
+void check_operands_fit(const NodeView& node) {
+  std::vector<TensorId> operands = node.node().inputs;
+  operands.insert(operands.end(), node.node().outputs.begin(), node.node().outputs.end());
+  std::ranges::sort(operands);
+  std::uint64_t bytes = 0;
+  for (TensorId last = kNoTensor; const TensorId id : operands) {
+    if (std::exchange(last, id) != id && !node.graph().tensors[id].is_constant())
+      bytes += node.graph().tensors[id].byte_size();
   }
-  const auto for_each_owner = [&](const Step& step, const auto& visit) {
+  node.blame([&] { check_working_memory(bytes); });
+}
+
+std::size_t plan_memory(const Graph& graph, std::span<const Step* const> steps, std::span<Place> places) {
+  const auto for_each_placed = [&](const Step& step, const auto& visit) {
     for (const auto* list : {&step.inputs, &step.outputs}) {
       for (const TensorId id : *list) {
-        if (id != kNoTensor && !graph.tensors[id].is_constant() && !is_outside[plan.owners[id]]) visit(plan.owners[id]);
+        if (id == kNoTensor || places[id].is_outside) continue;
+        if (Place& place = places[places[id].owner]; !place.is_outside) visit(place);
       }
     }
   };
-
-  std::vector<std::size_t> last_use(graph.tensors.size());
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    const Step& step = steps[index];
-    if (step.is_copy && !is_outside[step.outputs[0]]) {
-      const Tensor& source = graph.tensors[step.inputs[0]];
-      if (!source.is_constant() && !source.is_variable) plan.owners[step.outputs[0]] = plan.owners[step.inputs[0]];
+    const Step& step = *steps[index];
+    for (const TensorId id : step.outputs) {
+      Place& place = places[id];
+      if (place.is_outside) continue;
+      const Place* source = step.is_copy ? &places[step.inputs[0]] : nullptr;
+      place.owner = source == nullptr || !source->may_lend ? id : source->is_outside ? step.inputs[0] : source->owner;
+      place.offset = Place::kNowhere;
+      place.bytes = round_up(std::max<std::size_t>(graph.tensors[id].byte_size(), 1), kBufferAlignment);
     }
-    for_each_owner(step, [&](TensorId id) { last_use[id] = index; });
+    for_each_placed(step, [&](Place& place) { place.last_use = index; });
   }
 
   GapAllocator allocator;
-  const auto room_for = [&](TensorId id) {
-    return round_up(std::max<std::size_t>(graph.tensors[id].byte_size(), 1), kBufferAlignment);
-  };
   for (std::size_t index = 0; index < steps.size(); ++index) {
-    for_each_owner(steps[index], [&](TensorId id) {
-      if (plan.offsets[id] == MemoryPlan::kNotPlaced) plan.offsets[id] = allocator.take(room_for(id));
+    for_each_placed(*steps[index], [&](Place& place) {
+      if (place.offset == Place::kNowhere) place.offset = allocator.take(place.bytes);
     });
-    for_each_owner(steps[index], [&](TensorId id) {
-      if (last_use[id] != index) return;
-      last_use[id] = steps.size();  // A step may name it twice.
-      allocator.release(plan.offsets[id], room_for(id));
+    for_each_placed(*steps[index], [&](Place& place) {
+      if (place.last_use != index) return;
+      place.last_use = steps.size();  // A step may name it twice.
+      allocator.release(place.offset, place.bytes);
     });
   }
-  plan.size = allocator.end();
-  return plan;
+  return allocator.end();
 }
 
 }  // namespace hone

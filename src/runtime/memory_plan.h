@@ -5,23 +5,34 @@
 #include <span>
 #include <vector>
 
-#include "graph/graph.h"
 #include "runtime/step.h"
 
 namespace hone {
 
-/// Where each tensor lies in one arena. Tensors share bytes if no step needs both.
-struct MemoryPlan {
-  static constexpr std::size_t kNotPlaced = std::numeric_limits<std::size_t>::max();
+/// Far above what real models need. A damaged size is refused here, and not by the system once memory is full.
+inline constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{8} << 30;
 
-  /// By tensor, the one whose bytes it has: itself, unless a copy's output borrows them from its input.
-  std::vector<TensorId> owners;
-  /// By owner. Inputs, outputs, constants, and tensors that no step touches are not placed.
-  std::vector<std::size_t> offsets;
-  std::size_t size = 0;
+/// These fail past kMaxArenaBytes, or past what the process can address.
+void check_working_memory(std::uint64_t bytes);
+void check_operands_fit(const NodeView& node);
+
+/// Where a tensor lies. Tensors share bytes of the arena if no step needs both.
+struct Place {
+  static constexpr std::size_t kNowhere = std::numeric_limits<std::size_t>::max();
+
+  /// A constant, or a tensor that has a Value.
+  bool is_outside = false;
+  /// False for a variable tensor, which changes while a copy of it may still be read.
+  bool may_lend = true;
+  /// The tensor whose bytes it has: itself, unless a copy's output borrows them from its input.
+  TensorId owner = kNoTensor;
+  std::size_t last_use = 0;
+  std::size_t offset = kNowhere;
+  std::size_t bytes = 0;
 };
 
-/// Takes time n log n in the number of steps.
-MemoryPlan plan_memory(const Graph& graph, std::span<const Step> steps);
+/// Sets the places, which are by tensor, of all that the steps touch, and returns the bytes that they need of the
+/// arena. Takes time n log n in the number of steps, however large the graph is.
+std::size_t plan_memory(const Graph& graph, std::span<const Step* const> steps, std::span<Place> places);
 
 }  // namespace hone

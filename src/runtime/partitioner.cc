@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "ops/schema/infer_shapes.h"
 #include "ops/schema/registry.h"
 
 namespace hone {
@@ -81,8 +80,8 @@ std::optional<std::string> Partitioner::refusal(NodeId id, int backend) const {
     return rule.backend == entry.name && names_node(rule.nodes, node);
   };
   if (pin < 0 && std::ranges::any_of(backends_.exclusions, excludes)) return "it is excluded";
-  if (entry.backend->handover() && node.node().annotations.find<PreparedWhenRun>() != nullptr)
-    return "its shape or kernel depends on values of the run";
+  if (const auto* tie = node.node().annotations.find<TiedToHost>(); tie != nullptr && entry.backend->handover())
+    return tie->reason;
   return node.blame([&] { return entry.backend->declines(node); });
 }
 
@@ -159,7 +158,8 @@ std::vector<NodePlacement> Partitioner::placement(std::span<const NodeGroup> par
   std::vector<NodePlacement> nodes;
   for (int number = 0; number < std::ssize(partitions); ++number) {
     for (const NodeId id : partitions[number].nodes) {
-      NodePlacement& node = nodes.emplace_back(placement_of({graph_, id}));
+      NodePlacement& node =
+          nodes.emplace_back(placement_of({graph_, id}, *graph_.nodes[id].annotations.find<Origin>()));
       node.backend = backends_.entries[kinds_[id]].name;
       node.partition = number;
       node.refusals = offers_[id].refusals;

@@ -6,113 +6,116 @@
 #include "base/platform/denormals.h"
 #include "base/platform/pages.h"
 #include "base/platform/stopwatch.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
-namespace {
 
-/// Lets go of the constants that only packing needed, such as weights that were widened from float16.
-void release_unread_constants(Graph& graph, std::span<const Step> steps) {
-  std::vector<bool> read(graph.tensors.size());
-  for (const TensorId id : graph.outputs) read[id] = true;
-  for (const Step& step : steps) {
-    for (const TensorId id : step.inputs) {
-      if (id != kNoTensor) read[id] = true;
-    }
+StepInfo StepInfo::of(const Graph& graph, const Step& step, double milliseconds) {
+  StepInfo info{.kernel = step.kernel, .multiply_adds = step.pattern_multiply_adds, .milliseconds = milliseconds};
+  for (const NodeId id : step.nodes) {
+    const bool is_pattern = step.pattern != nullptr && info.operators.empty();
+    info.operators += (info.operators.empty() ? "" : "+") + (is_pattern ? step.pattern : op_name(graph.nodes[id]));
+    if (!is_pattern) info.multiply_adds += hone::multiply_adds({graph, id});
   }
-  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
-    if (!read[id]) graph.tensors[id].data = {};
+  if (const NodeView last(graph, step.nodes.back()); last.output_count() > 0) {
+    info.output_name = last.output().name;
+    info.output_shape = last.output().shape;
+    info.type = last.output().type;
+  }
+  return info;
+}
+
+void Storage::use(const Graph& sized) {
+  graph = &sized;
+  values.resize(sized.tensors.size());
+  places.resize(sized.tensors.size());
+  for (TensorId id = 0; id < sized.tensor_count(); ++id) {
+    const Tensor& tensor = sized.tensors[id];
+    places[id] = {values[id] != nullptr || tensor.is_constant(), !tensor.is_variable && !tensor.is_constant()};
   }
 }
 
-}  // namespace
+void Plan::place(std::span<const Step* const> steps, std::span<const TensorId> results, Storage& storage,
+                 ExecutionContext& context) {
+  graph_ = storage.graph;
+  tensor_bytes_ = plan_memory(*graph_, steps, storage.places);
+  calls_.clear();
+  offsets_.clear();
+  values_.clear();
+  constant_results_.clear();
+  scratch_bytes_ = 0;
+  is_parallel_ = false;
+  arena_ = nullptr;
+  std::size_t count = 0;
+  for (const Step* step : steps) count += step->inputs.size() + step->outputs.size();
+  addresses_.assign(count, nullptr);
 
-void check_working_memory(std::uint64_t bytes) {
-  require(addressable(bytes) <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB",
-          bytes >> 20, kMaxArenaBytes >> 20);
-}
-
-Plan::Plan(CompiledGraph compiled, const Session& session)
-    : graph_(std::move(compiled.graph)), placement_(std::move(compiled.placement)) {
-  const int threads = session.thread_count();
-  std::vector<Step>& steps = compiled.steps;
-  layout_ = plan_memory(graph_, steps);
-  release_unread_constants(graph_, steps);
-
-  std::size_t scratch_bytes = 0;
-  std::vector<int> tasks;
-  for (Step& step : steps) {
-    scratch_bytes = std::max(scratch_bytes, round_up(step.scratch_bytes, kBufferAlignment));
-    const bool is_dropped = step.is_copy && layout_.owners[step.outputs[0]] != step.outputs[0];
-    tasks.push_back(is_dropped ? 0 : step.tasks);
-    calls_.push_back({std::move(step)});
-  }
-  const std::uint64_t total = layout_.size + std::min<std::uint64_t>(scratch_bytes, kMaxArenaBytes) * threads;
-  check_working_memory(total);
-  memory_ = allocate_pages(total);
-
-  std::byte* scratch = memory_.get() + layout_.size;
-  pool_ = std::make_unique<ThreadPool>(
-      threads, tasks, [this, &session, scratch, scratch_bytes](int index, int task, int thread) {
-        session.check_cancelled();
-        const Call& call = calls_[index];
-        flush_denormals(call.step.flushes_denormals);
-        NodeView(graph_, call.step.nodes.front()).blame([&] {
-          call.step.run({call.inputs, call.outputs}, task, scratch + thread * scratch_bytes);
-        });
-      });
-}
-
-void Plan::bind(std::span<std::byte* const> addresses) {
-  std::vector<std::byte*> outside(graph_.tensors.size());
-  auto next = addresses.begin();
-  for (const TensorId id : graph_.inputs) outside[id] = *next++;
-  constant_outputs_.clear();
-  for (const TensorId id : graph_.outputs) {
-    outside[id] = *next++;
-    if (graph_.tensors[id].is_constant()) constant_outputs_.emplace_back(graph_.tensors[id].data, outside[id]);
-  }
-
-  const auto address = [&](TensorId id) {
-    const TensorId owner = layout_.owners[id];
-    return layout_.offsets[owner] == MemoryPlan::kNotPlaced ? outside[owner] : memory_.get() + layout_.offsets[owner];
-  };
-  for (Call& call : calls_) {
-    call.inputs.clear();
-    call.outputs.clear();
-    for (const TensorId id : call.step.inputs) {
-      if (id == kNoTensor) {
-        call.inputs.push_back(nullptr);
+  std::size_t next = 0;
+  const auto locate = [&](std::span<const TensorId> tensors) {
+    for (const TensorId id : tensors) {
+      const std::size_t position = next++;
+      if (id == kNoTensor) continue;
+      const TensorId owner = storage.places[id].is_outside ? id : storage.places[id].owner;
+      if (!storage.places[owner].is_outside) {
+        offsets_.emplace_back(position, storage.places[owner].offset);
+      } else if (const Bytes& data = graph_->tensors[owner].data; data.present()) {
+        addresses_[position] = const_cast<std::byte*>(data.data());
       } else {
-        call.inputs.push_back(graph_.tensors[id].is_constant() ? graph_.tensors[id].data.data() : address(id));
+        values_.emplace_back(position, storage.values[owner].get());
       }
     }
-    for (const TensorId id : call.step.outputs) call.outputs.push_back(address(id));
+    return std::span(addresses_).subspan(next - tensors.size(), tensors.size());
+  };
+  for (const Step* step : steps) {
+    const Place* copy = step->is_copy ? &storage.places[step->outputs[0]] : nullptr;
+    if (copy != nullptr && !copy->is_outside && copy->owner != step->outputs[0]) {
+      calls_.push_back({step, {}, 0});
+      continue;
+    }
+    const std::span<void*> inputs = locate(step->inputs);
+    calls_.push_back(
+        {step, {{const_cast<const void**>(inputs.data()), inputs.size()}, locate(step->outputs)}, step->tasks});
+    scratch_bytes_ = std::max(scratch_bytes_, round_up(step->scratch_bytes, kBufferAlignment));
+    is_parallel_ = is_parallel_ || step->tasks > 1;
   }
+  for (const TensorId id : results) {
+    if (graph_->tensors[id].is_constant())
+      constant_results_.emplace_back(graph_->tensors[id].data, storage.values[id].get());
+  }
+  context.reserve_arena(tensor_bytes_ +
+                        std::min<std::uint64_t>(scratch_bytes_, kMaxArenaBytes) * context.session.thread_count());
 }
 
-void Plan::write_constant_outputs() const {
-  for (const auto& [data, target] : constant_outputs_) std::copy_n(data.data(), data.size(), target);
+void Plan::run_call(const Call& call, ExecutionContext& context) const {
+  const auto work = [&](int task, int thread) {
+    context.session.check_cancelled();
+    flush_denormals(call.step->flushes_denormals);
+    call.step->run(call.operands, task, arena_ + tensor_bytes_ + thread * scratch_bytes_);
+  };
+  in_context([&] { return describe_node(*graph_, call.step->nodes.front()); },
+             [&] {
+               if (call.tasks == 1) work(0, 0);
+               if (call.tasks > 1) context.pool.run(call.tasks, std::cref(work));
+             });
 }
 
-void Plan::run() {
+void Plan::run(ExecutionContext& context, std::vector<StepInfo>* profile) {
+  if (std::exchange(arena_, context.arena.get()) != context.arena.get()) {
+    for (const auto& [position, offset] : offsets_) addresses_[position] = arena_ + offset;
+  }
+  for (const auto& [position, value] : values_) addresses_[position] = value->address();
+  for (const auto& [data, value] : constant_results_) std::copy_n(data.data(), data.size(), value->address());
   const DenormalScope callers_mode;
-  write_constant_outputs();
-  pool_->run(0, static_cast<int>(calls_.size()));
-}
-
-void Plan::profile(std::vector<StepInfo>& steps) {
-  const DenormalScope callers_mode;
-  write_constant_outputs();
-  std::vector<double> times(calls_.size());
-  for (int index = 0; index < std::ssize(calls_); ++index) {
+  const ThreadPool::Shift shift(is_parallel_ ? &context.pool : nullptr);
+  for (const Call& call : calls_) {
+    if (profile == nullptr) {
+      run_call(call, context);
+      continue;
+    }
     const Stopwatch watch;
-    pool_->run(index, index + 1);
-    if (calls_[index].step.wait) calls_[index].step.wait();
-    times[index] = watch.elapsed();
-  }
-  for (std::size_t index = 0; index < calls_.size(); ++index) {
-    steps.emplace_back(StepInfo::of(graph_, calls_[index].step.nodes, calls_[index].step.kernel)).milliseconds =
-        times[index];
+    run_call(call, context);
+    if (call.step->wait) call.step->wait();
+    profile->push_back(StepInfo::of(*graph_, *call.step, watch.elapsed()));
   }
 }
 

@@ -1,4 +1,4 @@
-// A graph of known shapes made ready to run: its steps, placed in memory. A run allocates nothing.
+// Steps with their places in memory, for the present sizes. A run allocates nothing.
 #pragma once
 
 #include <cstddef>
@@ -6,53 +6,55 @@
 #include <span>
 #include <vector>
 
-#include "runtime/compile.h"
+#include "runtime/execution_context.h"
 #include "runtime/memory_plan.h"
-#include "runtime/stage.h"
-#include "runtime/thread_pool.h"
 
 namespace hone {
 
-/// Far above what real models need. A damaged size is refused here, and not by the system once memory is full.
-inline constexpr std::uint64_t kMaxArenaBytes = std::uint64_t{8} << 30;
+/// A graph with, by tensor, its Value if it has one, and its place.
+struct Storage {
+  const Graph* graph = nullptr;
+  std::vector<std::shared_ptr<Value>> values;
+  std::vector<Place> places;
 
-/// Fails past kMaxArenaBytes, or past what the process can address.
-void check_working_memory(std::uint64_t bytes);
+  /// Starts the places of a graph whose values are set.
+  void use(const Graph& sized);
+};
 
 class Plan {
  public:
-  /// `session` must outlive the plan.
-  Plan(CompiledGraph compiled, const Session& session);
-  Plan(const Plan&) = delete;
-  Plan& operator=(const Plan&) = delete;
-  ~Plan() = default;
+  /// The steps and the storage must hold until the next call. Those of `results` that are constants are copied to their
+  /// values by each run.
+  void place(std::span<const Step* const> steps, std::span<const TensorId> results, Storage& storage,
+             ExecutionContext& context);
 
-  const Graph& graph() const { return graph_; }
-  const std::vector<NodePlacement>& placement() const { return placement_; }
-  std::size_t arena_bytes() const { return layout_.size; }
+  std::size_t arena_bytes() const { return tensor_bytes_; }
 
-  /// Gives the addresses of the graph's inputs and then its outputs, which are not in the arena. Needed before a run.
-  void bind(std::span<std::byte* const> addresses);
-
-  void run();
-  void profile(std::vector<StepInfo>& steps);
+  /// If there is a `profile`, it gets a timed entry for each step.
+  void run(ExecutionContext& context, std::vector<StepInfo>* profile);
 
  private:
   struct Call {
-    Step step;
-    std::vector<const void*> inputs;
-    std::vector<void*> outputs;
+    const Step* step;
+    Operands operands;
+    /// None for a copy whose output borrows the bytes.
+    int tasks;
   };
 
-  void write_constant_outputs() const;
+  void run_call(const Call& call, ExecutionContext& context) const;
 
-  Graph graph_;
-  std::vector<NodePlacement> placement_;
-  MemoryPlan layout_;
+  const Graph* graph_ = nullptr;
   std::vector<Call> calls_;
-  std::vector<std::pair<Bytes, std::byte*>> constant_outputs_;
-  std::shared_ptr<std::byte> memory_;
-  std::unique_ptr<ThreadPool> pool_;
+  /// The operands of all calls. Those in the arena and in values, which can move, are set from the lists below.
+  std::vector<void*> addresses_;
+  std::vector<std::pair<std::size_t, std::size_t>> offsets_;
+  std::vector<std::pair<std::size_t, const Value*>> values_;
+  std::vector<std::pair<Bytes, const Value*>> constant_results_;
+  std::byte* arena_ = nullptr;
+  std::size_t tensor_bytes_ = 0;
+  /// For each thread.
+  std::size_t scratch_bytes_ = 0;
+  bool is_parallel_ = false;
 };
 
 }  // namespace hone

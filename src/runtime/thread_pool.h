@@ -14,35 +14,40 @@
 
 namespace hone {
 
-/// Runs a fixed list of stages, each a number of independent tasks, again and again.
+/// Each thread first takes its own share of the tasks, which is the same each time so that rows stay with the core that
+/// wrote them, and then what the others have left. So there is no barrier that every thread must reach: one that the
+/// system has put aside while it waited holds up nobody.
 ///
-/// The workers are woken once a run. Each thread first takes its own share of a stage, which is the same in every stage
-/// so that rows stay with the core that wrote them, and then whatever nobody has claimed. So there is no barrier that
-/// every thread must reach: one that the system has put aside while it waited holds up nobody.
-///
-/// In the child of a fork, the first run starts new workers.
+/// Workers start when there are first tasks for them, and again in the child of a fork.
 class ThreadPool {
  public:
-  using Work = std::function<void(int stage, int task, int thread)>;
+  using Work = std::function<void(int task, int thread)>;
 
-  /// The caller of run() is thread 0, so `threads` - 1 workers are started.
-  ThreadPool(int threads, const std::vector<int>& tasks_by_stage, Work work);
+  /// While one lives, the workers do not fall asleep between runs. `pool` may be null.
+  class Shift {
+   public:
+    explicit Shift(ThreadPool* pool);
+    Shift(const Shift&) = delete;
+    Shift& operator=(const Shift&) = delete;
+    ~Shift();
+
+   private:
+    ThreadPool* pool_;
+  };
+
+  /// The caller of run() is thread 0.
+  explicit ThreadPool(int threads) : shares_(threads) {}
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// Runs the stages [first, last), and then throws the first exception that a task threw.
-  void run(int first, int last);
+  /// Runs independent tasks, and then throws the first exception that one threw.
+  void run(int tasks, const Work& work);
 
  private:
-  struct Task {
-    int stage;
-    int index;
-  };
-
-  /// The ticket after the last one under which a task was claimed.
-  struct alignas(64) Claim {
-    std::atomic<std::uint64_t> next_ticket = 0;
+  /// The tasks that are left: the first in the low half, and the end in the high one.
+  struct alignas(64) Share {
+    std::atomic<std::uint64_t> tasks = 0;
   };
 
   /// What a fork leaves unusable: the threads are gone, and one of them may have held the lock.
@@ -50,32 +55,23 @@ class ThreadPool {
     int forks;
     std::mutex mutex;
     std::condition_variable wake;
+    std::atomic<int> sleepers = 0;
     std::vector<std::thread> workers;
   };
 
-  void start();
-  void abandon_if_forked();
-  void serve(int thread);
-  /// Runs what it can claim of the stage that is under way, unless that ends by ticket `passed`, and moves `passed` to
-  /// its end. False if there was no such stage.
-  bool join_stage(int thread, std::uint64_t& passed);
-  void run_if_unclaimed(std::size_t position, std::uint64_t ticket, int thread);
+  Crew& crew();
   void wake_sleepers();
-  void stop();
+  void serve(Crew& own, int thread);
+  void take_tasks(int thread);
 
-  Work work_;
-  std::vector<Task> tasks_;
-  std::vector<std::uint64_t> stage_starts_;
-  std::vector<Claim> claims_;
-  int threads_ = 1;
-
-  /// A ticket is a task's position in tasks_, plus a multiple of their number that grows with each run.
-  alignas(64) std::atomic<std::uint64_t> done_tickets_ = 0;
-  alignas(64) std::atomic<std::uint64_t> end_ticket_ = 0;
+  std::vector<Share> shares_;
+  alignas(64) std::atomic<std::uint64_t> round_ = 0;
+  const Work* work_ = nullptr;
+  std::atomic<int> threads_ = 1;
+  std::atomic<bool> is_on_shift_ = false;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> stopping_ = false;
-  std::atomic<int> sleepers_ = 0;
-
+  alignas(64) std::atomic<int> unfinished_ = 0;
   std::exception_ptr failure_;
   std::unique_ptr<Crew> crew_;
 };

@@ -7,23 +7,20 @@
 
 namespace hone {
 
-const std::byte* WeightCache::get(const std::string& key, std::size_t size,
-                                  const std::function<void(std::byte*)>& pack) {
+const std::shared_ptr<void>& WeightCache::share(const Key& key, const std::function<std::shared_ptr<void>()>& make) {
   const std::scoped_lock lock(mutex_);
-  const std::byte*& entry = packed_[key];
-  if (entry == nullptr) {
-    std::byte* bytes = allocate(size);
-    pack(bytes);
-    entry = bytes;
-  }
+  std::shared_ptr<void>& entry = entries_[key];
+  if (!entry) entry = make();
   return entry;
 }
 
-std::shared_ptr<void> WeightCache::share(const std::string& key, const std::function<std::shared_ptr<void>()>& make) {
-  const std::scoped_lock lock(mutex_);
-  std::shared_ptr<void>& entry = shared_[key];
-  if (!entry) entry = make();
-  return entry;
+const std::byte* WeightCache::get(const Key& key, std::size_t size, const std::function<void(std::byte*)>& pack) {
+  const auto make = [&] {
+    std::byte* bytes = allocate(size);
+    pack(bytes);
+    return std::shared_ptr<void>(std::shared_ptr<void>(), bytes);
+  };
+  return static_cast<const std::byte*>(share(key, std::cref(make)).get());
 }
 
 /// Layers lie one after another, in the order in which they run. A small model stays on small pages; past that,

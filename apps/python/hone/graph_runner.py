@@ -1,7 +1,7 @@
 """One graph of a model with its engine, under both the Interpreter and its signature runners."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,17 +32,21 @@ class Shared:
 
 
 class GraphRunner:
-    """A resize makes a new engine, so that views of the old buffers, which keep theirs alive, never dangle."""
+    """Views keep their buffers alive, and a resize leaves those to them."""
 
-    def __init__(self, shared: Shared, graph: int, inputs: list[int], signature: str = "") -> None:
+    def __init__(
+        self, shared: Shared, graph: int, inputs: list[int], signature: str = "", state: Mapping[str, str] | None = None
+    ) -> None:
         self._shared = shared
         self._signature = signature
-        self._inputs = inputs
+        self._state = list((state or {}).items())
         self._stated = shared.model.tensors(graph)
-        self._tensors = self._stated
+        self._inputs = inputs
+        # Of the inputs: as the engine has them, and what is to change.
         self._shapes = {index: self._stated[index].shape for index in inputs}
+        self._new_shapes: dict[int, list[int]] = {}
+        self._state_inputs: list[int] = []
         self._engine: _native.Engine | None = None
-        self._planned_shapes: dict[int, list[int]] | None = None
         self._input_views: dict[int, NDArray[Any]] = {}
 
     @property
@@ -52,57 +56,64 @@ class GraphRunner:
     def info(self, index: int) -> _native.TensorInfo:
         if not 0 <= index < self.tensor_count:
             raise ValueError(f"there is no tensor {index}: the graph has {self.tensor_count}")
-        if self._engine is not None and self._tensors[index].size_depends_on_data:
-            with self._shared.lock:
-                return self._engine.tensor_info(index)
-        return self._tensors[index]
+        if self._engine is None:
+            return self._stated[index]
+        with self._shared.lock:
+            return self._engine.tensor_info(index)
 
     def shape(self, index: int) -> list[int]:
         """An input has its new shape as soon as it is resized."""
-        return self._shapes.get(index, self.info(index).shape)
+        return self._new_shapes[index] if index in self._new_shapes else self.info(index).shape
 
     def resize(self, index: int, shape: Sequence[int] | NDArray[Any], strict: bool) -> None:
+        sizes = list(map(int, shape))
+        if sizes == self._shapes.get(index) and not strict:
+            self._new_shapes.pop(index, None)
+            return
         info = self._input(index)
-        sizes = [int(size) for size in shape]
-        if any(not 0 <= size < 2**31 for size in sizes):
+        if sizes and not 0 <= min(sizes) <= max(sizes) < 2**31:
             raise ValueError(f"input {index} {info.name!r} cannot have the shape {sizes}")
         if strict and (
             len(sizes) != len(info.signature)
             or any(allowed not in (-1, size) for size, allowed in zip(sizes, info.signature, strict=True))
         ):
             raise RuntimeError(f"input {index} {info.name!r} has the signature {info.signature}, which {sizes} breaks")
-        self._shapes[index] = sizes
+        self._new_shapes[index] = sizes
+        if sizes == self._shapes[index]:
+            del self._new_shapes[index]
 
     def allocate(self) -> None:
         """If the model does not take the new shapes, the old ones come back."""
-        if self._planned_shapes == self._shapes:
+        if self._engine is not None and not self._new_shapes:
             return
+        shapes = self._shapes | self._new_shapes
+        with self._shared.lock:
+            self._input_views.clear()
+            if self._engine is None:
+                self._engine = self._shared.engine = self._new_engine([shapes[index] for index in self._inputs])
+                infos = map(self._engine.tensor_info, self._inputs)
+                self._state_inputs = [info.index for info in infos if info.size_depends_on_data]
+                self._new_shapes.clear()
+            else:
+                self._new_shapes.clear()
+                self._engine.resize([shapes[index] for index in self._inputs])
+            self._shapes = shapes
+
+    def _new_engine(self, shapes: list[list[int]]) -> _native.Engine:
         shared = self._shared
-        shapes = [self._shapes[index] for index in self._inputs]
-        with shared.lock:
-            try:
-                engine = _native.Engine(
-                    shared.model,
-                    shared.backend,
-                    shared.threads,
-                    self._signature,
-                    shapes,
-                    shared.keep_all_tensors,
-                    shared.engine,
-                    shared.precision == "fast",
-                    shared.pins,
-                    shared.exclusions,
-                )
-            except RuntimeError:
-                self._shapes = dict(self._planned_shapes or self._shapes)
-                raise
-            self._engine = shared.engine = engine
-            self._planned_shapes = dict(self._shapes)
-            self._tensors = [engine.tensor_info(index) for index in range(self.tensor_count)]
-            self._input_views = {
-                index: np.ndarray(shapes[position], numpy_type(self._stated[index]), engine.input(position))
-                for position, index in enumerate(self._inputs)
-            }
+        return _native.Engine(
+            shared.model,
+            shared.backend,
+            shared.threads,
+            self._signature,
+            shapes,
+            shared.keep_all_tensors,
+            shared.engine,
+            shared.precision == "fast",
+            shared.pins,
+            shared.exclusions,
+            self._state,
+        )
 
     def placement(self) -> list[dict[str, Any]]:
         engine = self._ready(RuntimeError)
@@ -112,27 +123,26 @@ class GraphRunner:
     def set(self, index: int, value: ArrayLike) -> None:
         self._ready(ValueError)
         info, array = self._input(index), np.asarray(value)
-        target = self._input_views[index]
-        if array.dtype.name != target.dtype.name or array.shape != target.shape:
+        dtype, shape = np.dtype(numpy_type(self._stated[index])), self._shapes[index]
+        if (array.dtype != dtype and array.dtype.name != dtype.name) or list(array.shape) != shape:
             raise ValueError(
-                f"input {index} {info.name!r} takes {target.dtype} {list(target.shape)}, "
-                f"not {array.dtype} {list(array.shape)}"
+                f"input {index} {info.name!r} takes {dtype} {shape}, not {array.dtype} {list(array.shape)}"
             )
-        np.copyto(target, array)
+        np.copyto(self._input_view(index, will_fill=True), array)
 
     def view(self, index: int) -> NDArray[Any]:
         """Writable for an input. A tensor whose size depends on data moves, so it is copied."""
         engine = self._ready(ValueError)
-        if index in self._input_views:
-            return self._input_views[index][...]
-        moves = self.info(index).size_depends_on_data
+        if index in self._shapes and index not in self._state_inputs:
+            return self._input_view(index, will_fill=False)[...]
+        info = self.info(index)
         with self._shared.lock:
             try:
                 info, buffer = engine.tensor_info(index), engine.tensor(index)
             except RuntimeError as error:
                 raise ValueError(f"{error}; pass experimental_preserve_all_tensors=True") from None
             array: NDArray[Any] = np.ndarray(info.shape, numpy_type(info), buffer)
-            return array.copy() if moves else array
+            return array.copy() if info.size_depends_on_data else array
 
     def run(self) -> None:
         engine = self._ready(RuntimeError)
@@ -142,6 +152,25 @@ class GraphRunner:
                 engine.run()
             finally:
                 self._shared.running = None
+                self._follow_state(engine)
+
+    def reset(self) -> None:
+        with self._shared.lock:
+            if self._engine is not None:
+                self._engine.reset()
+                self._follow_state(self._engine)
+
+    def _follow_state(self, engine: _native.Engine) -> None:
+        for index in self._state_inputs:
+            self._shapes[index] = engine.tensor_info(index).shape
+            self._input_views.pop(index, None)
+
+    def _input_view(self, index: int, will_fill: bool) -> NDArray[Any]:
+        if index not in self._input_views:
+            with self._shared.lock:
+                buffer = self._ready(ValueError).input(index, will_fill)
+            self._input_views[index] = np.ndarray(self._shapes[index], numpy_type(self._stated[index]), buffer)
+        return self._input_views[index]
 
     def _input(self, index: int) -> _native.TensorInfo:
         if index not in self._shapes:
@@ -149,6 +178,6 @@ class GraphRunner:
         return self._stated[index]
 
     def _ready(self, error: Callable[[str], Exception]) -> _native.Engine:
-        if self._engine is None or self._planned_shapes != self._shapes:
+        if self._engine is None or self._new_shapes:
             raise error("the tensors have no memory yet: call allocate_tensors() first")
         return self._engine

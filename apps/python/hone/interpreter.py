@@ -68,12 +68,14 @@ class Interpreter:
         precision: str = "exact",
         pin: NodeRules | None = None,
         exclude: NodeRules | None = None,
+        state: Mapping[str, str] | None = None,
     ) -> None:
         """Loads the model from a path or from its bytes, and raises ValueError if that fails.
 
         `num_threads` is 1 by default. `backend` lists backends in order of preference, such as "opencl,cpu".
         `pin` ties nodes to one of them and `exclude` keeps nodes from it: {"cpu": ["SOFTMAX", "#12", "an/output"]}.
         With `precision` "fast", floats may be rounded to 16 bits.
+        `state` maps the names of outputs to those of the inputs that they are for the next run.
         """
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
@@ -96,7 +98,7 @@ class Interpreter:
         )
         self._inputs = [tensor.index for tensor in model.inputs()]
         self._outputs = [tensor.index for tensor in model.outputs()]
-        self._main = GraphRunner(self._shared, 0, self._inputs)
+        self._main = GraphRunner(self._shared, 0, self._inputs, state=state)
         self._signatures = {signature.key: signature for signature in model.signatures()}
         self._signature_runners: dict[str, SignatureRunner] = {}
 
@@ -157,7 +159,8 @@ class Interpreter:
         return lambda: self._main.view(tensor_index)
 
     def reset_all_variables(self) -> None:
-        """Forgets the state that runs have left, in variable tensors and in resource variables."""
+        """Forgets the state that runs have left: in variable tensors, resource variables and the inputs of `state`."""
+        self._main.reset()
         with self._shared.lock:
             if self._shared.engine is not None:
                 self._shared.engine.reset()

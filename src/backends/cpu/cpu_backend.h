@@ -19,7 +19,8 @@ class CpuBackend final : public Backend {
 
   std::string describe() const override;
   void rewrite(Graph& graph) const override;
-  std::vector<Step> compile(const Part& part) const override;
+  bool takes_any_sizes() const override { return true; }
+  std::unique_ptr<const StepMaker> create(const Part& part, Uses uses) const override;
 
  private:
   const cpu::KernelTable& kernels_;

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
-#include "passes/fusion/fusions.h"
+#include "passes/fusion/fuse_for_run.h"
 
 namespace hone {
 namespace opencl {
@@ -80,9 +80,7 @@ class OpenClBackend final : public Backend {
     return device_.shares_memory ? Handover{100, 100} : Handover{200, 200};
   }
 
-  void rewrite(Graph& graph) const override {
-    for (const auto fuse : {fuse_norms_and_gelu, merge_views}) fuse(Sweep(graph));
-  }
+  void rewrite(Graph& graph) const override { fuse_at_present_shapes(graph); }
 
   std::vector<Step> compile(const Part& part) const override {
     for (const NodeId id : part.nodes) {

@@ -89,8 +89,7 @@ Buffer Recorder::packed(const NodeView& node, int input, std::string_view layout
     return memory;
   };
   if (origin == nullptr || !is_weight(tensor)) return add({.memory = make()});
-  const std::string key =
-      fmt::format("opencl/{}/{}/{}/{}/{}", layout, static_cast<int>(format), origin->graph, origin->node, input);
+  const WeightCache::Key key{*origin, "opencl", std::string(layout), static_cast<int>(format), input};
   return add({.memory = std::static_pointer_cast<std::remove_pointer_t<cl_mem>>(part_.weights.share(key, make))});
 }
 

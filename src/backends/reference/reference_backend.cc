@@ -1,18 +1,23 @@
 #include "backends/reference/reference_backend.h"
 
 #include "ops/schema/registry.h"
+#include "passes/engine/fold_constants.h"
 
 namespace hone {
 namespace {
 
+struct ReferenceSteps final : StepMaker {
+  std::vector<Step> steps_for(Graph& sized, NodeId id, int /*threads*/) const override {
+    return {reference_step(sized, id)};
+  }
+};
+
 class ReferenceBackend final : public Backend {
  public:
   std::string describe() const override { return "plain kernels, which the others are tested against"; }
-
-  std::vector<Step> compile(const Part& part) const override {
-    std::vector<Step> steps;
-    for (const NodeId id : part.nodes) steps.push_back(reference_step({part.graph, id}));
-    return steps;
+  bool takes_any_sizes() const override { return true; }
+  std::unique_ptr<const StepMaker> create(const Part& /*part*/, Uses /*uses*/) const override {
+    return std::make_unique<ReferenceSteps>();
   }
 };
 
@@ -23,14 +28,17 @@ const Backend& reference_backend() {
   return backend;
 }
 
-Step reference_step(const NodeView& node) {
+Step reference_step(Graph& graph, NodeId id) {
+  make_deferred_inputs(graph, id);
+  const NodeView node(graph, id);
+  const bool is_copy = find_operator(node.node())->is_reshape;
   return {.nodes = {node.id()},
           .inputs = node.node().inputs,
           .outputs = node.node().outputs,
-          .is_copy = find_operator(node.node())->is_reshape,
+          .is_copy = is_copy,
           .run = [kernel = prepare_reference(node)](const Operands& io, int /*task*/,
                                                     std::byte* /*scratch*/) { kernel(io); },
-          .kernel = "reference"};
+          .kernel = is_copy ? "copy" : "reference"};
 }
 
 }  // namespace hone

@@ -8,6 +8,6 @@ namespace hone {
 const Backend& reference_backend();
 
 /// The step for one node, which other backends use where they have nothing faster.
-Step reference_step(const NodeView& node);
+Step reference_step(Graph& graph, NodeId id);
 
 }  // namespace hone

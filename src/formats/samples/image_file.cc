@@ -56,8 +56,8 @@ class WithoutThreads {
   ~WithoutThreads() { set_(before_); }
 
  private:
-  void (*set_)(int) = magick_library().function<void(int)>("omp_set_num_threads");
-  int before_ = magick_library().function<int()>("omp_get_max_threads")();
+  void (*set_)(int) = magick_function<void(int)>("omp_set_num_threads");
+  int before_ = magick_function<int()>("omp_get_max_threads")();
 };
 
 /// GraphicsMagick and ImageMagick both misread some largest values of a PGM or PPM file, so they are told of a full

@@ -1,6 +1,7 @@
 #include "ops/families/run_only.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -34,44 +35,30 @@ Kernel layer_norm(const NodeView& node) {
   };
 }
 
-void attend_row(const Attention& layer, const Operands& io, std::size_t head, int row, std::vector<float>& scores) {
-  const auto at = [head](const Matrices& matrices, int y, int x) {
-    return matrices.starts[head] + y * matrices.row_stride + x * matrices.column_stride;
-  };
-  for (int key = 0; key < layer.keys; ++key) {
-    float sum = 0;
-    for (int x = 0; x < layer.depth; ++x)
-      sum += io.in<float>(0)[at(layer.query, row, x)] * io.in<float>(1)[at(layer.key, key, x)];
-    const float mask = layer.mask.starts.empty() ? 0 : io.in<float>(3)[at(layer.mask, row, key)];
-    scores[key] = layer.selects && mask != 0 ? mask : sum * layer.scale + mask;
-  }
-  const float largest = *std::ranges::max_element(scores);
-  for (float& score : scores) score = std::exp((score - largest) * layer.beta);
-  const float total = std::accumulate(scores.begin(), scores.end(), 0.0F);
-  for (int x = 0; x < layer.value_depth; ++x) {
-    float sum = 0;
-    for (int key = 0; key < layer.keys; ++key) sum += scores[key] * io.in<float>(2)[at(layer.value, key, x)];
-    io.out<float>()[at(layer.result, row, x)] = sum / total;
-  }
-}
-
-Kernel attend(const NodeView& node) {
-  const auto& layer = argument_of<Attention>(node);
-  return [layer, scores = std::vector<float>(layer.keys)](const Operands& io) mutable {
-    for (std::size_t head = 0; head < layer.result.starts.size(); ++head) {
-      for (int row = 0; row < layer.queries; ++row) attend_row(layer, io, head, row, scores);
-    }
-  };
-}
-
-std::int64_t attention_multiply_adds(const NodeView& node) {
-  const auto& layer = argument_of<Attention>(node);
-  return std::ssize(layer.result.starts) * layer.queries * layer.keys * (layer.depth + layer.value_depth);
-}
-
 Kernel gather_view(const NodeView& node) {
   const auto& view = argument_of<View>(node);
   return gather_block(node, view.sizes, view.from);
+}
+
+Shapes with_room(const ShapeContext& context) {
+  const auto sizes = context.ints(1);
+  if (!sizes) return {};
+  Shape shape(sizes->begin(), sizes->end());
+  std::int32_t& size = shape[resolve_axis(argument_of<int>(context), rank_of(shape))];
+  const std::int64_t length = std::exchange(size, 1);
+  const std::int64_t most = kMaxElements / std::max<std::int64_t>(element_count(shape), 1);
+  size = to_size(std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(length), most));
+  return {shape};
+}
+
+Kernel append(const NodeView& node) {
+  const Shape& added = node.input(2).shape;
+  const int axis = resolve_axis(argument_of<int>(node), rank_of(added));
+  Placement end{dense_strides(node.output().shape)};
+  end.offset = node.input(0).shape[axis] * end.strides[axis];
+  return [copy = BlockCopy(node.output().type, added, {dense_strides(added)}, end)](const Operands& io) {
+    copy(io.inputs[2], io.outputs[0]);
+  };
 }
 
 Shapes stated_shape(const ShapeContext& context) { return {context.output().shape}; }
@@ -92,22 +79,27 @@ Node fused_node(LayerNorm norm) {
   return declared_by(declared, std::move(norm));
 }
 
-Node fused_node(Attention attention) {
-  static const Operator declared{.custom_name = "ATTENTION",
-                                 .inputs = {3, 4},
-                                 .shape = stated_shape,
-                                 .variants = {{{f32}, {f32}, 1, attend}},
-                                 .multiply_adds = attention_multiply_adds};
-  return declared_by(declared, std::move(attention));
-}
-
 Node fused_node(View view) {
   static const Operator declared{
       .custom_name = "VIEW", .shape = stated_shape, .variants = for_movable_types({}, {same}, gather_view)};
   return declared_by(declared, std::move(view));
 }
 
-const Operator* fused_operator(const Node& node) {
+Node read_back_node() {
+  static const Operator declared{
+      .custom_name = "READ_BACK", .variants = for_movable_types({}, {same}, copy_input), .is_reshape = true};
+  return declared_by(declared, std::monostate());
+}
+
+Node append_node(int axis) {
+  static const Operator declared{.custom_name = "APPEND",
+                                 .inputs = {3},
+                                 .shape = with_room,
+                                 .variants = for_movable_types({}, {same, i32, same}, append)};
+  return declared_by(declared, axis);
+}
+
+const Operator* run_only_operator(const Node& node) {
   const auto* found = node.annotations.find<Declaration>();
   return found != nullptr ? found->declared : nullptr;
 }

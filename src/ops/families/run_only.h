@@ -1,4 +1,4 @@
-// Operators that exist only while a model runs. Each stands for a pattern of nodes, and no file can name one.
+// Operators that exist only while a model runs. No file can name one.
 #pragma once
 
 #include <vector>
@@ -18,33 +18,18 @@ struct LayerNorm {
   std::vector<float> shifts;
 };
 
-/// For each head: softmax((query * key' * scale + mask) * beta) * value, on floats. The matrices lie in inputs 0 to 3,
-/// of which the mask may be missing, and in the output.
-struct Attention {
-  int queries = 0;
-  int keys = 0;
-  int depth = 0;
-  int value_depth = 0;
-  float scale = 1;
-  float beta = 1;
-  Matrices query;
-  Matrices key;
-  Matrices value;
-  Matrices mask;
-  /// Whether a mask that is not 0 takes the place of the score.
-  bool selects = false;
-  /// Whether a softmax that gives NaN, as that of a wholly masked row does, counts as zeros.
-  bool zeroes_nans = false;
-  /// Its rows are dense.
-  Matrices result;
-};
-
 /// Nodes with no inputs or outputs yet. They hold their argument as an annotation; a View is of input 0.
 Node fused_node(LayerNorm norm);
-Node fused_node(Attention attention);
 Node fused_node(View view);
 
+/// A copy of its input, in which the runtime can show one node's shape rule a value of the run.
+Node read_back_node();
+
+/// Writes input 2 after input 0 along an axis, which gives the shape in input 1. Input 0 and the output are one buffer,
+/// laid out for the output's shape: that has room to spare along the axis, so that appending seldom moves anything.
+Node append_node(int axis);
+
 /// Null for any other node.
-const Operator* fused_operator(const Node& node);
+const Operator* run_only_operator(const Node& node);
 
 }  // namespace hone

@@ -89,7 +89,7 @@ void Fill::operator()(const void* element, void* target) const {
 
 Kernel copy_input(const NodeView& node) {
   return [size = node.output().byte_size()](const Operands& io) {
-    std::copy_n(io.in<std::byte>(0), size, io.out<std::byte>());
+    if (io.inputs[0] != io.outputs[0]) std::copy_n(io.in<std::byte>(0), size, io.out<std::byte>());
   };
 }
 

@@ -49,7 +49,7 @@ class Fill {
   std::int64_t zero_;
 };
 
-/// Copies input 0 to the output.
+/// Copies input 0 to the output, unless they are one buffer.
 Kernel copy_input(const NodeView& node);
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "graph/shape.h"
@@ -59,6 +60,13 @@ class StridedWalk {
 
   /// The innermost axis after merging.
   const Axis& row() const { return axes_.front(); }
+
+  /// Of the element with that place in the order of `shape`.
+  Offsets offsets_of(std::int64_t index) const {
+    Offsets offsets{};
+    for (const Axis& axis : axes_) advance(offsets, axis, std::exchange(index, index / axis.size) % axis.size);
+    return offsets;
+  }
 
   /// Calls `visit` with the offsets, one for each layout, at which each row starts.
   template <class Visit>

@@ -45,6 +45,14 @@ std::vector<std::int64_t> offsets_of(const View& view) {
 
 }  // namespace
 
+bool View::is_prefix() const {
+  std::int64_t dense = 1;
+  for (int axis = rank_of(sizes) - 1; axis >= 0; dense *= sizes[axis--]) {
+    if (sizes[axis] != 1 && from.strides[axis] != dense) return false;
+  }
+  return from.offset == 0;
+}
+
 View View::merged() const {
   View result{{}, {{}, from.offset}};
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {

@@ -17,6 +17,8 @@ struct View {
   Placement from;
 
   static View dense(const Shape& shape) { return {shape, {dense_strides(shape)}}; }
+  /// Whether it is the first elements of its source, in order.
+  bool is_prefix() const;
   /// With the fewest sizes.
   View merged() const;
   /// This view is of a tensor that is itself `inner` of a third. Nothing if no strides describe both together.

@@ -7,9 +7,6 @@
 namespace hone {
 namespace {
 
-/// More different calls than any real model makes; a graph built to double them at each level ends here.
-constexpr std::size_t kMaxInferredCalls = 4096;
-
 using Types = std::vector<DataType>;
 
 Types types_of(const Graph& graph, std::span<const TensorId> ids) {
@@ -92,16 +89,21 @@ std::optional<Shapes> CallShapes::operator()(const ShapeContext& context) {
     return value.shape.empty() || !value.signature.empty() ? Shapes() : Shapes{value.shape};
   }
   const std::vector<int> callees = called_graphs(context.node());
-  if (callees.empty() || context.output_count() == 0) return std::nullopt;
+  return call_shapes(context,
+                     [&](int position, const Shapes& arguments) { return results(callees[position], arguments); });
+}
 
+std::optional<Shapes> call_shapes(const ShapeContext& context, const CallResults& results) {
+  const auto count = static_cast<int>(called_graphs(context.node()).size());
+  if (count == 0 || context.output_count() == 0) return std::nullopt;
   Shapes arguments;
   for (int input = context.op() == Op::IF ? 1 : 0; input < context.input_count(); ++input) {
     if (context.input(input).size_depends_on_data) return Shapes();
     arguments.push_back(context.shape(input));
   }
-  const std::optional<Shapes> shapes = results(callees.back(), arguments);
+  const std::optional<Shapes> shapes = results(count - 1, arguments);
   if (context.op() == Op::WHILE && shapes != arguments) return Shapes();
-  if (context.op() == Op::IF && shapes != results(callees.front(), arguments)) return Shapes();
+  if (context.op() == Op::IF && shapes != results(0, arguments)) return Shapes();
   return shapes.value_or(Shapes());
 }
 
@@ -116,12 +118,16 @@ const std::optional<Shapes>& CallShapes::results(int graph, const Shapes& argume
     // A branch may well not fit the shapes for which it is never taken. If it is taken, the run says why.
     return entry->second;
   }
+  return entry->second = known_output_shapes(callee, callee.outputs.size());
+}
+
+std::optional<Shapes> known_output_shapes(const Graph& graph, std::size_t count) {
   Shapes shapes;
-  for (const TensorId output : callee.outputs) {
-    if (callee.tensors[output].size_depends_on_data) return entry->second;
-    shapes.push_back(callee.tensors[output].shape);
+  for (const TensorId output : std::span(graph.outputs).first(count)) {
+    if (graph.tensors[output].size_depends_on_data) return std::nullopt;
+    shapes.push_back(graph.tensors[output].shape);
   }
-  return entry->second = shapes;
+  return shapes;
 }
 
 }  // namespace hone

@@ -23,12 +23,24 @@ inline constexpr OptionKey<std::string> shared_name{"shared_name"};
 }  // namespace opt
 
 inline constexpr int kMaxCallDepth = 32;
+/// More different calls than any real model makes; a graph built to double them at each level ends here.
+inline constexpr int kMaxInferredCalls = 4096;
 
 /// The graphs that a node calls: for IF the branches, for WHILE the condition and the body.
 std::vector<int> called_graphs(const Node& node);
 
 /// Fails unless each call names a graph whose inputs and outputs fit it, and none nests past kMaxCallDepth.
 void check_calls(const Module& module);
+
+/// The shapes of what a called graph gives for such arguments, or nothing if a size depends on data. `position` is the
+/// graph's in called_graphs().
+using CallResults = std::function<std::optional<Shapes>(int position, const Shapes& arguments)>;
+
+/// Of the first outputs; nothing if a size depends on data.
+std::optional<Shapes> known_output_shapes(const Graph& graph, std::size_t count);
+
+/// The shape rule of a node that calls graphs.
+std::optional<Shapes> call_shapes(const ShapeContext& context, const CallResults& results);
 
 /// The HostedRule of a module whose calls have been checked. It infers each called graph once for each set of shapes.
 class CallShapes {

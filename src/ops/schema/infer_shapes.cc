@@ -12,9 +12,6 @@
 namespace hone {
 namespace {
 
-/// Larger than any list of sizes, axes or paddings, and small enough that computing it costs nothing.
-constexpr std::int64_t kMaxShapeArithmeticElements = 64;
-
 void check_operand_counts(const NodeView& node, const Operator& declared) {
   const Arity arity = declared.inputs;
   const int count = node.input_count();
@@ -42,34 +39,29 @@ void check_results(const NodeView& node, const Shapes& shapes) {
     for (const std::int32_t size : shape) require(size >= kUnknownSize, "its output has the size {}", size);
     element_count(shape);
   }
-  for (int index = 0; index < std::ssize(shapes); ++index) check_scales(node.output(index), shapes[index]);
 }
 
-class Inference {
+/// Of a whole graph at once, which stays as it is but for its shapes.
+class GraphInference : public ShapeInference {
  public:
-  Inference(Graph& graph, const HostedRule& hosted) : graph_(graph), hosted_(hosted), order_(execution_order(graph)) {}
+  GraphInference(Graph& graph, const HostedRule& hosted)
+      : ShapeInference(graph, graph, hosted), order_(execution_order(graph)) {}
 
   /// With `open_inputs`, the axes that a signature leaves open count as unknown.
   void infer_sizes(bool open_inputs) {
-    start(open_inputs);
+    if (open_inputs) start(true);
+    for (const TensorId id : graph_.inputs) check_scales(graph_.tensors[id], shapes_[id]);
     for (const NodeId id : order_) {
-      const ShapeContext context({graph_, id}, shapes_, values_);
-      const Operator* declared = find_operator(context.node());
-      const bool ruled = declared != nullptr && !declared->is_hosted;
-      const bool blind = ruled && lacks_a_rank(context.node());
-      const std::optional<Shapes> shapes = apply_rule(declared, context, blind);
+      auto [asked, lacks_a_value] = infer(id);
+      const NodeView node(graph_, id);
+      for (int input = 0; input < std::min(node.input_count(), 32); ++input) {
+        if (!node.has_input(input) || node.input(input).is_constant()) asked &= ~(1U << input);
+      }
       Annotations& annotations = graph_.nodes[id].annotations;
       annotations.erase<PreparedWhenRun>();
-      if (blind || context.lacked_a_value()) annotations.set(PreparedWhenRun{});
-      for (int index = 0; index < context.output_count(); ++index) {
-        const TensorId output = context.output_id(index);
-        if (shapes && !shapes->empty()) {
-          adopt(output, (*shapes)[index]);
-        } else if (shapes || graph_.tensors[output].size_depends_on_data) {
-          forget_sizes(output);
-        }
-      }
-      if (ruled && is_shape_arithmetic(*declared, context)) compute(context);
+      if (lacks_a_value) annotations.set(PreparedWhenRun{});
+      if (asked != 0) annotations.set(SizeInputs{asked});
+      if (is_shape_arithmetic(node)) compute(node);
     }
   }
 
@@ -98,16 +90,6 @@ class Inference {
   }
 
  private:
-  void start(bool open) {
-    shapes_.clear();
-    values_.clear();
-    for (const Tensor& tensor : graph_.tensors) {
-      shapes_.push_back(open && !tensor.is_constant() ? open_shape(tensor) : tensor.shape);
-      values_.push_back(tensor.is_variable ? Bytes() : tensor.data);
-    }
-    for (const TensorId id : graph_.inputs) check_scales(graph_.tensors[id], shapes_[id]);
-  }
-
   /// What a call makes of an open axis is not known, unless the file says.
   void open_results(const Node& call) {
     if (std::all_of(call.inputs.begin(), call.inputs.end(), [&](TensorId id) { return is_known(shapes_[id]); })) return;
@@ -118,58 +100,17 @@ class Inference {
     }
   }
 
-  /// A scalar has no size that could depend on data, so that combination stands for an unknown rank.
-  bool lacks_a_rank(const Node& node) const {
-    return std::any_of(node.inputs.begin(), node.inputs.end(), [&](TensorId id) {
-      return id != kNoTensor && graph_.tensors[id].size_depends_on_data && graph_.tensors[id].shape.empty();
-    });
-  }
-
-  std::optional<Shapes> apply_rule(const Operator* declared, const ShapeContext& context, bool blind) const {
-    return context.blame([&] {
-      if (declared != nullptr) check_operand_counts(context, *declared);
-      std::optional<Shapes> shapes;
-      if (declared != nullptr && !declared->is_hosted) {
-        shapes = blind ? Shapes() : declared->shape(context);
-      } else if (hosted_) {
-        shapes = hosted_(context);
-      }
-      if (shapes) check_results(context, *shapes);
-      return shapes;
-    });
-  }
-
-  void adopt(TensorId id, const Shape& shape) {
-    Tensor& tensor = graph_.tensors[id];
-    shapes_[id] = shape;
-    tensor.size_depends_on_data = !is_known(shape);
-    if (tensor.size_depends_on_data || tensor.signature.size() != shape.size()) {
-      tensor.signature = tensor.size_depends_on_data ? shape : Shape();
-    }
-    tensor.shape = shape;
-    std::replace(tensor.shape.begin(), tensor.shape.end(), kUnknownSize, 1);
-    // An axis with a scale for each channel can turn out to have no other size.
-    if (const std::size_t scales = tensor.quantization.scales.size(); scales > 1)
-      tensor.shape[tensor.quantization.axis] = static_cast<std::int32_t>(scales);
-  }
-
-  /// The rank that the tensor came with is trusted.
-  void forget_sizes(TensorId id) {
-    Tensor& tensor = graph_.tensors[id];
-    tensor.size_depends_on_data = true;
-    shapes_[id] = Shape(tensor.shape.size(), kUnknownSize);
-    if (tensor.signature.empty()) tensor.signature = shapes_[id];
-  }
-
-  bool is_shape_arithmetic(const Operator& declared, const NodeView& node) const {
+  bool is_shape_arithmetic(const NodeView& node) const {
+    const Operator* declared = find_operator(node.node());
+    if (declared == nullptr || declared->is_hosted) return false;
     const auto is_small = [&](TensorId id) {
       const Tensor& tensor = graph_.tensors[id];
       return !tensor.size_depends_on_data && tensor.elements() <= kMaxShapeArithmeticElements;
     };
     const auto is_available = [&](TensorId id) {
       if (id == kNoTensor) return true;
-      return declared.reads_only_shapes ? is_known(shapes_[id]) && !graph_.tensors[id].size_depends_on_data
-                                        : values_[id].present();
+      return declared->reads_only_shapes ? is_known(shapes_[id]) && !graph_.tensors[id].size_depends_on_data
+                                         : values_[id].present();
     };
     const Node& wiring = node.node();
     return !wiring.has_side_effects && std::all_of(wiring.inputs.begin(), wiring.inputs.end(), is_available) &&
@@ -185,17 +126,96 @@ class Inference {
     for (int index = 0; index < node.output_count(); ++index) values_[node.output_id(index)] = results[index];
   }
 
-  Graph& graph_;
-  const HostedRule& hosted_;
   std::vector<NodeId> order_;
-  std::vector<Shape> shapes_;
-  std::vector<Bytes> values_;
 };
 
 }  // namespace
 
+ShapeInference::ShapeInference(Graph& graph, const Graph& stated, HostedRule hosted,
+                               std::function<void(TensorId)> on_change)
+    : graph_(graph), stated_(stated), hosted_(std::move(hosted)), on_change_(std::move(on_change)) {
+  start(false);
+}
+
+void ShapeInference::start(bool open) {
+  shapes_.resize(graph_.tensors.size());
+  values_.resize(graph_.tensors.size());
+  for (TensorId id = 0; id < graph_.tensor_count(); ++id) {
+    const Tensor& tensor = graph_.tensors[id];
+    shapes_[id] = open && !tensor.is_constant() ? open_shape(tensor) : tensor.shape;
+    values_[id] = tensor.is_variable ? Bytes() : tensor.data;
+  }
+}
+
+/// A scalar has no size that could depend on data, so that combination stands for an unknown rank.
+bool ShapeInference::lacks_a_rank(const Node& node) const {
+  return std::any_of(node.inputs.begin(), node.inputs.end(), [&](TensorId id) {
+    return id != kNoTensor && graph_.tensors[id].size_depends_on_data && graph_.tensors[id].shape.empty();
+  });
+}
+
+std::optional<Shapes> ShapeInference::apply_rule(const Operator* declared, const ShapeContext& context,
+                                                 bool blind) const {
+  return context.blame([&] {
+    if (declared != nullptr) check_operand_counts(context, *declared);
+    std::optional<Shapes> shapes;
+    if (declared != nullptr && !declared->is_hosted) {
+      shapes = blind ? Shapes() : declared->shape(context);
+    } else if (hosted_) {
+      shapes = hosted_(context);
+    }
+    if (shapes) check_results(context, *shapes);
+    return shapes;
+  });
+}
+
+ShapeInference::Outcome ShapeInference::infer(NodeId id) {
+  const ShapeContext context({graph_, id}, shapes_, values_);
+  const Operator* declared = find_operator(context.node());
+  const bool blind = declared != nullptr && !declared->is_hosted && lacks_a_rank(context.node());
+  const std::optional<Shapes> shapes = apply_rule(declared, context, blind);
+  for (int index = 0; index < context.output_count(); ++index) {
+    const TensorId output = context.output_id(index);
+    if (shapes && !shapes->empty()) {
+      context.blame([&] { set_shape(output, (*shapes)[index]); });
+    } else if (shapes || stated_.tensors[output].size_depends_on_data) {
+      forget_sizes(output);
+    }
+  }
+  if (blind) return {declared->is_elementwise || declared->reads_only_shapes ? 0 : ~0U, true};
+  return {context.asked_inputs(), context.lacked_a_value()};
+}
+
+void ShapeInference::set_shape(TensorId id, const Shape& shape) {
+  Tensor& tensor = graph_.tensors[id];
+  const bool is_open = !is_known(shape);
+  if (shapes_[id] == shape && tensor.size_depends_on_data == is_open) return;
+  check_scales(tensor, shape);
+  tensor.shape = shapes_[id] = shape;
+  tensor.size_depends_on_data = is_open;
+  if (is_open) {
+    tensor.signature = shape;
+    std::ranges::replace(tensor.shape, kUnknownSize, 1);
+    // An axis with a scale for each channel can turn out to have no other size.
+    if (const std::size_t scales = tensor.quantization.scales.size(); scales > 1)
+      tensor.shape[tensor.quantization.axis] = static_cast<std::int32_t>(scales);
+  } else if (tensor.signature.size() != shape.size()) {
+    tensor.signature.clear();
+  }
+  if (on_change_) on_change_(id);
+}
+
+void ShapeInference::forget_sizes(TensorId id) {
+  Tensor& tensor = graph_.tensors[id];
+  tensor.shape = stated_.tensors[id].shape;
+  tensor.size_depends_on_data = true;
+  shapes_[id] = Shape(tensor.shape.size(), kUnknownSize);
+  if (tensor.signature.size() != tensor.shape.size()) tensor.signature = shapes_[id];
+  if (on_change_) on_change_(id);
+}
+
 void infer_shapes(Graph& graph, const HostedRule& hosted) {
-  Inference inference(graph, hosted);
+  GraphInference inference(graph, hosted);
   const bool resizable = std::any_of(graph.inputs.begin(), graph.inputs.end(),
                                      [&](TensorId id) { return !is_known(graph.tensors[id].signature); });
   try {

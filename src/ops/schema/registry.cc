@@ -65,8 +65,19 @@ std::string why_unsupported(const NodeView& node) {
 }
 
 const Operator* find_operator(const Node& node) {
+  // Each reshape asks this of many nodes.
+  static const auto builtins = [] {
+    std::array<const Operator*, 256> found{};
+    for (const auto& [key, declared] : registry()) {
+      if (key.first != Op::CUSTOM && static_cast<std::size_t>(key.first) < found.size())
+        found[static_cast<std::size_t>(key.first)] = &declared;
+    }
+    return found;
+  }();
+  const auto code = static_cast<std::size_t>(node.op);
+  if (code < builtins.size() && builtins[code] != nullptr && node.custom_name.empty()) return builtins[code];
   const auto entry = registry().find({node.op, node.custom_name});
-  return entry == registry().end() ? fused_operator(node) : &entry->second;
+  return entry == registry().end() ? run_only_operator(node) : &entry->second;
 }
 
 std::vector<const Operator*> all_operators() {

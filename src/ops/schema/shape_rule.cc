@@ -10,6 +10,7 @@ const Shape& ShapeContext::shape(int input, int rank) const {
 
 const Bytes& ShapeContext::value(int input) const {
   const Bytes& found = (*values_)[input_id(input)];
+  asked_inputs_ |= 1U << input;
   if (!found.present()) lacked_a_value_ = true;
   return found;
 }

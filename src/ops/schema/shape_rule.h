@@ -18,17 +18,20 @@ class ShapeContext : public NodeView {
   /// Fails unless the input has that rank.
   const Shape& shape(int input, int rank) const;
 
-  /// The bytes of an input; not present where they are not known yet. A node whose rule asked in vain is prepared
-  /// during a run, when its rule is asked again with all its inputs as constants.
+  /// The bytes of an input; not present where they are not known yet. A rule that asks in vain is asked again during a
+  /// run, when the input is a constant for it and for the kernel.
   const Bytes& value(int input) const;
   /// The same for an INT32 or INT64 input.
   std::optional<std::vector<std::int64_t>> ints(int input) const;
   bool lacked_a_value() const { return lacked_a_value_; }
+  /// A bit for each input whose value was asked for. A rule asks for all that it needs before it gives up on one.
+  unsigned asked_inputs() const { return asked_inputs_; }
 
  private:
   const std::vector<Shape>* shapes_;
   const std::vector<Bytes>* values_;
   mutable bool lacked_a_value_ = false;
+  mutable unsigned asked_inputs_ = 0;
 };
 
 /// A shape for each output, or none at all if even a rank depends on values that are not known.

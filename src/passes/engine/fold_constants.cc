@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/extract.h"
 #include "graph/topology.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/fold_budget.h"
@@ -18,6 +19,7 @@ constexpr std::size_t kMaxGrownBytes = std::size_t{64} << 20;
 
 bool has_known_inputs(const NodeView& node, FoldFor purpose) {
   const bool needs_only_shapes = find_operator(node.node())->reads_only_shapes;
+  if (needs_only_shapes && purpose == FoldFor::kAnyShape) return false;
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index)) continue;
     const Tensor& input = node.input(index);
@@ -68,7 +70,7 @@ bool can_fold(const NodeView& node, FoldFor purpose, const Scope& scope, const U
   if (would_balloon(node)) return false;
   // It states the range that its weights were trained for, which the quantiser needs.
   if (purpose == FoldFor::kFile && node.op() == Op::FAKE_QUANT) return scope.names(node.op());
-  return purpose == FoldFor::kRun || scope.names(node.op()) || !would_grow_file(node, uses);
+  return purpose != FoldFor::kFile || scope.names(node.op()) || !would_grow_file(node, uses);
 }
 
 /// Or else a chain of folds would hold a copy of the weights for each link.
@@ -77,6 +79,36 @@ void free_inputs(Graph& graph, NodeId id, const Uses& uses) {
     if (input != kNoTensor && uses.sole_consumer(input) && uses.producer(input) != kNoNode)
       graph.tensors[input].data = {};
   }
+}
+
+/// A DEQUANTIZE of weights, which would otherwise stay in memory beside their packed form.
+bool can_defer(const NodeView& node, const Uses& uses) {
+  const auto packs_it = [&](NodeId id) {
+    const NodeView reader(node.graph(), id);
+    const Operator* declared = find_operator(reader.node());
+    return declared != nullptr && declared->linear && reader.input_id(1) == node.output_id() &&
+           std::ranges::count(reader.node().inputs, node.output_id()) == 1;
+  };
+  return node.op() == Op::DEQUANTIZE && !uses.is_graph_output(node.output_id()) &&
+         std::ranges::all_of(uses.consumers(node.output_id()), packs_it);
+}
+
+/// The node's results. A deferred one is empty.
+std::vector<Bytes> results_of(Graph& graph, NodeId id, bool defers) {
+  if (defers) {
+    const auto widen = [alone = std::make_shared<const Graph>(extract(graph, {&id, 1}).graph)] {
+      Bytes result = evaluate({*alone, 0})[0];
+      NodeView(*alone, 0).input(0).data.release_pages();
+      return result;
+    };
+    graph.tensors[graph.nodes[id].outputs[0]].annotations.set(DeferredData{widen});
+    return {Bytes::copy_of({})};
+  }
+  make_deferred_inputs(graph, id);
+  const NodeView node(graph, id);
+  std::vector<Bytes> results = evaluate(node);
+  if (node.has_input(0)) node.input(0).data.release_pages();
+  return results;
 }
 
 FoldBudget budget_of(const Graph& graph) {
@@ -90,6 +122,13 @@ FoldBudget budget_of(const Graph& graph) {
 
 }  // namespace
 
+void make_deferred_inputs(Graph& graph, NodeId id) {
+  for (const TensorId input : graph.nodes[id].inputs) {
+    if (input != kNoTensor && graph.tensors[input].data.size() == 0)
+      graph.tensors[input].data = data_of(graph.tensors[input]);
+  }
+}
+
 int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const HostedRule& hosted) {
   infer_shapes(graph, hosted);
   const std::vector<NodeId> order = execution_order(graph);
@@ -100,8 +139,7 @@ int fold_constants(Graph& graph, FoldFor purpose, const Scope& scope, const Host
     const NodeView node(graph, id);
     if (!can_fold(node, purpose, scope, uses) || !budget.spend(node)) continue;
     const bool from_shapes = follows_from_shapes(node);
-    const std::vector<Bytes> results = evaluate(node);
-    if (node.has_input(0)) node.input(0).data.release_pages();
+    const std::vector<Bytes> results = results_of(graph, id, purpose == FoldFor::kAnyShape && can_defer(node, uses));
     if (purpose == FoldFor::kFile) free_inputs(graph, id, uses);
     for (int index = 0; index < node.output_count(); ++index) {
       Tensor& output = graph.tensors[node.output_id(index)];

@@ -1,15 +1,15 @@
 // Attention is found from its SOFTMAX: back through scales and a mask to one BATCH_MATMUL, and on to another. The
 // reshapes, transposes and slices between them and around them all become strides.
 
+#include "passes/fusion/attention.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "ops/families/run_only.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
-#include "passes/fusion/fusions.h"
 #include "passes/fusion/nan_guard.h"
 
 namespace hone {
@@ -74,27 +74,37 @@ struct Arrangement {
 
 class AttentionFinder {
  public:
-  AttentionFinder(const Sweep& sweep, const NodeView& softmax) : sweep_(sweep), softmax_(softmax) {
+  AttentionFinder(const NodeView& softmax, const Uses& uses, std::vector<NodeId>& seen)
+      : graph_(softmax.graph()), uses_(uses), seen_(seen), softmax_(softmax) {
     layer_.beta = softmax.option(opt::beta);
+    layer_.inputs.assign(4, kNoTensor);
+    seen.push_back(softmax.id());
   }
 
-  void fuse() {
-    const std::optional<NodeView> mixing = find_mixing();
-    if (!mixing || !find_scores()) return;
-    const std::optional<NodeId> last = find_result(*mixing);
-    if (!last || !std::isnormal(layer_.scale) || !std::isnormal(layer_.beta) || layer_.beta < 0) return;
-    if (inputs_.back() == kNoTensor) inputs_.pop_back();
-    sweep_.replace(*last, fused_node(std::move(layer_)), std::move(inputs_));
+  std::vector<NodeId> ends() {
+    std::vector<NodeId> nodes;
+    for (auto node = find_mixer(); node && std::ssize(nodes) < kLongestChain; node = rearranger(node->output_id()))
+      nodes.push_back(node->id());
+    return nodes;
+  }
+
+  std::optional<Attention> find(NodeId last) {
+    const std::optional<NodeView> mixer = is_plain_float(softmax_) ? find_mixer() : std::nullopt;
+    if (!mixer || !take_mixer(*mixer) || !take_result(*mixer, last) || !find_scores()) return std::nullopt;
+    if (!std::isnormal(layer_.scale) || !std::isnormal(layer_.beta) || layer_.beta < 0) return std::nullopt;
+    if (layer_.inputs.back() == kNoTensor) layer_.inputs.pop_back();
+    return std::move(layer_);
   }
 
  private:
   std::optional<NodeView> node_at(std::optional<NodeId> id) const {
-    return id.value_or(kNoNode) != kNoNode ? std::optional(NodeView(sweep_.graph, *id)) : std::nullopt;
+    return id.value_or(kNoNode) != kNoNode ? std::optional(NodeView(graph_, seen_.emplace_back(*id))) : std::nullopt;
   }
-  std::optional<NodeView> producer(TensorId id) const { return node_at(sweep_.uses.producer(id)); }
+  std::optional<NodeView> sole_reader(TensorId id) const { return node_at(uses_.sole_consumer(id)); }
+  std::optional<NodeView> producer(TensorId id) const { return node_at(uses_.producer(id)); }
   /// A reshape or a transpose that alone reads the tensor.
   std::optional<NodeView> rearranger(TensorId id) const {
-    const std::optional<NodeView> node = node_at(sweep_.uses.sole_consumer(id));
+    const std::optional<NodeView> node = sole_reader(id);
     return node && (node->op() == Op::TRANSPOSE || find_operator(node->node())->is_reshape) ? node : std::nullopt;
   }
 
@@ -132,32 +142,38 @@ class AttentionFinder {
     return result;
   }
 
-  /// The product of the softmax's output and the values. Its batch gives the order of the heads.
-  std::optional<NodeView> find_mixing() {
-    const TensorId shares = guarded_softmax(sweep_.graph, sweep_.uses, softmax_.output_id());
-    layer_.zeroes_nans = shares != softmax_.output_id();
-    TensorId weights = shares;
+  /// The product of the softmax's output and the values.
+  std::optional<NodeView> find_mixer() {
+    shares_ = mixed_ = guarded_softmax(graph_, uses_, softmax_.output_id());
+    layer_.zeroes_nans = shares_ != softmax_.output_id();
     for (int steps = 0; steps < kLongestChain; ++steps) {
-      if (const std::optional<NodeView> node = rearranger(weights)) weights = node->output_id();
+      const std::optional<NodeView> node = rearranger(mixed_);
+      if (!node) break;
+      mixed_ = node->output_id();
     }
-    std::optional<NodeView> product = node_at(sweep_.uses.sole_consumer(weights));
-    if (!product || product->op() != Op::BATCH_MATMUL || !is_plain_float(*product)) return std::nullopt;
-    if (product->input_id(0) == product->input_id(1)) return std::nullopt;
-    const int side = product->input_id(0) == weights ? 0 : 1;
+    const std::optional<NodeView> product = sole_reader(mixed_);
+    return product && product->op() == Op::BATCH_MATMUL && product->input_id(0) != product->input_id(1) ? product
+                                                                                                        : std::nullopt;
+  }
+
+  /// Its batch gives the order of the heads.
+  bool take_mixer(const NodeView& product) {
+    if (!is_plain_float(product)) return false;
+    const int side = product.input_id(0) == mixed_ ? 0 : 1;
     is_result_transposed_ = side == 1;
-    layer_.queries = product->output().shape.end()[side - 2];
-    layer_.value_depth = product->output().shape.end()[-1 - side];
+    layer_.queries = product.output().shape.end()[side - 2];
+    layer_.value_depth = product.output().shape.end()[-1 - side];
     layer_.keys = softmax_.output().shape.back();
-    const int summed = product->input(0).shape.end()[product->option(opt::adjoint_left) ? -2 : -1];
-    const Factor seen = factor(*product, side, false, shares);
+    const int summed = product.input(0).shape.end()[product.option(opt::adjoint_left) ? -2 : -1];
+    const Factor seen = factor(product, side, false, shares_);
     // Each row must be one line of the softmax.
-    if (seen.source != shares || summed != layer_.keys || (summed > 1 && seen.matrices.column_stride != 1))
-      return std::nullopt;
+    if (seen.source != shares_ || summed != layer_.keys || (summed > 1 && seen.matrices.column_stride != 1))
+      return false;
     weights_ = seen.matrices;
-    const Factor values = factor(*product, 1 - side, false);
-    inputs_[2] = values.source;
+    const Factor values = factor(product, 1 - side, false);
+    layer_.inputs[2] = values.source;
     layer_.value = values.matrices.transposed();
-    return product;
+    return true;
   }
 
   /// A view in the order of the softmax's elements, as the matrices of each head.
@@ -188,10 +204,11 @@ class AttentionFinder {
     return false;
   }
 
-  /// A mask that is added to the scores.
   struct Masked {
     TensorId scores;
     TensorId mask;
+    float filler = 0;
+    bool fills_where = false;
   };
 
   std::optional<Masked> as_added(const NodeView& node) const {
@@ -200,34 +217,28 @@ class AttentionFinder {
     return Masked{node.input_id(side), node.input_id(1 - side)};
   }
 
-  /// A choice between the scores and a negative number. This makes the node that gives that number or 0, which nothing
-  /// reads unless the attention is fused.
-  std::optional<Masked> as_selected(const NodeView& node) const {
+  /// A choice between the scores and a negative number.
+  static std::optional<Masked> as_selected(const NodeView& node) {
     if (node.op() != Op::SELECT_V2 || node.output().type != DataType::kFloat32) return std::nullopt;
     const int side = node.input(1).is_constant() ? 2 : 1;
     const Tensor& filler = node.input(3 - side);
     if (!filler.is_constant() || filler.sparsity || filler.elements() != 1 || !(filler.data.as<float>()[0] < 0))
       return std::nullopt;
-    Graph& graph = sweep_.graph;
-    Node select = node.node();
-    select.inputs[3 - side] = graph.add(make_constant("", {}, std::vector{filler.data.as<float>()[0]}));
-    select.inputs[side] = graph.add(make_constant("", {}, std::vector{0.0F}));
-    select.outputs = {graph.add(Tensor{.shape = node.input(0).shape})};
-    graph.add(select);
-    return Masked{node.input_id(side), select.outputs[0]};
+    return Masked{node.input_id(side), node.input_id(0), filler.data.as<float>()[0], side == 2};
   }
 
   bool take_mask(const NodeView& node, ViewOf& seen) {
     const std::optional<Masked> masked = node.op() == Op::ADD ? as_added(node) : as_selected(node);
-    if (!masked || inputs_[3] != kNoTensor) return false;
-    const std::vector<Tensor>& tensors = sweep_.graph.tensors;
+    if (!masked || layer_.inputs[3] != kNoTensor) return false;
+    const std::vector<Tensor>& tensors = graph_.tensors;
     const Shape& shape = node.output().shape;
     const auto view = seen.view.through({shape, {broadcast_strides(tensors[masked->mask].shape, rank_of(shape))}});
     const std::optional<Matrices> mask = view ? by_head(*view) : std::nullopt;
     if (!mask || tensors[masked->scores].elements() != node.output().elements()) return false;
     layer_.mask = *mask;
-    layer_.selects = node.op() != Op::ADD;
-    inputs_[3] = masked->mask;
+    layer_.filler = masked->filler;
+    layer_.fills_where = masked->fills_where;
+    layer_.inputs[3] = masked->mask;
     layer_.beta *= std::exchange(layer_.scale, 1);
     seen.source = masked->scores;
     return true;
@@ -238,7 +249,7 @@ class AttentionFinder {
     for (int steps = 0; steps < kLongestChain; ++steps) {
       // Scores that are stored anyway are not worth computing twice.
       const std::optional<NodeView> node = producer(seen.source);
-      if (!node || !sweep_.uses.sole_consumer(seen.source)) return false;
+      if (!node || !uses_.sole_consumer(seen.source)) return false;
       if (node->op() == Op::BATCH_MATMUL) return is_plain_float(*node) && take_product(*node, seen.view);
       if (const std::optional<Scaled> scaled = as_scaled(*node)) {
         layer_.scale *= scaled->factor;
@@ -261,27 +272,23 @@ class AttentionFinder {
     layer_.scale *= query.scale * key.scale;
     layer_.query = query.matrices.select(heads->positions);
     layer_.key = key.matrices.select(heads->positions);
-    inputs_[0] = query.source;
-    inputs_[1] = key.source;
+    layer_.inputs[0] = query.source;
+    layer_.inputs[1] = key.source;
     return true;
   }
 
-  /// The last node, from the product on, in whose output the result's rows are dense.
-  std::optional<NodeId> find_result(const NodeView& product) {
+  /// The result's rows must be dense in the output of `last`.
+  bool take_result(const NodeView& product, NodeId last) {
     const Shape& shape = product.output().shape;
-    std::optional<NodeId> last;
     std::optional<View> view = View::dense(shape);
-    std::optional<NodeView> node = product;
-    for (int steps = 0; node && steps < kLongestChain; ++steps, node = rearranger(node->output_id())) {
+    for (std::optional<NodeView> node = product; view && node->id() != last;) {
+      node = rearranger(node->output_id());
+      if (!node) return false;
       if (node->op() == Op::TRANSPOSE) view = view->through(input_in_output(*node));
-      if (!view) break;
-      std::optional<Matrices> result = Matrices::of(*view, shape.end()[-2], shape.back());
-      if (result && is_result_transposed_) result = result->transposed();
-      if (!result || (result->column_stride != 1 && layer_.value_depth > 1)) continue;
-      layer_.result = *result;
-      last = node->id();
     }
-    return last;
+    const std::optional<Matrices> result = view ? Matrices::of(*view, shape.end()[-2], shape.back()) : std::nullopt;
+    if (result) layer_.result = is_result_transposed_ ? result->transposed() : *result;
+    return result && (layer_.result.column_stride == 1 || layer_.value_depth == 1);
   }
 
   static View input_in_output(const NodeView& transpose) {
@@ -293,10 +300,14 @@ class AttentionFinder {
     return view;
   }
 
-  const Sweep& sweep_;
+  const Graph& graph_;
+  const Uses& uses_;
+  std::vector<NodeId>& seen_;
   NodeView softmax_;
   Attention layer_;
-  std::vector<TensorId> inputs_ = std::vector(4, kNoTensor);
+  /// The softmax's output after any guard against NaN, and as the second product reads it.
+  TensorId shares_ = kNoTensor;
+  TensorId mixed_ = kNoTensor;
   /// Each head's matrix in the softmax's output.
   Matrices weights_;
   bool is_result_transposed_ = false;
@@ -304,11 +315,14 @@ class AttentionFinder {
 
 }  // namespace
 
-void fuse_attention(const Sweep& sweep) {
-  for (const NodeId id : sweep.order) {
-    const NodeView node(sweep.graph, id);
-    if (node.op() == Op::SOFTMAX && is_plain_float(node)) AttentionFinder(sweep, node).fuse();
-  }
+std::vector<NodeId> attention_ends(const NodeView& softmax, const Uses& uses) {
+  std::vector<NodeId> seen;
+  return AttentionFinder(softmax, uses, seen).ends();
+}
+
+std::optional<Attention> find_attention(const NodeView& softmax, NodeId last, const Uses& uses,
+                                        std::vector<NodeId>& seen) {
+  return AttentionFinder(softmax, uses, seen).find(last);
 }
 
 }  // namespace hone

@@ -240,8 +240,10 @@ class Trace {
     if (Extent::of(shape) != count_ || !node.input(1).is_constant()) return std::nullopt;
     const std::vector<bool> reduced = reduced_axes(node.constant_ints(1), rank_of(shape));
     const AxisRun line = run_of(shape, span_of(shape, [&](int axis) { return reduced[axis] && shape[axis] != 1; }));
-    if (line.size == Extent() || Extent::of(shape_of(node.output())) * line.size != count_ ||
-        line_.value_or(line) != line || (node.op() == Op::SUM && line.size.open > 0))
+    // A line of one element may be longer in the next run.
+    if ((line.size == Extent() && purpose_ == FoldFor::kFile) ||
+        Extent::of(shape_of(node.output())) * line.size != count_ || line_.value_or(line) != line ||
+        (node.op() == Op::SUM && line.size.open > 0))
       return std::nullopt;
     line_ = line;
     return (node.op() == Op::SUM ? input * static_cast<double>(line.size.known) : input).mean();
@@ -295,6 +297,15 @@ int count_own_nodes(const Graph& graph, const Uses& uses, const std::vector<Node
   return static_cast<int>(own.size());
 }
 
+std::vector<NodeId> members_of(const Uses& uses, const Graph& graph, const std::vector<NodeId>& followed, NodeId last) {
+  std::vector<NodeId> members = {last};
+  const auto is_member = [&](NodeId reader) { return std::ranges::count(members, reader) > 0; };
+  for (const NodeId id : backwards(followed)) {
+    if (std::ranges::any_of(uses.consumers(graph.nodes[id].outputs[0]), is_member)) members.push_back(id);
+  }
+  return members;
+}
+
 /// Every formula has one of these, and most graphs have none.
 bool is_telltale(const Node& node, FoldFor purpose) {
   constexpr std::array kOfNormsAndGelu = {Op::RSQRT, Op::SQRT, Op::POW, Op::TANH};
@@ -330,6 +341,7 @@ std::vector<Formula> find_formulas(const Graph& graph, std::span<const NodeId> o
       const bool is_known = trace.follow(node, found);
       if (found.size() > before) {
         found.back().source = source;
+        found.back().members = members_of(uses, graph, followed, node.id());
         found.back().nodes = count_own_nodes(graph, uses, followed, node.id());
       }
       if (!is_known) continue;

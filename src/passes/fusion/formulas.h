@@ -49,13 +49,15 @@ struct Formula {
   NodeId last = kNoNode;
   /// How many nodes serve nothing else, `last` among them.
   int nodes = 0;
+  /// All that lead from the source to `last`, which comes first.
+  std::vector<NodeId> members;
 
   /// Whether it is a layer norm or an RMS norm.
   bool scales_lines() const { return line.after == Extent() && channels.value_or(line) == line; }
 };
 
-/// By source, then in the execution order of their last nodes. For a run the shapes are concrete, and only norms and
-/// GELU are sure to be found.
+/// By source, then in the execution order of their last nodes. For a run a find holds only for the present shapes, and
+/// only norms and GELU are sure to be found.
 std::vector<Formula> find_formulas(const Graph& graph, std::span<const NodeId> order, const Uses& uses,
                                    FoldFor purpose);
 

@@ -39,15 +39,19 @@ bool maps_each_pixel(const NodeView& node) {
   if (declared == nullptr || !declared->is_elementwise) return false;
   return std::ranges::all_of(node.node().inputs, [&](TensorId id) {
     const Tensor& input = node.graph().tensors[id];
-    return !varies_by_pixel(input) ||
-           (input.shape == node.output().shape && input.type == node.output().type && !input.is_constant());
+    if (input.is_constant()) return !varies_by_pixel(input);
+    return rank_of(input.shape) == 4 && input.type == node.output().type;
   });
 }
 
 class Hoister {
  public:
   explicit Hoister(Graph& graph)
-      : graph_(graph), order_(execution_order(graph)), uses_(graph, order_), steps_(graph.nodes.size()) {}
+      : graph_(graph),
+        order_(execution_order(graph)),
+        uses_(graph, order_),
+        steps_(graph.nodes.size()),
+        is_thinned_(graph.tensors.size()) {}
 
   /// From the last node to the first, so that each one knows what its readers step over.
   void run() {
@@ -66,6 +70,7 @@ class Hoister {
       if (is_plain_convolution(node)) set_strides(id, wanted);
       Shape& shape = graph_.tensors[node.output_id()].shape;
       shape = thinned(shape, wanted);
+      is_thinned_[node.output_id()] = true;
       for (const NodeId reader : uses_.consumers(node.output_id())) {
         if (is_pointwise({graph_, reader})) set_strides(reader, {});
       }
@@ -121,13 +126,14 @@ class Hoister {
     for (std::size_t index = 0; index < graph_.nodes[id].inputs.size(); ++index) {
       const TensorId input = graph_.nodes[id].inputs[index];
       const Shape whole = graph_.tensors[input].shape;
-      if (!varies_by_pixel(graph_.tensors[input]) || whole == NodeView(graph_, id).output().shape) continue;
+      if (graph_.tensors[input].is_constant() || is_thinned_[input]) continue;
       Tensor thin = like(input);
       thin.shape = thinned(whole, strides);
       const auto list = [&](std::vector<std::int32_t> values) {
         return graph_.add(make_constant("", {4}, std::move(values)));
       };
-      insert_before(id, index, Op::STRIDED_SLICE, {list({0, 0, 0, 0}), list(whole), list({1, strides.y, strides.x, 1})},
+      insert_before(id, index, Op::STRIDED_SLICE,
+                    {list({0, 0, 0, 0}), list(Shape(4, kMaxElements)), list({1, strides.y, strides.x, 1})},
                     std::move(thin));
     }
   }
@@ -150,6 +156,7 @@ class Hoister {
   Uses uses_;
   /// By node, what it steps by over its inputs while it reads single pixels of them.
   std::vector<Strides> steps_;
+  std::vector<bool> is_thinned_;
 };
 
 }  // namespace

@@ -38,10 +38,12 @@ std::vector<double> time_runs(Program& program, std::size_t runs) {
 
 /// Steps run in order, so that each finds the caches as a whole run leaves them.
 std::vector<StepProfile> profile_steps(Program& program, std::size_t runs, int threads) {
-  const std::vector<StepInfo> steps = program.profile();
+  std::vector<StepInfo> steps;
+  program.run(&steps);
   std::vector<std::vector<double>> times(steps.size());
   for (std::size_t run = 0; run < runs; ++run) {
-    const std::vector<StepInfo> timed = program.profile();
+    std::vector<StepInfo> timed;
+    program.run(&timed);
     require(timed.size() == steps.size(), "the model cannot be profiled: its steps change from run to run");
     for (std::size_t step = 0; step < steps.size(); ++step) times[step].push_back(timed[step].milliseconds);
   }

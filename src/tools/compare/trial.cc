@@ -248,14 +248,15 @@ std::vector<Tensor> Trial::run(std::span<const Tensor> inputs) {
     adapted.push_back(in_module(*module_, [&] { return adapt(on_scale_of(input, given), input); }));
     shapes.push_back(adapted.back().shape);
   }
-  if (!program_ || shapes != shapes_) {
-    program_.reset();
+  if (!program_) {
     std::set<TensorId> kept(read_.begin(), read_.end());
     for (const TensorId id : graph().outputs) kept.erase(id);
     program_ = std::make_unique<Program>(
         session_, ProgramOptions{.graph = index_, .input_shapes = shapes, .kept = {kept.begin(), kept.end()}});
-    shapes_ = shapes;
+  } else if (shapes != shapes_) {
+    program_->reshape(shapes);
   }
+  shapes_ = shapes;
   for (std::size_t position = 0; position < adapted.size(); ++position) {
     std::ranges::copy(adapted[position].data.view(), program_->input(position).bytes().begin());
   }

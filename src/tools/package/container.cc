@@ -107,7 +107,8 @@ class Zip : public Container {
     zip_uint8_t system = 0;
     zip_uint32_t attributes = 0;
     check(name != nullptr && zip_file_get_external_attributes(archive_.get(), index, 0, &system, &attributes) == 0);
-    require(system != ZIP_OPSYS_UNIX || !S_ISLNK(attributes >> 16), "{} is a link, which a zip must not hold",
+    constexpr unsigned kUnixLink = 0xA;
+    require(system != ZIP_OPSYS_UNIX || attributes >> 28 != kUnixLink, "{} is a link, which a zip must not hold",
             quote(name));
     require(entries_.emplace(entry_name(name), index).second, "it holds {} twice", quote(name));
   }

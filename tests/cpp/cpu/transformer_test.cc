@@ -186,13 +186,15 @@ TEST_P(TunedKernels, StillGiveTheWeightsOfAnAttention) {
   });
 }
 
-TEST_P(TunedKernels, AgreeWithTheReferenceKernelsOfTheFusedOperators) {
+TEST(FusedNodes, GiveTheAnswersOfTheNodesThatTheyReplace) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     DrawnGraph g(DataType::kFloat32, seed);
     g.graph.outputs = seed % 2 == 0 ? layer_norm(g) : std::vector{attention(g).result};
-    fuse_for_run(g.graph);
-    EXPECT_THAT(compare({.graphs = {g.graph}}, g.random_inputs()),
-                testing::Contains(seed % 2 == 0 ? "norm" : "attention"));
+    Module fused{.graphs = {g.graph}};
+    fuse_at_present_shapes(fused.main());
+    const char* name = seed % 2 == 0 ? "LAYER_NORM" : "VIEW";
+    EXPECT_THAT(fused.main().nodes, testing::Contains(testing::Field(&Node::custom_name, name)));
+    expect_same_answers(fused, {.graphs = {g.graph}}, g.random_inputs());
   }
 }
 

@@ -1,9 +1,11 @@
 #include "cpu/tuned_kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <random>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/instruction_sets.h"
@@ -20,8 +22,11 @@ constexpr int kUsualCases = 120;
 using Buffers = std::vector<std::vector<std::byte>>;
 
 Buffers run(Program& program, const Buffers& inputs, int times) {
-  for (std::size_t index = 0; index < inputs.size(); ++index)
-    std::ranges::copy(inputs[index], program.input(index).bytes().begin());
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    // For another shape they repeat.
+    const std::span<std::byte> target = program.input(index).bytes();
+    for (std::size_t at = 0; at < target.size(); ++at) target[at] = inputs[index][at % inputs[index].size()];
+  }
   for (; times > 0; --times) program.run();
   Buffers outputs;
   for (std::size_t index = 0; index < program.graph().outputs.size(); ++index) {
@@ -43,6 +48,60 @@ float distance(const Bytes& got, const Bytes& want) {
   return worst / largest;
 }
 
+void expect_close(const Module& module, const Buffers& got, const Buffers& want) {
+  // One layer's rounding is multiplied by the next, so several have the tolerance of a model.
+  const auto layers = std::ranges::count_if(
+      module.main().nodes, [](const Node& node) { return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D; });
+  const float tolerance = layers > 2 ? 5e-4F : 1e-4F;
+  for (std::size_t index = 0; index < want.size(); ++index) {
+    ASSERT_EQ(got[index].size(), want[index].size());
+    if (module.main().tensors[module.main().outputs[index]].type == DataType::kFloat32 && got[index] != want[index]) {
+      EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), tolerance) << "output " << index;
+    } else {
+      EXPECT_TRUE(got[index] == want[index]) << "output " << index;
+    }
+  }
+}
+
+/// One size of the inputs becomes another: wherever it stands, or in one place, so that an operand is broadcast anew.
+Shapes other_shapes(Shapes shapes, std::mt19937& random) {
+  Shape& shape = shapes[random() % shapes.size()];
+  if (shape.empty()) return shapes;
+  std::int32_t& size = shape[random() % shape.size()];
+  const std::int32_t before = size;
+  size = std::array{
+      shape.size() < 4 || &size == shape.data() ? 0 : 1, 1, 1, 1, 2, 3, before + 1, before + 9}[random() % 8];
+  if (const std::int32_t after = size; random() % 2 == 0) {
+    for (Shape& each : shapes) std::ranges::replace(each, before, after);
+  }
+  return shapes;
+}
+
+/// What was compiled for some shapes must hold for others, and then for the first again.
+void compare_after_reshapes(const Module& module, const Backend& backend, const Buffers& inputs, const Buffers& want,
+                            unsigned seed) {
+  Shapes first;
+  for (const TensorId id : module.main().inputs) first.push_back(module.main().tensors[id].shape);
+  std::mt19937 random(seed);
+  for (int attempt = 0; attempt < 6; ++attempt) {
+    const Shapes shapes = other_shapes(first, random);
+    Buffers other_want;
+    try {
+      Program reference(Session::of(module, reference_backend()), {.input_shapes = shapes});
+      other_want = run(reference, inputs, 1);
+    } catch (const Error&) {
+      continue;
+    }
+    SCOPED_TRACE(testing::PrintToString(shapes));
+    Program program(Session::of(module, backend), {.input_shapes = seed % 2 == 0 ? shapes : first});
+    for (int turn = 0; turn < 2; ++turn) {
+      program.reshape(turn == 0 ? shapes : first);
+      expect_close(module, run(program, inputs, 1), turn == 0 ? other_want : want);
+    }
+    return;
+  }
+}
+
 std::vector<InstructionSet> instruction_sets() {
   const char* factor = std::getenv("HONE_TEST_FACTOR");
   const auto cases = [&](int usual) { return static_cast<int>(usual * (factor != nullptr ? std::stod(factor) : 1)); };
@@ -60,6 +119,12 @@ std::vector<InstructionSet> instruction_sets() {
 }
 
 }  // namespace
+
+void expect_same_answers(const Module& got, const Module& want, const Buffers& inputs) {
+  Program first(Session::of(got, reference_backend()));
+  Program second(Session::of(want, reference_backend()));
+  expect_close(want, run(first, inputs, 1), run(second, inputs, 1));
+}
 
 void PrintTo(const InstructionSet& set, std::ostream* stream) { *stream << set.name; }
 
@@ -86,22 +151,19 @@ std::set<std::string> TunedKernels::compare(const Module& module, const Buffers&
   Program alone(Session::of(module, backend));
   Program shared(Session::of(module, backend, 3));
   // The second run is on scratch memory that is no longer zero. The slow reference repeats it only to move its state.
-  const Buffers want = run(reference, inputs, std::ranges::any_of(module.main().tensors, &Tensor::is_variable) ? 2 : 1);
+  const bool has_state = std::ranges::any_of(module.main().tensors, &Tensor::is_variable);
+  const Buffers want = run(reference, inputs, has_state ? 2 : 1);
   const Buffers got = run(alone, inputs, 2);
   EXPECT_TRUE(run(shared, inputs, 2) == got) << "three threads give other bits than one";
-  // One layer's rounding is multiplied by the next, so several have the tolerance of a model.
-  const auto layers = std::ranges::count_if(
-      module.main().nodes, [](const Node& node) { return node.op == Op::CONV_2D || node.op == Op::DEPTHWISE_CONV_2D; });
-  const float tolerance = layers > 2 ? 5e-4F : 1e-4F;
-  for (std::size_t index = 0; index < want.size(); ++index) {
-    if (module.main().tensors[module.main().outputs[index]].type == DataType::kFloat32) {
-      EXPECT_LE(distance(Bytes(got[index]), Bytes(want[index])), tolerance) << "output " << index;
-    } else {
-      EXPECT_TRUE(got[index] == want[index]) << "output " << index;
-    }
-  }
+  expect_close(module, got, want);
+  // Reshapes depend little on the instruction set, so each takes a part of the cases.
+  const auto seed = static_cast<unsigned>(inputs[0].size() + module.main().nodes.size() + GetParam().name.size());
+  if (!has_state && seed % 3 == 0 && std::ranges::none_of(inputs, &std::vector<std::byte>::empty))
+    compare_after_reshapes(module, backend, inputs, want, seed);
   std::set<std::string> used;
-  for (const StepInfo& step : alone.profile()) used.insert({step.kernel, step.operators});
+  std::vector<StepInfo> steps;
+  alone.run(&steps);
+  for (const StepInfo& step : steps) used.insert({step.kernel, step.operators});
   return used;
 }
 

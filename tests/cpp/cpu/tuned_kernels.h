@@ -19,6 +19,9 @@ struct InstructionSet {
 
 void PrintTo(const InstructionSet& set, std::ostream* stream);
 
+/// On the reference backend.
+void expect_same_answers(const Module& got, const Module& want, const std::vector<std::vector<std::byte>>& inputs);
+
 class TunedKernels : public testing::TestWithParam<InstructionSet> {
  protected:
   using Buffers = std::vector<std::vector<std::byte>>;
@@ -28,7 +31,8 @@ class TunedKernels : public testing::TestWithParam<InstructionSet> {
   static void check(const std::string& kernel, const std::function<std::vector<TensorId>(RandomNet&)>& draw,
                     const std::vector<DataType>& types = {DataType::kFloat32, DataType::kInt8, DataType::kUInt8});
 
-  /// Floats must be close and all else equal, on one thread and on three. Returns the kernels and operators that ran.
+  /// Floats must be close and all else equal, on one thread and on three, and now and then after a reshape. Returns the
+  /// kernels and operators that ran.
   static std::set<std::string> compare(const Module& module, const Buffers& inputs);
 };
 

@@ -83,6 +83,7 @@ class Chain {
       if (index > 0) fused.step.inputs[0] = kNoTensor;
       step_.inputs.insert(step_.inputs.end(), fused.step.inputs.begin(), fused.step.inputs.end());
       step_.nodes.insert(step_.nodes.end(), fused.step.nodes.begin(), fused.step.nodes.end());
+      step_.seen.insert(step_.seen.end(), fused.step.seen.begin(), fused.step.seen.end());
       step_.outputs = fused.step.outputs;
       const std::size_t ring_at = scratch.add(ring * fused.layer.output.row_bytes());
       const int band = band_rows(fused.layer);
@@ -187,9 +188,12 @@ void schedule_into(std::vector<Step>& steps, Path path, int threads) {
 
 }  // namespace
 
+bool may_follow_in_chain(const FusedLayer& next) {
+  return next.layer.rows && image_bytes(next.layer.input) >= kLeastRingedBytes;
+}
+
 bool can_chain(const FusedLayer& first, const FusedLayer& next) {
-  return first.layer.rows && next.layer.rows && first.whole_output == first.layer.output &&
-         first.layer.output == next.layer.input && image_bytes(first.layer.output) >= kLeastRingedBytes;
+  return first.layer.rows && first.layer.output == next.layer.input;
 }
 
 std::vector<Step> schedule_path(std::vector<FusedLayer> path, int threads) {

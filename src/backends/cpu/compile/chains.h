@@ -8,7 +8,10 @@
 
 namespace hone::cpu {
 
-/// Whether `next` could follow `first` in a chain, if nothing else reads the output of `first`.
+/// Whether its input is of a kind and size that a chain would keep in a ring.
+bool may_follow_in_chain(const FusedLayer& next);
+
+/// Whether such a `next` could follow `first` in a chain, if nothing else reads the output of `first`.
 bool can_chain(const FusedLayer& first, const FusedLayer& next);
 
 /// The longest path that schedule_path() should be given.

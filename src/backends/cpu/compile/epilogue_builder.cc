@@ -9,11 +9,10 @@
 #include "backends/cpu/packing/requantizer.h"
 #include "ops/reference/elementwise.h"
 #include "ops/schema/option_keys.h"
+#include "ops/schema/registry.h"
 
 namespace hone::cpu {
 namespace {
-
-using MapKernel = std::function<void(const MapCall&)>;
 
 struct FloatForm {
   Op op;
@@ -50,19 +49,6 @@ std::optional<FloatFunction> float_function(const NodeView& node, bool swapped) 
   if (form == kFloatForms.end() || node.output().type != DataType::kFloat32) return std::nullopt;
   if (node.option(opt::approximate)) return F::kApproximateGelu;
   return swapped ? form->swapped : form->function;
-}
-
-std::optional<Spread> spread_of(const Tensor& operand, const Tensor& output, const Frame& frame) {
-  const std::int64_t count = operand.elements();
-  if (count == output.elements()) return Spread::kWhole;
-  if (count == 1) return Spread::kScalar;
-  if (output.shape.back() != frame.channels) return std::nullopt;
-  if (operand.shape.back() == 1)
-    return count * frame.channels == output.elements() ? std::optional(Spread::kByPixel) : std::nullopt;
-  if (count == frame.channels) return Spread::kByChannel;
-  const bool has_images = operand.shape.size() == output.shape.size() && operand.shape[0] == frame.images;
-  if (has_images && count == std::int64_t{frame.images} * frame.channels) return Spread::kByImageAndChannel;
-  return std::nullopt;
 }
 
 MapKernel float_kernel(const KernelTable& kernels, FloatFunction function, FloatClamp clamp) {
@@ -131,64 +117,136 @@ MapKernel byte_kernel(const KernelTable& kernels, const NodeView& node, bool swa
   };
 }
 
+class LinkFinder {
+ public:
+  LinkFinder(const Graph& graph, std::span<const NodeId> nodes, const Uses& uses, const KernelTable& kernels)
+      : graph_(graph),
+        uses_(uses),
+        kernels_(kernels),
+        positions_(graph.nodes.size()),
+        is_taken_(graph.nodes.size()),
+        links_(graph.nodes.size()) {
+    for (int position = 0; position < std::ssize(nodes); ++position) positions_[nodes[position]] = position;
+  }
+
+  /// In execution order, each layer takes all that can follow it. The shapes only guess which operand is the larger.
+  std::vector<std::unique_ptr<const Link>> find(std::span<const NodeId> nodes,
+                                                const std::function<bool(NodeId)>& has_layer) {
+    for (const NodeId id : nodes) {
+      if (is_taken_[id]) continue;
+      const NodeView node(graph_, id);
+      TensorId end = has_layer(id) ? node.output_id() : kNoTensor;
+      if (end == kNoTensor && find_operator(node.node())->is_elementwise) {
+        const bool is_second = node.input_count() == 2 && node.input(1).elements() > node.input(0).elements();
+        end = take(
+            link(node.input_id(is_second || (node.input_count() == 2 && node.input(0).is_constant()) ? 1 : 0), id));
+      }
+      for (int count = 0; end != kNoTensor && count < kLongestEpilogue; ++count) end = take(link_replacing(end));
+    }
+    return std::move(links_);
+  }
+
+ private:
+  static constexpr int kLongestEpilogue = 24;
+
+  /// Returns its output, unless it is absent or another link has one of its nodes.
+  TensorId take(std::optional<Link> link) {
+    if (!link || std::ranges::any_of(link->nodes, [&](NodeId id) { return is_taken_[id]; })) return kNoTensor;
+    for (const NodeId id : link->nodes) is_taken_[id] = true;
+    const NodeId last = link->nodes.back();
+    links_[last] = std::make_unique<const Link>(std::move(*link));
+    return graph_.nodes[last].outputs[0];
+  }
+
+  std::optional<Link> link(TensorId source, NodeId first) const {
+    const NodeView node(graph_, first);
+    std::vector<NodeId> nodes = find_int8_function(graph_, uses_, positions_, source, first);
+    if (const std::optional<LookupTable> table = nodes.empty() ? std::nullopt : tabulate(graph_, source, nodes)) {
+      return Link{std::move(nodes), source,
+                  [look_up = kernels_.look_up_int8, values = *table](const MapCall& call) { look_up(call, values); }};
+    }
+    if (node.output_count() != 1 || node.output().type != graph_.tensors[source].type) return std::nullopt;
+    if (find_operator(node.node())->is_reshape && node.input_id(0) == source) return Link{{first}, source};
+    return node.blame(
+        [&] { return node.input_count() == 1 ? unary_float_link(source, node) : binary_link(source, node); });
+  }
+
+  std::optional<Link> link_replacing(TensorId source) const {
+    const std::vector<NodeId>& readers = uses_.consumers(source);
+    if (readers.empty() || uses_.is_graph_output(source) || is_taken_[readers.front()]) return std::nullopt;
+    std::optional<Link> found = link(source, readers.front());
+    if (!found || found->operand == source) return std::nullopt;
+    if (found->operand != kNoTensor && graph_.tensors[found->operand].elements() > graph_.tensors[source].elements())
+      return std::nullopt;
+    found->follows_writer = true;
+    return std::ranges::all_of(readers, [&](NodeId id) { return std::ranges::count(found->nodes, id) > 0; })
+               ? found
+               : std::nullopt;
+  }
+
+  std::optional<Link> unary_float_link(TensorId source, const NodeView& node) const {
+    const std::optional<FloatFunction> function = float_function(node, false);
+    if (!function) return std::nullopt;
+    const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id());
+    if (function == F::kLogistic && reader) {
+      const NodeView gate(graph_, *reader);
+      if (gate.op() == Op::MUL && gate.option(opt::activation) == Activation::kNone &&
+          (gate.input_id(0) == source || gate.input_id(1) == source))
+        return Link{{node.id(), *reader}, source, float_kernel(kernels_, F::kSwish, float_clamp(Activation::kNone))};
+    }
+    const FloatClamp clamp = node.op() == Op::RELU_0_TO_1 ? FloatClamp{0, 1} : float_clamp(activation_of(node.op()));
+    return Link{{node.id()}, source, float_kernel(kernels_, *function, clamp)};
+  }
+
+  /// Empty if there is none.
+  MapKernel binary_kernel(const NodeView& node, bool swapped) const {
+    if (const std::optional<FloatFunction> function = float_function(node, swapped))
+      return float_kernel(kernels_, *function, float_clamp(node.option(opt::activation)));
+    const bool on_bytes =
+        is_8_bit(node.output().type) &&
+        (node.op() == Op::ADD || node.op() == Op::SUB || node.op() == Op::MUL || (node.op() == Op::PRELU && !swapped));
+    return on_bytes ? byte_kernel(kernels_, node, swapped) : nullptr;
+  }
+
+  std::optional<Link> binary_link(TensorId source, const NodeView& node) const {
+    if (node.input_count() != 2) return std::nullopt;
+    const bool swapped = node.input_id(0) != source;
+    MapKernel kernel = binary_kernel(node, swapped);
+    if (!kernel) return std::nullopt;
+    return Link{{node.id()}, source, std::move(kernel), node.input_id(swapped ? 0 : 1), binary_kernel(node, !swapped)};
+  }
+
+  const Graph& graph_;
+  const Uses& uses_;
+  const KernelTable& kernels_;
+  std::vector<int> positions_;
+  std::vector<bool> is_taken_;
+  std::vector<std::unique_ptr<const Link>> links_;
+};
+
 }  // namespace
 
-std::optional<Link> EpilogueBuilder::link(TensorId source, NodeId first, const Frame& frame) const {
-  const NodeView node(graph_, first);
-  std::vector<NodeId> nodes = find_int8_function(graph_, uses_, positions_, source, first);
-  if (const std::optional<LookupTable> table = nodes.empty() ? std::nullopt : tabulate(graph_, source, nodes)) {
-    const MapKernel kernel = [look_up = kernels_.look_up_int8, values = *table](const MapCall& call) {
-      look_up(call, values);
-    };
-    return Link{std::move(nodes), {kernel}};
-  }
-  if (node.output_count() != 1 || node.output().shape != graph_.tensors[source].shape ||
-      node.output().type != graph_.tensors[source].type) {
-    return std::nullopt;
-  }
-  return node.blame(
-      [&] { return node.input_count() == 1 ? unary_float_link(source, node) : binary_link(source, node, frame); });
+std::optional<Spread> Link::spread_over(const Frame& frame, const Graph& graph) const {
+  if (operand == kNoTensor) return Spread::kNone;
+  const Tensor& output = NodeView(graph, nodes[0]).output();
+  const Shape& shape = graph.tensors[operand].shape;
+  const std::int64_t count = element_count(shape);
+  const std::int64_t all = output.elements();
+  if (graph.tensors[source].elements() != all) return std::nullopt;
+  if (count == all) return Spread::kWhole;
+  if (count == 1) return Spread::kScalar;
+  if (output.shape.back() != frame.channels) return std::nullopt;
+  if (shape.back() == 1) return count * frame.channels == all ? std::optional(Spread::kByPixel) : std::nullopt;
+  if (count == frame.channels) return Spread::kByChannel;
+  const bool has_images = shape.size() == output.shape.size() && shape[0] == frame.images;
+  if (has_images && count == std::int64_t{frame.images} * frame.channels) return Spread::kByImageAndChannel;
+  return std::nullopt;
 }
 
-std::optional<Link> EpilogueBuilder::link_replacing(TensorId source, const Frame& frame) const {
-  const std::vector<NodeId>& readers = uses_.consumers(source);
-  if (readers.empty() || uses_.is_graph_output(source)) return std::nullopt;
-  std::optional<Link> found = link(source, readers.front(), frame);
-  if (!found || found->operand == source) return std::nullopt;
-  const auto is_inside = [&](NodeId id) {
-    return std::find(found->nodes.begin(), found->nodes.end(), id) != found->nodes.end();
-  };
-  return std::all_of(readers.begin(), readers.end(), is_inside) ? found : std::nullopt;
-}
-
-std::optional<Link> EpilogueBuilder::unary_float_link(TensorId source, const NodeView& node) const {
-  const std::optional<FloatFunction> function = float_function(node, false);
-  if (!function) return std::nullopt;
-  const std::optional<NodeId> reader = uses_.sole_consumer(node.output_id());
-  if (function == F::kLogistic && reader) {
-    const NodeView gate(graph_, *reader);
-    if (gate.op() == Op::MUL && gate.option(opt::activation) == Activation::kNone &&
-        (gate.input_id(0) == source || gate.input_id(1) == source)) {
-      return Link{{node.id(), *reader}, {float_kernel(kernels_, F::kSwish, float_clamp(Activation::kNone))}};
-    }
-  }
-  const FloatClamp clamp = node.op() == Op::RELU_0_TO_1 ? FloatClamp{0, 1} : float_clamp(activation_of(node.op()));
-  return Link{{node.id()}, {float_kernel(kernels_, *function, clamp)}};
-}
-
-std::optional<Link> EpilogueBuilder::binary_link(TensorId source, const NodeView& node, const Frame& frame) const {
-  if (node.input_count() != 2) return std::nullopt;
-  const bool swapped = node.input_id(0) != source;
-  const std::optional<FloatFunction> function = float_function(node, swapped);
-  const bool on_bytes = is_8_bit(node.output().type) && (node.op() == Op::ADD || node.op() == Op::SUB ||
-                                                         node.op() == Op::MUL || (node.op() == Op::PRELU && !swapped));
-  if (!function && !on_bytes) return std::nullopt;
-  const TensorId operand = node.input_id(swapped ? 0 : 1);
-  const std::optional<Spread> spread = spread_of(graph_.tensors[operand], node.output(), frame);
-  if (!spread) return std::nullopt;
-  const MapKernel kernel = function ? float_kernel(kernels_, *function, float_clamp(node.option(opt::activation)))
-                                    : byte_kernel(kernels_, node, swapped);
-  return Link{{node.id()}, {kernel, *spread}, operand};
+std::vector<std::unique_ptr<const Link>> find_links(const Graph& graph, std::span<const NodeId> nodes, const Uses& uses,
+                                                    const KernelTable& kernels,
+                                                    const std::function<bool(NodeId)>& has_layer) {
+  return LinkFinder(graph, nodes, uses, kernels).find(nodes, has_layer);
 }
 
 }  // namespace hone::cpu

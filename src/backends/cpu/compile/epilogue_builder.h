@@ -10,33 +10,25 @@
 
 namespace hone::cpu {
 
-/// One or more nodes that take a tensor to another of its shape and width, as one step of an epilogue.
+/// One or more nodes that take a tensor to another of its width, as one step of an epilogue.
 struct Link {
   std::vector<NodeId> nodes;
-  EpilogueStep step;
+  TensorId source = kNoTensor;
+  /// Empty for a reshape.
+  MapKernel kernel;
+  /// Of a function of two: the other one, and if there is one, the kernel that takes the two the other way round.
   TensorId operand = kNoTensor;
+  MapKernel swapped_kernel;
+  /// Whether it takes the place of every reader of the source, which then need not be stored.
+  bool follows_writer = false;
+
+  /// Nothing if it cannot be part of an epilogue over that frame, at the graph's present shapes.
+  std::optional<Spread> spread_over(const Frame& frame, const Graph& graph) const;
 };
 
-class EpilogueBuilder {
- public:
-  /// `positions` gives each node's place in the execution order.
-  EpilogueBuilder(const Graph& graph, const Uses& uses, std::span<const int> positions, const KernelTable& kernels)
-      : graph_(graph), uses_(uses), positions_(positions), kernels_(kernels) {}
-
-  /// The link that starts with `first` reading `source`, which is seen as `frame`.
-  std::optional<Link> link(TensorId source, NodeId first, const Frame& frame) const;
-
-  /// The link that takes the place of every reader of `source`, which then need not be stored.
-  std::optional<Link> link_replacing(TensorId source, const Frame& frame) const;
-
- private:
-  std::optional<Link> unary_float_link(TensorId source, const NodeView& node) const;
-  std::optional<Link> binary_link(TensorId source, const NodeView& node, const Frame& frame) const;
-
-  const Graph& graph_;
-  const Uses& uses_;
-  std::span<const int> positions_;
-  const KernelTable& kernels_;
-};
+/// By their last nodes. `has_layer` says whether a node may have a layer, and so an epilogue.
+std::vector<std::unique_ptr<const Link>> find_links(const Graph& graph, std::span<const NodeId> nodes, const Uses& uses,
+                                                    const KernelTable& kernels,
+                                                    const std::function<bool(NodeId)>& has_layer);
 
 }  // namespace hone::cpu

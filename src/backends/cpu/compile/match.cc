@@ -5,7 +5,6 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/layers/layers.h"
-#include "ops/families/run_only.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/reference/linear_per_channel.h"
 #include "ops/schema/option_keys.h"
@@ -50,20 +49,20 @@ bool is_int16(const NodeView& node) {
   return node.input(0).type == DataType::kInt16 && node.output().type == DataType::kInt16;
 }
 
-std::optional<Layer> match_convolution(const NodeView& node, const Uses& uses, const Toolkit& toolkit, Match& match) {
+std::optional<Layer> match_convolution(const NodeView& node, const Toolkit& toolkit, Step& step) {
   if (is_int16(node)) return int16_layer(node, toolkit);
   if (is_dynamic_range_convolution(node)) return dynamic_range_convolution_layer(node, toolkit);
   if (!is_tuned_convolution(node)) return std::nullopt;
 
   Window window = Window::of(node);
-  const NodeId producer = uses.producer(node.input_id(0));
-  if (producer != kNoNode && is_absorbed({node.graph(), producer}, uses)) {
+  const NodeId producer = toolkit.uses.producer(node.input_id(0));
+  if (producer != kNoNode && convolution_after_pad({node.graph(), producer}, toolkit.uses)) {
     const NodeView pad(node.graph(), producer);
     window.absorb(pad);
-    match.nodes.insert(match.nodes.begin(), producer);
-    match.inputs[0] = pad.input_id(0);
+    step.nodes.insert(step.nodes.begin(), producer);
+    step.inputs[0] = pad.input_id(0);
   }
-  return windowed_layer(node, window, uses, toolkit);
+  return windowed_layer(node, window, toolkit);
 }
 
 std::optional<Layer> upsampling_layer(const NodeView& node, const Toolkit& toolkit) {
@@ -72,28 +71,26 @@ std::optional<Layer> upsampling_layer(const NodeView& node, const Toolkit& toolk
 }
 
 using MakeLayer = std::optional<Layer> (*)(const NodeView&, const Toolkit&);
-using Matcher = std::optional<Layer> (*)(const NodeView&, const Uses&, const Toolkit&, Match&);
+using Matcher = std::optional<Layer> (*)(const NodeView&, const Toolkit&, Step&);
 
 /// A node by itself, in any types that the layer takes.
 template <MakeLayer kMake>
-std::optional<Layer> alone(const NodeView& node, const Uses& /*uses*/, const Toolkit& toolkit, Match& /*match*/) {
+std::optional<Layer> alone(const NodeView& node, const Toolkit& toolkit, Step& /*step*/) {
   return kMake(node, toolkit);
 }
 
 /// The same where the data and the output are both floats, or the same kind of byte.
 template <MakeLayer kMake>
-std::optional<Layer> in_tuned_types(const NodeView& node, const Uses& /*uses*/, const Toolkit& toolkit,
-                                    Match& /*match*/) {
+std::optional<Layer> in_tuned_types(const NodeView& node, const Toolkit& toolkit, Step& /*step*/) {
   return has_tuned_types(node) ? kMake(node, toolkit) : std::nullopt;
 }
 
-std::optional<Layer> match_matmul(const NodeView& node, const Uses& /*uses*/, const Toolkit& toolkit, Match& match) {
-  if (!is_packable(node.input(1))) match.inputs.push_back(node.input_id(1));
+std::optional<Layer> match_matmul(const NodeView& node, const Toolkit& toolkit, Step& step) {
+  if (!is_packable(node.input(1))) step.inputs.push_back(node.input_id(1));
   return has_tuned_types(node) ? matmul_layer(node, toolkit) : std::nullopt;
 }
 
-std::optional<Layer> match_fully_connected(const NodeView& node, const Uses& uses, const Toolkit& toolkit,
-                                           Match& match) {
+std::optional<Layer> match_fully_connected(const NodeView& node, const Toolkit& toolkit, Step& step) {
   // Fewer rows do not pay for packing the weights in each run.
   constexpr int kLeastRows = 4;
   const DataType type = node.output().type;
@@ -105,22 +102,22 @@ std::optional<Layer> match_fully_connected(const NodeView& node, const Uses& use
   const bool is_product = !node.input(1).is_constant() && node.input(1).type == type && !node.has_input(2) &&
                           node.option(opt::activation) == Activation::kNone &&
                           node.output().elements() / node.input(1).shape[0] >= kLeastRows;
-  return is_product ? match_matmul(node, uses, toolkit, match) : std::nullopt;
+  return is_product ? match_matmul(node, toolkit, step) : std::nullopt;
 }
 
-std::optional<Layer> match_lstm(const NodeView& node, const Uses& /*uses*/, const Toolkit& toolkit, Match& match) {
+std::optional<Layer> match_lstm(const NodeView& node, const Toolkit& toolkit, Step& step) {
   constexpr LstmOperands kAt;
   std::optional<Layer> layer = lstm_layer(node, toolkit);
-  if (layer)
-    match.inputs.insert(match.inputs.end(), {node.input_id(kAt.output_state), node.input_id(kAt.cell_state())});
+  if (layer) step.inputs.insert(step.inputs.end(), {node.input_id(kAt.output_state), node.input_id(kAt.cell_state())});
   return layer;
 }
 
-std::optional<Layer> match_fused(const NodeView& node, const Uses& /*uses*/, const Toolkit& toolkit, Match& match) {
-  const Annotations& argument = node.node().annotations;
-  match.inputs = node.node().inputs;
-  if (argument.find<Attention>() != nullptr) return attention_layer(node, toolkit);
-  return argument.find<LayerNorm>() != nullptr ? norm_layer(node, toolkit) : view_layer(node, toolkit);
+std::optional<Layer> match_view(const NodeView& node, const Toolkit& toolkit, Step& step) {
+  const std::optional<ViewOf> seen = merged_view(node, toolkit.uses, step.seen);
+  if (!seen || can_borrow(*seen, node.graph(), toolkit.uses)) return std::nullopt;
+  step.inputs = {seen->source};
+  if (!step.seen.empty()) step.pattern = "VIEW";
+  return view_layer(node.graph().tensors[seen->source], seen->view, node.output());
 }
 
 struct Tuned {
@@ -154,10 +151,10 @@ constexpr std::array kTuned = {
     Tuned{Op::ARG_MIN, alone<reduction_layer>},
     Tuned{Op::RESIZE_BILINEAR, alone<resize_layer>},
     Tuned{Op::RESIZE_NEAREST_NEIGHBOR, alone<resize_layer>},
-    Tuned{Op::TRANSPOSE, alone<view_layer>},
-    Tuned{Op::SLICE, alone<view_layer>},
-    Tuned{Op::STRIDED_SLICE, alone<view_layer>},
-    Tuned{Op::BROADCAST_TO, alone<view_layer>},
+    Tuned{Op::TRANSPOSE, match_view},
+    Tuned{Op::SLICE, match_view},
+    Tuned{Op::STRIDED_SLICE, match_view},
+    Tuned{Op::BROADCAST_TO, match_view},
     Tuned{Op::PAD, alone<pad_layer>},
     Tuned{Op::PADV2, alone<pad_layer>},
 };
@@ -174,21 +171,51 @@ bool is_packable(const Tensor& tensor) {
   return tensor.is_constant() && !tensor.sparsity && tensor.annotations.find<FoldedFromShapes>() == nullptr;
 }
 
-bool is_absorbed(const NodeView& node, const Uses& uses) {
-  const std::optional<NodeView> reader = convolution_after_pad(node, uses);
-  return reader && has_tuned_types(node) && is_tuned_convolution(*reader);
+bool can_borrow(const ViewOf& seen, const Graph& graph, const Uses& uses) {
+  return seen.view.is_prefix() &&
+         (element_count(seen.view.sizes) == graph.tensors[seen.source].elements() || uses.is_graph_output(seen.source));
 }
 
-std::optional<Match> match_layer(const NodeView& node, const Uses& uses, const Toolkit& toolkit) {
-  const Matcher matcher = fused_operator(node.node()) != nullptr ? match_fused : matcher_of(node.op());
-  if (matcher == nullptr) return std::nullopt;
+Patterns::Patterns(const Graph& graph, std::span<const NodeId> nodes, const Uses& uses)
+    : uses_(uses), softmaxes_(graph.nodes.size(), kNoNode) {
+  for (const NodeId id : nodes) {
+    if (graph.nodes[id].op != Op::SOFTMAX || NodeView(graph, id).output().type != DataType::kFloat32) continue;
+    for (const NodeId last : attention_ends({graph, id}, uses)) softmaxes_[last] = id;
+  }
+}
+
+bool Patterns::ends_pattern(const NodeView& node) const {
+  return softmaxes_[node.id()] != kNoNode || node.node().annotations.find<NormPattern>() != nullptr;
+}
+
+bool Patterns::has_layer(const NodeView& node) { return node.output_count() == 1 && matcher_of(node.op()) != nullptr; }
+
+std::optional<FusedLayer> Patterns::match(const NodeView& node, const Toolkit& toolkit) const {
+  if (node.output_count() != 1 || node.output().elements() == 0) return std::nullopt;
+  Step step{.nodes = {node.id()}, .outputs = {node.output_id()}};
+  const auto* pattern = node.node().annotations.find<NormPattern>();
+  if (auto norm = pattern != nullptr ? pattern->at_present_shapes(node.graph(), uses_) : nullptr) {
+    step.seen = pattern->members;
+    step.inputs = {pattern->source};
+    step.pattern = "LAYER_NORM";
+    return FusedLayer{std::move(step), norm_layer(node, std::move(norm), toolkit)};
+  }
+  const NodeId softmax = softmaxes_[node.id()];
+  if (auto attention =
+          softmax != kNoNode ? find_attention({node.graph(), softmax}, node.id(), uses_, step.seen) : std::nullopt) {
+    step.inputs = attention->inputs;
+    step.pattern = "ATTENTION";
+    step.pattern_multiply_adds = std::ssize(attention->result.starts) * attention->queries * attention->keys *
+                                 (attention->depth + attention->value_depth);
+    return FusedLayer{std::move(step), attention_layer(std::move(*attention), toolkit)};
+  }
+  step.seen.clear();
+  const Matcher matcher = find_operator(node.node())->is_reshape ? match_view : matcher_of(node.op());
   const int data = operands_of(node).data;
-  if (node.input(data).elements() == 0 || node.output().elements() == 0) return std::nullopt;
-  Match match{.nodes = {node.id()}, .inputs = {node.input_id(data)}, .output = node.output_id()};
-  std::optional<Layer> layer = matcher(node, uses, toolkit, match);
-  if (!layer) return std::nullopt;
-  match.layer = std::move(*layer);
-  return match;
+  if (matcher == nullptr || node.input(data).elements() == 0) return std::nullopt;
+  step.inputs = {node.input_id(data)};
+  std::optional<Layer> layer = node.blame([&] { return matcher(node, toolkit, step); });
+  return layer ? std::optional(FusedLayer{std::move(step), std::move(*layer)}) : std::nullopt;
 }
 
 }  // namespace cpu

@@ -4,25 +4,33 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/layers/layer.h"
+#include "backends/cpu/compile/fused_layer.h"
 #include "graph/topology.h"
+#include "ops/layout/view.h"
 
 namespace hone::cpu {
 
-/// A layer and the nodes that it stands for.
-struct Match {
-  Layer layer;
-  /// In execution order. It runs in the place of the last.
-  std::vector<NodeId> nodes;
-  /// The first is what the layer's bands read; it finds the others among the step's operands.
-  std::vector<TensorId> inputs;
-  TensorId output;
+class Patterns {
+ public:
+  /// `uses` must outlive it.
+  Patterns(const Graph& graph, std::span<const NodeId> nodes, const Uses& uses);
+
+  /// Whether a norm or an attention may end with the node.
+  bool ends_pattern(const NodeView& node) const;
+  /// Whether its operator has a layer of its own.
+  static bool has_layer(const NodeView& node);
+
+  /// The layer that ends with the node at the present shapes, with no epilogue yet. The first of its inputs is what its
+  /// bands read; it finds the others among the step's operands.
+  std::optional<FusedLayer> match(const NodeView& node, const Toolkit& toolkit) const;
+
+ private:
+  const Uses& uses_;
+  /// By node, the SOFTMAX of the attention that may end there.
+  std::vector<NodeId> softmaxes_;
 };
 
-/// Whether the match of a later node will include this one.
-bool is_absorbed(const NodeView& node, const Uses& uses);
-
-/// Nodes are offered in execution order, but for those that are absorbed or that an earlier step has taken.
-std::optional<Match> match_layer(const NodeView& node, const Uses& uses, const Toolkit& toolkit);
+/// Whether a view needs no copy of its own. A part of a larger tensor would keep all of that in the arena.
+bool can_borrow(const ViewOf& seen, const Graph& graph, const Uses& uses);
 
 }  // namespace hone::cpu

@@ -51,18 +51,12 @@ class BoundedConvolution {
         is_signed_(has_signed_pixels(linear)),
         bounded_(is_signed_ ? kernels_.bounded_signed : kernels_.bounded_unsigned),
         output_(linear.output),
-        panels_(linear.weights(linear.adjacent_taps()), Operand::kInt8, kernels_),
         packer_(linear.window, linear.input, Operand::kInt8, linear.input_bytes(), is_signed_, kernels_),
-        requantizer_(*linear.quantization, linear.node.output().type, kernels_),
+        packed_(pack(linear, toolkit)),
+        requantizer_(*linear.requantizer(toolkit)),
         run_offsets_(packer_.run_offsets(linear.adjacent_taps())),
         groups_(panels_.runs * panels_.run_groups),
         chunk_rows_(std::min(std::max(kBoundedChunkPixels / output_.width, linear.least_rows()), output_.height)) {
-    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
-    matrix.pixel_zero_point = packer_.zero();
-    matrix.byte_shift = byte_shift(linear);
-    packed_ =
-        toolkit.pack(linear.node, "bounded", panels_.bytes, [&](std::byte* target) { panels_.pack(matrix, target); });
-    if (matrix.byte_shift != 0) share_.emplace(matrix, kernels_);
     for (const std::ptrdiff_t offset : run_offsets_) wide_offsets_.push_back(2 * offset);
 
     const std::int64_t pixels = std::int64_t{chunk_rows_} * output_.width;
@@ -95,6 +89,13 @@ class BoundedConvolution {
     int count = 0;
   };
 
+  const PackedPanels& pack(const LinearLayer& linear, const Toolkit& toolkit) const {
+    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+    matrix.pixel_zero_point = packer_.zero();
+    matrix.byte_shift = byte_shift(linear);
+    return linear.pack("bounded", matrix, Operand::kInt8, toolkit);
+  }
+
   int block_bytes() const { return 4 * kernels_.lanes; }
 
   void run(const Band& band, Interval rows) const {
@@ -112,7 +113,7 @@ class BoundedConvolution {
     packer_.locate(packed_input, rows.size(), pixels);
     const std::span<const Panel> panels = panels_.within(band.channels);
     const auto call_for = [&](const Panel& panel) {
-      GemmCall call = panels_.call(packed_, panel, next_panel(panels, panel));
+      GemmCall call = panels_.call(packed_.data, panel, next_panel(panels, panel));
       call.pixels = pixels;
       call.pixel_count = count;
       call.run_offsets = run_offsets_.data();
@@ -221,17 +222,17 @@ class BoundedConvolution {
   bool is_signed_;
   const BoundedKernels& bounded_;
   Frame output_;
-  Panels panels_;
   InputPacker packer_;
-  Requantizer requantizer_;
-  std::optional<PixelShare> share_;
+  const PackedPanels& packed_;
+  const Panels& panels_ = packed_.panels;
+  const std::optional<PixelShare>& share_ = packed_.share;
+  const Requantizer& requantizer_;
   std::vector<std::ptrdiff_t> run_offsets_;
   std::vector<std::ptrdiff_t> wide_offsets_;
   /// Of a whole window.
   int groups_;
   int chunk_rows_;
   int most_evictions_ = 0;
-  const std::byte* packed_ = nullptr;
 
   ScratchLayout scratch_;
   std::size_t packed_input_at_ = 0;

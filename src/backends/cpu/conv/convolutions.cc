@@ -29,7 +29,7 @@ bool is_rectified(const Graph& graph, const Uses& uses, TensorId tensor) {
   return false;
 }
 
-Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& toolkit) {
+Layer fastest_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   const KernelTable& kernels = toolkit.kernels;
   if (is_narrow(linear, kernels)) return narrow_layer(linear, toolkit);
   if (!linear.quantization && toolkit.may_round && kernels.gemm_bfloat16.run != nullptr)
@@ -37,7 +37,7 @@ Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& 
   const bool has_bytes = linear.takes_int8(kernels);
   const bool bounds = !has_bytes && can_bound_sums(linear, kernels);
   const bool skips =
-      can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), uses, linear.node.input_id(0));
+      can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), toolkit.uses, linear.node.input_id(0));
   const double speed = has_bytes ? kernels.gemm_int8.speed : bounds ? kBoundedSpeed : skips ? kSparseSpeed : 1;
   if (std::optional<Layer> layer = winograd_layer(linear, speed, toolkit)) return std::move(*layer);
   return bounds ? bounded_layer(linear, toolkit) : skips ? sparse_layer(linear, toolkit) : dense_layer(linear, toolkit);
@@ -45,22 +45,20 @@ Layer fastest_layer(const LinearLayer& linear, const Uses& uses, const Toolkit& 
 
 }  // namespace
 
-Layer windowed_layer(const NodeView& node, const Window& window, const Uses& uses, const Toolkit& toolkit) {
-  std::optional<Layer> layer = depthwise_layer(node, window, toolkit);
-  return layer ? std::move(*layer) : fastest_layer(LinearLayer::of_convolution(node, window), uses, toolkit);
+Layer windowed_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
+  std::optional<Layer> layer =
+      depthwise_layer(LinearLayer::of_convolution(node, window, node.input(0).shape, toolkit), toolkit);
+  return layer ? std::move(*layer)
+               : fastest_layer(LinearLayer::of_convolution(node, as_column(window), node.input(0).shape, toolkit),
+                               toolkit);
 }
 
 Layer fully_connected_layer(const NodeView& node, const Toolkit& toolkit) {
-  return fastest_layer(LinearLayer::of_fully_connected(node), toolkit.uses, toolkit);
+  return fastest_layer(LinearLayer::of_fully_connected(node, toolkit), toolkit);
 }
 
-Layer convolution_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
-  return dense_layer(LinearLayer::of_convolution(node, window), toolkit);
-}
-
-std::optional<Layer> depthwise_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
-  if (node.op() != Op::DEPTHWISE_CONV_2D || node.input(0).shape[3] != node.output().shape[3]) return std::nullopt;
-  const LinearLayer linear = LinearLayer::of_convolution(node, window);
+std::optional<Layer> depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
+  if (linear.node.op() != Op::DEPTHWISE_CONV_2D || linear.input.channels != linear.output.channels) return std::nullopt;
   return linear.quantization ? int8_depthwise_layer(linear, toolkit) : float_depthwise_layer(linear, toolkit);
 }
 

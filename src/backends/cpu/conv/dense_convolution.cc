@@ -38,28 +38,20 @@ Operand choose_operand(const LinearLayer& linear, const Toolkit& toolkit) {
 
 class DenseConvolution {
  public:
-  DenseConvolution(const LinearLayer& linear, const Toolkit& toolkit)
+  DenseConvolution(const LinearLayer& linear, Operand operand, const Toolkit& toolkit)
       : window_(linear.window),
         output_(linear.output),
-        panels_(linear.weights(linear.adjacent_taps()), choose_operand(linear, toolkit), toolkit.kernels),
-        packer_(window_, linear.input, panels_.operand, linear.input_bytes(), toolkit.kernels.has_signed_pixels,
+        packer_(window_, linear.input, operand, linear.input_bytes(), toolkit.kernels.has_signed_pixels,
                 toolkit.kernels),
+        packed_(pack(linear, operand, toolkit)),
+        requantizer_(linear.requantizer(toolkit)),
         packs_input_(linear.taps() > 1 || !packer_.is_plain_copy() ||
                      !has_whole_runs(linear, panels_.operand, panels_.gemm)),
         is_grouped_(linear.groups() > 1),
         clamp_(linear.clamp()) {
     if (!is_grouped_ && panels_.operand == Operand::kFloat) row_product_ = toolkit.kernels.row_float;
     if (!is_grouped_ && panels_.operand == Operand::kInt16ByInt8) row_product_ = toolkit.kernels.row_int16_by_int8;
-    // A resize can change the number of groups, and with it the layout.
-    const std::string layout = fmt::format("panels{}x{}", static_cast<int>(panels_.operand), linear.groups());
-    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
-    matrix.pixel_zero_point = packer_.zero();
-    matrix.byte_shift = panels_.operand == Operand::kInt8 ? linear.weight_zero() : 0;
-    packed_ =
-        toolkit.pack(linear.node, layout, panels_.bytes, [&](std::byte* target) { panels_.pack(matrix, target); });
-    if (matrix.byte_shift != 0) share_.emplace(matrix, toolkit.kernels);
     if (panels_.operand == Operand::kInt8 && !share_) gemm_to_int8_ = toolkit.kernels.gemm_to_int8;
-    if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
     const std::vector<std::ptrdiff_t> runs = packer_.run_offsets(linear.adjacent_taps());
     for (std::ptrdiff_t group = 0; group < linear.groups(); ++group) {
       for (const std::ptrdiff_t run : runs)
@@ -77,6 +69,13 @@ class DenseConvolution {
   }
 
  private:
+  const PackedPanels& pack(const LinearLayer& linear, Operand operand, const Toolkit& toolkit) const {
+    WeightMatrix matrix = linear.weights(linear.adjacent_taps());
+    matrix.pixel_zero_point = packer_.zero();
+    matrix.byte_shift = operand == Operand::kInt8 ? linear.weight_zero() : 0;
+    return linear.pack("panels", matrix, operand, toolkit);
+  }
+
   void plan_chunks(int least_rows) {
     const std::int64_t bytes_per_row = packer_.row_bytes() * packer_.packed_window().y.stride + output_.row_bytes();
     const std::int64_t rows = std::max<std::int64_t>(kDenseChunkBytes / bytes_per_row,
@@ -122,7 +121,7 @@ class DenseConvolution {
   }
 
   GemmCall call_for(const Panel& panel, std::span<const Panel> panels, std::span<const std::byte*> pixels) const {
-    GemmCall call = panels_.call(packed_, panel, next_panel(panels, panel));
+    GemmCall call = panels_.call(packed_.data, panel, next_panel(panels, panel));
     call.pixels = pixels.data();
     call.pixel_count = static_cast<int>(pixels.size());
     call.run_offsets = &run_offsets_[static_cast<std::size_t>(panel.group) * panels_.runs];
@@ -189,16 +188,16 @@ class DenseConvolution {
 
   Window window_;
   Frame output_;
-  Panels panels_;
   InputPacker packer_;
+  const PackedPanels& packed_;
+  const Panels& panels_ = packed_.panels;
+  const std::optional<PixelShare>& share_ = packed_.share;
+  const Requantizer* requantizer_;
   bool packs_input_;
   bool is_grouped_;
   FloatClamp clamp_;
-  const std::byte* packed_ = nullptr;
   RowProduct row_product_ = nullptr;
   void (*gemm_to_int8_)(const GemmCall&) = nullptr;
-  std::optional<Requantizer> requantizer_;
-  std::optional<PixelShare> share_;
   /// The runs of a window, for each group of channels.
   std::vector<std::ptrdiff_t> run_offsets_;
 
@@ -213,7 +212,8 @@ class DenseConvolution {
 }  // namespace
 
 Layer dense_layer(const LinearLayer& linear, const Toolkit& toolkit) {
-  return DenseConvolution::as_layer(linear, std::make_shared<const DenseConvolution>(linear, toolkit));
+  return DenseConvolution::as_layer(
+      linear, std::make_shared<const DenseConvolution>(linear, choose_operand(linear, toolkit), toolkit));
 }
 
 }  // namespace hone::cpu

@@ -6,15 +6,17 @@
 
 #include <algorithm>
 
+#include "backends/cpu/conv/linear_layers.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/packing/dynamic_range_weights.h"
 #include "graph/extract.h"
 #include "ops/reference/linear.h"
+#include "ops/schema/registry.h"
 
 namespace hone::cpu {
 namespace {
 
-Tensor real_weights(const Tensor& stored, int channel_axis) {
+Bytes real_weights(const Tensor& stored, int channel_axis) {
   const WeightScales scales(stored, channel_axis);
   std::vector<std::int8_t> steps(stored.elements());
   if (stored.type == DataType::kInt4) {
@@ -28,7 +30,7 @@ Tensor real_weights(const Tensor& stored, int channel_axis) {
     values[index] =
         static_cast<float>(steps[index]) * scales.at(static_cast<int>(index / run % stored.shape[channel_axis]));
   }
-  return make_constant(stored.name, stored.shape, std::move(values));
+  return Bytes(std::move(values));
 }
 
 std::span<const float> image_of(const Band& band, const Frame& input) {
@@ -37,11 +39,17 @@ std::span<const float> image_of(const Band& band, const Frame& input) {
 }
 
 Layer rounding_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
-  const NodeId id = node.id();
-  Graph alone = extract(node.graph(), {&id, 1}).graph;
-  alone.nodes[0].inputs[1] = alone.add(real_weights(node.input(1), node.op() == Op::CONV_2D ? 0 : 3));
-  const std::optional<Layer> depthwise = depthwise_layer({alone, 0}, window, toolkit);
-  const Layer real = depthwise ? *depthwise : convolution_layer({alone, 0}, window, toolkit);
+  const Graph& alone = toolkit.once(node, "real weights", 0, [&, id = node.id()] {
+    Graph graph = extract(node.graph(), {&id, 1}).graph;
+    Tensor weights{.shape = node.input(1).shape, .data = Bytes::copy_of({})};
+    weights.annotations.set(DeferredData{
+        [stored = node.input(1), axis = linear_layout(node).channel_axis] { return real_weights(stored, axis); }});
+    graph.nodes[0].inputs[1] = graph.add(std::move(weights));
+    return graph;
+  });
+  const LinearLayer linear = LinearLayer::of_convolution({alone, 0}, window, node.input(0).shape, toolkit);
+  const std::optional<Layer> depthwise = depthwise_layer(linear, toolkit);
+  const Layer real = depthwise ? *depthwise : dense_layer(linear, toolkit);
 
   const Frame input = Frame::of_image(node.input(0));
   ScratchLayout scratch;
@@ -73,8 +81,8 @@ class DynamicRangeConvolution {
         output_(Frame::of_image(node.output())),
         padded_width_(padded_size(window.x)),
         asymmetric_(has_asymmetric_input(node)),
-        weights_(node, WeightScales(node.input(1), 0), matrix(node), run_offsets(),
-                 node.output().elements() / output_.channels, toolkit) {
+        weights_(DynamicRangeWeights::of(node, 0, matrix(node), node.output().elements() / output_.channels, toolkit)),
+        run_offsets_(run_offsets()) {
     scratch_.add(static_cast<std::int64_t>(weights_.scratch_bytes()));
     image_at_ = scratch_.add(padded_size(window.y) * padded_width_ * pixel_bytes() + kRunSlackBytes);
   }
@@ -111,7 +119,7 @@ class DynamicRangeConvolution {
     std::vector<std::ptrdiff_t> offsets;
     for (std::ptrdiff_t y = 0; y < window_.y.taps; ++y) {
       for (std::ptrdiff_t x = 0; x < window_.x.taps; x += taps_in_run())
-        offsets.push_back((y * window_.y.dilation * padded_width_ + x * window_.x.dilation) * input_.channels);
+        offsets.push_back((y * window_.y.dilation * padded_width_ + x * window_.x.dilation) * pixel_bytes());
     }
     return offsets;
   }
@@ -134,7 +142,7 @@ class DynamicRangeConvolution {
   void run(const Band& band) const {
     const RowQuantization steps = row_quantization(image_of(band, input_), asymmetric_, kernels_);
     pack_rows(band, steps);
-    QuantizedRows rows;
+    QuantizedRows rows{run_offsets_.data()};
     rows.sizes.fill(steps.size);
     rows.zeros.fill(static_cast<float>(weights_.stored_zero(steps)));
     const Target first = band.target(output_, band.rows.begin, 0);
@@ -164,7 +172,8 @@ class DynamicRangeConvolution {
   Frame output_;
   std::int64_t padded_width_;
   bool asymmetric_;
-  DynamicRangeWeights weights_;
+  const DynamicRangeWeights& weights_;
+  std::vector<std::ptrdiff_t> run_offsets_;
   ScratchLayout scratch_;
   std::size_t image_at_ = 0;
 };

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/conv/linear_layer.h"
 #include "backends/cpu/layers/layers.h"
-#include "backends/cpu/packing/panels.h"
 #include "ops/reference/linear.h"
 
 namespace hone::cpu {
@@ -20,7 +20,7 @@ class Int16Convolution {
  public:
   Int16Convolution(const NodeView& node, const Toolkit& toolkit)
       : is_depthwise_(node.op() == Op::DEPTHWISE_CONV_2D),
-        quantization_(node),
+        quantization_(*linear_quantization(node, toolkit)),
         weights_(node.input(1).data),
         bias_(node.input(1).shape[is_depthwise_ ? 3 : 0]) {
     if (node.op() == Op::FULLY_CONNECTED) {
@@ -59,10 +59,10 @@ class Int16Convolution {
     run_length_ = round_up(divide_up(depth, runs), 8);
     WeightMatrix matrix{output_.channels, 1, runs, run_length_, runs * run_length_, 1, DataType::kInt8};
     const Panels& panels = panels_.emplace(matrix, Operand::kInt16ByInt8, toolkit.kernels);
-    packed_ = toolkit.pack(node, "int16", panels.bytes, [&](std::byte* target) {
+    packed_ = toolkit.pack(node, "int16", 0, panels.bytes, [&](const std::byte* values, std::byte* target) {
       std::vector<std::byte> padded(static_cast<std::size_t>(output_.channels) * matrix.channel_stride);
       for (std::ptrdiff_t channel = 0; channel < output_.channels; ++channel)
-        std::copy_n(weights_.data() + channel * depth, depth, &padded[channel * matrix.channel_stride]);
+        std::copy_n(values + channel * depth, depth, &padded[channel * matrix.channel_stride]);
       matrix.values = padded.data();
       panels.pack(matrix, target);
     });
@@ -149,7 +149,7 @@ class Int16Convolution {
   }
 
   bool is_depthwise_;
-  LinearQuantization quantization_;
+  const LinearQuantization& quantization_;
   Bytes weights_;
   std::vector<std::int64_t> bias_;
   Window window_;
@@ -172,7 +172,7 @@ std::optional<Layer> int16_layer(const NodeView& node, const Toolkit& toolkit) {
   if (weights.type != DataType::kInt8 || !is_packable(weights) || (node.has_input(2) && !is_packable(node.input(2))) ||
       !has_wide_sums(node))
     return std::nullopt;
-  const LinearQuantization quantization(node);
+  const LinearQuantization& quantization = *linear_quantization(node, toolkit);
   const bool is_plain = node.op() == Op::FULLY_CONNECTED || weights.shape[3] == node.input(0).shape[3];
   const bool fits = node.op() != Op::DEPTHWISE_CONV_2D || element_count(weights.shape, 1, 3) <= kLongestRun;
   if (quantization.input_zero_point != 0 || quantization.weight_zero_point != 0 || !is_plain || !fits)

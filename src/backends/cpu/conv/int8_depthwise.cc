@@ -39,8 +39,10 @@ class Int8Depthwise {
         output_(linear.output),
         bytes_(linear.input_bytes()),
         weights_(quads_ != nullptr ? nullptr : pack_depthwise(linear, kByteBlock, toolkit)),
-        bias_(shifted_bias(linear, centred.data())),
-        requantizer_(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_) {
+        bias_(toolkit.once(linear.node, "shifted bias", 0, [&] { return shifted_bias(linear, centred.data()); })),
+        requantizer_(toolkit.once(linear.node, "with bias", 0, [&] {
+          return Requantizer(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_);
+        })) {
     const std::int64_t row_bytes = output_.row_bytes() + linear.input.row_bytes() * window_.y.stride;
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(
         round_up<std::int64_t>(
@@ -110,8 +112,8 @@ class Int8Depthwise {
   Frame output_;
   Int8Input bytes_;
   const float* weights_;
-  std::vector<std::int32_t> bias_;
-  Requantizer requantizer_;
+  const std::vector<std::int32_t>& bias_;
+  const Requantizer& requantizer_;
 
   int chunk_rows_ = 1;
   int ring_rows_ = 1;
@@ -127,8 +129,9 @@ class Int8Depthwise {
 
 std::optional<Layer> int8_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   if (linear.taps() > kMostTaps) return std::nullopt;
+  const auto& centred = toolkit.once(linear.node, "centred", 0, [&] { return centred_weights(linear); });
   return Int8Depthwise::as_layer(linear, toolkit.kernels.lanes,
-                                 std::make_shared<const Int8Depthwise>(linear, centred_weights(linear), toolkit));
+                                 std::make_shared<const Int8Depthwise>(linear, centred, toolkit));
 }
 
 }  // namespace hone::cpu

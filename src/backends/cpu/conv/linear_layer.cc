@@ -6,23 +6,32 @@
 #include "ops/schema/option_keys.h"
 
 namespace hone::cpu {
-namespace {
 
-std::optional<LinearQuantization> quantization_of(const NodeView& node) {
-  return is_8_bit(node.output().type) ? std::optional(LinearQuantization(node)) : std::nullopt;
+const LinearQuantization* linear_quantization(const NodeView& node, const Toolkit& toolkit) {
+  if (node.output().type == DataType::kFloat32) return nullptr;
+  return &toolkit.once(node, "quantization", 0, [&] { return LinearQuantization(node); });
 }
 
-}  // namespace
-
-LinearLayer LinearLayer::of_convolution(const NodeView& node, const Window& window) {
-  Frame input = Frame::of_image(node.input(0));
-  input.height = window.y.input;
-  input.width = window.x.input;
-  const int depth = node.op() == Op::DEPTHWISE_CONV_2D ? 1 : node.input(1).shape[3];
-  return {node, window, input, Frame::of_image(node.output()), depth, quantization_of(node)};
+Window as_column(const Window& window) {
+  const auto& [y, x] = window;
+  return y.input == 1 && y.output == 1 && y.taps == 1 && y.padding == 0 && x.output > 1 && x.input > 1 ? Window{x, {}}
+                                                                                                       : window;
 }
 
-LinearLayer LinearLayer::of_fully_connected(const NodeView& node) {
+LinearLayer LinearLayer::of_convolution(const NodeView& node, const Window& window, const Shape& image,
+                                        const Toolkit& toolkit) {
+  const bool is_depthwise = node.op() == Op::DEPTHWISE_CONV_2D;
+  const Shape& weights = node.input(1).shape;
+  const auto bytes = static_cast<int>(element_size(node.output().type));
+  return {node,
+          window,
+          {image[0], window.y.input, window.x.input, image[3], bytes},
+          {image[0], window.y.output, window.x.output, weights[is_depthwise ? 3 : 0], bytes},
+          is_depthwise ? 1 : weights[3],
+          linear_quantization(node, toolkit)};
+}
+
+LinearLayer LinearLayer::of_fully_connected(const NodeView& node, const Toolkit& toolkit) {
   const Shape& weights = node.input(1).shape;
   const auto rows = static_cast<int>(node.output().elements() / weights[0]);
   const auto element_bytes = static_cast<int>(element_size(node.output().type));
@@ -31,7 +40,7 @@ LinearLayer LinearLayer::of_fully_connected(const NodeView& node) {
           {1, rows, 1, weights[1], element_bytes},
           {1, rows, 1, weights[0], element_bytes},
           weights[1],
-          quantization_of(node)};
+          linear_quantization(node, toolkit)};
 }
 
 int LinearLayer::weight_zero() const {
@@ -57,9 +66,28 @@ WeightMatrix LinearLayer::weights(int taps_per_run) const {
           .channel_stride = channels_innermost ? 1 : taps() * depth,
           .value_stride = channels_innermost ? output.channels : 1,
           .type = node.input(1).type,
-          .values = node.input(1).data.data(),
           .zero_point = quantization ? quantization->weight_zero_point : 0,
           .bias = node.has_input(2) ? node.input(2).data.data() : nullptr};
+}
+
+const PackedPanels& LinearLayer::pack(const char* layout, const WeightMatrix& matrix, Operand operand,
+                                      const Toolkit& toolkit, int vectors) const {
+  // A resize can change all three.
+  const std::int64_t form = (std::int64_t{matrix.groups} << 32 | matrix.runs) * 8 + static_cast<int>(operand);
+  return toolkit.once(node, layout, form, [&] {
+    PackedPanels packed{{matrix, operand, toolkit.kernels, vectors}};
+    packed.data = toolkit.pack(
+        node, layout, ~form, packed.panels.bytes,
+        [&](const std::byte* values, std::byte* target) { packed.panels.pack(matrix.with(values), target); });
+    if (matrix.byte_shift != 0) packed.share.emplace(matrix, toolkit.kernels);
+    return packed;
+  });
+}
+
+const Requantizer* LinearLayer::requantizer(const Toolkit& toolkit) const {
+  if (quantization == nullptr) return nullptr;
+  return &toolkit.once(node, "requantizer", 0,
+                       [&] { return Requantizer(*quantization, node.output().type, toolkit.kernels); });
 }
 
 Layer LinearLayer::layer(std::string kernel, double products) const {

@@ -10,7 +10,8 @@ namespace hone::cpu {
 /// Takes any.
 Layer dense_layer(const LinearLayer& linear, const Toolkit& toolkit);
 
-/// These have one output for each input channel.
+/// These have one output for each input channel; the first is either of the others, if the layer is such.
+std::optional<Layer> depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit);
 Layer float_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit);
 std::optional<Layer> int8_depthwise_layer(const LinearLayer& linear, const Toolkit& toolkit);
 

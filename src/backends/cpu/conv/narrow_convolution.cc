@@ -16,17 +16,18 @@ const float* pack(const LinearLayer& linear, const Toolkit& toolkit) {
   const WeightMatrix matrix = linear.weights(linear.adjacent_taps());
   const int lanes = toolkit.kernels.lanes;
   const std::size_t floats = std::size_t{1} * matrix.runs * round_up(matrix.run_length, lanes) * matrix.channels;
-  return reinterpret_cast<const float*>(toolkit.pack(linear.node, "dots", 4 * floats, [&](std::byte* bytes) {
-    auto* target = reinterpret_cast<float*>(bytes);
-    const auto* run = static_cast<const float*>(matrix.values);
-    for (int left = matrix.runs; left > 0; --left, run += matrix.run_length) {
-      for (int start = 0; start < matrix.run_length; start += lanes) {
-        for (std::ptrdiff_t channel = 0; channel < matrix.channels; ++channel, target += lanes)
-          std::copy_n(run + channel * matrix.channel_stride + start, std::min(lanes, matrix.run_length - start),
-                      target);
-      }
-    }
-  }));
+  return reinterpret_cast<const float*>(
+      toolkit.pack(linear.node, "dots", matrix.runs, 4 * floats, [&](const std::byte* values, std::byte* bytes) {
+        auto* target = reinterpret_cast<float*>(bytes);
+        const auto* run = reinterpret_cast<const float*>(values);
+        for (int left = matrix.runs; left > 0; --left, run += matrix.run_length) {
+          for (int start = 0; start < matrix.run_length; start += lanes) {
+            for (std::ptrdiff_t channel = 0; channel < matrix.channels; ++channel, target += lanes)
+              std::copy_n(run + channel * matrix.channel_stride + start, std::min(lanes, matrix.run_length - start),
+                          target);
+          }
+        }
+      }));
 }
 
 }  // namespace

@@ -32,11 +32,10 @@ class SparseConvolution {
       : kernels_(toolkit.kernels.sparse),
         window_(linear.window),
         output_(linear.output),
-        panels_(linear.weights(1), Operand::kFloat, toolkit.kernels, panel_vectors(output_.channels, toolkit.kernels)),
+        packed_(linear.pack("sparse", linear.weights(1), Operand::kFloat, toolkit,
+                            panel_vectors(output_.channels, toolkit.kernels))),
         clamp_(linear.clamp()),
         zeros_(linear.depth) {
-    packed_ = toolkit.pack(linear.node, "sparse", panels_.bytes,
-                           [&](std::byte* target) { panels_.pack(linear.weights(1), target); });
     const int lanes = toolkit.kernels.lanes;
     const int vectors = divide_up(linear.depth, lanes);
     const int count = divide_up(vectors, std::min(kMostSparseDepth, kBlockBytes / (4 * panels_.width)) / lanes);
@@ -103,9 +102,9 @@ class SparseConvolution {
     SparseCall call{.pixels = reinterpret_cast<const std::byte* const*>(band.scratch + pixels_at_),
                     .masks = reinterpret_cast<const std::uint64_t*>(band.scratch + masks_at_),
                     .pixel_count = rows.size() * output_.width,
-                    .weights = packed_ + panel.weights,
+                    .weights = packed_.data + panel.weights,
                     .channels = static_cast<int>(row_bytes / 4),
-                    .addend = {packed_ + panel.start, 0},
+                    .addend = {packed_.data + panel.start, 0},
                     .output = {band.scratch + sums_at_, row_bytes},
                     .clamp = {-kInfinity, kInfinity}};
     for (int tap = 0; tap < panels_.runs; ++tap, call.pixels += call.pixel_count) {
@@ -129,10 +128,10 @@ class SparseConvolution {
   const SparseKernels& kernels_;
   Window window_;
   Frame output_;
-  Panels panels_;
+  const PackedPanels& packed_;
+  const Panels& panels_ = packed_.panels;
   FloatClamp clamp_;
   std::vector<float> zeros_;
-  const std::byte* packed_ = nullptr;
   std::vector<SparseBlock> blocks_;
 
   int chunk_rows_ = 1;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/conv/linear_layers.h"
 #include "backends/cpu/layers/layers.h"
 #include "graph/extract.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 /// Beyond this, most phases have no tap at all.
 constexpr int kMostPhases = 256;
+constexpr int kColumnPixels = 96;
 
 struct PhaseAxis {
   WindowAxis window;
@@ -36,65 +38,85 @@ Bytes phase_weights(const Tensor& weights, const Window& whole, const PhaseAxis&
   const auto zero = static_cast<std::byte>(weights.type == DataType::kUInt8 ? weights.zero_point() : 0);
   std::vector<std::byte> result(tap_bytes * weights.shape[0] * y.window.taps * x.window.taps, zero);
   std::byte* target = result.data();
+  const Bytes stored = data_of(weights);
   for (int channel = 0; channel < weights.shape[0]; ++channel) {
     for (int row = y.first_tap; row >= 0; row -= whole.y.stride) {
       for (int column = x.first_tap; column >= 0; column -= whole.x.stride, target += tap_bytes) {
         if (row >= whole.y.taps || column >= whole.x.taps) continue;
-        std::copy_n(weights.data.data() + ((channel * whole.y.taps + row) * whole.x.taps + column) * tap_bytes,
-                    tap_bytes, target);
+        std::copy_n(stored.data() + ((channel * whole.y.taps + row) * whole.x.taps + column) * tap_bytes, tap_bytes,
+                    target);
       }
     }
   }
   return Bytes(std::move(result));
 }
 
-Layer phase_layer(const NodeView& node, const Window& whole, int row, int column, Toolkit toolkit) {
-  const PhaseAxis y = PhaseAxis::of(whole.y, node.input(2).shape[1], row);
-  const PhaseAxis x = PhaseAxis::of(whole.x, node.input(2).shape[2], column);
+/// The phase as a CONV_2D in a graph of its own, of which only the weights have their shape.
+Graph phase_graph(const NodeView& node, const Window& whole, const PhaseAxis& y, const PhaseAxis& x) {
   const NodeId id = node.id();
   Graph alone = extract(node.graph(), {&id, 1}).graph;
+  const Tensor& stored = node.input(1);
+  Tensor weights{.type = stored.type,
+                 .shape = {stored.shape[0], y.window.taps, x.window.taps, stored.shape[3]},
+                 .quantization = stored.quantization,
+                 .data = Bytes::copy_of({})};
+  weights.annotations.set(DeferredData{[=] { return phase_weights(stored, whole, y, x); }});
   Node& conv = alone.nodes[0];
   conv.op = Op::CONV_2D;
-  conv.inputs = {conv.inputs[2], conv.inputs[1], node.has_input(3) ? conv.inputs[3] : kNoTensor};
-  Tensor weights = node.input(1);
-  weights.data = phase_weights(weights, whole, y, x);
-  weights.shape = {weights.shape[0], y.window.taps, x.window.taps, weights.shape[3]};
-  conv.inputs[1] = alone.add(std::move(weights));
-  Shape& output = alone.tensors[conv.outputs[0]].shape;
-  output = {output[0], y.window.output, x.window.output, output[3]};
-  toolkit.part = fmt::format("{}+{},{}+{}", row, whole.y.padding, column, whole.x.padding);
-  return convolution_layer({alone, 0}, {y.window, x.window}, toolkit);
+  conv.inputs = {conv.inputs[2], alone.add(std::move(weights)), node.has_input(3) ? conv.inputs[3] : kNoTensor};
+  return alone;
+}
+
+Layer phase_layer(const NodeView& node, const Window& whole, const Frame& input, int row, int column, Toolkit toolkit) {
+  const PhaseAxis y = PhaseAxis::of(whole.y, input.height, row);
+  const PhaseAxis x = PhaseAxis::of(whole.x, input.width, column);
+  // The output's size can change the padding, and with it the taps of each phase.
+  toolkit.part = (std::int64_t{y.first_tap} << 31 | x.first_tap) * 2 + (input.height != node.input(2).shape[1] ? 1 : 0);
+  const Graph& alone = toolkit.once(node, "phase", 0, [&] { return phase_graph(node, whole, y, x); });
+  return dense_layer(LinearLayer::of_convolution({alone, 0}, {y.window, x.window}, node.input(2).shape, toolkit),
+                     toolkit);
 }
 
 }  // namespace
 
 std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Toolkit& toolkit) {
-  const Frame output = Frame::of_image(node.output());
-  const Window whole = Window::slide(node, node.output().shape, node.input(1).shape[1], node.input(1).shape[2]);
-  const int rows = std::min(whole.y.stride, output.height);
-  const int columns = std::min(whole.x.stride, output.width);
+  const Window stated = Window::slide(node, node.output().shape, node.input(1).shape[1], node.input(1).shape[2]);
+  const Window whole = node.input(2).shape[1] == 1 && node.input(2).shape[2] > 1 ? as_column(stated) : stated;
+  Layer layer{.kernel = "gemm",
+              .input = Frame::of_image(node.input(2)),
+              .output = Frame::of_image(node.output()),
+              .takes_strided_output = true};
+  if (whole.y.input != stated.y.input) {
+    for (Frame* frame : {&layer.input, &layer.output}) std::swap(frame->height, frame->width);
+  }
+  const int rows = std::min(whole.y.stride, layer.output.height);
+  const int columns = std::min(whole.x.stride, layer.output.width);
   if (std::int64_t{rows} * columns > kMostPhases) return std::nullopt;
 
-  Layer layer{
-      .kernel = "gemm", .input = Frame::of_image(node.input(2)), .output = output, .takes_strided_output = true};
   std::vector<Layer> phases;
   for (int phase = 0; phase < rows * columns; ++phase) {
-    const Layer& added = phases.emplace_back(phase_layer(node, whole, phase / columns, phase % columns, toolkit));
+    const Layer& added =
+        phases.emplace_back(phase_layer(node, whole, layer.input, phase / columns, phase % columns, toolkit));
     layer.cost += added.cost;
     layer.scratch_bytes = std::max(layer.scratch_bytes, added.scratch_bytes);
   }
-  layer.run = [phases = std::move(phases), output, whole, columns](const Band& band) {
+  // In a column, the rows of one phase are evenly spaced pixels, so it does many at once.
+  const int chunk = layer.output.width == 1 ? rows * kColumnPixels : 1;
+  layer.run = [phases = std::move(phases), output = layer.output, whole, rows, columns, chunk](const Band& band) {
     const Epilogue none;
-    for (int y = band.rows.begin; y < band.rows.end; ++y) {
-      const int row = y / whole.y.stride;
-      for (int column = 0; column < columns; ++column) {
-        // With a row stride of 0, the phase's one row is this one.
-        const Rows<std::byte> target{band.output.row(y) + column * band.output.pixel_stride,
-                                     band.output.pixel_stride * whole.x.stride, 0, 1};
-        phases[y % whole.y.stride * columns + column].run(
-            {band.input, target, band.image, {row, row + 1}, band.channels, none, band.operands, band.scratch});
+    const std::ptrdiff_t step = band.output.pixel_stride * (chunk > 1 ? whole.y.stride : whole.x.stride);
+    for (int top = band.rows.begin; top < band.rows.end; top += chunk) {
+      const int end = std::min(top + chunk, band.rows.end);
+      for (int y = top; y < std::min(top + rows, end); ++y) {
+        const Interval own{y / whole.y.stride, y / whole.y.stride + divide_up(end - y, whole.y.stride)};
+        for (int column = 0; column < columns; ++column) {
+          const Rows<std::byte> target{band.output.row(y) + column * band.output.pixel_stride - own.begin * step, step,
+                                       step, own.end};
+          phases[y % whole.y.stride * columns + column].run(
+              {band.input, target, band.image, own, band.channels, none, band.operands, band.scratch});
+        }
       }
-      band.finish(output, {y, y + 1});
+      band.finish(output, {top, end});
     }
   };
   return layer;

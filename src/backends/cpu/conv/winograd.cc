@@ -51,16 +51,17 @@ class Winograd {
         tile_(tile),
         tiles_(tile_window(linear.window, tile)),
         output_(linear.output),
-        weights_(linear, tile, toolkit),
+        weights_(
+            toolkit.once(linear.node, "winograd", tile.points, [&] { return WinogradWeights(linear, tile, toolkit); })),
         packer_(tiles_, linear.input, weights_.panels.operand, linear.input_bytes(), true, toolkit.kernels),
         clamp_(linear.clamp()),
         bias_(4 * static_cast<std::size_t>(output_.channels + toolkit.kernels.lanes)),
         zeros_(std::size_t{4} * weights_.panels.width),
+        requantizer_(linear.requantizer(toolkit)),
         block_panels_(std::max(kBlockChannels / weights_.panels.width, 1)),
         line_bytes_(round_up<std::ptrdiff_t>(packer_.pixel_bytes(), std::ptrdiff_t{4} * toolkit.kernels.lanes)),
         sum_bytes_(std::ptrdiff_t{4} * block_panels_ * weights_.panels.width) {
-    if (linear.quantization) requantizer_.emplace(*linear.quantization, linear.node.output().type, toolkit.kernels);
-    if (!linear.quantization) outliers_.emplace(linear, tile, packer_, toolkit.kernels);
+    if (!linear.quantization) outliers_.emplace(linear, weights_.plain, tile, packer_, toolkit.kernels);
     if (linear.node.has_input(2)) std::ranges::copy(linear.node.input(2).data.view(), bias_.begin());
 
     const int points = tile.points * tile.points;
@@ -190,12 +191,12 @@ class Winograd {
   /// Its outputs are tiles.
   Window tiles_;
   Frame output_;
-  WinogradWeights weights_;
+  const WinogradWeights& weights_;
   InputPacker packer_;
   FloatClamp clamp_;
   std::vector<std::byte> bias_;
   std::vector<std::byte> zeros_;
-  std::optional<Requantizer> requantizer_;
+  const Requantizer* requantizer_;
   std::optional<WinogradOutliers> outliers_;
   int block_panels_;
   /// Of one point of a tile: its inputs, and its sums for a block.
@@ -235,7 +236,8 @@ std::optional<Layer> winograd_layer(const LinearLayer& linear, double rival_spee
   for (const WinogradTile tile : kTiles) {
     if (tile.points - tile.outputs + 1 != y.taps) continue;
     const double cost = cost_of(linear, tile, toolkit.kernels.lanes);
-    if (cost < least && WinogradWeights::is_accurate(linear, tile)) {
+    if (cost < least && toolkit.once(linear.node, "is accurate", tile.points,
+                                     [&] { return WinogradWeights::is_accurate(linear, tile); })) {
       least = cost;
       best = tile;
     }

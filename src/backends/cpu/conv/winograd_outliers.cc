@@ -20,8 +20,8 @@ bool drowns(std::uint32_t tile_peak, std::uint32_t window_peak) {
 
 }  // namespace
 
-WinogradOutliers::WinogradOutliers(const LinearLayer& linear, WinogradTile tile, const InputPacker& packer,
-                                   const KernelTable& kernels)
+WinogradOutliers::WinogradOutliers(const LinearLayer& linear, Bytes weights, WinogradTile tile,
+                                   const InputPacker& packer, const KernelTable& kernels)
     : kernels_(kernels),
       tile_(tile),
       taps_(linear.window.y.taps),
@@ -29,7 +29,7 @@ WinogradOutliers::WinogradOutliers(const LinearLayer& linear, WinogradTile tile,
       output_(linear.output),
       pixel_bytes_(packer.pixel_bytes()),
       row_bytes_(packer.row_bytes()),
-      weights_(linear.node.input(1).data),
+      weights_(std::move(weights)),
       bias_(output_.channels),
       clamp_(linear.clamp()) {
   if (linear.node.has_input(2)) std::ranges::copy(linear.node.input(2).data.as<float>(), bias_.begin());

@@ -12,7 +12,8 @@ namespace hone::cpu {
 
 class WinogradOutliers {
  public:
-  WinogradOutliers(const LinearLayer& linear, WinogradTile tile, const InputPacker& packer, const KernelTable& kernels);
+  WinogradOutliers(const LinearLayer& linear, Bytes weights, WinogradTile tile, const InputPacker& packer,
+                   const KernelTable& kernels);
 
   /// For whole rows of tiles, which `packed` holds. The result does not depend on how many come at once.
   void recompute(const Band& band, Interval tile_rows, std::span<const std::byte> packed_input,

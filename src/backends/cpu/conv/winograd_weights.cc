@@ -82,7 +82,7 @@ bool WinogradWeights::is_accurate(const LinearLayer& linear, WinogradTile tile) 
   if (!linear.quantization) {
     // Whole weights are for counting, or for integers that floats carry, and a direct sum of those is exact.
     const auto is_whole = [](float weight) { return weight == std::trunc(weight); };
-    if (std::ranges::all_of(linear.node.input(1).data.as<float>(), is_whole)) return false;
+    if (std::ranges::all_of(data_of(linear.node.input(1)).as<float>(), is_whole)) return false;
     // Six points lose a digit of the sums, which would show beside results that are clamped to much less.
     return tile.points == 4 || std::isinf(linear.clamp().high);
   }
@@ -110,11 +110,11 @@ bool WinogradWeights::is_accurate(const LinearLayer& linear, WinogradTile tile) 
 }
 
 WinogradWeights::WinogradWeights(const LinearLayer& linear, WinogradTile tile, const Toolkit& toolkit)
-    : panels(point_panels(linear, tile, toolkit.kernels)) {
-  const auto pack = [&](std::byte* target) {
+    : panels(point_panels(linear, tile, toolkit.kernels)), plain(data_of(linear.node.input(1))) {
+  const auto pack = [&](const std::byte* values, std::byte* target) {
     const float factor = 1.0F / static_cast<float>(scale(tile) * scale(tile));
     for (const Panel& panel : panels.list) {
-      const WeightMatrix matrix = linear.weights(1).only(panel.channels);
+      const WeightMatrix matrix = linear.weights(1).with(values).only(panel.channels);
       const Panels direct(matrix, panels.operand, toolkit.kernels);
       std::vector<std::byte> packed(direct.bytes);
       direct.pack(matrix, packed.data());
@@ -130,7 +130,7 @@ WinogradWeights::WinogradWeights(const LinearLayer& linear, WinogradTile tile, c
       }
     }
   };
-  packed_ = toolkit.pack(linear.node, fmt::format("winograd{}", tile.points), panels.bytes, pack);
+  packed_ = toolkit.pack(linear.node, "points", tile.points, panels.bytes, pack);
 }
 
 }  // namespace hone::cpu

@@ -16,6 +16,8 @@ class WinogradWeights {
 
   /// With a run for each point.
   Panels panels;
+  /// As the model has them, for the windows that are computed directly.
+  Bytes plain;
 
  private:
   const std::byte* packed_;

@@ -22,8 +22,10 @@ struct Block {
 /// How the second operand of a step lies against the output.
 enum class Spread { kNone, kScalar, kByPixel, kByChannel, kByImageAndChannel, kWhole };
 
+using MapKernel = std::function<void(const MapCall&)>;
+
 struct EpilogueStep {
-  std::function<void(const MapCall&)> kernel;
+  MapKernel kernel;
   Spread spread = Spread::kNone;
   /// Which of the Step's inputs the second operand is.
   int operand = 0;

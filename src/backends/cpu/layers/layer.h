@@ -113,21 +113,28 @@ struct Toolkit {
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
   /// Tells apart the layers that are made of one node.
-  std::string part;
+  std::int64_t part = 0;
 
-  /// The cache's key for a node's weights in one of this instruction set's layouts.
-  std::string key(const NodeView& node, std::string_view layout) const {
-    const Origin origin = *node.node().annotations.find<Origin>();
-    return fmt::format("{}/{}/{}/{}/{}", kernels.name, layout, origin.graph, origin.node, part);
+  /// What `make` gives, which follows from the node's constants and `form` alone. Only the first call makes it.
+  template <class Make, class Made = std::invoke_result_t<Make>>
+  const Made& once(const NodeView& node, const char* name, std::int64_t form, const Make& make) const {
+    const auto share = [&] { return std::shared_ptr<void>(std::make_shared<Made>(make())); };
+    return *static_cast<const Made*>(weights.share(key(node, name, form), std::cref(share)).get());
   }
 
-  /// The node's weights in a layout, which `fill` makes of its input 1 if they are not cached.
-  const std::byte* pack(const NodeView& node, std::string_view layout, std::size_t size,
-                        const std::function<void(std::byte*)>& fill) const {
-    return weights.get(key(node, layout), size, [&](std::byte* target) {
-      fill(target);
-      node.input(1).data.release_pages();
-    });
+  /// The node's weights in a layout, which `fill` makes of the data of its input 1 if they are not cached.
+  const std::byte* pack(const NodeView& node, const char* layout, std::int64_t form, std::size_t size,
+                        const std::function<void(const std::byte* values, std::byte* target)>& fill) const {
+    const auto pack_weights = [&](std::byte* target) {
+      const Bytes values = data_of(node.input(1));
+      fill(values.data(), target);
+      values.release_pages();
+    };
+    return weights.get(key(node, layout, form), size, std::cref(pack_weights));
+  }
+
+  WeightCache::Key key(const NodeView& node, const char* name, std::int64_t form) const {
+    return {*node.node().annotations.find<Origin>(), kernels.name, name, form, part};
   }
 };
 

@@ -6,6 +6,8 @@
 
 #include "backends/cpu/conv/convolutions.h"
 #include "backends/cpu/layers/layer.h"
+#include "passes/fusion/attention.h"
+#include "passes/fusion/fuse_for_run.h"
 
 namespace hone::cpu {
 
@@ -23,10 +25,11 @@ std::optional<Layer> int16_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> matmul_layer(const NodeView& node, const Toolkit& toolkit);
 /// It reads the data, and the two states.
 std::optional<Layer> lstm_layer(const NodeView& node, const Toolkit& toolkit);
-std::optional<Layer> attention_layer(const NodeView& node, const Toolkit& toolkit);
+Layer attention_layer(Attention attention, const Toolkit& toolkit);
 
 std::optional<Layer> softmax_layer(const NodeView& node, const Toolkit& toolkit);
-std::optional<Layer> norm_layer(const NodeView& node, const Toolkit& toolkit);
+/// `last` is the node that writes its output.
+Layer norm_layer(const NodeView& last, std::shared_ptr<const LayerNorm> norm, const Toolkit& toolkit);
 /// LOG_SOFTMAX, and the functions of a float that no epilogue has.
 std::optional<Layer> function_layer(const NodeView& node, const Toolkit& toolkit);
 /// QUANTIZE from floats to bytes.
@@ -35,8 +38,14 @@ std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit);
 /// Means, sums, extremes and their places, over neighbouring axes.
 std::optional<Layer> reduction_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> resize_layer(const NodeView& node, const Toolkit& toolkit);
-/// For a node that has an output_view().
-std::optional<Layer> view_layer(const NodeView& node, const Toolkit& toolkit);
+std::optional<Layer> view_layer(const Tensor& source, const View& whole, const Tensor& result);
 std::optional<Layer> pad_layer(const NodeView& node, const Toolkit& toolkit);
+
+/// Passes its input on, for an epilogue to work on.
+Layer identity_layer(const Tensor& tensor, const KernelTable& kernels);
+/// A function of two operands of any shapes that broadcast, of which `source` is the step's first and the left one of
+/// `kernel`. `swapped` takes them the other way round, and may be empty.
+std::optional<Layer> broadcast_layer(const NodeView& node, TensorId source, const MapKernel& kernel,
+                                     const MapKernel& swapped, const KernelTable& kernels);
 
 }  // namespace hone::cpu

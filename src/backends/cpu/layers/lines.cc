@@ -4,7 +4,6 @@
 
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/packing/int8_coding.h"
-#include "ops/families/run_only.h"
 #include "ops/reference/softmax.h"
 #include "ops/schema/option_keys.h"
 
@@ -85,8 +84,8 @@ std::optional<Layer> softmax_layer(const NodeView& node, const Toolkit& toolkit)
   const DataType type = node.output().type;
   const int width = node.output().shape.back();
   if (is_8_bit(type) && width >= kLeastByteLine) {
-    Layer layer =
-        line_layer("softmax", node, width, 3 * toolkit.kernels.lanes, toolkit, Int8Softmax(node, toolkit.kernels));
+    const auto& softmax = toolkit.once(node, "softmax", 0, [&] { return Int8Softmax(node, toolkit.kernels); });
+    Layer layer = line_layer("softmax", node, width, 3 * toolkit.kernels.lanes, toolkit, std::cref(softmax));
     layer.scratch_bytes = round_up<std::size_t>(width, toolkit.kernels.lanes) * 4;
     return layer;
   }
@@ -97,12 +96,11 @@ std::optional<Layer> softmax_layer(const NodeView& node, const Toolkit& toolkit)
           Source source, Target target, Extent extent, std::byte*) { softmax(source, target, extent, beta); });
 }
 
-std::optional<Layer> norm_layer(const NodeView& node, const Toolkit& toolkit) {
-  const auto& norm = *node.node().annotations.find<LayerNorm>();
+Layer norm_layer(const NodeView& last, std::shared_ptr<const LayerNorm> norm, const Toolkit& toolkit) {
   return line_layer(
-      "norm", node, norm.width, 8, toolkit,
+      "norm", last, norm->width, 8, toolkit,
       [normalize = toolkit.kernels.normalize_each_line, norm](Source source, Target target, Extent extent, std::byte*) {
-        normalize({source, target, extent, norm.centres, norm.epsilon, norm.scales.data(), norm.shifts.data()});
+        normalize({source, target, extent, norm->centres, norm->epsilon, norm->scales.data(), norm->shifts.data()});
       });
 }
 

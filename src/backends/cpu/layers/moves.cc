@@ -87,17 +87,15 @@ int split_off_channels(View& view, int channels) {
 
 }  // namespace
 
-std::optional<Layer> view_layer(const NodeView& node, const Toolkit& /*toolkit*/) {
-  const Tensor& result = node.output();
-  const std::optional<ViewOf> whole = output_view(node, node.output_id());
-  if (!whole || result.shape.empty()) return std::nullopt;
-  View view = whole->view.merged();
+std::optional<Layer> view_layer(const Tensor& source, const View& whole, const Tensor& result) {
+  if (result.shape.empty()) return std::nullopt;
+  View view = whole.merged();
   const int channel_axes = split_off_channels(view, result.shape.back());
   if (channel_axes == 0 || rank_of(view.sizes) > kMaxRank) return std::nullopt;
 
   const auto bytes = static_cast<int>(element_size(result.type));
   const Frame output = frame_of(view.sizes, channel_axes, bytes);
-  return move_layer("move", node.input(0), output, view.from.strides[0] == 1 ? kTransposedRows : 1,
+  return move_layer("move", source, output, view.from.strides[0] == 1 ? kTransposedRows : 1,
                     [move = make_move(view.sizes, view.from.strides, view.sizes, channel_axes, bytes), output,
                      offset = view.from.offset * bytes](Interval rows, const Band& band) {
                       move(rows, band.input.data + offset, band.target(output, rows.begin, 0));

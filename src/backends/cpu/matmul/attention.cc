@@ -2,11 +2,11 @@
 // through both products and the softmax, so that their scores never leave the cache.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/matmul/dense_product.h"
-#include "ops/families/run_only.h"
 
 namespace hone::cpu {
 namespace {
@@ -21,9 +21,8 @@ DenseProduct product_of(int channels, int depth, std::int64_t across, std::int64
 
 class Heads {
  public:
-  Heads(const Attention& layer, const KernelTable& kernels)
+  Heads(Attention layer, const KernelTable& kernels)
       : kernels_(kernels),
-        layer_(layer),
         keys_(product_of(layer.keys, layer.depth, layer.key.row_stride, layer.key.column_stride, kernels)),
         values_(product_of(layer.value_depth, layer.keys, layer.value.column_stride, layer.value.row_stride, kernels)),
         // An odd number of cache lines spreads the rows over the cache's sets.
@@ -33,13 +32,14 @@ class Heads {
     values_at_ = scratch_.add(static_cast<std::int64_t>(values_.packed_bytes()));
     scores_at_ = scratch_.add(rows * score_stride_);
     spare_at_ = scratch_.add(rows * 4 * std::max({layer.depth, layer.keys, layer.value_depth}));
+    layer_ = std::move(layer);
   }
 
-  static Layer as_layer(const std::shared_ptr<const Heads>& self, const Tensor& query) {
+  static Layer as_layer(const std::shared_ptr<const Heads>& self) {
     const Attention& layer = self->layer_;
     const auto heads = static_cast<int>(layer.result.starts.size());
     return {.kernel = "attention",
-            .input = {1, 1, 1, static_cast<int>(query.elements()), 4},
+            .input = {1, 1, 1, 0, 4},
             .output = {heads, layer.queries, 1, layer.value_depth, 4},
             .cost = std::int64_t{heads} * (layer.queries + 4) * layer.keys * (layer.depth + layer.value_depth + 16) /
                     self->kernels_.lanes,
@@ -59,6 +59,20 @@ class Heads {
     return {copy.data, copy.stride};
   }
 
+  /// A mask of BOOL becomes its filler, or 0.
+  Source mask_rows(const Band& band, Interval rows) const {
+    const Matrices& mask = layer_.mask;
+    if (mask.starts.empty()) return {};
+    if (layer_.filler == 0) return dense_rows(band, 3, mask, rows, layer_.keys);
+    const std::array values = {layer_.fills_where ? 0 : layer_.filler, layer_.fills_where ? layer_.filler : 0};
+    auto* target = reinterpret_cast<float*>(band.scratch + spare_at_);
+    for (int row = rows.begin; row < (mask.row_stride == 0 ? rows.begin + 1 : rows.end); ++row) {
+      const std::uint8_t* flags = band.operands.in<std::uint8_t>(3) + mask.starts[band.image] + row * mask.row_stride;
+      for (int key = 0; key < layer_.keys; ++key) *target++ = values[flags[key * mask.column_stride] != 0 ? 1 : 0];
+    }
+    return {band.scratch + spare_at_, mask.row_stride == 0 ? 0 : std::ptrdiff_t{4} * layer_.keys};
+  }
+
   void run(const Band& band) const {
     keys_.pack(band.operands.in<float>(1) + layer_.key.starts[band.image], band.scratch);
     values_.pack(band.operands.in<float>(2) + layer_.value.starts[band.image], band.scratch + values_at_);
@@ -68,9 +82,14 @@ class Heads {
     for (int first = band.rows.begin; first < band.rows.end; first += kChunkQueries) {
       const Interval rows{first, std::min(first + kChunkQueries, band.rows.end)};
       keys_.multiply(band.scratch, dense_rows(band, 0, layer_.query, rows, layer_.depth), rows.size(), scores);
-      const Source mask = layer_.mask.starts.empty() ? Source() : dense_rows(band, 3, layer_.mask, rows, layer_.keys);
-      kernels_.exponentiate_scores(
-          {scores, {rows.size(), layer_.keys}, layer_.scale, layer_.beta, mask, layer_.selects, reciprocals.data()});
+      const Source mask = mask_rows(band, rows);
+      kernels_.exponentiate_scores({scores,
+                                    {rows.size(), layer_.keys},
+                                    layer_.scale,
+                                    layer_.beta,
+                                    mask,
+                                    layer_.filler != 0,
+                                    reciprocals.data()});
       for (int row = 0; layer_.zeroes_nans && row < rows.size(); ++row) {
         if (std::isfinite(reciprocals[row])) continue;
         std::fill_n(scores.data + row * scores.stride, 4 * layer_.keys, std::byte{0});
@@ -112,9 +131,8 @@ class Heads {
 
 }  // namespace
 
-std::optional<Layer> attention_layer(const NodeView& node, const Toolkit& toolkit) {
-  return Heads::as_layer(std::make_shared<const Heads>(*node.node().annotations.find<Attention>(), toolkit.kernels),
-                         node.input(0));
+Layer attention_layer(Attention attention, const Toolkit& toolkit) {
+  return Heads::as_layer(std::make_shared<const Heads>(std::move(attention), toolkit.kernels));
 }
 
 }  // namespace hone::cpu

@@ -46,9 +46,9 @@ Layer product_layer(const NodeView& node, int rows, int weights, int bias, Toolk
   product.outputs = {alone.add(Tensor{.shape = {rows, shape[0]}})};
   product.options.set(opt::asymmetric_inputs, node.option(opt::asymmetric_inputs));
   alone.add(std::move(product));
-  toolkit.part = std::to_string(weights);
+  toolkit.part = weights;
   if (node.input(weights).type == DataType::kFloat32)
-    return dense_layer(LinearLayer::of_fully_connected({alone, 0}), toolkit);
+    return dense_layer(LinearLayer::of_fully_connected({alone, 0}, toolkit), toolkit);
   return dynamic_range_layer({alone, 0}, toolkit)
       .value();  // NOLINT(bugprone-unchecked-optional-access): see is_plain().
 }

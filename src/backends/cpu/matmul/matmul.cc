@@ -99,10 +99,11 @@ class MatMul {
 
   void pack_constant(const NodeView& node, const Toolkit& toolkit) {
     const auto count = static_cast<std::size_t>(node.input(1).elements() / sizes_.depth / sizes_.columns);
-    packed_ = toolkit.pack(node, "matmul", count * product_.packed_bytes(), [&](std::byte* target) {
-      for (std::size_t index = 0; index < count; ++index)
-        product_.pack(node.input(1).data.data() + index * right_bytes(), target + index * product_.packed_bytes());
-    });
+    packed_ = toolkit.pack(node, "matmul", 0, count * product_.packed_bytes(),
+                           [&](const std::byte* values, std::byte* target) {
+                             for (std::size_t index = 0; index < count; ++index)
+                               product_.pack(values + index * right_bytes(), target + index * product_.packed_bytes());
+                           });
   }
 
   Source left_rows(const Band& band, Interval rows) const {

@@ -60,9 +60,19 @@ void quantize_row(std::span<const float> values, const RowQuantization& steps, R
       {values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form, target});
 }
 
+const DynamicRangeWeights& DynamicRangeWeights::of(const NodeView& node, int channel_axis, const WeightMatrix& matrix,
+                                                   std::int64_t rows, const Toolkit& toolkit) {
+  const bool is_few = rows <= (node.input(1).type == DataType::kInt4 ? kFewNibbleRows : kFewByteRows);
+  const int most_rows = !is_few                                 ? QuantizedRows::kMost
+                        : node.input(1).type == DataType::kInt4 ? kFewNibbleRows
+                                                                : kFewByteRows;
+  return toolkit.once(node, "dynamic-range", std::int64_t{matrix.runs} << 8 | most_rows, [&] {
+    return DynamicRangeWeights(node, WeightScales(node.input(1), channel_axis), matrix, most_rows, toolkit);
+  });
+}
+
 DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScales& scales, const WeightMatrix& matrix,
-                                         std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows,
-                                         const Toolkit& toolkit)
+                                         int rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
       form_(step_form(node.input(1), matrix, rows, kernels_)),
@@ -72,17 +82,15 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
       widens_bytes_(!is_few_ && panels_.operand == Operand::kInt16ByInt8 &&
                     kernels_.gemm_int16.group_multiple == panels_.gemm.group_multiple &&
                     kernels_.gemm_int16.groups_together == panels_.gemm.groups_together),
-      run_offsets_(std::move(run_offsets)),
       clamp_(float_clamp(node.option(opt::activation))) {
-  for (std::ptrdiff_t& offset : run_offsets_) offset *= step_bytes();
   floats_at_ = round_up(has_nibbles_ ? panels_.bytes / (2 * static_cast<std::size_t>(step_bytes())) : panels_.bytes,
                         kBufferAlignment);
   const std::size_t floats = panels_.list.size() * channel_step() * (2 + blocks_);
   // A resize can change the form, and with it the layout.
-  packed_ = toolkit.pack(node, fmt::format("hybrid{}", step_bytes()), floats_at_ + 4 * floats,
-                         [&](std::byte* target) { pack(node, scales, matrix, target); });
-  scratch_.add(std::min<std::int64_t>(rows, QuantizedRows::kMost) * 4 * channel_step() *
-               (is_few_ ? kPanelsAtOnce : std::min(kBlocksAtOnce, blocks_)));
+  packed_ = toolkit.pack(
+      node, "integers", matrix.runs * 4 + step_bytes(), floats_at_ + 4 * floats,
+      [&](const std::byte* values, std::byte* target) { pack(node, scales, matrix.with(values), target); });
+  scratch_.add(std::int64_t{rows} * 4 * channel_step() * (is_few_ ? kPanelsAtOnce : std::min(kBlocksAtOnce, blocks_)));
   if (!is_few_) widened_at_ = scratch_.add(2 * static_cast<std::int64_t>(panels_.list[0].bytes));
 }
 
@@ -167,7 +175,7 @@ GemmCall DynamicRangeWeights::call_for(const QuantizedRows& rows) const {
   static constexpr std::array<std::int32_t, 256> kZeros{};
   return {.pixels = rows.starts.data(),
           .pixel_count = rows.count,
-          .run_offsets = run_offsets_.data(),
+          .run_offsets = rows.run_offsets,
           .run_count = blocks_ > 1 ? 1 : panels_.runs,
           .run_groups = panels_.run_groups,
           .starts = reinterpret_cast<const std::byte*>(kZeros.data())};
@@ -216,7 +224,7 @@ void DynamicRangeWeights::multiply_few(const QuantizedRows& rows, std::span<cons
 void DynamicRangeWeights::multiply_nibbles(const QuantizedRows& rows, const Panel& panel, RescaleCall end) const {
   for (int row = 0; row < rows.count; ++row, ++end.line_scales, end.output.data += end.output.stride) {
     if (end.line_zeros != nullptr) end.line_zeros = &rows.zeros[row];
-    kernels_.multiply_nibbles[2 - step_bytes()]({rows.starts[row], run_offsets_.data(), panels_.runs,
+    kernels_.multiply_nibbles[2 - step_bytes()]({rows.starts[row], rows.run_offsets, panels_.runs,
                                                  panels_.run_groups / (2 * step_bytes()), stored_weights(panel).data(),
                                                  blocks_ > 1 ? channel_step() : 0, end});
   }

@@ -1,5 +1,5 @@
-// INT8 or INT4 weights under float activations: the input is quantised as the reference does, multiplied in integers,
-// and scaled back.
+// INT8 or INT4 weights under float activations, which is dynamic-range quantisation: the input is quantised as the
+// reference does, multiplied in integers, and scaled back.
 //
 // The weights stay as narrow as they are stored, since a few rows are bound by fetching them. For many rows each panel
 // is first widened, in the cache, to what the instruction set's fastest product takes.
@@ -23,6 +23,8 @@ struct QuantizedRows {
   /// Rows that share each fetch of the weights.
   static constexpr int kMost = 66;
 
+  /// In bytes from a row's start.
+  const std::ptrdiff_t* run_offsets;
   int count = 0;
   std::array<const std::byte*, kMost> starts;
   std::array<float, kMost> sizes;
@@ -35,11 +37,11 @@ class DynamicRangeWeights {
   /// A 32-bit sum holds this many products under one scale.
   static constexpr int kMaxDepth = 1 << 16;
 
-  /// The weights are the node's input 1, and its bias is input 2. With blockwise scales each run of `matrix` is a
-  /// block. `run_offsets` are in elements from a row's start. All `rows` of the layer take the same path, so that the
-  /// threads cannot change a bit.
-  DynamicRangeWeights(const NodeView& node, const WeightScales& scales, const WeightMatrix& matrix,
-                      std::vector<std::ptrdiff_t> run_offsets, std::int64_t rows, const Toolkit& toolkit);
+  /// The weights are the node's input 1, with channels along `channel_axis`, and its bias is input 2. With blockwise
+  /// scales each run of `matrix` is a block. All `rows` of the layer take the same path, so that the threads cannot
+  /// change a bit.
+  static const DynamicRangeWeights& of(const NodeView& node, int channel_axis, const WeightMatrix& matrix,
+                                       std::int64_t rows, const Toolkit& toolkit);
 
   RowForm form() const { return form_; }
   int step_bytes() const { return form_ == RowForm::kInt16 ? 2 : 1; }
@@ -54,6 +56,9 @@ class DynamicRangeWeights {
   void multiply(const QuantizedRows& rows, Interval channels, Target output, std::byte* scratch) const;
 
  private:
+  DynamicRangeWeights(const NodeView& node, const WeightScales& scales, const WeightMatrix& matrix, int rows,
+                      const Toolkit& toolkit);
+
   /// Lists of floats follow the weights: the bias, the sums of the real weights, and the scales by panel and block.
   enum List { kBias, kWeightSums, kScales };
   std::size_t list_at(List list) const {
@@ -79,7 +84,6 @@ class DynamicRangeWeights {
   bool is_few_;
   /// Whether the product is of int16 by int16, where the panels hold int8.
   bool widens_bytes_;
-  std::vector<std::ptrdiff_t> run_offsets_;
   FloatClamp clamp_;
   const std::byte* packed_ = nullptr;
   std::size_t floats_at_ = 0;

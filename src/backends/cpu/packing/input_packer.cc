@@ -1,5 +1,6 @@
 #include "backends/cpu/packing/input_packer.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace hone::cpu {
@@ -46,9 +47,19 @@ void InputPacker::pack_rows(const Rows<const std::byte>& input, Interval output_
   const std::ptrdiff_t step = input.pixel_stride * (window_.x.stride / packed_.x.stride);
   const Extent extent = step == input_.pixel_bytes() ? Extent{1, packed_.x.input * input_.channels}
                                                      : Extent{packed_.x.input, input_.channels};
+  // The rows of a signal are single pixels, which follow one another.
+  const bool is_signal = input_.width == 1 && row_bytes_ == pixel_bytes_ && window_.y.stride == packed_.y.stride &&
+                         input.row_stride == input_.pixel_bytes();
   for (int y = needed.begin; y < needed.end; y += window_.y.stride / packed_.y.stride, target += row_bytes_) {
     if (y < 0 || y >= input_.height) {
       std::memset(target, padding, row_bytes_);
+      continue;
+    }
+    if (is_signal) {
+      const int count = std::min({needed.end - y, input_.height - y, input.ring - y % input.ring});
+      convert({input.row(y), 0}, {target, 0}, {1, count * input_.channels});
+      y += count - 1;
+      target += (count - 1) * row_bytes_;
       continue;
     }
     if (before > 0) std::memset(target, padding, before);

@@ -1,5 +1,5 @@
 // A few rows of an image at a time, copied with their padding and converted for a product. Each window is then a fixed
-// set of runs from its corner, so nothing is unfolded and no edge is special.
+// set of runs from its corner, so there is no im2col, which copies each pixel for each tap, and no edge is special.
 #pragma once
 
 #include <vector>

@@ -38,6 +38,11 @@ struct WeightMatrix {
   /// And what is added to each weight, less its zero point, to make it fit a byte; see PixelShare.
   std::int32_t byte_shift = 0;
 
+  WeightMatrix with(const void* data) const {
+    WeightMatrix matrix = *this;
+    matrix.values = data;
+    return matrix;
+  }
   /// Some of the channels of one group.
   WeightMatrix only(Interval some) const;
 };

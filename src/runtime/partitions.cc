@@ -1,4 +1,4 @@
-#include "runtime/compile.h"
+#include "runtime/partitions.h"
 
 #include <algorithm>
 #include <map>
@@ -7,30 +7,12 @@
 #include "base/text.h"
 #include "graph/extract.h"
 #include "graph/splice.h"
+#include "passes/engine/fold_constants.h"
+#include "runtime/memory_plan.h"
 #include "runtime/partitioner.h"
-#include "runtime/plan.h"
 
 namespace hone {
 namespace {
-
-/// Preparing a node may take memory in proportion to its tensors, so this cannot wait for the plan.
-void check_operands_fit(const Graph& graph, NodeId id) {
-  const Node& node = graph.nodes[id];
-  std::set<TensorId> operands(node.inputs.begin(), node.inputs.end());
-  operands.insert(node.outputs.begin(), node.outputs.end());
-  std::uint64_t bytes = 0;
-  for (const TensorId operand : operands) {
-    if (operand != kNoTensor && !graph.tensors[operand].is_constant()) bytes += graph.tensors[operand].byte_size();
-  }
-  NodeView(graph, id).blame([&] { check_working_memory(bytes); });
-}
-
-std::vector<Step> compile_with(const Backend& backend, Graph& graph, const Session& session) {
-  backend.rewrite(graph);
-  const auto release = [&](TensorId id) { graph.tensors[id].data = {}; };
-  return backend.compile(
-      {graph, execution_order(graph), session.thread_count(), *session.weights, session.may_round, release});
-}
 
 /// A partition in a graph of its own.
 struct Piece {
@@ -53,11 +35,14 @@ Piece compile_piece(const Graph& whole, const Uses& uses, const NodeGroup& parti
   renumber(piece.inputs, part.sources);
   renumber(piece.outputs, part.sources);
   piece.graph = std::move(part.graph);
-  piece.steps = compile_with(*session.backends.entries[partition.kind].backend, piece.graph, session);
+  const Backend& backend = *session.backends.entries[partition.kind].backend;
+  backend.rewrite(piece.graph);
+  piece.steps = backend.compile(
+      {piece.graph, execution_order(piece.graph), session.thread_count(), *session.weights, session.may_round});
   return piece;
 }
 
-void append(CompiledGraph& whole, Piece piece) {
+void append(Partitions& whole, Piece piece) {
   std::vector<TensorId> places(piece.graph.tensors.size(), kNoTensor);
   for (std::size_t index = 0; index < piece.inputs.size(); ++index)
     places[piece.graph.inputs[index]] = piece.inputs[index];
@@ -73,22 +58,27 @@ void append(CompiledGraph& whole, Piece piece) {
   }
 }
 
+/// Lets go of the constants that only packing needed, such as weights that were widened from float16.
+void release_unread_constants(Graph& graph, std::span<const Step> steps) {
+  std::set<TensorId> read(graph.outputs.begin(), graph.outputs.end());
+  for (const Step& step : steps) read.insert(step.inputs.begin(), step.inputs.end());
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    if (!read.contains(id)) graph.tensors[id].data = {};
+  }
+}
+
 }  // namespace
 
-CompiledGraph compile(Graph graph, const Session& session, bool is_whole_model) {
+Partitions compile_partitions(Graph graph, const Session& session, bool is_whole_model) {
   const std::vector<BackendList::Entry>& entries = session.backends.entries;
+  fold_constants(graph, FoldFor::kRun);
   const std::vector<NodeId> order = execution_order(graph);
-  for (const NodeId id : order) check_operands_fit(graph, id);
+  for (const NodeId id : order) {
+    check_operands_fit({graph, id});
+    make_deferred_inputs(graph, id);
+  }
   Partitioner partitioner(graph, order, session.backends);
   std::vector<NodeGroup> partitions = partitioner.partition(is_whole_model);
-  // With nothing to fall back on, no second copy need keep the weights alive while they are packed.
-  if (partitions.size() == 1 && partitions[0].kind + 1 == std::ssize(entries) && !entries.back().backend->handover()) {
-    CompiledGraph whole{.placement = partitioner.placement(partitions)};
-    whole.graph = std::move(graph);
-    whole.steps = compile_with(*entries.back().backend, whole.graph, session);
-    return whole;
-  }
-
   const Uses uses(graph, order);
   std::map<std::pair<int, std::vector<NodeId>>, Piece> pieces;
   const auto prepares = [&](const NodeGroup& partition) {
@@ -107,10 +97,11 @@ CompiledGraph compile(Graph graph, const Session& session, bool is_whole_model) 
   while (std::ranges::count_if(partitions, prepares) < std::ssize(partitions))
     partitions = partitioner.partition(is_whole_model);
 
-  CompiledGraph whole{.placement = partitioner.placement(partitions)};
+  Partitions whole{.placement = partitioner.placement(partitions)};
   whole.graph = std::move(graph);
   whole.graph.nodes.clear();
   for (const NodeGroup& partition : partitions) append(whole, std::move(pieces.at({partition.kind, partition.nodes})));
+  release_unread_constants(whole.graph, whole.steps);
   return whole;
 }
 
