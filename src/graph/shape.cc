@@ -11,15 +11,15 @@ bool is_known(std::span<const std::int32_t> sizes) {
 }
 
 std::int64_t element_count(std::span<const std::int32_t> sizes) {
-  if (!is_known(sizes)) return kUnknownSize;
   // Zeros are left out of the check, so that the strides of an empty tensor fit too.
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int32_t size : sizes) {
+    if (size == kUnknownSize) return kUnknownSize;
     empty = empty || size == 0;
-    count *= std::max(size, 1);
-    if (count > kMaxElements) fail("shape {} is past the limit of {} elements", to_string(sizes), kMaxElements);
+    count = std::min(count * std::max(size, 1), kMaxElements + 1);
   }
+  if (count > kMaxElements) fail("shape {} is past the limit of {} elements", to_string(sizes), kMaxElements);
   return empty ? 0 : count;
 }
 

@@ -9,6 +9,7 @@
 #include "passes/engine/fold_constants.h"
 #include "passes/one_compat/lower_custom_operators.h"
 #include "runtime/hosted.h"
+#include "runtime/twins.h"
 
 namespace hone {
 namespace {
@@ -28,6 +29,7 @@ class GraphCompiler {
     cut_into_segments();
     const std::vector<TensorId> crossing = find_values();
     result_.readers.emplace(graph_, order_);
+    result_.twin_classes = find_twin_classes(graph_, order_);
     if (backend == nullptr) return;
     std::vector<NodeId> running;
     for (const Segment& segment : result_.segments) {

@@ -53,6 +53,7 @@ struct CompiledGraph {
   std::vector<bool> is_appended_to;
   std::vector<bool> has_value;
   InPlace in_place;
+  std::vector<int> twin_classes;
   /// Null unless the session has a sole backend.
   std::unique_ptr<const StepMaker> maker;
 };

@@ -1,9 +1,8 @@
 #include "runtime/memory_plan.h"
 
 #include <algorithm>
-#include <map>
-#include <memory_resource>
 #include <set>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/platform/pages.h"
@@ -15,54 +14,49 @@ namespace {
 class GapAllocator {
  public:
   std::size_t take(std::size_t size) {
-    const auto fit = by_size_.lower_bound({size, 0});
-    if (fit != by_size_.end()) {
-      const auto [room, offset] = *fit;
-      remove(offset, room);
-      if (room > size) insert(offset + size, room - size);
-      return offset;
+    auto best = gaps_.end();
+    for (auto gap = gaps_.begin(); gap != gaps_.end(); ++gap) {
+      if (gap->size >= size && (best == gaps_.end() || gap->size < best->size)) best = gap;
     }
-    const std::size_t offset = absorb_gap_before(end_);
-    end_ = addressable(offset + size);
+    if (best == gaps_.end()) {
+      if (gaps_.empty() || gaps_.back().end() != end_) gaps_.push_back({end_, 0});
+      best = gaps_.end() - 1;
+      best->size = size;
+      end_ = addressable(best->end());
+    }
+    const std::size_t offset = std::exchange(best->offset, best->offset + size);
+    if ((best->size -= size) == 0) gaps_.erase(best);
     return offset;
   }
 
   void release(std::size_t offset, std::size_t size) {
-    std::size_t end = offset + size;
-    if (const auto next = by_offset_.find(end); next != by_offset_.end()) {
-      const std::size_t room = next->second;
-      remove(end, room);
-      end += room;
+    auto gap = gaps_.insert(std::ranges::lower_bound(gaps_, offset, {}, &Gap::offset), {offset, size});
+    if (gap != gaps_.begin()) --gap;
+    for (int tries = 0; tries < 2 && gap + 1 != gaps_.end(); ++tries) {
+      if (gap->end() != gap[1].offset) {
+        ++gap;
+        continue;
+      }
+      gap->size += gap[1].size;
+      gaps_.erase(gap + 1);
     }
-    const std::size_t start = absorb_gap_before(offset);
-    insert(start, end - start);
+    if (gaps_.size() > kMostGaps) gaps_.erase(std::ranges::min_element(gaps_, {}, &Gap::size));
   }
 
   std::size_t end() const { return end_; }
 
  private:
-  /// Removes the gap that ends at `position`, if there is one, and returns where the free bytes then start.
-  std::size_t absorb_gap_before(std::size_t position) {
-    const auto next = by_offset_.lower_bound(position);
-    if (next == by_offset_.begin()) return position;
-    const auto [offset, room] = *std::prev(next);
-    if (offset + room != position) return position;
-    remove(offset, room);
-    return offset;
-  }
+  /// Real models leave a dozen. Giving up the smallest beyond these keeps the time linear.
+  static constexpr std::size_t kMostGaps = 256;
 
-  void insert(std::size_t offset, std::size_t size) {
-    by_offset_.emplace(offset, size);
-    by_size_.emplace(size, offset);
-  }
-  void remove(std::size_t offset, std::size_t size) {
-    by_offset_.erase(offset);
-    by_size_.erase({size, offset});
-  }
+  struct Gap {
+    std::size_t offset;
+    std::size_t size;
+    std::uint64_t end() const { return std::uint64_t{offset} + size; }
+  };
 
-  std::pmr::unsynchronized_pool_resource entries_;
-  std::pmr::map<std::size_t, std::size_t> by_offset_{&entries_};
-  std::pmr::set<std::pair<std::size_t, std::size_t>> by_size_{&entries_};
+  /// By offset.
+  std::vector<Gap> gaps_;
   std::size_t end_ = 0;
 };
 
@@ -74,15 +68,18 @@ void check_working_memory(std::uint64_t bytes) {
 }
 
 void check_operands_fit(const NodeView& node) {
-  std::vector<TensorId> operands = node.node().inputs;
-  operands.insert(operands.end(), node.node().outputs.begin(), node.node().outputs.end());
-  std::ranges::sort(operands);
-  std::uint64_t bytes = 0;
-  for (TensorId last = kNoTensor; const TensorId id : operands) {
-    if (std::exchange(last, id) != id && !node.graph().tensors[id].is_constant())
-      bytes += node.graph().tensors[id].byte_size();
-  }
-  node.blame([&] { check_working_memory(bytes); });
+  const auto total = [&](const auto&... lists) {
+    std::uint64_t bytes = 0;
+    const auto add = [&](TensorId id) {
+      if (id != kNoTensor && !node.graph().tensors[id].is_constant()) bytes += node.graph().tensors[id].byte_size();
+    };
+    (std::ranges::for_each(lists, add), ...);
+    return bytes;
+  };
+  const Node& wiring = node.node();
+  if (total(wiring.inputs, wiring.outputs) <= kMaxArenaBytes / 8) return;
+  node.blame(
+      [&] { check_working_memory(total(std::set(wiring.inputs.begin(), wiring.inputs.end()), wiring.outputs)); });
 }
 
 std::size_t plan_memory(const Graph& graph, std::span<const Step* const> steps, std::span<Place> places) {

@@ -32,7 +32,7 @@ struct Place {
 };
 
 /// Sets the places, which are by tensor, of all that the steps touch, and returns the bytes that they need of the
-/// arena. Takes time n log n in the number of steps, however large the graph is.
+/// arena. Takes time in proportion to the steps, however large the graph is.
 std::size_t plan_memory(const Graph& graph, std::span<const Step* const> steps, std::span<Place> places);
 
 }  // namespace hone

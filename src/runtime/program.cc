@@ -100,7 +100,8 @@ void Program::adopt(std::shared_ptr<const CompiledGraph> compiled) {
   sizes_.emplace(*compiled_, graph_, [this](const ShapeContext& node) {
     return hosted_shapes(context_, node, {compiled_->graph, node.id()});
   });
-  if (compiled_->maker) scheduler_.emplace(*compiled_->maker, graph_, context_.session.threads);
+  if (compiled_->maker)
+    scheduler_.emplace(*compiled_->maker, graph_, compiled_->twin_classes, context_.session.threads);
 }
 
 void Program::make_values() {
@@ -217,8 +218,8 @@ void Program::prepare(const Segment& segment, Prepared& prepared) {
       if (NodeView(graph_, id).output().is_constant()) std::erase(nodes, id);
     }
     if (scheduler_) {
-      prepared.plan.place(scheduler_->steps(nodes, segment.results, sizes_->revisions(), sizes_->now()),
-                          segment.results, storage_, context_);
+      prepared.plan.place(scheduler_->steps(nodes, segment.results, sizes_->revisions()), segment.results, storage_,
+                          context_);
     } else {
       share_out(segment, nodes, prepared);
     }
@@ -252,9 +253,9 @@ void Program::share_out(const Segment& segment, std::span<const NodeId> nodes, P
   prepared.plan.place(steps, own.outputs, prepared.storage, context_);
 }
 
-void Program::show_value(TensorId id, Bytes value) {
+void Program::show_value(TensorId id, const Bytes& value) {
   storage_.places[id] = {.is_outside = value.present()};
-  sizes_->set_value(id, std::move(value));
+  sizes_->set_value(id, value);
 }
 
 void Program::resolve_sizes(const Segment& segment, Prepared& prepared) {
@@ -271,12 +272,11 @@ void Program::resolve_sizes(const Segment& segment, Prepared& prepared) {
     }
     return is_news;
   };
-  const bool was_stale = std::exchange(prepared.is_stale, true);
-  const std::uint64_t before = sizes_->now();
+  bool is_stale = std::exchange(prepared.is_stale, true);
   read_back();
-  do sizes_->update(segment.nodes);
+  do is_stale = sizes_->update(segment.nodes) || is_stale;
   while (read_back());
-  prepared.is_stale = was_stale || sizes_->now() != before;
+  prepared.is_stale = is_stale;
   if (!prepared.is_stale) return;
   for (const NodeId id : segment.nodes)
     NodeView(graph_, id).blame([&] {

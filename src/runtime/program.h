@@ -85,7 +85,7 @@ class Program {
   void prepare(const Segment& segment, Prepared& prepared);
   void share_out(const Segment& segment, std::span<const NodeId> nodes, Prepared& prepared);
   void resolve_sizes(const Segment& segment, Prepared& prepared);
-  void show_value(TensorId id, Bytes value);
+  void show_value(TensorId id, const Bytes& value);
   void run_hosted(const Segment& segment, const Prepared& prepared, std::vector<StepInfo>* profile);
   void follow_state();
   void advance_state();

@@ -6,6 +6,7 @@
 
 #include "ops/schema/infer_shapes.h"
 #include "runtime/compiled_model.h"
+#include "runtime/twins.h"
 
 namespace hone {
 
@@ -21,7 +22,7 @@ class SizeProgram {
 
   void set_shape(TensorId id, const Shape& shape) { inference_.set_shape(id, shape); }
   /// Makes the tensor a constant, or with bytes that are not present, none. Returns whether that is a change.
-  bool set_value(TensorId id, Bytes value);
+  bool set_value(TensorId id, const Bytes& value);
   void invalidate(NodeId id) { nodes_[id].is_stale = true; }
 
   /// `nodes` are in execution order. Returns whether any was worked out again.
@@ -30,9 +31,9 @@ class SizeProgram {
   /// Whether its shapes are known, and all values that they or its kernel depend on.
   bool is_settled(NodeId id) const { return nodes_[id].is_settled; }
   bool asks_for(NodeId id, TensorId input) const;
-  /// By node, when it was last worked out; and the time on that clock.
+  /// By node. One changes whenever the node is worked out for other inputs, and two are equal only for twins whose
+  /// inputs have the same shapes and size values.
   std::span<const std::uint64_t> revisions() const { return revisions_; }
-  std::uint64_t now() const { return clock_; }
 
  private:
   struct NodeState {
@@ -42,6 +43,7 @@ class SizeProgram {
   };
 
   void work_out(NodeId id);
+  bool copy_from_twin(NodeId id);
   void mark_readers(TensorId id);
 
   const CompiledGraph& compiled_;
@@ -49,7 +51,8 @@ class SizeProgram {
   ShapeInference inference_;
   std::vector<NodeState> nodes_;
   std::vector<std::uint64_t> revisions_;
-  std::uint64_t clock_ = 0;
+  std::uint64_t last_revision_ = 0;
+  Models models_;
 };
 
 }  // namespace hone

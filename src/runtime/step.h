@@ -14,7 +14,7 @@ namespace hone {
 struct Step {
   /// The nodes that it stands for, in order.
   std::vector<NodeId> nodes;
-  /// Others whose shapes it was worked out from, such as the views that it reads through.
+  /// The others between its inputs and its outputs, such as views that it reads through.
   std::vector<NodeId> seen;
   /// What it reads and writes while it runs; weights that it has packed are not among them.
   std::vector<TensorId> inputs;

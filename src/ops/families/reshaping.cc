@@ -30,8 +30,7 @@ Shapes reshaped(const ShapeContext& context) {
   }
   Shape shape;
   for (const std::int64_t size : *sizes) shape.push_back(size == -1 ? kUnknownSize : to_size(size));
-  require(std::count(shape.begin(), shape.end(), kUnknownSize) <= 1, "the new shape {} has more than one -1",
-          to_string(shape));
+  if (std::ranges::count(shape, kUnknownSize) > 1) fail("the new shape {} has more than one -1", to_string(shape));
   const std::int64_t count = element_count(context.shape(0));
   if (count == kUnknownSize) return {shape};
 
@@ -41,8 +40,8 @@ Shapes reshaped(const ShapeContext& context) {
     const std::int64_t others = element_count(shape);
     *open = to_size(others == 0 ? 0 : count / others);
   }
-  require(element_count(shape) == count, "cannot reshape {} ({} elements) to {}", to_string(context.shape(0)), count,
-          to_string(requested));
+  if (element_count(shape) != count)
+    fail("cannot reshape {} ({} elements) to {}", to_string(context.shape(0)), count, to_string(requested));
   return {shape};
 }
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ops/layout/movement.h"
+#include "ops/schema/option_keys.h"
 
 namespace hone {
 namespace {
@@ -44,7 +45,7 @@ Shapes with_room(const ShapeContext& context) {
   const auto sizes = context.ints(1);
   if (!sizes) return {};
   Shape shape(sizes->begin(), sizes->end());
-  std::int32_t& size = shape[resolve_axis(argument_of<int>(context), rank_of(shape))];
+  std::int32_t& size = shape[resolve_axis(context.option(opt::axis), rank_of(shape))];
   const std::int64_t length = std::exchange(size, 1);
   const std::int64_t most = kMaxElements / std::max<std::int64_t>(element_count(shape), 1);
   size = to_size(std::min<std::int64_t>(std::bit_ceil<std::uint64_t>(length), most));
@@ -53,7 +54,7 @@ Shapes with_room(const ShapeContext& context) {
 
 Kernel append(const NodeView& node) {
   const Shape& added = node.input(2).shape;
-  const int axis = resolve_axis(argument_of<int>(node), rank_of(added));
+  const int axis = resolve_axis(node.option(opt::axis), rank_of(added));
   Placement end{dense_strides(node.output().shape)};
   end.offset = node.input(0).shape[axis] * end.strides[axis];
   return [copy = BlockCopy(node.output().type, added, {dense_strides(added)}, end)](const Operands& io) {
@@ -93,10 +94,13 @@ Node read_back_node() {
 
 Node append_node(int axis) {
   static const Operator declared{.custom_name = "APPEND",
+                                 .options = {0, {{0, opt::axis}}},
                                  .inputs = {3},
                                  .shape = with_room,
                                  .variants = for_movable_types({}, {same, i32, same}, append)};
-  return declared_by(declared, axis);
+  Node node = declared_by(declared, std::monostate());
+  node.options.set(opt::axis, axis);
+  return node;
 }
 
 const Operator* run_only_operator(const Node& node) {

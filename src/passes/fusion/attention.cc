@@ -74,11 +74,9 @@ struct Arrangement {
 
 class AttentionFinder {
  public:
-  AttentionFinder(const NodeView& softmax, const Uses& uses, std::vector<NodeId>& seen)
-      : graph_(softmax.graph()), uses_(uses), seen_(seen), softmax_(softmax) {
+  AttentionFinder(const NodeView& softmax, const Uses& uses) : graph_(softmax.graph()), uses_(uses), softmax_(softmax) {
     layer_.beta = softmax.option(opt::beta);
     layer_.inputs.assign(4, kNoTensor);
-    seen.push_back(softmax.id());
   }
 
   std::vector<NodeId> ends() {
@@ -88,17 +86,26 @@ class AttentionFinder {
     return nodes;
   }
 
-  std::optional<Attention> find(NodeId last) {
+  std::optional<Attention> find(NodeId last, std::vector<NodeId>& members) {
     const std::optional<NodeView> mixer = is_plain_float(softmax_) ? find_mixer() : std::nullopt;
     if (!mixer || !take_mixer(*mixer) || !take_result(*mixer, last) || !find_scores()) return std::nullopt;
     if (!std::isnormal(layer_.scale) || !std::isnormal(layer_.beta) || layer_.beta < 0) return std::nullopt;
     if (layer_.inputs.back() == kNoTensor) layer_.inputs.pop_back();
+    members = {last};
+    for (std::size_t next = 0; next < members.size(); ++next) {
+      for (const TensorId input : graph_.nodes[members[next]].inputs) {
+        const bool is_inner =
+            std::ranges::count(layer_.inputs, input) == 0 || std::ranges::count(read_through_, input) > 0;
+        const NodeId writer = is_inner ? uses_.producer(input) : kNoNode;
+        if (writer != kNoNode && std::ranges::count(members, writer) == 0) members.push_back(writer);
+      }
+    }
     return std::move(layer_);
   }
 
  private:
   std::optional<NodeView> node_at(std::optional<NodeId> id) const {
-    return id.value_or(kNoNode) != kNoNode ? std::optional(NodeView(graph_, seen_.emplace_back(*id))) : std::nullopt;
+    return id.value_or(kNoNode) != kNoNode ? std::optional(NodeView(graph_, *id)) : std::nullopt;
   }
   std::optional<NodeView> sole_reader(TensorId id) const { return node_at(uses_.sole_consumer(id)); }
   std::optional<NodeView> producer(TensorId id) const { return node_at(uses_.producer(id)); }
@@ -118,14 +125,18 @@ class AttentionFinder {
   }
 
   /// The matrices of a product's input, in the earliest tensor that holds them, with the summed axis as columns.
-  Factor factor(const NodeView& product, int index, bool may_scale, TensorId earliest = kNoTensor) const {
+  Factor factor(const NodeView& product, int index, bool may_scale, TensorId earliest = kNoTensor) {
     const Shape& shape = product.input(index).shape;
     ViewOf seen{product.input_id(index), View::dense(shape)};
     Factor result{};
     float scale = 1;
+    std::size_t passed = 0;
     for (int steps = 0; steps < kLongestChain; ++steps) {
-      if (auto matrices = Matrices::of(seen.view, shape.end()[-2], shape.back()))
-        result = {seen.source, *matrices, scale};
+      if (auto matrices = Matrices::of(seen.view, shape.end()[-2], shape.back())) {
+        result = {seen.source, std::move(*matrices), scale};
+        passed = read_through_.size();
+      }
+      read_through_.push_back(seen.source);
       if (seen.source == earliest) break;
       if (step_back(seen)) continue;
       const std::optional<NodeView> node = may_scale ? producer(seen.source) : std::nullopt;
@@ -134,6 +145,7 @@ class AttentionFinder {
       seen.source = scaled->source;
       scale *= scaled->factor;
     }
+    read_through_.resize(passed);
     const Shape& whole = product.output().shape;
     result.matrices =
         result.matrices.select(broadcast_positions({shape.begin(), shape.end() - 2}, {whole.begin(), whole.end() - 2}));
@@ -302,12 +314,13 @@ class AttentionFinder {
 
   const Graph& graph_;
   const Uses& uses_;
-  std::vector<NodeId>& seen_;
   NodeView softmax_;
   Attention layer_;
   /// The softmax's output after any guard against NaN, and as the second product reads it.
   TensorId shares_ = kNoTensor;
   TensorId mixed_ = kNoTensor;
+  /// The tensors between the products and their factors' sources. One may be another factor's source.
+  std::vector<TensorId> read_through_;
   /// Each head's matrix in the softmax's output.
   Matrices weights_;
   bool is_result_transposed_ = false;
@@ -316,13 +329,12 @@ class AttentionFinder {
 }  // namespace
 
 std::vector<NodeId> attention_ends(const NodeView& softmax, const Uses& uses) {
-  std::vector<NodeId> seen;
-  return AttentionFinder(softmax, uses, seen).ends();
+  return AttentionFinder(softmax, uses).ends();
 }
 
 std::optional<Attention> find_attention(const NodeView& softmax, NodeId last, const Uses& uses,
                                         std::vector<NodeId>& seen) {
-  return AttentionFinder(softmax, uses, seen).find(last);
+  return AttentionFinder(softmax, uses).find(last, seen);
 }
 
 }  // namespace hone

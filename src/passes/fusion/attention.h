@@ -34,8 +34,8 @@ struct Attention {
 /// The nodes at which the attention around a SOFTMAX may end, as far as the wiring tells.
 std::vector<NodeId> attention_ends(const NodeView& softmax, const Uses& uses);
 
-/// The attention that ends at one of those, if there is one at the present shapes. The nodes that it was worked out
-/// from are added to `seen`.
+/// The attention that ends at one of those, if there is one at the present shapes. `seen` gets the nodes between its
+/// inputs and its output.
 std::optional<Attention> find_attention(const NodeView& softmax, NodeId last, const Uses& uses,
                                         std::vector<NodeId>& seen);
 

@@ -134,9 +134,9 @@ def huge_constant_product():
         (nested_branches, [1000], "nested more than 32 deep"),
         (doubling_functions, [40], "more than 1000000 nodes"),
         (repeated_value, [], "repeat one value are too large"),
-        (many_fills, [], "out of memory: cannot allocate"),
-        (doubled_constant, [], "out of memory: cannot allocate"),
-        (doubled_onnx_constant, [], "out of memory: cannot allocate"),
+        (many_fills, [], "the limit is 8192 MiB"),
+        (doubled_constant, [], "the limit is 8192 MiB"),
+        (doubled_onnx_constant, [], "the limit is 8192 MiB"),
     ],
 )
 def test_a_model_past_a_limit_is_refused(capped, make, arguments, message):

@@ -44,13 +44,15 @@ Interval share_in_steps(int size, int step, int part, int parts) {
 
 }  // namespace
 
-Step schedule(FusedLayer fused, int threads) {
-  const Split split = choose_split(fused.layer, threads);
-  Step step = std::move(fused.step);
-  step.kernel = fused.layer.kernel;
+Step schedule(FusedLayer whole, int threads) {
+  const Split split = choose_split(whole.layer, threads);
+  Step step = std::move(whole.step);
+  step.kernel = whole.layer.kernel;
   step.tasks = split.images * split.rows * split.channels;
-  step.scratch_bytes = fused.layer.scratch_bytes;
-  step.run = [fused = std::move(fused), split](const Operands& io, int task, std::byte* scratch) {
+  step.scratch_bytes = whole.layer.scratch_bytes;
+  step.run = [shared = std::make_shared<const FusedLayer>(std::move(whole)), split](const Operands& io, int task,
+                                                                                    std::byte* scratch) {
+    const FusedLayer& fused = *shared;
     const Layer& layer = fused.layer;
     const Interval channels =
         share_in_steps(layer.output.channels, layer.channel_step, task % split.channels, split.channels);
