@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -27,6 +28,9 @@ struct ExecutionContext {
   std::map<std::pair<Origin, int>, std::shared_ptr<Program>> called;
   /// By graph and tensor.
   std::map<std::pair<int, TensorId>, std::shared_ptr<Value>> variable_tensors;
+  /// While it is set, each step is timed.
+  std::function<void(StepInfo)> profiler;
+  int call_depth = 0;
   /// The called graphs that the reshape under way has worked out.
   int inferred_calls = 0;
 };

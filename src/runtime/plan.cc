@@ -99,7 +99,7 @@ void Plan::run_call(const Call& call, ExecutionContext& context) const {
              });
 }
 
-void Plan::run(ExecutionContext& context, std::vector<StepInfo>* profile) {
+void Plan::run(ExecutionContext& context) {
   if (std::exchange(arena_, context.arena.get()) != context.arena.get()) {
     for (const auto& [position, offset] : offsets_) addresses_[position] = arena_ + offset;
   }
@@ -108,14 +108,14 @@ void Plan::run(ExecutionContext& context, std::vector<StepInfo>* profile) {
   const DenormalScope callers_mode;
   const ThreadPool::Shift shift(is_parallel_ ? &context.pool : nullptr);
   for (const Call& call : calls_) {
-    if (profile == nullptr) {
+    if (!context.profiler) {
       run_call(call, context);
       continue;
     }
     const Stopwatch watch;
     run_call(call, context);
     if (call.step->wait) call.step->wait();
-    profile->push_back(StepInfo::of(*graph_, *call.step, watch.elapsed()));
+    context.profiler(StepInfo::of(*graph_, *call.step, watch.elapsed()));
   }
 }
 

@@ -30,8 +30,7 @@ class Plan {
 
   std::size_t arena_bytes() const { return tensor_bytes_; }
 
-  /// If there is a `profile`, it gets a timed entry for each step.
-  void run(ExecutionContext& context, std::vector<StepInfo>* profile);
+  void run(ExecutionContext& context);
 
  private:
   struct Call {

@@ -293,11 +293,13 @@ void Program::resolve_sizes(const Segment& segment, Prepared& prepared) {
   }
 }
 
-void Program::run_hosted(const Segment& segment, const Prepared& prepared, std::vector<StepInfo>* profile) {
+void Program::run_hosted(const Segment& segment, const Prepared& prepared) {
   const NodeView node(graph_, segment.nodes[0]);
-  const std::optional<Stopwatch> watch = profile != nullptr ? std::optional(Stopwatch()) : std::nullopt;
+  const std::optional<Stopwatch> watch = context_.profiler ? std::optional(Stopwatch()) : std::nullopt;
   node.blame([&] {
+    ++context_.call_depth;
     prepared.action.run();
+    --context_.call_depth;
     for (const TensorId id : node.node().outputs) {
       const Value& value = *storage_.values[id];
       if (value.type() == DataType::kResource) continue;
@@ -310,8 +312,7 @@ void Program::run_hosted(const Segment& segment, const Prepared& prepared, std::
     }
   });
   if (watch)
-    profile->push_back(
-        StepInfo::of(graph_, {.nodes = {node.id()}, .kernel = prepared.action.kernel}, watch->elapsed()));
+    context_.profiler(StepInfo::of(graph_, {.nodes = {node.id()}, .kernel = prepared.action.kernel}, watch->elapsed()));
 }
 
 void Program::follow_state() {
@@ -340,7 +341,7 @@ void Program::advance_state() {
   }
 }
 
-void Program::run(std::vector<StepInfo>* profile) {
+void Program::run() {
   poll_interruption();
   files_.check();
   follow_reset();
@@ -353,12 +354,23 @@ void Program::run(std::vector<StepInfo>* profile) {
       if (prepared.is_stale) prepare(segment, prepared);
       for (const Append& append : segment.appends)
         storage_.values[append.stored]->make_room(append.axis, graph_.tensors[append.stored].shape[append.axis]);
-      segment.is_hosted ? run_hosted(segment, prepared, profile) : prepared.plan.run(context_, profile);
+      segment.is_hosted ? run_hosted(segment, prepared) : prepared.plan.run(context_);
     }
     if (context_.session.watch) context_.session.watch->see(request_.graph, *this);
     advance_state();
   });
   files_.check();
+}
+
+void Program::profile(const std::function<void(const StepInfo&)>& hear) {
+  context_.call_depth = 0;
+  context_.profiler = [&](StepInfo step) {
+    step.is_called = context_.call_depth > 0;
+    hear(step);
+  };
+  const std::unique_ptr<ExecutionContext, void (*)(ExecutionContext*)> end(
+      &context_, [](ExecutionContext* context) { context->profiler = nullptr; });
+  run();
 }
 
 void Program::clear_variable_tensors() {

@@ -61,8 +61,9 @@ class Program {
   /// Null unless the tensor is an input, an output, kept, or a variable tensor.
   Value* find(TensorId id) { return is_readable_[id] ? storage_.values[id].get() : nullptr; }
 
-  /// If there is a `profile`, it gets a timed entry for each step.
-  void run(std::vector<StepInfo>* profile = nullptr);
+  void run();
+  /// Runs, and tells of each step.
+  void profile(const std::function<void(const StepInfo&)>& hear);
   /// Clears the variable tensors if the session's memory has been reset since they last were.
   void follow_reset();
 
@@ -86,7 +87,7 @@ class Program {
   void share_out(const Segment& segment, std::span<const NodeId> nodes, Prepared& prepared);
   void resolve_sizes(const Segment& segment, Prepared& prepared);
   void show_value(TensorId id, const Bytes& value);
-  void run_hosted(const Segment& segment, const Prepared& prepared, std::vector<StepInfo>* profile);
+  void run_hosted(const Segment& segment, const Prepared& prepared);
   void follow_state();
   void advance_state();
   void clear_variable_tensors();

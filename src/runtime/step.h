@@ -47,6 +47,8 @@ struct StepInfo {
   DataType type = DataType::kFloat32;
   std::int64_t multiply_adds = 0;
   double milliseconds = 0;
+  /// Whether it is of a called graph. The calling step's time includes its own.
+  bool is_called = false;
 
   static StepInfo of(const Graph& graph, const Step& step, double milliseconds);
 };

@@ -98,6 +98,8 @@ void fuse_formulas_for_run(Graph& graph) {
     return (formula.kind != Formula::Kind::kGelu && formula.kind != Formula::Kind::kTanhGelu) ||
            formula.scales[0] != 1 || !keeps_any_shape(graph, formula);
   });
+  // Of those that end with one node, the one with the earliest source does the most.
+  std::ranges::reverse(formulas);
   for (const Formula& formula : formulas) {
     if (formula.kind == Formula::Kind::kNorm) {
       graph.nodes[formula.last].annotations.set(norm_pattern(graph, formula));

@@ -36,14 +36,39 @@ std::vector<double> time_runs(Program& program, std::size_t runs) {
   return times;
 }
 
+std::vector<StepInfo> own_steps(Program& program) {
+  std::vector<StepInfo> steps;
+  program.profile([&](const StepInfo& step) {
+    if (!step.is_called) steps.push_back(step);
+  });
+  return steps;
+}
+
+constexpr double kLeastShare = 0.05;
+
+/// Each operator has its least share of a few runs, so that one interruption names none.
+std::map<std::string, double> find_slow_operators(Program& program, std::size_t runs) {
+  std::map<std::string, double> shares;
+  for (std::size_t run = 0; run < std::min<std::size_t>(runs, 3) && (run == 0 || !shares.empty()); ++run) {
+    std::map<std::string, double> times;
+    double total = 0;
+    program.profile([&](const StepInfo& step) {
+      if (step.kernel == "reference") times[step.operators] += step.milliseconds;
+      if (step.kernel != "call") total += step.milliseconds;
+    });
+    for (const auto& [name, time] : run == 0 ? times : shares)
+      shares[name] = std::min(times[name] / total, run == 0 ? 1 : time);
+    std::erase_if(shares, [](const auto& entry) { return !(entry.second > kLeastShare); });
+  }
+  return shares;
+}
+
 /// Steps run in order, so that each finds the caches as a whole run leaves them.
 std::vector<StepProfile> profile_steps(Program& program, std::size_t runs, int threads) {
-  std::vector<StepInfo> steps;
-  program.run(&steps);
+  const std::vector<StepInfo> steps = own_steps(program);
   std::vector<std::vector<double>> times(steps.size());
   for (std::size_t run = 0; run < runs; ++run) {
-    std::vector<StepInfo> timed;
-    program.run(&timed);
+    const std::vector<StepInfo> timed = own_steps(program);
     require(timed.size() == steps.size(), "the model cannot be profiled: its steps change from run to run");
     for (std::size_t step = 0; step < steps.size(); ++step) times[step].push_back(timed[step].milliseconds);
   }
@@ -94,6 +119,7 @@ Benchmark benchmark(const BenchRequest& request) {
   result.run = summarize_times(time_runs(runner.program(), request.runs));
   result.arena_bytes = runner.program().arena_bytes();
   result.peak_memory_bytes = peak_memory_bytes();
+  if (result.backend != "reference") result.slow_operators = find_slow_operators(runner.program(), result.run.runs);
   if (request.profile) result.profile = profile_steps(runner.program(), result.run.runs, result.threads);
   return result;
 }

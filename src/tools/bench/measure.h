@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,6 +54,8 @@ struct Benchmark {
   std::size_t arena_bytes = 0;
   /// The most that the process held in memory at once.
   std::size_t peak_memory_bytes = 0;
+  /// Those whose reference kernels take over a twentieth of a run, with their shares.
+  std::map<std::string, double> slow_operators;
   std::optional<std::vector<StepProfile>> profile;
 };
 

@@ -47,6 +47,9 @@ std::string format_benchmark(const Benchmark& benchmark) {
                       run.p90, run.min, run.max);
   text += fmt::format("peak memory  {} (arena {})\n", format_bytes(benchmark.peak_memory_bytes),
                       format_bytes(benchmark.arena_bytes));
+  for (const auto& [name, share] : benchmark.slow_operators)
+    text +=
+        fmt::format("slow path    {} takes {:.0f}% of a run, on its reference kernel\n", printable(name), 100 * share);
   return benchmark.profile ? text + "\n" + format_profile(*benchmark.profile) : text;
 }
 

@@ -262,7 +262,8 @@ std::string format_json(const Benchmark& benchmark) {
       {"p90_ms", benchmark.run.p90},
       {"max_ms", benchmark.run.max},
       {"arena_bytes", benchmark.arena_bytes},
-      {"peak_memory_bytes", benchmark.peak_memory_bytes}};
+      {"peak_memory_bytes", benchmark.peak_memory_bytes},
+      {"reference_kernels", benchmark.slow_operators}};
   if (benchmark.profile) {
     json["steps"] = OrderedJson::array();
     for (const StepProfile& row : *benchmark.profile) json["steps"].push_back(step_json(row));

@@ -161,9 +161,7 @@ std::set<std::string> TunedKernels::compare(const Module& module, const Buffers&
   if (!has_state && seed % 3 == 0 && std::ranges::none_of(inputs, &std::vector<std::byte>::empty))
     compare_after_reshapes(module, backend, inputs, want, seed);
   std::set<std::string> used;
-  std::vector<StepInfo> steps;
-  alone.run(&steps);
-  for (const StepInfo& step : steps) used.insert({step.kernel, step.operators});
+  alone.profile([&](const StepInfo& step) { used.insert({step.kernel, step.operators}); });
   return used;
 }
 

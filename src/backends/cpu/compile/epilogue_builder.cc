@@ -135,12 +135,13 @@ class LinkFinder {
     for (const NodeId id : nodes) {
       if (is_taken_[id]) continue;
       const NodeView node(graph_, id);
-      TensorId end = has_layer(id) ? node.output_id() : kNoTensor;
-      if (end == kNoTensor && find_operator(node.node())->is_elementwise) {
+      TensorId end = kNoTensor;
+      if (find_operator(node.node())->is_elementwise) {
         const bool is_second = node.input_count() == 2 && node.input(1).elements() > node.input(0).elements();
         end = take(
             link(node.input_id(is_second || (node.input_count() == 2 && node.input(0).is_constant()) ? 1 : 0), id));
       }
+      if (end == kNoTensor && has_layer(id)) end = node.output_id();
       for (int count = 0; end != kNoTensor && count < kLongestEpilogue; ++count) end = take(link_replacing(end));
     }
     return std::move(links_);

@@ -17,19 +17,22 @@ constexpr int kFewByteRows = 8;
 /// For few rows, so many panels are scaled in one call.
 constexpr int kPanelsAtOnce = 16;
 
-/// Two products of any bytes with such weights fit 16 bits. Quantisers that aim at AVX2 keep to them for that reason.
-bool has_seven_bits(const Tensor& weights) {
-  return weights.type == DataType::kInt8 && !weights.blocks &&
-         std::ranges::all_of(weights.data.as<std::int8_t>(), [](int weight) { return std::abs(weight) <= 64; });
+/// Null unless the instruction set has no faster product of bytes, and the weights suit it.
+const BoundedWeights* bounded_weights(const NodeView& node, const WeightMatrix& matrix, const Toolkit& toolkit) {
+  const Tensor& weights = node.input(1);
+  if (toolkit.kernels.gemm_int8.run != nullptr || toolkit.kernels.bounded_unsigned.gemm_pairs == nullptr ||
+      weights.type != DataType::kInt8 || weights.blocks || matrix.run_length % 8 != 0)
+    return nullptr;
+  const auto& found = toolkit.once(node, "outliers", matrix.runs, [&] { return BoundedWeights::of(matrix); });
+  return found ? &*found : nullptr;
 }
 
-RowForm step_form(const Tensor& weights, const WeightMatrix& matrix, std::int64_t rows, const KernelTable& kernels) {
+RowForm row_form(const Tensor& weights, bool is_few, const KernelTable& kernels) {
   // Better to multiply nibbles as int16 than to widen them for so few rows.
-  if (weights.type == DataType::kInt4 && rows <= kFewNibbleRows && kernels.multiply_nibbles[1] == nullptr)
+  if (kernels.gemm_int8.run == nullptr ||
+      (weights.type == DataType::kInt4 && is_few && kernels.multiply_nibbles[1] == nullptr))
     return RowForm::kInt16;
-  if (kernels.gemm_int8.run != nullptr) return kernels.has_signed_pixels ? RowForm::kSigned : RowForm::kUnsigned;
-  const bool has_whole_pairs = kernels.bounded_unsigned.gemm_pairs != nullptr && matrix.run_length % 8 == 0;
-  return has_whole_pairs && has_seven_bits(weights) ? RowForm::kUnsigned : RowForm::kInt16;
+  return kernels.has_signed_pixels ? RowForm::kSigned : RowForm::kUnsigned;
 }
 
 bool can_multiply_nibbles(RowForm form, const KernelTable& kernels) {
@@ -75,7 +78,8 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
                                          int rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
-      form_(step_form(node.input(1), matrix, rows, kernels_)),
+      bounded_(bounded_weights(node, matrix, toolkit)),
+      form_(bounded_ != nullptr ? RowForm::kUnsigned : row_form(node.input(1), rows <= kFewNibbleRows, kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
       blocks_(scales.block() > 0 ? matrix.runs : 1),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
@@ -115,6 +119,7 @@ void DynamicRangeWeights::pack(const NodeView& node, const WeightScales& scales,
     pack_nibbles(matrix, target);
   } else {
     panels_.pack(matrix, target);
+    if (bounded_ != nullptr) bounded_->remove_outliers(panels_, target);
   }
   const std::ptrdiff_t width = channel_step();
   for (int channel = 0; channel < matrix.channels; ++channel) {
@@ -195,10 +200,9 @@ void DynamicRangeWeights::multiply(const QuantizedRows& rows, Interval channels,
   }
 }
 
-void DynamicRangeWeights::multiply_sums(const GemmCall& call) const {
-  const auto run = widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run;
-  if (run == nullptr) return kernels_.bounded_unsigned.gemm_pairs(call, nullptr);
-  run(call);
+void DynamicRangeWeights::multiply_sums(const GemmCall& call, const Panel& panel) const {
+  if (bounded_ != nullptr) return bounded_->multiply(call, panel.channels.begin, kernels_.bounded_unsigned);
+  (widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run)(call);
 }
 
 void DynamicRangeWeights::multiply_few(const QuantizedRows& rows, std::span<const Panel> panels, Target output,
@@ -212,7 +216,7 @@ void DynamicRangeWeights::multiply_few(const QuantizedRows& rows, std::span<cons
       call.weights = call.upcoming = packed_ + panel.weights;
       call.channels = panel.channels.size();
       call.output = {scratch + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
-      multiply_sums(call);
+      multiply_sums(call, panel);
     }
     RescaleCall end = end_of(rows, channels, output);
     end.sums = {scratch, stride};
@@ -259,7 +263,7 @@ void DynamicRangeWeights::multiply_panel(const QuantizedRows& rows, const Panel&
     end.blocks = std::min(kBlocksAtOnce, blocks_ - first);
     for (int block = 0; block < end.blocks; ++block, ++call.run_offsets) {
       call.output = {scratch + block * end.sums.stride * rows.count, end.sums.stride};
-      multiply_sums(call);
+      multiply_sums(call, panel);
       call.weights += block_bytes;
       call.upcoming += call.upcoming_bytes;
     }

@@ -8,8 +8,7 @@
 #include <array>
 #include <span>
 
-#include "backends/cpu/packing/panels.h"
-
+#include "backends/cpu/packing/bounded_weights.h"
 #include "ops/reference/dynamic_range.h"
 
 namespace hone::cpu {
@@ -69,7 +68,7 @@ class DynamicRangeWeights {
   std::span<const std::byte> stored_weights(const Panel& panel) const;
   void pack(const NodeView& node, const WeightScales& scales, WeightMatrix matrix, std::byte* target) const;
   void pack_nibbles(const WeightMatrix& matrix, std::byte* target) const;
-  void multiply_sums(const GemmCall& call) const;
+  void multiply_sums(const GemmCall& call, const Panel& panel) const;
   void multiply_few(const QuantizedRows& rows, std::span<const Panel> panels, Target output, std::byte* scratch) const;
   void multiply_nibbles(const QuantizedRows& rows, const Panel& panel, RescaleCall end) const;
   void multiply_panel(const QuantizedRows& rows, const Panel& panel, const Panel& next, RescaleCall end,
@@ -77,6 +76,7 @@ class DynamicRangeWeights {
 
   const KernelTable& kernels_;
   bool has_nibbles_;
+  const BoundedWeights* bounded_;
   RowForm form_;
   /// As the product reads them; of nibbles, once they are widened.
   Panels panels_;
