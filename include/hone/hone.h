@@ -103,6 +103,8 @@ HONE_API HoneStatus hone_options_set_signature(HoneOptions* options, const char*
 HONE_API HoneStatus hone_options_set_input_shapes(HoneOptions* options, const HoneShape* shapes, size_t count);
 /* Makes an inner tensor an output, after the model's own. */
 HONE_API HoneStatus hone_options_add_output(HoneOptions* options, const char* tensor_name);
+/* The output is that input of the next run, and is updated in place where the model only adds to it. */
+HONE_API HoneStatus hone_options_add_state(HoneOptions* options, const char* output, const char* input);
 /* If `shapes` is NULL, the outputs have the shapes in the file. */
 HONE_API HoneStatus hone_options_add_custom_operator(HoneOptions* options, const char* name, HoneCustomShapes shapes,
                                                      HoneCustomRun run, void* user_data);

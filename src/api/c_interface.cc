@@ -166,6 +166,12 @@ HoneStatus hone_options_add_output(HoneOptions* options, const char* tensor_name
                  [&] { options->options.extra_outputs.emplace_back(tensor_name); });
 }
 
+HoneStatus hone_options_add_state(HoneOptions* options, const char* output, const char* input) {
+  return guarded({options != nullptr, output != nullptr, input != nullptr}, [&] {
+    options->options.state.push_back({output, input});
+  });
+}
+
 HoneStatus hone_options_add_custom_operator(HoneOptions* options, const char* name, HoneCustomShapes shapes,
                                             HoneCustomRun run, void* user_data) {
   return guarded({options != nullptr, name != nullptr, run != nullptr}, [&] {

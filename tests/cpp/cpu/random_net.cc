@@ -155,9 +155,12 @@ TensorId RandomNet::hybrid(TensorId input) {
   Tensor bias = activations({units}, 1);
   weights.data = Bytes(random_bytes(weights));
   if (weights.type == DataType::kInt8 && one_in(2)) {
-    // Seven bits have a kernel of their own, whose sums are largest at their two ends.
+    // Small weights have kernels of their own, whose sums are largest at their bounds. A few may be larger.
     std::vector<std::int8_t> small(weights.elements());
-    for (std::int8_t& weight : small) weight = static_cast<std::int8_t>(std::clamp(between(-100, 100), -64, 64));
+    const int bound = one_in(2) ? 64 : 32;
+    for (std::int8_t& weight : small)
+      weight =
+          static_cast<std::int8_t>(one_in(700) ? between(-128, 127) : std::clamp(between(-100, 100), -bound, bound));
     weights.data = Bytes(small);
   }
   bias.data = Bytes(random_bytes(bias));

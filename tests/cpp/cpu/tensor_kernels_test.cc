@@ -319,6 +319,42 @@ TEST_P(TunedKernels, ConvolveSixteenBitsAsTheReferenceDoes) {
   });
 }
 
+TEST_P(TunedKernels, AddTheWeightsThatAreTooLargeForSixteenBitSums) {
+  DrawnCases{GetParam().cases / 4, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
+    const int depth = 8 * g.between(1, 12);
+    Tensor weights = integer_weights(g, {g.between(20, 70), g.between(1, 3), g.between(1, 3), depth}, 0, false);
+    weights.type = kInt8;
+    std::vector<std::int8_t> values(weights.elements());
+    const int bound = g.one_in(2) ? 64 : 32;
+    for (std::int8_t& value : values)
+      value = static_cast<std::int8_t>((g.one_in(900) ? 127 : bound) * (g.one_in(4) ? -1 : 1));
+    weights.data = Bytes(values);
+    const TensorId bias = g.constant(g.form({weights.shape[0]}));
+    return std::vector{g.op(Op::CONV_2D,
+                            {g.input({1, g.between(1, 5), g.between(1, 5), depth}), g.graph.add(weights), bias},
+                            Options().set(opt::stride_h, 1).set(opt::stride_w, 1))};
+  });
+}
+
+TEST_P(TunedKernels, ConvolveTransposedAlongImagesAndSignals) {
+  const auto draw = [](bool has_integer_weights) {
+    return [=](DrawnGraph& g) {
+      const bool is_signal = g.one_in(2);
+      const Shape image = {g.between(1, 2), is_signal ? 1 : g.between(1, 6), g.between(1, is_signal ? 300 : 6),
+                           g.between(1, 9)};
+      const Shape shape = {g.size(), is_signal ? 1 : g.between(1, 4), g.between(1, 8), image[3]};
+      const Shape strides = {is_signal ? 1 : g.between(1, 3), g.between(1, 4)};
+      Tensor weights = has_integer_weights ? integer_weights(g, shape, 0, false) : g.form(shape);
+      if (has_integer_weights) weights.type = kInt8;
+      const TensorId sizes = g.ints({image[0], image[1] * strides[0], image[2] * strides[1], shape[0]});
+      return maybe_add(g, g.op(Op::TRANSPOSE_CONV, {sizes, g.constant(weights), g.input(image)},
+                               Options().set(opt::stride_h, strides[0]).set(opt::stride_w, strides[1]), g.form()));
+    };
+  };
+  DrawnCases{GetParam().cases / 4, compare}.check("gemm", kAlways, {kFloat32}, draw(false));
+  DrawnCases{GetParam().cases / 4, compare}.check("dynamic-range", kAlways, {kFloat32}, draw(true));
+}
+
 TEST_P(TunedKernels, ConvolveWithIntegerWeightsAsTheReferenceDoes) {
   DrawnCases{GetParam().cases, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
     const int groups = g.one_in(6) ? 2 : 1;

@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 
-from commands import succeeded
+from commands import succeeded, write
+from programs import Program
 
 
 @pytest.fixture
@@ -19,7 +21,7 @@ def test_times_and_memory_are_reported(bench):
     assert result["load_ms"] > 0
     assert result["peak_memory_bytes"] > result["arena_bytes"] >= 4 * 32 * 32 * 3
     assert "steps" not in result
-    assert [line[:12].strip() for line in bench().splitlines()[2:]] == [
+    assert [line[:12].strip() for line in bench().splitlines()[2:7]] == [
         "load",
         "first run",
         "median",
@@ -38,3 +40,18 @@ def test_the_profile_accounts_for_the_whole_run(bench):
     summary, table = bench("--profile").split("\n\n")
     assert f"cpu ({result['instruction_set']})" in summary
     assert [row.split()[5] for row in table.splitlines()[1:]] == [step["operators"] for step in steps]
+
+
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_a_reference_kernel_that_takes_much_of_a_run_is_named(hone_cli, tmp_path, in_a_loop):
+    def step(graph, x):
+        return [graph.op("RELU", [graph.op("SIN", [x])])]
+
+    net = Program()
+    x = net.input([200_000])
+    results = net.loop([net.constant([2], np.int32), x], [[1], [200_000]], step) if in_a_loop else step(net, x)
+    model = write(tmp_path / "m.tflite", net.finish(results[-1]))
+    assert "slow path    SIN takes" in succeeded(hone_cli("bench", model, "--runs", "3"))
+    shares = json.loads(succeeded(hone_cli("bench", model, "--runs", "3", "--json")))["reference_kernels"]
+    assert list(shares) == ["SIN"]
+    assert 0.05 < shares["SIN"] <= 1

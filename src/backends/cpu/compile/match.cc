@@ -66,8 +66,9 @@ std::optional<Layer> match_convolution(const NodeView& node, const Toolkit& tool
 }
 
 std::optional<Layer> upsampling_layer(const NodeView& node, const Toolkit& toolkit) {
-  if (!has_constant_weights(node) || node.input(1).type != node.output().type) return std::nullopt;
-  return transposed_convolution_layer(node, toolkit);
+  if (!has_constant_weights(node)) return std::nullopt;
+  if (node.input(1).type != node.output().type) return dynamic_range_transposed_layer(node, toolkit);
+  return transposed_convolution_layer(node, node.input(1), toolkit);
 }
 
 using MakeLayer = std::optional<Layer> (*)(const NodeView&, const Toolkit&);

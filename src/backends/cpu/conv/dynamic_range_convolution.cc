@@ -1,7 +1,7 @@
 // Convolutions with integer weights and float activations. A whole image has one scale.
 //
-// A plain CONV_2D quantises the rows that a band needs, with their padding, and multiplies integers. The depthwise and
-// grouped ones have few weights: those are widened to floats, and the image is rounded to the steps that the
+// A plain CONV_2D quantises the rows that a band needs, with their padding, and multiplies integers. The weights of the
+// depthwise, grouped and transposed ones are widened to floats, and the image is rounded to the steps that the
 // reference multiplies.
 
 #include <algorithm>
@@ -38,8 +38,9 @@ std::span<const float> image_of(const Band& band, const Frame& input) {
           static_cast<std::size_t>(input.height) * input.width * input.channels};
 }
 
-Layer rounding_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
-  const Graph& alone = toolkit.once(node, "real weights", 0, [&, id = node.id()] {
+/// The same layer with float weights, in a graph of its own.
+const Graph& with_real_weights(const NodeView& node, const Toolkit& toolkit) {
+  return toolkit.once(node, "real weights", 0, [&, id = node.id()] {
     Graph graph = extract(node.graph(), {&id, 1}).graph;
     Tensor weights{.shape = node.input(1).shape, .data = Bytes::copy_of({})};
     weights.annotations.set(DeferredData{
@@ -47,11 +48,10 @@ Layer rounding_layer(const NodeView& node, const Window& window, const Toolkit& 
     graph.nodes[0].inputs[1] = graph.add(std::move(weights));
     return graph;
   });
-  const LinearLayer linear = LinearLayer::of_convolution({alone, 0}, window, node.input(0).shape, toolkit);
-  const std::optional<Layer> depthwise = depthwise_layer(linear, toolkit);
-  const Layer real = depthwise ? *depthwise : dense_layer(linear, toolkit);
+}
 
-  const Frame input = Frame::of_image(node.input(0));
+Layer rounding_layer(const NodeView& node, const Layer& real, const Toolkit& toolkit) {
+  const Frame input = real.input;
   ScratchLayout scratch;
   scratch.add(static_cast<std::int64_t>(real.scratch_bytes));
   const std::size_t image_at = scratch.add(input.row_bytes() * input.height);
@@ -191,8 +191,18 @@ Layer dynamic_range_convolution_layer(const NodeView& node, const Toolkit& toolk
   const bool is_plain = node.op() == Op::CONV_2D && weights[3] == node.input(0).shape[3] &&
                         element_count(weights, 1, 4) <= DynamicRangeWeights::kMaxDepth && fits(window.y) &&
                         fits(window.x);
-  if (!is_plain) return rounding_layer(node, window, toolkit);
-  return DynamicRangeConvolution::as_layer(std::make_shared<const DynamicRangeConvolution>(node, window, toolkit));
+  if (is_plain)
+    return DynamicRangeConvolution::as_layer(std::make_shared<const DynamicRangeConvolution>(node, window, toolkit));
+  const LinearLayer linear =
+      LinearLayer::of_convolution({with_real_weights(node, toolkit), 0}, window, node.input(0).shape, toolkit);
+  const std::optional<Layer> depthwise = depthwise_layer(linear, toolkit);
+  return rounding_layer(node, depthwise ? *depthwise : dense_layer(linear, toolkit), toolkit);
+}
+
+std::optional<Layer> dynamic_range_transposed_layer(const NodeView& node, const Toolkit& toolkit) {
+  const std::optional<Layer> real =
+      transposed_convolution_layer(node, NodeView(with_real_weights(node, toolkit), 0).input(1), toolkit);
+  return real ? std::optional(rounding_layer(node, *real, toolkit)) : std::nullopt;
 }
 
 }  // namespace hone::cpu

@@ -52,10 +52,10 @@ Bytes phase_weights(const Tensor& weights, const Window& whole, const PhaseAxis&
 }
 
 /// The phase as a CONV_2D in a graph of its own, of which only the weights have their shape.
-Graph phase_graph(const NodeView& node, const Window& whole, const PhaseAxis& y, const PhaseAxis& x) {
+Graph phase_graph(const NodeView& node, const Tensor& stored, const Window& whole, const PhaseAxis& y,
+                  const PhaseAxis& x) {
   const NodeId id = node.id();
   Graph alone = extract(node.graph(), {&id, 1}).graph;
-  const Tensor& stored = node.input(1);
   Tensor weights{.type = stored.type,
                  .shape = {stored.shape[0], y.window.taps, x.window.taps, stored.shape[3]},
                  .quantization = stored.quantization,
@@ -67,19 +67,20 @@ Graph phase_graph(const NodeView& node, const Window& whole, const PhaseAxis& y,
   return alone;
 }
 
-Layer phase_layer(const NodeView& node, const Window& whole, const Frame& input, int row, int column, Toolkit toolkit) {
+Layer phase_layer(const NodeView& node, const Tensor& weights, const Window& whole, const Frame& input, int row,
+                  int column, Toolkit toolkit) {
   const PhaseAxis y = PhaseAxis::of(whole.y, input.height, row);
   const PhaseAxis x = PhaseAxis::of(whole.x, input.width, column);
   // The output's size can change the padding, and with it the taps of each phase.
   toolkit.part = (std::int64_t{y.first_tap} << 31 | x.first_tap) * 2 + (input.height != node.input(2).shape[1] ? 1 : 0);
-  const Graph& alone = toolkit.once(node, "phase", 0, [&] { return phase_graph(node, whole, y, x); });
+  const Graph& alone = toolkit.once(node, "phase", 0, [&] { return phase_graph(node, weights, whole, y, x); });
   return dense_layer(LinearLayer::of_convolution({alone, 0}, {y.window, x.window}, node.input(2).shape, toolkit),
                      toolkit);
 }
 
 }  // namespace
 
-std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Toolkit& toolkit) {
+std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Tensor& weights, const Toolkit& toolkit) {
   const Window stated = Window::slide(node, node.output().shape, node.input(1).shape[1], node.input(1).shape[2]);
   const Window whole = node.input(2).shape[1] == 1 && node.input(2).shape[2] > 1 ? as_column(stated) : stated;
   Layer layer{.kernel = "gemm",
@@ -96,7 +97,7 @@ std::optional<Layer> transposed_convolution_layer(const NodeView& node, const To
   std::vector<Layer> phases;
   for (int phase = 0; phase < rows * columns; ++phase) {
     const Layer& added =
-        phases.emplace_back(phase_layer(node, whole, layer.input, phase / columns, phase % columns, toolkit));
+        phases.emplace_back(phase_layer(node, weights, whole, layer.input, phase / columns, phase % columns, toolkit));
     layer.cost += added.cost;
     layer.scratch_bytes = std::max(layer.scratch_bytes, added.scratch_bytes);
   }

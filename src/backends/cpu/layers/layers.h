@@ -14,9 +14,10 @@ namespace hone::cpu {
 /// Whether a tensor is the same for every plan, so that its packed form may be cached.
 bool is_packable(const Tensor& tensor);
 
-std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Toolkit& toolkit);
-/// These two have constant INT8 or INT4 weights, and float activations. The first reads a whole, dense image for any
-/// band; the second is a FULLY_CONNECTED or a BATCH_MATMUL.
+std::optional<Layer> transposed_convolution_layer(const NodeView& node, const Tensor& weights, const Toolkit& toolkit);
+/// These have constant INT8 or INT4 weights, and float activations. The convolutions read a whole, dense image for any
+/// band; the last is a FULLY_CONNECTED or a BATCH_MATMUL.
+std::optional<Layer> dynamic_range_transposed_layer(const NodeView& node, const Toolkit& toolkit);
 Layer dynamic_range_convolution_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& toolkit);
 /// A convolution or fully connected layer of INT16 activations.
