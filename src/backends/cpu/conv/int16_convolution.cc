@@ -1,6 +1,6 @@
 // Convolutions and fully connected layers with INT16 activations and INT8 weights, whose sums need 48 bits.
 //
-// Each window is copied into a row. The matrix kernel adds up runs of it that 32 bits can hold, and the runs' sums are
+// Each window is copied into a row (im2col). The matrix kernel adds up runs of it that 32 bits can hold, and the runs' sums are
 // added in 64.
 
 #include <algorithm>
@@ -72,15 +72,16 @@ class Int16Convolution {
     totals_at_ = scratch_.add(std::int64_t{8} * kInt16ChunkPixels * panels.width);
   }
 
-  /// Calls `visit(tap, pixel)` for the taps of a window that lie inside the image.
+  /// Calls `visit(tap, pixel, count)` for the taps of a window that lie inside the image, up to `most` at once.
   template <class Visit>
-  void for_each_tap(const Band& band, int y, int x, const Visit& visit) const {
+  void for_each_tap(const Band& band, int y, int x, int most, const Visit& visit) const {
     const Interval rows = window_.y.valid_taps(y);
     const Interval columns = window_.x.valid_taps(x);
     for (int row = rows.begin; row < rows.end; ++row) {
-      for (int column = columns.begin; column < columns.end; ++column) {
+      for (int column = columns.begin; column < columns.end; column += most) {
         visit(std::ptrdiff_t{row} * window_.x.taps + column,
-              band.input.row(window_.y.source(y, row)) + window_.x.source(x, column) * band.input.pixel_stride);
+              band.input.row(window_.y.source(y, row)) + window_.x.source(x, column) * band.input.pixel_stride,
+              std::min(most, columns.end - column));
       }
     }
   }
@@ -98,8 +99,8 @@ class Int16Convolution {
     auto* __restrict sums = reinterpret_cast<std::int32_t*>(band.scratch + sums_at_);
     for (int pixel = 0; pixel < band.rows.size() * output_.width; ++pixel) {
       std::fill_n(sums, channels, 0);
-      for_each_tap(band, band.rows.begin + pixel / output_.width, pixel % output_.width,
-                   [&](std::ptrdiff_t tap, const std::byte* source) {
+      for_each_tap(band, band.rows.begin + pixel / output_.width, pixel % output_.width, 1,
+                   [&](std::ptrdiff_t tap, const std::byte* source, int /*count*/) {
                      const auto* values = reinterpret_cast<const std::int16_t*>(source);
                      const std::int8_t* weights = &weights_.as<std::int8_t>()[tap * channels];
                      for (int channel = 0; channel < channels; ++channel)
@@ -115,15 +116,16 @@ class Int16Convolution {
     auto* totals = reinterpret_cast<std::int64_t*>(band.scratch + totals_at_);
     std::array<const std::byte*, kInt16ChunkPixels> rows{};
     const int pixels = band.rows.size() * output_.width;
+    const int adjacent = window_.x.dilation == 1 && band.input.pixel_stride == input_.pixel_bytes() ? window_.x.taps : 1;
     for (int first = 0; first < pixels; first += kInt16ChunkPixels) {
       const int count = std::min(kInt16ChunkPixels, pixels - first);
       for (int index = 0; index < count; ++index) {
         std::byte* row = band.scratch + rows_at_ + index * row_bytes_;
         rows[index] = row;
         std::fill_n(row, row_bytes_, std::byte{0});
-        for_each_tap(band, band.rows.begin + (first + index) / output_.width, (first + index) % output_.width,
-                     [&](std::ptrdiff_t tap, const std::byte* source) {
-                       std::copy_n(source, input_.pixel_bytes(), row + tap * input_.pixel_bytes());
+        for_each_tap(band, band.rows.begin + (first + index) / output_.width, (first + index) % output_.width, adjacent,
+                     [&](std::ptrdiff_t tap, const std::byte* source, int taps) {
+                       std::copy_n(source, taps * input_.pixel_bytes(), row + tap * input_.pixel_bytes());
                      });
       }
       for (const Panel& panel : panels.list) {

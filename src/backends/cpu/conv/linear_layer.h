@@ -34,7 +34,11 @@ struct LinearLayer {
   int groups() const { return input.channels / depth; }
   std::int64_t pixels() const { return std::int64_t{output.height} * output.width; }
   /// Neighbouring taps are one run if they lie side by side.
-  int adjacent_taps() const { return window.x.dilation == 1 && groups() == 1 ? window.x.taps : 1; }
+  int adjacent_taps() const {
+    const bool is_column = input.width == 1 && output.width == 1 && window.x.taps == 1 && window.x.padding == 0;
+    const WindowAxis& along = is_column ? window.y : window.x;
+    return along.dilation == 1 && groups() == 1 ? along.taps : 1;
+  }
   /// With fewer rows at a time, copying those between dilated taps would outweigh the work.
   int least_rows() const { return window.y.dilation > 1 ? std::max(window.y.extent() / window.y.stride, 1) : 1; }
   /// The zero point of 8-bit weights when they are seen as signed.

@@ -32,10 +32,9 @@ bool InputPacker::is_plain_copy() const {
 
 std::vector<std::ptrdiff_t> InputPacker::run_offsets(int taps_per_run) const {
   std::vector<std::ptrdiff_t> offsets;
-  for (int row = 0; row < window_.y.taps; ++row) {
-    for (int column = 0; column < window_.x.taps; column += taps_per_run)
-      offsets.push_back(row * row_bytes_ * window_.y.dilation + column * pixel_bytes_ * window_.x.dilation);
-  }
+  const auto& [y, x] = window_;
+  for (int tap = 0; tap < y.taps * x.taps; tap += taps_per_run)
+    offsets.push_back(tap / x.taps * row_bytes_ * y.dilation + tap % x.taps * pixel_bytes_ * x.dilation);
   return offsets;
 }
 
