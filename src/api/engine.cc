@@ -19,11 +19,9 @@ using Ports = std::vector<Signature::Port>;
 
 template <class Item, class NameOf>
 std::size_t find_by_name(const std::vector<Item>& items, std::string_view name, std::string_view kind, NameOf name_of) {
-  std::vector<std::string> names;
-  for (const Item& item : items) {
-    if (item.*name_of == name) return names.size();
-    names.push_back(quote(item.*name_of));
-  }
+  if (const auto found = std::ranges::find(items, name, name_of); found != items.end()) return found - items.begin();
+  std::vector<std::string> names(items.size());
+  std::ranges::transform(items, names.begin(), [&](const Item& item) { return quote(item.*name_of); });
   fail("there is no {} {}; the model has {}", kind, quote(name), names.empty() ? "none" : join(names, ", "));
 }
 

@@ -102,14 +102,14 @@ class Lowerer {
   void lower(const NodeView& node) {
     const Operator* declared = find_operator(node.node());
     require(declared != nullptr, "Hone does not know the operator");
-    if (declared->is_hosted) return lower_hosted(node);
+    if (declared->has(kHosted)) return lower_hosted(node);
     if (find_variant(node) == nullptr) fail("{}", why_unsupported(node));
     for (const auto* list : {&node.node().inputs, &node.node().outputs}) {
       for (const TensorId id : *list) {
         if (id == kNoTensor) continue;
         const Tensor& tensor = graph().tensors[id];
         require(!tensor.size_depends_on_data, "a size depends on the data");
-        require(tensor.elements() > 0 || (tensor.is_constant() && declared->is_reshape), "{} is empty",
+        require(tensor.elements() > 0 || (tensor.is_constant() && declared->has(kReshape)), "{} is empty",
                 describe_tensor(graph(), id));
       }
     }
@@ -117,7 +117,7 @@ class Lowerer {
     // What the host refuses has no answer to match.
     prepare_reference(node);
 
-    if (declared->is_reshape) {
+    if (declared->has(kReshape)) {
       if (node.input(0).is_variable) return copy(node.input_id(0), node.output_id());
       --readers_[result_.owners[node.input_id(0)]];
       return share(node.input_id(0), node.output_id());

@@ -1,9 +1,9 @@
 #include "delegate/partition.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
+#include "base/parse_number.h"
 #include "graph/extract.h"
 
 namespace hone::delegate {
@@ -194,8 +194,8 @@ void Partition::try_fallback(litert::Context& context, void (Fallback::*step)(li
 std::string Partition::with_litert_numbers(std::string message) const {
   constexpr std::string_view kStart = "node ";
   if (!message.starts_with(kStart)) return message;
-  std::size_t own = nodes_.size();
-  const char* rest = std::from_chars(message.data() + kStart.size(), message.data() + message.size(), own).ptr;
+  std::string_view rest = std::string_view(message).substr(kStart.size());
+  const std::size_t own = take_number<std::size_t>(rest).value_or(nodes_.size());
   return own < nodes_.size() ? fmt::format("{}{}{}", kStart, nodes_[own], rest) : message;
 }
 

@@ -89,8 +89,8 @@ void read_node(const litert::Node& source, const litert::Registration& kernel, N
   }
   const Operator* declared = find_operator(node);
   if (declared == nullptr) return;
-  require(!declared->is_hosted, "LiteRT calls the graphs and holds the resources");
-  node.has_side_effects = declared->has_side_effects;
+  require(!declared->has(kHosted), "LiteRT calls the graphs and holds the resources");
+  node.has_side_effects = declared->has(kSideEffects);
   require_known_version(node);
   require(node.op != Op::FULLY_CONNECTED || node.version < kFirstWithQuantSpec,
           "its version may have options that Hone lacks");

@@ -34,7 +34,7 @@ bool is_relu(Op op) { return activation_of(op) != Activation::kNone; }
 
 /// Whether it gives the same whether its input is rounded before it or its output after.
 bool commutes_with_rounding(const NodeView& node) {
-  if (node.op() == Op::AVERAGE_POOL_2D || node.op() == Op::RESIZE_BILINEAR) return false;
+  if (has_trait(node, kAverages)) return false;
   return is_relu(node.op()) || find_operator(node.node())->quantization.kind == Kind::kPreserved;
 }
 
@@ -50,7 +50,7 @@ void remove_relabelling(Graph& graph) {
     while (uses.producer(chain.back()) != kNoNode && uses.sole_consumer(chain.back())) {
       const NodeView move(graph, uses.producer(chain.back()));
       const bool only_moves = move.op() == Op::GATHER || move.op() == Op::TRANSPOSE || move.op() == Op::STRIDED_SLICE;
-      if (!only_moves && !find_operator(move.node())->is_reshape) break;
+      if (!only_moves && !has_trait(move, kReshape)) break;
       chain.push_back(move.input_id(0));
     }
     if (uses.producer(chain.back()) != kNoNode || !uses.sole_consumer(chain.back())) continue;
@@ -59,9 +59,9 @@ void remove_relabelling(Graph& graph) {
   }
 }
 
-class Sweep {
+class IntegerForms {
  public:
-  explicit Sweep(Emitter& out)
+  explicit IntegerForms(Emitter& out)
       : graph_(out.graph()), order_(execution_order(graph_)), uses_(graph_, order_), out_(out) {}
 
   void run() {
@@ -289,7 +289,7 @@ class Sweep {
       const Ints order = node.constant_ints(1);
       moved = transpose(relabel(weights, {}), order);
       quantization.axis = static_cast<std::int32_t>(std::ranges::find(order, quantization.axis) - order.begin());
-    } else if (find_operator(node.node())->is_reshape && node.output().signature.empty()) {
+    } else if (has_trait(node, kReshape) && node.output().signature.empty()) {
       int axis = 0;
       while (axis < rank_of(after) && (after[axis] != before[quantization.axis] ||
                                        element_count(after, 0, axis) != element_count(before, 0, quantization.axis)))
@@ -388,7 +388,7 @@ void make_integer_operators(Emitter& emitter) {
   Graph& graph = emitter.graph();
   if (std::ranges::none_of(graph.tensors, &Tensor::is_quantized)) return;
   remove_relabelling(graph);
-  Sweep(emitter).run();
+  IntegerForms(emitter).run();
 }
 
 }  // namespace hone

@@ -15,7 +15,7 @@ void append(const Range& packed, std::vector<T>& values) {
 }  // namespace
 
 protozero::pbf_reader Field::expect(WireType kind) const {
-  require(reader_.wire_type() == kind, "the file is damaged: field {} of a message has the wrong type", number());
+  require(reader_.wire_type() == kind, "the file is damaged: field {} of a message has the wrong type", reader_.tag());
   return reader_;
 }
 
@@ -57,7 +57,7 @@ void for_each_field(std::string_view message, const std::function<void(const Fie
 std::optional<std::string_view> find_field(std::string_view message, std::uint32_t number) {
   std::optional<std::string_view> found;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == number) found = field.bytes();
+    if (field.is(number)) found = field.bytes();
   });
   return found;
 }

@@ -15,7 +15,8 @@ class Field {
  public:
   explicit Field(const protozero::pbf_reader& reader) : reader_(reader) {}
 
-  std::uint32_t number() const { return reader_.tag(); }
+  /// Whether it has one of the field numbers.
+  bool is(auto... numbers) const { return ((reader_.tag() == static_cast<std::uint32_t>(numbers)) || ...); }
 
   /// Any varint: an integer, an enumeration or a bool.
   std::int64_t integer() const;

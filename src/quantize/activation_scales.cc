@@ -29,8 +29,6 @@ constexpr double kLargestGain = 64;
 constexpr double kSmallestSoftmaxStep = 0x1p-25;
 /// A group that is coarsened after its readers were visited needs another visit.
 constexpr int kCoarseningRounds = 4;
-/// Their outputs may be much finer than their inputs.
-constexpr std::array kTables = {Op::EXP, Op::LOG, Op::SQRT, Op::RSQRT};
 
 /// A tensor in one width.
 using Form = int;
@@ -250,7 +248,7 @@ class Chooser {
       shared.least_scale = std::max(shared.least_scale, least);
     };
     if (node.op() == Op::SOFTMAX) raise(node.input_id(0), kSmallestSoftmaxStep / node.option(opt::beta));
-    if (form.kind == Kind::kFree && std::ranges::count(kTables, node.op()) == 0)
+    if (form.kind == Kind::kFree && !has_trait(node, kSteep))
       raise(node.output_id(), input_step(node, form) / kLargestGain);
   }
 

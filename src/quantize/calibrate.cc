@@ -10,6 +10,7 @@
 #include "ops/schema/registry.h"
 #include "quantize/equalize.h"
 #include "quantize/moments.h"
+#include "quantize/prepare.h"
 #include "quantize/quantize.h"
 #include "quantize/range_choice.h"
 #include "quantize/runners.h"
@@ -124,22 +125,6 @@ class Pass {
   std::int64_t number_ = 0;
   ThreadPool pool_;
 };
-
-/// A pool must keep the steps of its input, which are far too wide for the average of a whole image. A MEAN need not.
-void turn_global_pools_into_means(Graph& graph) {
-  for (const NodeId id : execution_order(graph)) {
-    const NodeView node(graph, id);
-    if (node.op() != Op::AVERAGE_POOL_2D || node.option(opt::activation) != Activation::kNone) continue;
-    const Shape& sizes = open_shape(node.input(0));
-    if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) ||
-        element_count(node.output().shape, 1, 3) != 1)
-      continue;
-    graph.nodes[id].inputs.push_back(graph.add(make_constant(node.output().name + "/axes", {2}, Shape{1, 2})));
-    graph.nodes[id].op = Op::MEAN;
-    graph.nodes[id].options = Options().set(opt::keep_dims, true);
-    graph.nodes[id].version = 1;
-  }
-}
 
 }  // namespace
 

@@ -38,23 +38,22 @@ bool is_layer(const NodeView& node) {
 
 /// The inputs whose channels' positive factors the node hands on to its output.
 std::vector<int> scaled_inputs(const NodeView& node) {
-  constexpr std::array kPassing = {
-      Op::RELU,        Op::RELU6,           Op::LEAKY_RELU,      Op::PRELU,
-      Op::MAX_POOL_2D, Op::AVERAGE_POOL_2D, Op::RESIZE_BILINEAR, Op::RESIZE_NEAREST_NEIGHBOR,
-      Op::PAD,         Op::MIRROR_PAD,      Op::RESHAPE,         Op::SQUEEZE,
-      Op::EXPAND_DIMS};
   const auto lines_up = [&](int input) {
     return has_channels(node.input(input)) && node.input(input).shape.back() == node.output().shape.back();
   };
   if (node.output_count() != 1 || !has_channels(node.output()) || !node.has_input(0) || !lines_up(0)) return {};
-  const bool has_constant = node.has_input(1) && node.input(1).is_constant();
-  if (std::ranges::count(kPassing, node.op()) > 0 && (node.op() != Op::PAD || !node.has_input(2))) return {0};
+  if (has_trait(node, kReduces)) {
+    const bool passes = has_trait(node, kHomogeneous) && node.input(1).is_constant() &&
+                        !reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back();
+    return passes ? std::vector{0} : std::vector<int>();
+  }
+  // The caller watches over the ceiling of a RELU6.
+  if ((has_trait(node, kHomogeneous | kReshape) || node.op() == Op::RELU6) &&
+      (node.op() != Op::PAD || !node.has_input(2)))
+    return {0};
   if (node.op() == Op::PADV2 && node.has_input(2) && node.input(2).is_constant() &&
       node.input(2).data.as<float>()[0] <= -1e30F)
     return {0};
-  if ((node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX) && has_constant)
-    return reduced_axes(node.constant_ints(1), rank_of(node.input(0).shape)).back() ? std::vector<int>()
-                                                                                    : std::vector{0};
   if ((node.op() == Op::ADD || node.op() == Op::SUB) && lines_up(1)) return {0, 1};
   // The other factor is a gate, which keeps its values.
   if (node.op() == Op::MUL && node.input_id(0) != node.input_id(1))
@@ -128,10 +127,9 @@ Equalizer::Equalizer(Graph& graph, const QuantizeOptions& options, bool may_be_r
       for (const TensorId output : node.node().outputs) is_pinned[root(output)] = true;
     }
     const int data = is_layer(node) ? linear_layout(node).data : -1;
-    const bool reads_only_shapes =
-        find_operator(node.node()) != nullptr && find_operator(node.node())->reads_only_shapes;
     for (int input = 0; input < node.input_count(); ++input) {
-      if (!node.has_input(input) || reads_only_shapes || std::ranges::count(scaled, input) > 0) continue;
+      if (!node.has_input(input) || has_trait(node, kReadsOnlyShapes) || std::ranges::count(scaled, input) > 0)
+        continue;
       const bool reads_channels = input == data && has_channels(node.input(input)) &&
                                   WeightGrid(node).groups * WeightGrid(node).depth == node.input(input).shape.back();
       if (reads_channels) found[root(node.input_id(input))].readers.push_back(id);

@@ -53,7 +53,7 @@ bool writes_whole_numbers(const NodeView& node, const Operator& declared) {
     return given == DataType::kBool || (!is_float(given) && given != DataType::kComplex64 && bit_width(given) > 16);
   }
   if (node.op() == Op::EMBEDDING_LOOKUP) return holds_whole_numbers(node.input(1));
-  return declared.exact.outputs || (picks(node) && holds_whole_numbers(node.input(0)));
+  return declared.exact.outputs || (declared.has(kPicks) && holds_whole_numbers(node.input(0)));
 }
 
 bool sums_few_products(const NodeView& node) {
@@ -213,7 +213,7 @@ class ExactMarker {
     if (uses_[graph].producer(id) == kNoNode) return supply(place);
     const NodeView node(module_.graphs[graph], uses_[graph].producer(id));
     const Operator* declared = find_operator(node.node());
-    if (declared == nullptr || declared->is_hosted) return;
+    if (declared == nullptr || declared->has(kHosted)) return;
     if (declared->multiply_adds != nullptr && !sums_few_products(node) && !is_front_end(graph, node))
       return mark_node(graph, node, {.reason = reason, .reads_magnitudes = true});
     demand_inputs(graph, node, ~0U, reason);
@@ -225,7 +225,7 @@ class ExactMarker {
     for (const NodeId reader : uses_[graph].consumers(place.second)) {
       const NodeView node(module_.graphs[graph], reader);
       const Operator* declared = find_operator(node.node());
-      if (declared == nullptr || declared->is_hosted || declared->reads_only_shapes) continue;
+      if (declared == nullptr || declared->has(kHosted | kReadsOnlyShapes)) continue;
       const auto is_supplied = [&](TensorId id) { return supplied_.contains({graph, id}); };
       if (is_comparison(node)) {
         demand_inputs(graph, node, ~0U, reason_for(ExactOperands::Kind::kNumber));

@@ -130,11 +130,11 @@ class Lowering {
       if (is_activation(source_, id) && given == kFloat32) given = graph_.tensors[homes_[id]].type;
     }
     const bool gives_floats = node.output_count() > 0 && is_float32(source_, node.output_id());
-    const bool is_plain = declared != nullptr && !declared->is_hosted;
+    const bool is_plain = declared != nullptr && !declared->has(kHosted);
     // ZEROS_LIKE has the type of its input.
-    const bool takes_any =
-        is_plain && !gives_floats &&
-        (declared->reads_only_shapes || (node.node().annotations.find<Exact>() == nullptr && reads_bytes(node, given)));
+    const bool takes_any = is_plain && !gives_floats &&
+                           (declared->has(kReadsOnlyShapes) ||
+                            (node.node().annotations.find<Exact>() == nullptr && reads_bytes(node, given)));
     if (is_plain && !gives_floats && !takes_any && given != kFloat32) {
       const std::string reason = fmt::format("{} has no exact {} form", op_name(node.node()), type_name(given));
       selection_.left_in_float[reason].push_back(node.id());

@@ -98,12 +98,11 @@ constexpr float kHugeFill = 1e4F;
 constexpr float kHugeFactor = 1e6F;
 
 bool hands_on_masks(const NodeView& node) {
-  constexpr std::array kSeekers = {Op::REDUCE_MAX, Op::REDUCE_MIN, Op::MAX_POOL_2D};
   constexpr std::array kArithmetic = {Op::ADD, Op::SUB, Op::MUL, Op::DIV, Op::NEG, Op::FILL};
   const Operator* declared = find_operator(node.node());
   return std::ranges::count(kArithmetic, node.op()) > 0 ||
          (declared != nullptr && declared->quantization.kind == QuantizationRule::Kind::kPreserved &&
-          std::ranges::count(kSeekers, node.op()) == 0);
+          !declared->has(kKeepsExtreme));
 }
 
 /// What is added to the data, comes from the inputs through no layer, and was 0 in every sample: a mask, on samples
@@ -206,7 +205,7 @@ std::optional<NodeId> sole_rearrangement(const Graph& graph, const Uses& uses, T
   if (producer == kNoNode) return std::nullopt;
   const Node& node = graph.nodes[producer];
   const Operator* declared = find_operator(node);
-  const bool rearranges = declared != nullptr && (declared->is_reshape || node.op == Op::TRANSPOSE);
+  const bool rearranges = declared != nullptr && (declared->has(kReshape) || node.op == Op::TRANSPOSE);
   return rearranges ? uses.sole_consumer(node.inputs[0]) : std::nullopt;
 }
 
@@ -221,7 +220,7 @@ Masks::Masks(const Graph& graph, std::span<const NodeId> order, const Uses& uses
     }
     const Operator* declared = find_operator(node.node());
     if (declared == nullptr || node.output_count() != 1 || !is_float32(graph, node.output_id())) continue;
-    if (!declared->is_elementwise && declared->quantization.kind != QuantizationRule::Kind::kPreserved) continue;
+    if (!declared->has(kElementwise) && declared->quantization.kind != QuantizationRule::Kind::kPreserved) continue;
     const std::vector<NodeId>& readers = uses.consumers(node.output_id());
     const auto is_maker = [&](NodeId reader) { return makers.contains(reader); };
     if (masks.contains(node.output_id()) || (!readers.empty() && std::ranges::all_of(readers, is_maker)))

@@ -44,14 +44,14 @@ std::set<TensorId> find_open_ranges(const Graph& graph, std::span<const NodeId> 
   for (const NodeId id : order) {
     const NodeView node(graph, id);
     const Operator* declared = find_operator(node.node());
-    if (declared == nullptr || declared->is_hosted || declared->multiply_adds != nullptr || node.output_count() == 0 ||
-        has_bounded_result(node, *declared))
+    if (declared == nullptr || declared->has(kHosted) || declared->multiply_adds != nullptr ||
+        node.output_count() == 0 || has_bounded_result(node, *declared))
       continue;
     const std::vector<TensorId>& inputs = node.node().inputs;
     const bool is_exact = node.node().annotations.find<Exact>() != nullptr || !is_float32(graph, node.output_id());
     // A size that only shapes or picks values does not become one of them.
     const bool takes_size =
-        declared->is_elementwise || node.op() == Op::RANGE || node.op() == Op::CONCATENATION || node.op() == Op::PACK
+        declared->has(kElementwise) || node.op() == Op::RANGE || node.op() == Op::CONCATENATION || node.op() == Op::PACK
             ? std::ranges::any_of(inputs, is_size)
             : !inputs.empty() && is_size(inputs[0]);
     if (node.op() == Op::SHAPE || (is_exact && takes_size))

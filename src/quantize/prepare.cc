@@ -95,7 +95,7 @@ void drop_idle_nan_guards(Graph& graph) {
     NodeId source = uses.producer(graph.nodes[id].inputs[0]);
     const auto only_scales = [&](const NodeView& node) {
       return find_operator(node.node()) != nullptr &&
-             (find_operator(node.node())->is_reshape ||
+             (has_trait(node, kReshape) ||
               (node.op() == Op::MUL && node.input(1).is_constant() && !is_infinite(node.input(1))));
     };
     while (source != kNoNode && only_scales({graph, source})) source = uses.producer(graph.nodes[source].inputs[0]);
@@ -147,6 +147,21 @@ void respell(Graph& graph, const QuantizeOptions& options) {
 }
 
 }  // namespace
+
+void turn_global_pools_into_means(Graph& graph) {
+  for (const NodeId id : execution_order(graph)) {
+    const NodeView node(graph, id);
+    if (node.op() != Op::AVERAGE_POOL_2D || node.option(opt::activation) != Activation::kNone) continue;
+    const Shape& sizes = open_shape(node.input(0));
+    if (sizes[1] != node.option(opt::filter_h) || sizes[2] != node.option(opt::filter_w) ||
+        element_count(node.output().shape, 1, 3) != 1)
+      continue;
+    graph.nodes[id].inputs.push_back(graph.add(make_constant(node.output().name + "/axes", {2}, Shape{1, 2})));
+    graph.nodes[id].op = Op::MEAN;
+    graph.nodes[id].options = Options().set(opt::keep_dims, true);
+    graph.nodes[id].version = 1;
+  }
+}
 
 void respell_lookups(Graph& graph) {
   const auto is_chosen = [&](NodeId id) { return is_table_lookup({graph, id}); };

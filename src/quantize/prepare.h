@@ -9,6 +9,9 @@ namespace hone {
 /// Whether any activation is to be an integer.
 bool has_integer_activations(const QuantizeOptions& options);
 
+/// A pool must keep the steps of its input, which are far too wide for the average of a whole image. A MEAN need not.
+void turn_global_pools_into_means(Graph& graph);
+
 /// Makes each GATHER from a table an EMBEDDING_LOOKUP, which takes a scale for each row and widens only those it reads.
 void respell_lookups(Graph& graph);
 

@@ -27,8 +27,7 @@ using enum DataType;
 /// The others have no kernel, or get theirs once a run has given sizes and values.
 bool is_prepared_at_load(const NodeView& node) {
   const auto is_open = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].size_depends_on_data; };
-  const Operator* declared = find_operator(node.node());
-  return declared != nullptr && !declared->is_hosted && node.node().annotations.find<PreparedWhenRun>() == nullptr &&
+  return !is_hosted(node.node()) && node.node().annotations.find<PreparedWhenRun>() == nullptr &&
          std::ranges::none_of(node.node().inputs, is_open);
 }
 

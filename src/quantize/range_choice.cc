@@ -93,8 +93,7 @@ std::vector<float> as_read(const Graph& graph, const Uses& uses, TensorId tensor
   const std::vector<NodeId>& readers = uses.consumers(tensor);
   if (readers.empty() || readers.size() > 2) return values;
   const NodeView first(graph, readers[0]);
-  if (first.input_count() != 1 || !find_operator(first.node())->is_elementwise ||
-      first.output().type != DataType::kFloat32)
+  if (first.input_count() != 1 || !has_trait(first, kElementwise) || first.output().type != DataType::kFloat32)
     return values;
   // x * f(x), as in a swish.
   const bool is_gate = readers.size() == 2 && graph.nodes[readers[1]].op == Op::MUL &&
@@ -104,7 +103,7 @@ std::vector<float> as_read(const Graph& graph, const Uses& uses, TensorId tensor
   for (Tensor& form : alone.tensors) form = make_constant("", {to_size(std::ssize(values))}, values);
   const Bytes results = evaluate({alone, 0})[0];
   // A function that blows up, such as LOG, says nothing of what matters after it.
-  if (!find_extremes(results.as<float>()) || first.op() == Op::LOG || first.op() == Op::RSQRT) return values;
+  if (!find_extremes(results.as<float>()) || has_trait(first, kHasPole)) return values;
   std::ranges::transform(values, results.as<float>(), values.begin(),
                          [&](float x, float y) { return is_gate ? x * y : y; });
   return values;
@@ -148,7 +147,6 @@ void Histogram::add(std::span<const float> values, float largest) {
 
 RangeRecorder::RangeRecorder(const Graph& graph, const Uses& uses, TensorId tensor, const QuantizeOptions& options)
     : graph_(graph), uses_(uses), tensor_(tensor), options_(options), moved_(tensor) {
-  constexpr std::array kMoves = {Op::RESHAPE, Op::SQUEEZE, Op::EXPAND_DIMS, Op::TRANSPOSE, Op::CONCATENATION};
   constexpr int kMostMoves = 8;
   const auto is_linear = [&](NodeId id) {
     const Operator* declared = id != kNoNode ? find_operator(graph.nodes[id]) : nullptr;
@@ -159,7 +157,7 @@ RangeRecorder::RangeRecorder(const Graph& graph, const Uses& uses, TensorId tens
     const std::optional<NodeId> reader = uses.sole_consumer(moved_);
     if (!reader) break;
     feeds_softmax_ = graph.nodes[*reader].op == Op::SOFTMAX && graph.nodes[*reader].options.get(opt::beta) > 0;
-    if (std::ranges::count(kMoves, graph.nodes[*reader].op) == 0) break;
+    if (!has_trait(graph.nodes[*reader], kReshape | kReorders)) break;
     moved_ = graph.nodes[*reader].outputs[0];
   }
 }
@@ -233,9 +231,9 @@ Range RangeRecorder::stated_range() const {
 
 Range RangeRecorder::least_error_range() const {
   // Where the caller or a search sees the values, the largest are the ones that count.
-  constexpr std::array kSeekers = {Op::ARG_MAX,    Op::ARG_MIN,     Op::TOPK_V2, Op::REDUCE_MAX,
-                                   Op::REDUCE_MIN, Op::LOG_SOFTMAX, Op::SOFTMAX, Op::CUSTOM};
-  const auto seeks = [&](NodeId reader) { return std::ranges::count(kSeekers, graph_.nodes[reader].op) > 0; };
+  const auto seeks = [&](NodeId id) {
+    return has_trait(graph_.nodes[id], kSeeksExtreme) || graph_.nodes[id].op == Op::CUSTOM;
+  };
   if (uses_.producer(tensor_) == kNoNode || uses_.is_graph_output(moved_) ||
       std::ranges::any_of(uses_.consumers(moved_), seeks))
     return extremes_;

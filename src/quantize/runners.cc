@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "graph/topology.h"
+#include "ops/schema/registry.h"
 #include "ops/schema/tensor_keys.h"
 #include "quantize/constants.h"
 
@@ -26,8 +27,8 @@ void seed_random_nodes(Module& module) {
   // One seed serves all, because a rewrite keeps nothing by which two random nodes could be told apart.
   for (Graph& graph : module.graphs) {
     for (Node& node : graph.nodes) {
-      const bool is_random =
-          node.op == Op::RANDOM_UNIFORM || node.op == Op::RANDOM_STANDARD_NORMAL || node.op == Op::MULTINOMIAL;
+      const Operator* declared = find_operator(node);
+      const bool is_random = declared != nullptr && declared->has_option(opt::seed.name);
       if (is_random && node.options.get(opt::seed) == 0) node.options.set(opt::seed, 1);
     }
   }

@@ -30,7 +30,7 @@ std::int32_t rows_of_table(const Graph& graph, TensorId input) {
     const Operator* declared = find_operator(node.node());
     const auto is_copy = [&](int index) { return node.has_input(index) && copies.contains(node.input_id(index)); };
     // An importer's SELECT wraps negative indices.
-    if ((is_copy(0) && declared != nullptr && (declared->is_reshape || node.op() == Op::CAST)) ||
+    if ((is_copy(0) && declared != nullptr && (declared->has(kReshape) || node.op() == Op::CAST)) ||
         (node.op() == Op::SELECT_V2 && is_copy(2)))
       copies.insert(node.output_id());
     const bool is_gather = node.op() == Op::GATHER && node.option(opt::axis) == 0 && is_copy(1);

@@ -21,9 +21,6 @@ using enum DataType;
 /// Hone moves elements of any type, but LiteRT 2.4.1 has no kernel for these.
 constexpr std::array kMissingInLiteRt = {std::pair(Op::DEPTH_TO_SPACE, kInt16), std::pair(Op::SPACE_TO_DEPTH, kInt16)};
 
-constexpr std::array kPickers = {Op::SLICE,  Op::STRIDED_SLICE, Op::SPLIT,    Op::SPLIT_V,
-                                 Op::UNPACK, Op::GATHER,        Op::GATHER_ND};
-
 bool has_ranges(const NodeView& node) {
   const auto is_known = [&](TensorId id) { return has_range(node.graph(), id); };
   return std::ranges::all_of(node.node().inputs, is_known) && std::ranges::all_of(node.node().outputs, is_known);
@@ -37,7 +34,7 @@ bool writes_floats(const NodeView& node) {
 /// no better, since they interpolate between 256 points.
 bool nears_its_pole(const NodeView& node) {
   constexpr double kLargestRatio = 64;
-  if (node.op() != Op::LOG && node.op() != Op::RSQRT) return false;
+  if (!has_trait(node, kHasPole)) return false;
   const auto* input = node.input(0).annotations.find<Calibrated>();
   const auto* output = node.output().annotations.find<Calibrated>();
   if (input == nullptr || output == nullptr) return false;
@@ -129,13 +126,14 @@ class Selector {
   bool feeds_only_poles(const NodeView& node) const {
     const Operator* declared = find_operator(node.node());
     if (declared == nullptr || node.output_count() != 1 || !writes_floats(node)) return false;
-    const bool is_cheap = declared->is_elementwise || only_moves(node) || node.op() == Op::MEAN || node.op() == Op::SUM;
+    const bool is_cheap =
+        declared->has(kElementwise) || only_moves(node) || node.op() == Op::MEAN || node.op() == Op::SUM;
     const std::size_t reads = fragile_reads_[node.output_id()];
     return is_cheap && reads > 0 && reads == selection_.uses.consumers(node.output_id()).size();
   }
 
   void note_fragile_reads(const NodeView& node) {
-    const bool is_singular = node.op() == Op::LOG || node.op() == Op::RSQRT;
+    const bool is_singular = has_trait(node, kHasPole);
     if (feeds_only_poles(node) || nears_its_pole(node) || (is_singular && activation_type(options_) == kUInt8)) {
       for (const TensorId id : activations_of(node)) ++fragile_reads_[id];
     } else if (node.op() == Op::DIV) {
@@ -151,9 +149,9 @@ class Selector {
 
   int bits_read_by(const NodeView& node) const {
     const Operator* declared = find_operator(node.node());
-    if (declared != nullptr && declared->reads_only_shapes) return 0;
+    if (declared != nullptr && declared->has(kReadsOnlyShapes)) return 0;
     const bool takes_what_comes =
-        !writes_floats(node) && why_exact(node).empty() && declared != nullptr && !declared->is_hosted;
+        !writes_floats(node) && why_exact(node).empty() && declared != nullptr && !declared->has(kHosted);
     return bit_width(takes_what_comes ? asked_type(node) : selection_.forms[node.id()].type);
   }
 
@@ -168,7 +166,7 @@ class Selector {
     int given = 0;
     for (const TensorId id : inputs) given = std::max(given, bit_width(written_[id]));
     const int wanted = wanted_of(node);
-    if (wanted == 0 || picks(node)) return of_width(given);
+    if (wanted == 0 || has_trait(node, kPicks)) return of_width(given);
     return of_width(inputs.size() > 1 ? wanted : std::min(given, wanted));
   }
 
@@ -218,9 +216,8 @@ class Selector {
   }
 
   void stay_in_float(const NodeView& node, DataType type, std::string reason) {
-    const Operator* declared = find_operator(node.node());
-    if (declared != nullptr && declared->is_hosted) return;
-    const bool has_own_weights = is_recurrent(node) || node.op() == Op::EMBEDDING_LOOKUP;
+    if (has_trait(node, kHosted)) return;
+    const bool has_own_weights = has_trait(node, kRecurrent) || node.op() == Op::EMBEDDING_LOOKUP;
     if (has_own_weights && has_ranges(node) && is_8_bit(weight_type_for(type, options_))) {
       narrow_weights(node, kInt8);
       if (why_exact(node).empty()) reason = fmt::format("only the weights of {} are quantised", op_name(node.op()));
@@ -245,10 +242,8 @@ class Selector {
 bool only_moves(const NodeView& node) {
   const Operator* declared = find_operator(node.node());
   return declared != nullptr && declared->quantization.kind == Kind::kPreserved && writes_floats(node) &&
-         node.op() != Op::AVERAGE_POOL_2D && node.op() != Op::RESIZE_BILINEAR;
+         !declared->has(kAverages);
 }
-
-bool picks(const NodeView& node) { return std::ranges::count(kPickers, node.op()) > 0; }
 
 std::vector<TensorId> activations_of(const NodeView& node) {
   std::vector<TensorId> ids = node.node().inputs;
@@ -267,10 +262,10 @@ std::vector<int> layer_depths(const Graph& graph, std::span<const NodeId> order)
   for (const NodeId id : order) {
     const Node& node = graph.nodes[id];
     const Operator* declared = find_operator(node);
-    if (declared != nullptr && declared->reads_only_shapes) continue;
+    if (declared != nullptr && declared->has(kReadsOnlyShapes)) continue;
     int depth = 0;
     for (const TensorId input : node.inputs) depth = std::max(depth, input != kNoTensor ? depths[input] : 0);
-    const bool is_layer = declared == nullptr || declared->is_hosted || declared->multiply_adds != nullptr;
+    const bool is_layer = declared == nullptr || declared->has(kHosted) || declared->multiply_adds != nullptr;
     if (is_layer && !(depth > 0 && std::ranges::any_of(node.inputs, is_filter_bank))) ++depth;
     for (const TensorId output : node.outputs) depths[output] = depth;
   }

@@ -73,9 +73,6 @@ struct Selection {
 /// Every element of its output is one of its inputs'.
 bool only_moves(const NodeView& node);
 
-/// A move that keeps a part of its input, whose range may be much narrower than that of the whole.
-bool picks(const NodeView& node);
-
 /// For each tensor, the most layers that lie before it on a way from the inputs. A filter bank, whose weights are never
 /// negative, counts for none.
 std::vector<int> layer_depths(const Graph& graph, std::span<const NodeId> order);

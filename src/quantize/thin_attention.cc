@@ -37,11 +37,10 @@ std::set<NodeId> attention_from(const NodeView& scores, const Uses& uses) {
       const NodeView node(graph, reader);
       const Operator* declared = find_operator(node.node());
       const bool mixes = is_product_by_rows(node) && node.input_id(1) != id;
-      const bool is_by_rows = declared != nullptr &&
-                              (declared->is_elementwise || declared->is_reshape || node.op() == Op::SOFTMAX ||
-                               node.op() == Op::SELECT_V2) &&
-                              !node.output().size_depends_on_data &&
-                              keeps_rows(graph.tensors[id].shape, node.output().shape);
+      const bool is_by_rows =
+          declared != nullptr &&
+          (declared->has(kElementwise | kReshape) || node.op() == Op::SOFTMAX || node.op() == Op::SELECT_V2) &&
+          !node.output().size_depends_on_data && keeps_rows(graph.tensors[id].shape, node.output().shape);
       if (!mixes && !is_by_rows) return {};
       if (nodes.insert(reader).second && !mixes) pending.push_back(node.output_id());
     }
@@ -59,7 +58,7 @@ class Thinner {
     const bool is_product = node.op() == Op::BATCH_MATMUL;
     Shape shape = node.output().shape;
     const int rows = std::exchange(shape.end()[-2], (shape.end()[-2] + stride - 1) / stride);
-    if (find_operator(thinned)->is_reshape) {
+    if (has_trait(thinned, kReshape)) {
       const TensorId sizes = graph_.add(make_constant("", {rank_of(shape)}, shape));
       thinned = {.op = Op::RESHAPE, .inputs = {stand_ins.at(node.input_id(0)).tensor, sizes}};
     } else {

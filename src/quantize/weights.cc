@@ -21,10 +21,6 @@ constexpr float kSmallestNormalHalf = 0x1p-14F;
 /// Below this, a constant saves less than its DEQUANTIZE costs.
 constexpr std::int64_t kFewElements = 64;
 
-constexpr std::array kRecurrent = {Op::LSTM, Op::UNIDIRECTIONAL_SEQUENCE_LSTM, Op::BIDIRECTIONAL_SEQUENCE_LSTM,
-                                   Op::RNN,  Op::UNIDIRECTIONAL_SEQUENCE_RNN,  Op::BIDIRECTIONAL_SEQUENCE_RNN,
-                                   Op::SVDF};
-
 bool is_float_constant(const NodeView& node, int index) {
   return node.has_input(index) && is_float32(node.graph(), node.input_id(index)) && node.input(index).is_constant() &&
          !node.input(index).is_variable && node.input(index).elements() > 0;
@@ -71,8 +67,6 @@ bool has_hybrid_kernel(const NodeView& node, const Tensor& weights) {
 }
 
 }  // namespace
-
-bool is_recurrent(const NodeView& node) { return std::ranges::count(kRecurrent, node.op()) > 0; }
 
 void WeightWriter::set_input(const NodeView& node, int index, Tensor constant) {
   std::vector<TensorId>& versions = versions_[node.has_input(index) ? node.input_id(index) : kNoTensor];
@@ -168,7 +162,7 @@ void WeightWriter::narrow_to_halves(const NodeView& node) {
       halves.push_back(float_to_float16(value));
     }
     // In a sum of products the small values do not count, but a divisor or an epsilon must not become 0.
-    const float least_that_counts = declared.is_elementwise ? smallest : largest;
+    const float least_that_counts = declared.has(kElementwise) ? smallest : largest;
     if (largest > kLargestHalf || (largest > 0 && least_that_counts < kSmallestNormalHalf)) {
       const std::string line = fmt::format("constant {} stays in FLOAT32: FLOAT16 cannot hold {:.3g}",
                                            quote(constant.name), largest > kLargestHalf ? largest : least_that_counts);
@@ -183,13 +177,13 @@ void WeightWriter::narrow_to_halves(const NodeView& node) {
 
 void WeightWriter::narrow(const NodeView& node, WeightScheme scheme, bool widens) {
   const Operator* declared = find_operator(node.node());
-  if (scheme.type == kFloat32 || declared == nullptr || declared->is_hosted) return;
+  if (scheme.type == kFloat32 || declared == nullptr || declared->has(kHosted)) return;
   if (scheme.type == kFloat16) return narrow_to_halves(node);
   // LiteRT widens INT16 with one scale only, which is ample.
   if (scheme.type == kInt16) scheme.granularity = Granularity::kLayer;
   if (declared->linear) return narrow_layer(node, scheme, widens);
   const DataType type = scheme.type == kInt16 ? kInt16 : kInt8;
-  if (is_recurrent(node) && !widens && type == kInt8 && narrow_recurrent(node)) return;
+  if (has_trait(node, kRecurrent) && !widens && type == kInt8 && narrow_recurrent(node)) return;
 
   const bool is_lookup = node.op() == Op::EMBEDDING_LOOKUP;
   if (is_lookup && type == kInt8 && is_float_constant(node, 1)) {

@@ -10,9 +10,6 @@
 
 namespace hone {
 
-/// A fused LSTM, RNN or SVDF.
-bool is_recurrent(const NodeView& node);
-
 /// Is shown the nodes of a float graph, and changes those of the same numbers in `graph`.
 class WeightWriter {
  public:

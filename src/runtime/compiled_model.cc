@@ -68,7 +68,7 @@ class GraphCompiler {
     for (const NodeId id : order_) {
       const Node& node = graph_.nodes[id];
       if (is_hosted(node) || node.has_side_effects || find_operator(node)->linear) continue;
-      if (!find_operator(node)->reads_only_shapes &&
+      if (!has_trait(node, kReadsOnlyShapes) &&
           !(std::ranges::all_of(node.inputs, is_known) && std::ranges::all_of(node.outputs, is_small)))
         continue;
       for (const TensorId output : node.outputs) {

@@ -166,11 +166,6 @@ const CustomOperator* Session::find_custom_operator(const Node& node) const {
   return found == custom_operators.end() ? nullptr : &*found;
 }
 
-bool is_hosted(const Node& node) {
-  const Operator* declared = find_operator(node);
-  return declared == nullptr || declared->is_hosted;
-}
-
 std::pair<std::string, std::string> variable_name(const Node& handle) {
   return {handle.options.get(opt::container), handle.options.get(opt::shared_name)};
 }

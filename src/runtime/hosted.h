@@ -19,8 +19,6 @@ struct HostedAction {
   std::function<void()> run;
 };
 
-bool is_hosted(const Node& node);
-
 /// Of a VAR_HANDLE.
 std::pair<std::string, std::string> variable_name(const Node& handle);
 Value& variable_named_by(const Node& handle, Memory& memory);

@@ -97,7 +97,7 @@ class InPlaceRewriter {
     std::vector<NodeId> readers = uses_.consumers(id);
     if (const auto found = std::ranges::find(readers, except); found != readers.end()) readers.erase(found);
     std::erase_if(readers, [&](NodeId reader) {
-      return !is_hosted(graph_.nodes[reader]) && find_operator(graph_.nodes[reader])->reads_only_shapes;
+      return !is_hosted(graph_.nodes[reader]) && has_trait(graph_.nodes[reader], kReadsOnlyShapes);
     });
     return readers;
   }

@@ -16,7 +16,7 @@ constexpr std::size_t kMostNamedNodes = 20;
 
 /// All that a device could save.
 double host_microseconds(const NodeView& node) {
-  if (find_operator(node.node())->is_reshape) return 0;
+  if (has_trait(node, kReshape)) return 0;
   double bytes = 0;
   for (const auto* list : {&node.node().inputs, &node.node().outputs}) {
     for (const TensorId id : *list)

@@ -46,7 +46,7 @@ std::vector<int> find_twin_classes(const Graph& graph, const std::vector<NodeId>
     const Node& node = graph.nodes[id];
     const Operator* declared = find_operator(node);
     const bool is_unique =
-        declared == nullptr || declared->is_hosted || node.has_side_effects || !node.intermediates.empty();
+        declared == nullptr || declared->has(kHosted) || node.has_side_effects || !node.intermediates.empty();
     key.clear();
     add(key, is_unique ? id : kNoNode);
     if (!is_unique) {

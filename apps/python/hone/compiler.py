@@ -23,15 +23,14 @@ Resize = Literal["stretch", "crop", "letterbox"]
 Report = dict[str, Any]
 
 
-def _stage(model: ModelSource, output_path: str | PathLike[str], optimize: bool, check: bool) -> _native.Stage:
-    return _native.Stage(
-        Path(model) if isinstance(model, str | PathLike) else bytes(model), output_path, optimize, check
-    )
-
-
-def _set_images(stage: _native.Stage, mean: PerChannel, std: PerChannel, **options: object) -> None:
-    means, deviations = (np.atleast_1d(values).astype(float).tolist() for values in (mean, std))
-    stage.set_images(mean=means, std=deviations, **options)
+def _stage(keywords: dict[str, Any]) -> _native.Stage:
+    """`keywords` are all of a function's arguments. The native side takes those that it knows."""
+    model = keywords["model"]
+    source = Path(model) if isinstance(model, str | PathLike) else bytes(model)
+    stage = _native.Stage(source, keywords["output_path"], keywords["optimize"], keywords["check"])
+    per_channel = {key: np.atleast_1d(keywords[key]).astype(float).tolist() for key in ("mean", "std")}
+    stage.set_images(**(keywords | per_channel))
+    return stage
 
 
 def _run(
@@ -74,11 +73,7 @@ def convert(
 
     Returns the report that `hone convert --json` prints.
     """
-    stage = _stage(model, output_path, optimize, check)
-    _set_images(
-        stage, mean, std, bgr=bgr, resize=resize, crop_fraction=crop_fraction, fold_normalization=fold_normalization
-    )
-    return _run(stage, data, threads)
+    return _run(_stage(dict(locals())), data, threads)
 
 
 def quantize(
@@ -121,30 +116,11 @@ def quantize(
     an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input.
     Samples may differ in size where the model is open. Returns the report that `hone quantize --json` prints.
     """
-    stage = _stage(model, output_path, optimize, check)
-    stage.quantize(
-        type=type,
-        weights=weights,
-        granularity=granularity,
-        input_type=input_type,
-        output_type=output_type,
-        layers=[
-            (key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()
-        ],
-        quant_config=quant_config,
-        min_sqnr=min_sqnr,
-        state=list((state or {}).items()),
-        ranges=ranges,
-        min_percentile=min_percentile,
-        max_percentile=max_percentile,
-        moving_average_batch=moving_average_batch,
-        moving_average_constant=moving_average_constant,
-        equalize=equalize,
-        correct_bias=correct_bias,
-        compensate_rounding=compensate_rounding,
-        report=report,
-    )
-    _set_images(
-        stage, mean, std, bgr=bgr, resize=resize, crop_fraction=crop_fraction, fold_normalization=fold_normalization
-    )
+    keywords = dict(locals())
+    stage = _stage(keywords)
+    keywords["layers"] = [
+        (key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()
+    ]
+    keywords["state"] = list((state or {}).items())
+    stage.quantize(**keywords)
     return _run(stage, data, threads, progress)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/layout/window.h"
 #include "ops/reference/elementwise.h"
 #include "ops/schema/option_keys.h"
 
@@ -49,10 +50,8 @@ class Fuser {
   }
 
   void take_padding(const NodeView& layer) {
-    if (layer.op() != Op::CONV_2D && layer.op() != Op::DEPTHWISE_CONV_2D) return;
     const std::optional<NodeView> pad = private_pad(layer.input_id(0));
-    if (!pad || pad->input(0).shape[0] != pad->output().shape[0] || pad->input(0).shape[3] != pad->output().shape[3])
-      return;
+    if (!pad || !convolution_after_pad(*pad, uses_)) return;
     fusion_.padding = pad->id();
     take(*pad);
   }

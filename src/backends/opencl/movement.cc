@@ -163,7 +163,7 @@ void resize_bilinear(const NodeView& node, Recorder& recorder) {
 }  // namespace
 
 Lowering movement_lowering(const NodeView& node) {
-  if (find_operator(node.node())->is_reshape) return reshape;
+  if (has_trait(node, kReshape)) return reshape;
   if (node.node().annotations.find<View>() != nullptr) return views;
   switch (node.op()) {
     case Op::TRANSPOSE:

@@ -66,7 +66,7 @@ class OpenClBackend final : public Backend {
       const bool is_index = tensor.type == DataType::kInt32 || tensor.type == DataType::kInt64;
       // Outside elementwise nodes, these are sizes, axes or indices, which the host reads. A reshape needs none.
       if (is_index && elementwise_lowering(node) == nullptr) {
-        if (!tensor.is_constant() && !find_operator(node.node())->is_reshape) return "its indices are not constant";
+        if (!tensor.is_constant() && !has_trait(node, kReshape)) return "its indices are not constant";
       } else if (auto reason = declines_data(tensor)) {
         return reason;
       }

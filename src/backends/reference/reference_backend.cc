@@ -31,7 +31,7 @@ const Backend& reference_backend() {
 Step reference_step(Graph& graph, NodeId id) {
   make_deferred_inputs(graph, id);
   const NodeView node(graph, id);
-  const bool is_copy = find_operator(node.node())->is_reshape;
+  const bool is_copy = has_trait(node, kReshape);
   return {.nodes = {node.id()},
           .inputs = node.node().inputs,
           .outputs = node.node().outputs,

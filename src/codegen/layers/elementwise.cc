@@ -204,7 +204,7 @@ bool lower_to_table(Lowering& lowering, bool takes_16_bits) {
   const NodeView& node = lowering.node;
   const std::vector<TensorId>& inputs = node.node().inputs;
   const auto tensor = [&](TensorId id) -> const Tensor& { return node.graph().tensors[id]; };
-  if (!find_operator(node.node())->is_elementwise) return false;
+  if (!has_trait(node, kElementwise)) return false;
   const TensorId source = *std::ranges::min_element(inputs, {}, [&](TensorId id) { return tensor(id).is_constant(); });
   const auto is_known = [&](TensorId id) {
     return id == source || (tensor(id).is_constant() && tensor(id).elements() == 1);

@@ -248,7 +248,7 @@ class Reader {
     require_known_version(node);
     const Operator* declared = find_operator(node);
     // Nothing is known of another operator, so it is never dropped or moved past its like.
-    node.has_side_effects = declared == nullptr || declared->has_side_effects;
+    node.has_side_effects = declared == nullptr || declared->has(kSideEffects);
     if (declared != nullptr) node.options = read_options(table, declared->options);
   }
 

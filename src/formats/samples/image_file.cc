@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <fstream>
 #include <memory>
 #include <mutex>
@@ -71,10 +70,9 @@ struct FullDepth {
     for (int field = 0; field < 3; ++field) {
       while (!(rest = rest.substr(std::min(rest.find_first_not_of(" \t\r\n"), rest.size()))).empty() && rest[0] == '#')
         rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
-      const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
-      require(error == std::errc() && number > 0, "cannot decode the image: its header is damaged");
       if (field == 2) file = Bytes::copy_of(netpbm.view().first(rest.data() - netpbm.text().data()));
-      rest.remove_prefix(end - rest.data());
+      number = take_number<int>(rest).value_or(0);
+      require(number > 0, "cannot decode the image: its header is damaged");
     }
     require(number <= 65535, "cannot decode the image: its largest value is {}, and the limit is 65535", number);
     const int full = number < 256 ? 255 : 65535;

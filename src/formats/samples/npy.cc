@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cstring>
 #include <string_view>
 
 #include "base/arithmetic.h"
+#include "base/parse_number.h"
 #include "base/platform/pages.h"
 #include "base/text.h"
 #include "graph/data_type.h"
@@ -71,11 +71,8 @@ Shape parse_shape(std::string_view value) {
   Shape shape;
   // Python 2 wrote an L after each size.
   for (value = skip(value, "( "); !value.starts_with(')'); value = skip(value, "L, ")) {
-    std::int32_t size = 0;
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), size);
-    require(error == std::errc() && size >= 0, "the .npy header has a damaged shape");
-    shape.push_back(size);
-    value.remove_prefix(end - value.data());
+    shape.push_back(take_number<std::int32_t>(value).value_or(-1));
+    require(shape.back() >= 0, "the .npy header has a damaged shape");
   }
   return shape;
 }

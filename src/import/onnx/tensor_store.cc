@@ -93,6 +93,20 @@ Bytes TensorStore::external_data(const std::map<std::string_view, std::string_vi
 }
 
 Tensor TensorStore::decode(std::string_view message) {
+  enum {
+    kDims = 1,
+    kDataType = 2,
+    kFloatData = 4,
+    kInt32Data = 5,
+    kInt64Data = 7,
+    kName = 8,
+    kRawData = 9,
+    kDoubleData = 10,
+    kUInt64Data = 11,
+    kExternalData = 13,
+    kDataLocation = 14,
+    kEntryKey = 1
+  };
   Tensor tensor;
   std::vector<std::int64_t> sizes;
   std::vector<std::int64_t> integers;
@@ -102,23 +116,22 @@ Tensor TensorStore::decode(std::string_view message) {
   std::int64_t code = 0;
   bool is_external = false;
   for_each_field(message, [&](const Field& field) {
-    const std::uint32_t number = field.number();
-    if (number == 1) field.append_to(sizes);
-    if (number == 2) code = field.integer();
-    if (number == 4) field.append_to(floats);
-    if (number == 5 || number == 7 || number == 11) field.append_to(integers);
-    if (number == 8) tensor.name = field.bytes();
-    if (number == 9) {
+    if (field.is(kDims)) field.append_to(sizes);
+    if (field.is(kDataType)) code = field.integer();
+    if (field.is(kFloatData)) field.append_to(floats);
+    if (field.is(kInt32Data, kInt64Data, kUInt64Data)) field.append_to(integers);
+    if (field.is(kName)) tensor.name = field.bytes();
+    if (field.is(kRawData)) {
       const std::span raw = std::as_bytes(std::span(field.bytes()));
       tensor.data = file_.slice(raw.data() - file_.data(), raw.size());
     }
-    if (number == 10) field.append_to(doubles);
-    if (number == 13) {
+    if (field.is(kDoubleData)) field.append_to(doubles);
+    if (field.is(kExternalData)) {
       std::array<std::string_view, 2> pair;
-      for_each_field(field.bytes(), [&](const Field& part) { pair[part.number() == 1 ? 0 : 1] = part.bytes(); });
+      for_each_field(field.bytes(), [&](const Field& part) { pair[part.is(kEntryKey) ? 0 : 1] = part.bytes(); });
       external[pair[0]] = pair[1];
     }
-    if (number == 14) is_external = field.integer() == 1;
+    if (field.is(kDataLocation)) is_external = field.integer() == 1;
   });
 
   in_context([&] { return "tensor " + quote(tensor.name); },

@@ -57,7 +57,7 @@ std::string_view take(std::string_view& bytes, std::uint64_t count) {
   return std::exchange(bytes, bytes.substr(count)).substr(0, count);
 }
 
-std::uint64_t take_number(std::string_view& bytes) {
+std::uint64_t take_varint(std::string_view& bytes) {
   std::uint64_t number = 0;
   for (unsigned shift = 0;; shift += 7) {
     require_sound(shift < 64);
@@ -69,8 +69,8 @@ std::uint64_t take_number(std::string_view& bytes) {
 
 /// The block whose offset and size come next in `handle`. After it stand its kind of compression and its checksum.
 std::string_view take_block(std::string_view file, std::string_view& handle) {
-  take(file, take_number(handle));
-  const std::string_view block = take(file, take_number(handle));
+  take(file, take_varint(handle));
+  const std::string_view block = take(file, take_varint(handle));
   const char compression = take(file, 1)[0];
   require_sound(load<std::uint32_t>(take(file, 4)) == checksum({block.data(), block.size() + 1}));
   require(compression == 0, "a compressed index is not supported");
@@ -85,9 +85,9 @@ void for_each_record(std::string_view block, const std::function<void(const std:
   require_sound(tail <= block.size());
   block.remove_suffix(tail);
   for (std::string key; !block.empty();) {
-    const std::uint64_t shared = take_number(block);
-    const std::uint64_t own = take_number(block);
-    const std::uint64_t size = take_number(block);
+    const std::uint64_t shared = take_varint(block);
+    const std::uint64_t own = take_varint(block);
+    const std::uint64_t size = take_varint(block);
     require_sound(shared <= key.size() && own <= kLongestKey - shared);
     key.resize(shared);
     key += take(block, own);
@@ -96,12 +96,13 @@ void for_each_record(std::string_view block, const std::function<void(const std:
 }
 
 std::vector<Extent> read_extents(std::string_view message) {
+  enum { kStart = 1, kLength = 2 };
   std::vector<Extent> extents;
   for_each_field(message, [&](const Field& field) {
     Extent& extent = extents.emplace_back();
     for_each_field(field.bytes(), [&](const Field& part) {
-      if (part.number() == 1) extent.start = to_size(part.integer());
-      if (part.number() == 2) extent.length = to_size(part.integer());
+      if (part.is(kStart)) extent.start = to_size(part.integer());
+      if (part.is(kLength)) extent.length = to_size(part.integer());
     });
   });
   return extents;
@@ -150,6 +151,7 @@ struct Checkpoint::Entry {
 };
 
 void Checkpoint::open() {
+  enum { kNumShards = 1, kEndianness = 2 };
   constexpr std::size_t kFooterSize = 48;
   constexpr std::uint64_t kMagic = 0xDB4775248B80FB57;
   const std::string_view file = index_.text();
@@ -164,25 +166,26 @@ void Checkpoint::open() {
   });
   std::int64_t shards = 0;
   for_each_field(entries_[""], [&](const Field& field) {
-    if (field.number() == 1) shards = field.integer();
-    require(field.number() != 2 || field.integer() == 0, "a big-endian checkpoint is not supported");
+    if (field.is(kNumShards)) shards = field.integer();
+    require(!field.is(kEndianness) || field.integer() == 0, "a big-endian checkpoint is not supported");
   });
   require_sound(shards > 0);
   shard_count_ = shards;
 }
 
 Checkpoint::Entry Checkpoint::find(const std::string& key) const {
+  enum { kDtype = 1, kShape = 2, kShardId = 3, kOffset = 4, kSize = 5, kCrc32c = 6, kSlices = 7 };
   const auto found = entries_.find(key);
   require(found != entries_.end(), "it is missing");
   Entry entry;
   for_each_field(found->second, [&](const Field& field) {
-    if (field.number() == 1) entry.type = field.integer();
-    if (field.number() == 2) entry.shape = read_shape(field.bytes()).value_or(Shape{kUnknownSize});
-    if (field.number() == 3) entry.shard = field.integer();
-    if (field.number() == 4) entry.offset = field.integer();
-    if (field.number() == 5) entry.size = field.integer();
-    if (field.number() == 6) entry.checksum = field.fixed();
-    if (field.number() == 7) entry.slices.push_back(read_extents(field.bytes()));
+    if (field.is(kDtype)) entry.type = field.integer();
+    if (field.is(kShape)) entry.shape = read_shape(field.bytes()).value_or(Shape{kUnknownSize});
+    if (field.is(kShardId)) entry.shard = field.integer();
+    if (field.is(kOffset)) entry.offset = field.integer();
+    if (field.is(kSize)) entry.size = field.integer();
+    if (field.is(kCrc32c)) entry.checksum = field.fixed();
+    if (field.is(kSlices)) entry.slices.push_back(read_extents(field.bytes()));
   });
   require_sound(is_known(entry.shape) && entry.shard >= 0 && entry.shard < shard_count_);
   return entry;

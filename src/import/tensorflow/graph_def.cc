@@ -15,6 +15,24 @@ constexpr std::int64_t kString = 7;
 
 /// The fields of an AttrValue, and of its list.
 enum Slot : std::uint32_t { kList = 1, kText, kInteger, kReal, kBoolean, kType, kShape, kTensor, kListed, kFunction };
+enum TensorField : std::uint8_t {
+  kDtype = 1,
+  kTensorShape = 2,
+  kTensorContent = 4,
+  kFloatVal = 5,
+  kDoubleVal = 6,
+  kIntVal = 7,
+  kStringVal = 8,
+  kScomplexVal = 9,
+  kInt64Val = 10,
+  kBoolVal = 11,
+  kDcomplexVal = 12,
+  kHalfVal = 13,
+  kUInt32Val = 16,
+  kUInt64Val = 17
+};
+/// Of an entry of a map; and the first field of a function's signature, or of a reference to it.
+enum EntryField : std::uint8_t { kKey = 1, kValue = 2, kFunctionName = 1 };
 
 std::string_view field_of(std::string_view message, std::uint32_t number) {
   return find_field(message, number).value_or(std::string_view());
@@ -25,34 +43,36 @@ void for_each_value(const NodeDef& node, std::string_view key, const std::functi
   const auto found = node.attributes.find(key);
   if (found == node.attributes.end()) return;
   for_each_field(found->second, [&](const Field& field) {
-    if (field.number() == kList) return for_each_field(field.bytes(), visit);
+    if (field.is(kList)) return for_each_field(field.bytes(), visit);
     visit(field);
   });
 }
 
 void add_node(Body& body, std::string_view message) {
+  enum { kName = 1, kOp = 2, kInput = 3, kAttr = 5 };
   NodeDef node;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 1) node.name = field.bytes();
-    if (field.number() == 2) node.op = field.bytes();
-    if (field.number() == 3 && field.bytes().starts_with('^')) node.controls.push_back(field.bytes().substr(1));
-    if (field.number() == 3 && !field.bytes().starts_with('^')) node.inputs.push_back(field.bytes());
-    if (field.number() == 5) node.attributes.insert(read_entry(field.bytes()));
+    if (field.is(kName)) node.name = field.bytes();
+    if (field.is(kOp)) node.op = field.bytes();
+    if (field.is(kInput) && field.bytes().starts_with('^')) node.controls.push_back(field.bytes().substr(1));
+    if (field.is(kInput) && !field.bytes().starts_with('^')) node.inputs.push_back(field.bytes());
+    if (field.is(kAttr)) node.attributes.insert(read_entry(field.bytes()));
   });
   require(body.positions.emplace(node.name, body.nodes.size()).second, "two nodes are named {}", quote(node.name));
   body.nodes.push_back(std::move(node));
 }
 
 Body read_function(std::string_view message) {
+  enum { kSignature = 1, kNodeDef = 3, kRet = 4, kInputArg = 2, kOutputArg = 3, kArgName = 1 };
   Body body;
   std::map<std::string_view, std::string_view> returned;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 3) add_node(body, field.bytes());
-    if (field.number() == 4) returned.insert(read_entry(field.bytes()));
+    if (field.is(kNodeDef)) add_node(body, field.bytes());
+    if (field.is(kRet)) returned.insert(read_entry(field.bytes()));
   });
-  for_each_field(field_of(message, 1), [&](const Field& field) {
-    if (field.number() == 2) body.arguments.emplace(field_of(field.bytes(), 1), body.argument_count++);
-    if (field.number() == 3) body.results.push_back(returned[field_of(field.bytes(), 1)]);
+  for_each_field(field_of(message, kSignature), [&](const Field& field) {
+    if (field.is(kInputArg)) body.arguments.emplace(field_of(field.bytes(), kArgName), body.argument_count++);
+    if (field.is(kOutputArg)) body.results.push_back(returned[field_of(field.bytes(), kArgName)]);
   });
   return body;
 }
@@ -90,10 +110,9 @@ std::vector<std::byte> listed_bytes(std::string_view message, DataType type) {
   std::vector<float> floats;
   std::vector<double> doubles;
   for_each_field(message, [&](const Field& field) {
-    constexpr std::array<std::uint32_t, 6> kIntegerFields = {7, 10, 11, 13, 16, 17};
-    if (field.number() == 5 || field.number() == 9) field.append_to(floats);
-    if (field.number() == 6 || field.number() == 12) field.append_to(doubles);
-    if (std::ranges::count(kIntegerFields, field.number()) > 0) field.append_to(integers);
+    if (field.is(kFloatVal, kScomplexVal)) field.append_to(floats);
+    if (field.is(kDoubleVal, kDcomplexVal)) field.append_to(doubles);
+    if (field.is(kIntVal, kInt64Val, kBoolVal, kHalfVal, kUInt32Val, kUInt64Val)) field.append_to(integers);
   });
   const auto copy = [](std::span<const std::byte> bytes) { return std::vector(bytes.begin(), bytes.end()); };
   if (type == DataType::kFloat32 || type == DataType::kComplex64) return copy(std::as_bytes(std::span(floats)));
@@ -114,7 +133,7 @@ std::string_view tensor_message(const NodeDef& node) {
 std::int64_t tensor_type(std::string_view message) {
   std::int64_t type = 0;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 1) type = field.integer();
+    if (field.is(kDtype)) type = field.integer();
   });
   return type;
 }
@@ -139,14 +158,15 @@ DataType read_type(std::int64_t number) {
 }
 
 std::optional<Shape> read_shape(std::string_view message) {
+  enum { kDim = 2, kUnknownRank = 3, kDimSize = 1 };
   Shape shape;
   bool has_rank = true;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 3) has_rank = field.integer() == 0;
-    if (field.number() != 2) return;
+    if (field.is(kUnknownRank)) has_rank = field.integer() == 0;
+    if (!field.is(kDim)) return;
     std::int32_t& size = shape.emplace_back();
     for_each_field(field.bytes(), [&](const Field& part) {
-      if (part.number() == 1) size = part.integer() < 0 ? kUnknownSize : to_size(part.integer());
+      if (part.is(kDimSize)) size = part.integer() < 0 ? kUnknownSize : to_size(part.integer());
     });
   });
   require(rank_of(shape) <= kMaxRank, "a tensor has rank {}; the limit is {}", shape.size(), kMaxRank);
@@ -154,7 +174,7 @@ std::optional<Shape> read_shape(std::string_view message) {
 }
 
 std::pair<std::string_view, std::string_view> read_entry(std::string_view message) {
-  return {field_of(message, 1), field_of(message, 2)};
+  return {field_of(message, kKey), field_of(message, kValue)};
 }
 
 Tensor read_elements(DataType type, const Shape& shape, const Bytes& file, std::string_view part) {
@@ -187,7 +207,7 @@ std::string_view NodeDef::text(std::string_view key, std::string_view absent) co
 Ints NodeDef::integers(std::string_view key) const {
   Ints values;
   for_each_value(*this, key, [&](const Field& field) {
-    if (field.number() == kInteger || field.number() == kBoolean || field.number() == kType) field.append_to(values);
+    if (field.is(kInteger, kBoolean, kType)) field.append_to(values);
   });
   return values;
 }
@@ -195,7 +215,7 @@ Ints NodeDef::integers(std::string_view key) const {
 std::vector<float> NodeDef::reals(std::string_view key) const {
   std::vector<float> values;
   for_each_value(*this, key, [&](const Field& field) {
-    if (field.number() == kReal) field.append_to(values);
+    if (field.is(kReal)) field.append_to(values);
   });
   return values;
 }
@@ -209,7 +229,7 @@ DataType NodeDef::type(std::string_view key, std::optional<DataType> absent) con
 std::optional<Shape> NodeDef::shape(std::string_view key, std::size_t index) const {
   std::vector<std::string_view> shapes;
   for_each_value(*this, key, [&](const Field& field) {
-    if (field.number() == kShape) shapes.push_back(field.bytes());
+    if (field.is(kShape)) shapes.push_back(field.bytes());
   });
   return index < shapes.size() ? read_shape(shapes[index]) : std::nullopt;
 }
@@ -217,7 +237,7 @@ std::optional<Shape> NodeDef::shape(std::string_view key, std::size_t index) con
 std::vector<std::string_view> NodeDef::functions(std::string_view key) const {
   std::vector<std::string_view> names;
   for_each_value(*this, key, [&](const Field& field) {
-    if (field.number() == kFunction || field.number() == kListed) names.push_back(field_of(field.bytes(), 1));
+    if (field.is(kFunction, kListed)) names.push_back(field_of(field.bytes(), kFunctionName));
   });
   return names;
 }
@@ -227,7 +247,7 @@ std::optional<std::vector<std::string_view>> NodeDef::strings() const {
   if (tensor_type(message) != kString) return std::nullopt;
   std::vector<std::string_view> values;
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 8) values.push_back(field.bytes());
+    if (field.is(kStringVal)) values.push_back(field.bytes());
   });
   return values;
 }
@@ -235,9 +255,9 @@ std::optional<std::vector<std::string_view>> NodeDef::strings() const {
 Tensor NodeDef::value(const Bytes& file, std::size_t& allowance) const {
   const std::string_view message = tensor_message(*this);
   const DataType type = read_type(tensor_type(message));
-  const Shape shape = read_shape(field_of(message, 2)).value_or(Shape{kUnknownSize});
+  const Shape shape = read_shape(field_of(message, kTensorShape)).value_or(Shape{kUnknownSize});
   require(is_known(shape), "its value has no whole shape");
-  if (const std::string_view content = field_of(message, 4); !content.empty()) {
+  if (const std::string_view content = field_of(message, kTensorContent); !content.empty()) {
     return read_elements(type, shape, file, content);
   }
   // The last value that is listed fills the rest; with none, 0 does.
@@ -287,13 +307,14 @@ Port Body::find_source(std::string_view input) const {
 }
 
 GraphDef::GraphDef(Bytes file, std::string_view message) : file_(std::move(file)) {
+  enum { kNode = 1, kLibrary = 2, kVersions = 4, kLibraryFunction = 1, kSignature = 1, kProducer = 1 };
   for_each_field(message, [&](const Field& field) {
-    if (field.number() == 1) add_node(main_, field.bytes());
-    if (field.number() != 2 && field.number() != 4) return;
+    if (field.is(kNode)) add_node(main_, field.bytes());
+    if (!field.is(kLibrary, kVersions)) return;
     for_each_field(field.bytes(), [&](const Field& part) {
-      if (part.number() != 1) return;
-      if (field.number() == 2) unread_.emplace(field_of(field_of(part.bytes(), 1), 1), part.bytes());
-      if (field.number() == 4) producer_ = part.integer();
+      if (field.is(kLibrary) && part.is(kLibraryFunction))
+        unread_.emplace(field_of(field_of(part.bytes(), kSignature), kFunctionName), part.bytes());
+      if (field.is(kVersions) && part.is(kProducer)) producer_ = part.integer();
     });
   });
   require(!main_.nodes.empty(), "the graph has no nodes");

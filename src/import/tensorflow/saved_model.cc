@@ -19,17 +19,18 @@ struct MetaGraph {
 
 /// The one for serving.
 MetaGraph read_meta_graph(std::string_view file) {
+  enum { kMetaInfo = 1, kGraphDef = 2, kSaver = 3, kSignatureDef = 5, kMetaGraphs = 2, kTags = 4, kRestoreOp = 3 };
   std::vector<MetaGraph> all;
   for_each_field(file, [&](const Field& outer) {
-    if (outer.number() != 2) return;
+    if (!outer.is(kMetaGraphs)) return;
     MetaGraph& meta = all.emplace_back();
     for_each_field(outer.bytes(), [&](const Field& field) {
-      if (field.number() == 2) meta.graph = field.bytes();
-      if (field.number() == 5) meta.signatures.insert(read_entry(field.bytes()));
-      if (field.number() != 1 && field.number() != 3) return;
+      if (field.is(kGraphDef)) meta.graph = field.bytes();
+      if (field.is(kSignatureDef)) meta.signatures.insert(read_entry(field.bytes()));
+      if (!field.is(kMetaInfo, kSaver)) return;
       for_each_field(field.bytes(), [&](const Field& part) {
-        if (field.number() == 1 && part.number() == 4) meta.tags.push_back(part.bytes());
-        if (field.number() == 3 && part.number() == 3) meta.restore_node = part.bytes();
+        if (field.is(kMetaInfo) && part.is(kTags)) meta.tags.push_back(part.bytes());
+        if (field.is(kSaver) && part.is(kRestoreOp)) meta.restore_node = part.bytes();
       });
     });
   });
@@ -55,19 +56,20 @@ struct Entry {
 
 /// A signature is a map, whose order in the file means nothing. That of the graph's nodes is the declared one.
 Entry read_signature(const Body& body, std::string_view key, std::string_view message) {
+  enum { kName = 1, kDtype = 2, kTensorShape = 3, kInputs = 1, kOutputs = 2 };
   Entry entry{std::string(key)};
   for_each_field(message, [&](const Field& field) {
-    if (field.number() > 2) return;
+    if (!field.is(kInputs, kOutputs)) return;
     const auto [name, info] = read_entry(field.bytes());
     Edge edge{std::string(name)};
     for_each_field(info, [&](const Field& part) {
-      if (part.number() == 1) edge.tensor = part.bytes();
-      if (part.number() == 2) edge.type = part.integer();
-      if (part.number() == 3) edge.shape = read_shape(part.bytes());
+      if (part.is(kName)) edge.tensor = part.bytes();
+      if (part.is(kDtype)) edge.type = part.integer();
+      if (part.is(kTensorShape)) edge.shape = read_shape(part.bytes());
     });
     require(!edge.tensor.empty(), "{} is sparse or ragged, which is not supported", quote(name));
     edge.port = body.find(edge.tensor);
-    (field.number() == 1 ? entry.inputs : entry.outputs).push_back(std::move(edge));
+    (field.is(kInputs) ? entry.inputs : entry.outputs).push_back(std::move(edge));
   });
   for (std::vector<Edge>* edges : {&entry.inputs, &entry.outputs}) {
     std::ranges::sort(*edges, {},

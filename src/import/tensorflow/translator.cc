@@ -1,7 +1,8 @@
 #include "import/tensorflow/translator.h"
 
+#include "base/parse_number.h"
+
 #include <algorithm>
-#include <charconv>
 
 namespace hone::tensorflow {
 namespace {
@@ -45,9 +46,7 @@ Term take_slice(Term whole, std::string_view specification) {
     specification.remove_prefix(std::min(range.size() + 1, specification.size()));
     if (range == "-") continue;
     const auto number = [](std::string_view text) {
-      std::int32_t value = -1;
-      std::from_chars(text.data(), text.data() + text.size(), value);
-      return std::int64_t{to_size(value)};
+      return std::int64_t{to_size(take_number<std::int32_t>(text).value_or(-1))};
     };
     const std::int64_t start = number(range);
     whole = build::slice(whole, axis, start, start + number(range.substr(range.find(',') + 1)));

@@ -115,7 +115,7 @@ Operator declare_activation(Op code, OptionTable options, std::vector<Variant> v
           .options = std::move(options),
           .variants = std::move(variants),
           .quantization = {Kind::kFree},
-          .is_elementwise = true};
+          .traits = kElementwise};
 }
 
 Operator declare_relu(Op code, std::initializer_list<TypeVersion> quantized) {
@@ -133,14 +133,14 @@ Operator declare_squashing(Op code, float scale, std::int32_t zero_point) {
                        {{i8}, {i8}, 2, quantized_function<Function>},
                        {{i16}, {i16}, 3, squash_int16}},
           .quantization = {Kind::kFixed, scale, zero_point},
-          .is_elementwise = true};
+          .traits = kElementwise};
 }
 
 }  // namespace
 
 std::vector<Operator> activation_operators() {
   return {
-      declare_relu(Op::RELU, {{u8 | i8, 2}, {i16, 3}}),
+      with(kHomogeneous, declare_relu(Op::RELU, {{u8 | i8, 2}, {i16, 3}})),
       declare_relu(Op::RELU6, {{u8, 1}, {i8, 2}, {i16, 3}}),
       declare_relu(Op::RELU_N1_TO_1, {{u8 | i8}}),
       declare_relu(Op::RELU_0_TO_1, {{u8 | i8}}),
@@ -158,11 +158,11 @@ std::vector<Operator> activation_operators() {
                           {{u8}, {u8}, 2, gelu},
                           {{i8}, {i8}, 2, gelu},
                           {{i16}, {i16}, 2, gelu}}),
-      declare_activation(Op::LEAKY_RELU, {75, {{0, opt::alpha}}},
-                         {{{f32}, {f32}, 1, float_leaky_relu},
-                          {{u8}, {u8}, 1, quantized_leaky_relu},
-                          {{i8}, {i8}, 1, quantized_leaky_relu},
-                          {{i16}, {i16}, 2, quantized_leaky_relu}}),
+      with(kHomogeneous, declare_activation(Op::LEAKY_RELU, {75, {{0, opt::alpha}}},
+                                            {{{f32}, {f32}, 1, float_leaky_relu},
+                                             {{u8}, {u8}, 1, quantized_leaky_relu},
+                                             {{i8}, {i8}, 1, quantized_leaky_relu},
+                                             {{i16}, {i16}, 2, quantized_leaky_relu}})),
       {.code = Op::PRELU,
        .inputs = {2},
        .shape = broadcast_shape,
@@ -171,7 +171,7 @@ std::vector<Operator> activation_operators() {
                     {{i8}, {i8}, 1, quantized_prelu<std::int8_t>},
                     {{i16, i8}, {i16}, 1, quantized_prelu<std::int16_t, std::int8_t>}},
        .quantization = {Kind::kFree},
-       .is_elementwise = true},
+       .traits = kHomogeneous | kElementwise},
   };
 }
 

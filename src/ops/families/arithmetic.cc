@@ -102,7 +102,7 @@ Operator declare_arithmetic(Op code, const OptionTable& options, int int16_versi
           .shape = broadcast_shape,
           .variants = std::move(variants),
           .quantization = {QuantizationRule::Kind::kFree},
-          .is_elementwise = true,
+          .traits = kElementwise,
           .min_version = arithmetic_version};
 }
 
@@ -127,7 +127,7 @@ std::vector<Operator> arithmetic_operators() {
                     {{i32}, {i32}, 1, int32_squared_difference},
                     {{i8}, {i8}, 2, quantized_arithmetic<QuantizedSquaredDifference, std::int8_t>}},
        .quantization = {QuantizationRule::Kind::kFree},
-       .is_elementwise = true},
+       .traits = kElementwise},
       {.code = Op::ADD_N,
        .options = {82},
        .inputs = {1, Arity::kAny},

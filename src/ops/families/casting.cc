@@ -139,7 +139,7 @@ std::vector<Operator> casting_operators() {
        .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}, false, "in_data_type:type out_data_type:type"},
        .variants = {{{kCastable}, {kCastable}, 1, cast}, {{i4}, {f32}, 6, cast_int4}},
        .exact = kReadsAndWritesNumbers,
-       .is_elementwise = true,
+       .traits = kElementwise,
        .min_version = cast_version},
       {.code = Op::BITCAST,
        .options = {124},

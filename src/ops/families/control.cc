@@ -21,8 +21,7 @@ Operator hosted(Op code, OptionTable options, Arity inputs, Variant types) {
           .options = std::move(options),
           .inputs = inputs,
           .variants = {std::move(types)},
-          .has_side_effects = true,
-          .is_hosted = true};
+          .traits = kSideEffects | kHosted};
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ std::vector<Operator> conversion_operators() {
                     {{i8 | u8 | i16}, {i16}, 2, requantize},
                     {{i16}, {i8 | i32}, 1, requantize},
                     {{i32}, {i8 | i16}, 1, requantize}},
-       .is_elementwise = true,
+       .traits = kElementwise,
        .min_version = [](const NodeView& node) { return node.output().quantization.scales.size() > 1 ? 3 : 1; }},
       {.code = Op::DEQUANTIZE,
        .options = {38},
@@ -105,7 +105,7 @@ std::vector<Operator> conversion_operators() {
                     {{i16}, {f32}, 3, dequantize_as<std::int16_t>},
                     {{i4}, {f32}, 6, dequantize_int4},
                     {{f16}, {f32}, 3, widen_float16}},
-       .is_elementwise = true,
+       .traits = kElementwise,
        .min_version = [](const NodeView& node) { return node.input(0).quantization.scales.size() > 1 ? 5 : 1; }},
       {.code = Op::DENSIFY, .options = {99}, .variants = for_each_type({{f32 | f16 | i8, 1}}, {same}, {same}, densify)},
   };

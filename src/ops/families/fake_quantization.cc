@@ -32,7 +32,7 @@ std::vector<Operator> fake_quantization_operators() {
   return {{.code = Op::FAKE_QUANT,
            .options = {58, {{0, opt::min}, {1, opt::max}, {2, opt::bits}, {3, opt::narrow_range}}},
            .variants = {{{f32}, {f32}, 1, fake_quantize}},
-           .is_elementwise = true,
+           .traits = kElementwise,
            .min_version = [](const NodeView& node) { return node.option(opt::narrow_range) ? 2 : 1; }}};
 }
 

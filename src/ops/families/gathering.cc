@@ -135,6 +135,7 @@ std::vector<Operator> gathering_operators() {
        .shape = gathered,
        .variants = gather_variants(),
        .quantization = kPreserved,
+       .traits = kPicks,
        .min_version = gather_version},
       {.code = Op::GATHER_ND,
        .options = {83},
@@ -142,6 +143,7 @@ std::vector<Operator> gathering_operators() {
        .shape = gathered_by_coordinates,
        .variants = for_movable_types({{i16, 3}, {boolean, 5}}, {same, kIndex}, gather_by_coordinates),
        .quantization = kPreserved,
+       .traits = kPicks,
        .min_version = [](const NodeView& node) { return node.input(1).type == DataType::kInt16 ? 4 : 1; }},
       {.code = Op::SELECT,
        .options = {47},
@@ -156,7 +158,7 @@ std::vector<Operator> gathering_operators() {
        .shape = broadcast_shape,
        .variants = for_movable_types({{u32, 2}}, {boolean, same}, select),
        .quantization = kPreserved,
-       .is_elementwise = true},
+       .traits = kElementwise},
   };
 }
 

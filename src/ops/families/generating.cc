@@ -104,7 +104,7 @@ std::vector<Operator> generating_operators() {
       {.code = Op::ZEROS_LIKE,
        .options = {67},
        .variants = for_movable_types({}, {same}, fill_output),
-       .reads_only_shapes = true},
+       .traits = kReadsOnlyShapes},
       {.code = Op::RANGE,
        .options = {73},
        .inputs = {3},

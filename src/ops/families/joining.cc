@@ -96,7 +96,8 @@ Operator declare_join(Op code, OptionTable options, ShapeRule rule) {
           .shape = rule,
           .variants = for_movable_types({{i8, 2}, {i16, 3}, {u32, 4}, {f16, code == Op::CONCATENATION ? 6 : 1}}, {same},
                                         join_inputs),
-          .quantization = {QuantizationRule::Kind::kPreserved}};
+          .quantization = {QuantizationRule::Kind::kPreserved},
+          .traits = kReorders};
 }
 
 }  // namespace

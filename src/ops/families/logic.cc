@@ -79,14 +79,15 @@ Operator declare_logic(Op code, int tag, std::initializer_list<TypeVersion> vers
           .shape = broadcast_shape,
           .variants = for_each_type(versions, {same}, {output}, kernel),
           .quantization = rule,
-          .is_elementwise = true};
+          .traits = kElementwise};
 }
 
 Operator declare_comparison(Op code, int tag, PrepareKernel kernel, int int16_version, TypeSet others = {}) {
   const int float16_version = code == Op::GREATER ? 3 : 1;
-  return declare_logic(code, tag,
-                       {{f32 | u8 | i32 | i64 | others, 1}, {i8, 2}, {i16, int16_version}, {f16, float16_version}},
-                       boolean, kernel);
+  return with(kJumps,
+              declare_logic(code, tag,
+                            {{f32 | u8 | i32 | i64 | others, 1}, {i8, 2}, {i16, int16_version}, {f16, float16_version}},
+                            boolean, kernel));
 }
 
 Operator declare_extreme(Op code, PrepareKernel kernel) {
@@ -102,8 +103,8 @@ constexpr TypeSet kBitwise = i8 | u8 | i16 | u16 | i32 | u32;
 
 std::vector<Operator> logic_operators() {
   return {
-      with_exact(kReadsNumbers, declare_comparison(Op::EQUAL, 53, compare<std::equal_to<>>, 5, boolean)),
-      with_exact(kReadsNumbers, declare_comparison(Op::NOT_EQUAL, 54, compare<std::not_equal_to<>>, 4, boolean)),
+      with(kReadsNumbers, declare_comparison(Op::EQUAL, 53, compare<std::equal_to<>>, 5, boolean)),
+      with(kReadsNumbers, declare_comparison(Op::NOT_EQUAL, 54, compare<std::not_equal_to<>>, 4, boolean)),
       declare_comparison(Op::LESS, 41, compare<std::less<>>, 3),
       declare_comparison(Op::LESS_EQUAL, 46, compare<std::less_equal<>>, 2),
       declare_comparison(Op::GREATER, 44, compare<std::greater<>>, 2),

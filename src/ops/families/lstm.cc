@@ -134,7 +134,7 @@ std::vector<Operator> lstm_operators() {
        .inputs = {1, 24},
        .shape = one_way_shape,
        .variants = single_step,
-       .has_side_effects = true,
+       .traits = kSideEffects | kRecurrent,
        .min_version =
            [](const NodeView& node) {
              if (is_basic(node)) return 2;
@@ -152,7 +152,7 @@ std::vector<Operator> lstm_operators() {
        .inputs = {1, 24},
        .shape = one_way_shape,
        .variants = one_way_variants(2),
-       .has_side_effects = true,
+       .traits = kSideEffects | kRecurrent,
        .min_version =
            [](const NodeView& node) {
              if (node.option(kDiagonal)) return 4;
@@ -170,7 +170,7 @@ std::vector<Operator> lstm_operators() {
        .inputs = {1, 48},
        .shape = two_way_shape,
        .variants = {{{f32}, {f32}, 1, two_way}, {two_way_hybrid, {f32}, 2, two_way}},
-       .has_side_effects = true,
+       .traits = kSideEffects | kRecurrent,
        .min_version =
            [](const NodeView& node) {
              return node.input(1).type != DataType::kFloat32 && node.option(opt::asymmetric_inputs) ? 3 : 1;

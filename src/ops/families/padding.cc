@@ -79,14 +79,15 @@ Operator declare_pad(Op code, int tag) {
 }  // namespace
 
 std::vector<Operator> padding_operators() {
-  return {declare_pad(Op::PAD, 22),
+  return {with(kHomogeneous, declare_pad(Op::PAD, 22)),
           declare_pad(Op::PADV2, 43),
           {.code = Op::MIRROR_PAD,
            .options = {77, {{0, opt::mirror}}, false, "mode+1"},
            .inputs = {2},
            .shape = mirror_padded,
            .variants = for_movable_types({{i8, 2}, {i16, 3}}, {same, any_index}, mirror_pad),
-           .quantization = {QuantizationRule::Kind::kPreserved}}};
+           .quantization = {QuantizationRule::Kind::kPreserved},
+           .traits = kHomogeneous}};
 }
 
 }  // namespace hone

@@ -113,7 +113,8 @@ std::vector<Operator> pooling_operators() {
   Operator l2 = declare_pool(Op::L2_POOL_2D, l2_pool);
   l2.variants = {{{f32}, {f32}, 1, l2_pool}};
   l2.quantization = {};
-  return {declare_pool(Op::AVERAGE_POOL_2D, pool<Average>), declare_pool(Op::MAX_POOL_2D, pool<Maximum>), l2};
+  return {with(kHomogeneous | kAverages, declare_pool(Op::AVERAGE_POOL_2D, pool<Average>)),
+          with(kHomogeneous | kKeepsExtreme, declare_pool(Op::MAX_POOL_2D, pool<Maximum>)), l2};
 }
 
 }  // namespace hone

@@ -117,7 +117,7 @@ Operator declare_random(Op code, Arity inputs, ShapeRule shape, std::vector<Vari
           .inputs = inputs,
           .shape = shape,
           .variants = std::move(variants),
-          .has_side_effects = true};
+          .traits = kSideEffects};
 }
 
 }  // namespace

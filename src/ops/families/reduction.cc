@@ -142,22 +142,25 @@ Operator declare_reduction(Op code, std::initializer_list<TypeVersion> versions,
           .inputs = {2},
           .shape = reduced_shape,
           .variants = for_each_type(versions, {same, i32}, {same}, kernel),
-          .quantization = {kind}};
+          .quantization = {kind},
+          .traits = kReduces};
 }
 
 constexpr TypeSet kPlain = f32 | i32 | i64;
+constexpr Traits kExtreme = kHomogeneous | kKeepsExtreme | kSeeksExtreme;
 
 }  // namespace
 
 std::vector<Operator> reduction_operators() {
   return {
-      declare_reduction(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree),
-      declare_reduction(Op::SUM, {{kPlain | u8, 1}, {i8 | i16, 2}}, sum_or_mean, Kind::kFree),
+      with(kHomogeneous | kAverages,
+           declare_reduction(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree)),
+      with(kHomogeneous, declare_reduction(Op::SUM, {{kPlain | u8, 1}, {i8 | i16, 2}}, sum_or_mean, Kind::kFree)),
       declare_reduction(Op::REDUCE_PROD, {{kPlain, 1}, {i8 | i16, 2}}, product),
-      declare_reduction(Op::REDUCE_MAX, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<true>,
-                        Kind::kPreserved),
-      declare_reduction(Op::REDUCE_MIN, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<false>,
-                        Kind::kPreserved),
+      with(kExtreme, declare_reduction(Op::REDUCE_MAX, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<true>,
+                                       Kind::kPreserved)),
+      with(kExtreme, declare_reduction(Op::REDUCE_MIN, {{kPlain | u8 | boolean, 1}, {i8, 2}, {i16, 3}}, extreme<false>,
+                                       Kind::kPreserved)),
       declare_reduction(Op::REDUCE_ANY, {{boolean}}, extreme<true>),
       declare_reduction(Op::REDUCE_ALL, {{boolean}}, extreme<false>),
   };

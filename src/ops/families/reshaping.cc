@@ -109,7 +109,7 @@ Operator declare_reshape(Op code, OptionTable options, Arity inputs, ShapeRule r
           .shape = rule,
           .variants = for_each_type({{kMovable}}, {same, any_index}, {same}, copy_input),
           .quantization = {Kind::kPreserved},
-          .is_reshape = true};
+          .traits = kReshape};
 }
 
 }  // namespace
@@ -129,6 +129,7 @@ std::vector<Operator> reshaping_operators() {
        .shape = transposed_sizes,
        .variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 5}, {bf16, 8}, {f16, 9}}, {same, i32}, transpose),
        .quantization = {Kind::kPreserved},
+       .traits = kReorders,
        .min_version =
            [](const NodeView& node) {
              if (node.output().shape.size() > 6) return 8;
@@ -140,12 +141,12 @@ std::vector<Operator> reshaping_operators() {
        .shape = [](const ShapeContext& context) { return Shapes{{rank_of(context.shape(0))}}; },
        .variants = {{{kMovable}, {i32}, 1, report_shape<std::int32_t>},
                     {{kMovable}, {i64}, 1, report_shape<std::int64_t>}},
-       .reads_only_shapes = true},
+       .traits = kReadsOnlyShapes},
       {.code = Op::RANK,
        .options = {86},
        .shape = [](const ShapeContext& /*context*/) { return Shapes(1); },
        .variants = {{{kMovable}, {i32}, 1, report_rank}},
-       .reads_only_shapes = true},
+       .traits = kReadsOnlyShapes},
   };
 }
 

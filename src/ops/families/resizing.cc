@@ -138,6 +138,7 @@ std::vector<Operator> resizing_operators() {
                     {{i8, i32}, {i8}, 2, fixed_bilinear<std::int8_t, std::int32_t>},
                     {{i16, i32}, {i16}, 4, fixed_bilinear<std::int16_t, std::int64_t>}},
        .quantization = kPreserved,
+       .traits = kHomogeneous | kAverages,
        .min_version = [](const NodeView& node) { return node.option(opt::half_pixel_centers) ? 3 : 1; }},
       {.code = Op::RESIZE_NEAREST_NEIGHBOR,
        .options = {74, {{0, opt::align_corners}, {1, opt::half_pixel_centers}}},
@@ -145,6 +146,7 @@ std::vector<Operator> resizing_operators() {
        .shape = resized,
        .variants = for_movable_types({{i8, 2}, {i16, 4}}, {same, i32}, resize_nearest),
        .quantization = kPreserved,
+       .traits = kHomogeneous,
        .min_version =
            [](const NodeView& node) {
              return node.option(opt::half_pixel_centers) || node.option(opt::align_corners) ? 3 : 1;

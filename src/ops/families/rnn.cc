@@ -102,7 +102,7 @@ Operator declare_rnn(Op code, OptionTable options) {
           .shape = is_two_way ? rnn_two_way_shape : rnn_one_way_shape,
           .variants = {{{f32}, {f32}, 1, kernel},
                        {{f32, kBytes, kBytes, f32, f32, kBytes, kBytes, f32, f32, f32, kBytes}, {f32}, 2, kernel}},
-          .has_side_effects = true,
+          .traits = kSideEffects | kRecurrent,
           .min_version = [](const NodeView& node) { return node.option(opt::asymmetric_inputs) ? 3 : 1; },
           .multiply_adds = recurrent_multiply_adds};
 }

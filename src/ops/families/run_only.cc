@@ -88,7 +88,7 @@ Node fused_node(View view) {
 
 Node read_back_node() {
   static const Operator declared{
-      .custom_name = "READ_BACK", .variants = for_movable_types({}, {same}, copy_input), .is_reshape = true};
+      .custom_name = "READ_BACK", .variants = for_movable_types({}, {same}, copy_input), .traits = kReshape};
   return declared_by(declared, std::monostate());
 }
 

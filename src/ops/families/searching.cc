@@ -195,8 +195,9 @@ Operator declare_arg_extreme(Op code, int tag) {
           .options = {tag, {{0, opt::index_type}}, false, "output_type:type"},
           .inputs = {2},
           .shape = without_axis,
-          .variants = for_each_type({{f32 | u8 | i32, 1}, {i8, 2}, {boolean, 3}}, {same, any_index}, {any_index},
-                                    find_extreme)};
+          .variants =
+              for_each_type({{f32 | u8 | i32, 1}, {i8, 2}, {boolean, 3}}, {same, any_index}, {any_index}, find_extreme),
+          .traits = kSeeksExtreme};
 }
 
 int top_version(const NodeView& node) {
@@ -215,6 +216,7 @@ std::vector<Operator> searching_operators() {
        .shape = top_shapes,
        .variants = for_each_type({{f32 | u8 | i32 | i64, 1}, {i8, 2}, {i16, 3}}, {same, i16 | i32}, {same, i16 | i32},
                                  find_top),
+       .traits = kSeeksExtreme,
        .min_version = top_version},
       {.code = Op::WHERE,
        .options = {85},
@@ -230,7 +232,7 @@ std::vector<Operator> searching_operators() {
        .options = {115, {{0, kBoundaries}}},
        .variants = {{{f32 | f64 | i32 | i64}, {i32}, 1, bucketize}},
        .exact = kReadsNumbers,
-       .is_elementwise = true},
+       .traits = kElementwise},
   };
 }
 

@@ -159,6 +159,7 @@ std::vector<Operator> slicing_operators() {
            .shape = strided_slice_shape,
            .variants = for_movable_types({{i8, 2}, {boolean, 3}, {u32, 7}}, {same, i32}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
+           .traits = kPicks,
            .min_version = strided_slice_version},
           {.code = Op::SLICE,
            .options = {48},
@@ -166,6 +167,7 @@ std::vector<Operator> slicing_operators() {
            .shape = slice_shape,
            .variants = for_movable_types({{i8, 2}, {i16, 4}, {u32, 6}, {f16, 8}}, {same, any_index}, copy_slice),
            .quantization = {QuantizationRule::Kind::kPreserved},
+           .traits = kPicks,
            .min_version = [](const NodeView& node) { return node.output().shape.size() > 4 ? 5 : 1; }}};
 }
 

@@ -148,14 +148,16 @@ std::vector<Operator> softmax_operators() {
                         {{u8}, {i16}, 1, quantized_softmax<std::uint8_t, std::int16_t>},
                         {{i8}, {i16}, 2, quantized_softmax<std::int8_t, std::int16_t>},
                         {{i16}, {i16}, 3, int16_softmax}},
-           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 256, -128}},
+           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 256, -128},
+           .traits = kSeeksExtreme},
           {.code = Op::LOG_SOFTMAX,
            .options = {36},
            .shape = row_shape,
            .variants = {{{f32}, {f32}, 1, float_log_softmax},
                         {{u8}, {u8}, 1, quantized_log_softmax<std::uint8_t>},
                         {{i8}, {i8}, 2, quantized_log_softmax<std::int8_t>}},
-           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 16, 127}}};
+           .quantization = {QuantizationRule::Kind::kFixed, 1.0F / 16, 127},
+           .traits = kSeeksExtreme}};
 }
 
 }  // namespace hone

@@ -104,7 +104,7 @@ Kernel real_fourier(const NodeView& node) {
 Operator declare_part(Op code) {
   return {.code = code,
           .variants = {{{c64}, {f32}, 1, complex_part<float>}, {{c128}, {f64}, 1, complex_part<double>}},
-          .is_elementwise = true};
+          .traits = kElementwise};
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ std::vector<Operator> svdf_operators() {
                         {{f32, i8 | u8, i8 | u8, f32}, {f32}, 2, float_svdf},
                         {{i8, i8, i16, i32, i16}, {i8}, 3, integer_svdf<std::int16_t>},
                         {{i8, i8, i8, i32, i8}, {i8}, 3, integer_svdf<std::int8_t>}},
-           .has_side_effects = true,
+           .traits = kSideEffects | kRecurrent,
            .min_version = [](const NodeView& node) { return node.option(opt::asymmetric_inputs) ? 4 : 1; },
            .multiply_adds = recurrent_multiply_adds}};
 }

@@ -1,16 +1,13 @@
-// Moving data is bound by the caches, so the 16-byte vectors that every processor has are enough.
-
 #include "ops/layout/block_copy.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "graph/data_type.h"
+#include "ops/layout/square_transpose.h"
 
 namespace hone {
 namespace {
-
-constexpr int kVectorBytes = 16;
 
 /// Copies the two innermost axes. `bytes` is the size of an element.
 using PlaneCopy = void (*)(CopyAxis outer, CopyAxis inner, std::size_t bytes, const std::byte* from, std::byte* to);
@@ -28,38 +25,10 @@ void copy_plane(CopyAxis outer, CopyAxis inner, std::size_t bytes, const std::by
 }
 
 template <class T>
-struct VectorOf {
-  using Type [[gnu::vector_size(kVectorBytes)]] = T;
-};
-
-template <class T>
-struct Square {
-  using Vector = typename VectorOf<T>::Type;
-  static constexpr int kSide = kVectorBytes / sizeof(T);
-
-  template <int kFirst, std::size_t... kLane>
-  static Vector interleave(Vector a, Vector b, std::index_sequence<kLane...> /*lanes*/) {
-    return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kSide)...);
-  }
-
-  /// Interleaving the upper rows with the lower ones, once for each bit of the side, transposes a square.
-  static void transpose(const std::byte* from, std::int64_t from_stride, std::byte* to, std::int64_t to_stride) {
-    std::array<Vector, kSide> rows;
-#pragma GCC unroll 16
-    for (int row = 0; row < kSide; ++row) std::memcpy(&rows[row], from + row * from_stride, kVectorBytes);
-#pragma GCC unroll 4
-    for (int span = 1; span < kSide; span *= 2) {
-      const std::array<Vector, kSide> before = rows;
-#pragma GCC unroll 8
-      for (int row = 0; row < kSide / 2; ++row) {
-        rows[2 * row] = interleave<0>(before[row], before[row + kSide / 2], std::make_index_sequence<kSide>());
-        rows[2 * row + 1] =
-            interleave<kSide / 2>(before[row], before[row + kSide / 2], std::make_index_sequence<kSide>());
-      }
-    }
-#pragma GCC unroll 16
-    for (int row = 0; row < kSide; ++row) std::memcpy(to + row * to_stride, &rows[row], kVectorBytes);
-  }
+struct Planes : Square<T> {
+  using Square<T>::kSide;
+  using Square<T>::transpose;
+  using Vector = typename Square<T>::Vector;
 
   /// The source is dense along `outer`, and the target along `inner`. The last squares overlap their neighbours.
   static void transpose_plane(CopyAxis outer, CopyAxis inner, std::size_t /*bytes*/, const std::byte* from,
@@ -124,11 +93,11 @@ template <class T>
 PlaneCopy choose_plane(std::span<CopyAxis> axes) {
   constexpr std::int64_t kBytes = sizeof(T);
   if (axes[0].to == kBytes && axes[0].size >= Square<T>::kSide) {
-    if (axes[0].from == 0) return Square<T>::repeat_plane;
+    if (axes[0].from == 0) return Planes<T>::repeat_plane;
     for (CopyAxis& axis : axes.subspan(1)) {
       if (axis.from != kBytes || axis.size < Square<T>::kSide) continue;
       std::swap(axis, axes[1]);
-      return Square<T>::transpose_plane;
+      return Planes<T>::transpose_plane;
     }
   }
   if (axes[0].size <= 4 && axes[1].size > axes[0].size) std::swap(axes[0], axes[1]);

@@ -130,7 +130,7 @@ std::optional<ViewOf> output_view(const NodeView& node, TensorId output) {
   const TensorId first = node.input_id(0);
   if (const auto* merged = node.node().annotations.find<View>()) return ViewOf{first, *merged};
   const bool packs_one = node.op() == Op::PACK && node.input_count() == 1 && !result.is_quantized();
-  if (find_operator(node.node())->is_reshape || packs_one) return ViewOf{first, View::dense(result.shape)};
+  if (has_trait(node, kReshape) || packs_one) return ViewOf{first, View::dense(result.shape)};
   switch (node.op()) {
     case Op::TRANSPOSE:
       return ViewOf{first, transpose_view(node)};

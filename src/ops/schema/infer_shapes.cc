@@ -19,7 +19,7 @@ void check_operand_counts(const NodeView& node, const Operator& declared) {
   require(count <= arity.most, "has {} inputs, and takes at most {}", count, arity.most);
   const int needed = arity.most == Arity::kAny ? count : arity.least;
   for (int index = 0; index < needed; ++index) require(node.has_input(index), "input {} is missing", index);
-  const bool may_have_none = declared.is_hosted && node.op() != Op::VAR_HANDLE && node.op() != Op::READ_VARIABLE;
+  const bool may_have_none = declared.has(kHosted) && node.op() != Op::VAR_HANDLE && node.op() != Op::READ_VARIABLE;
   require(node.output_count() > 0 || may_have_none, "has no output");
 }
 
@@ -71,7 +71,7 @@ class GraphInference : public ShapeInference {
       const ShapeContext context({graph_, id}, shapes_, values_);
       const Operator* declared = find_operator(context.node());
       if (!called_graphs(context.node()).empty()) open_results(context.node());
-      if (declared == nullptr || declared->is_hosted || lacks_a_rank(context.node())) continue;
+      if (declared == nullptr || declared->has(kHosted) || lacks_a_rank(context.node())) continue;
       const Shapes shapes = apply_rule(declared, context, false).value_or(Shapes());
       for (std::size_t index = 0; index < shapes.size(); ++index) {
         const TensorId output = context.node().outputs[index];
@@ -102,15 +102,15 @@ class GraphInference : public ShapeInference {
 
   bool is_shape_arithmetic(const NodeView& node) const {
     const Operator* declared = find_operator(node.node());
-    if (declared == nullptr || declared->is_hosted) return false;
+    if (declared == nullptr || declared->has(kHosted)) return false;
     const auto is_small = [&](TensorId id) {
       const Tensor& tensor = graph_.tensors[id];
       return !tensor.size_depends_on_data && tensor.elements() <= kMaxShapeArithmeticElements;
     };
     const auto is_available = [&](TensorId id) {
       if (id == kNoTensor) return true;
-      return declared->reads_only_shapes ? is_known(shapes_[id]) && !graph_.tensors[id].size_depends_on_data
-                                         : values_[id].present();
+      return declared->has(kReadsOnlyShapes) ? is_known(shapes_[id]) && !graph_.tensors[id].size_depends_on_data
+                                             : values_[id].present();
     };
     const Node& wiring = node.node();
     return !wiring.has_side_effects && std::all_of(wiring.inputs.begin(), wiring.inputs.end(), is_available) &&
@@ -159,7 +159,7 @@ std::optional<Shapes> ShapeInference::apply_rule(const Operator* declared, const
   return context.blame([&] {
     if (declared != nullptr) check_operand_counts(context, *declared);
     std::optional<Shapes> shapes;
-    if (declared != nullptr && !declared->is_hosted) {
+    if (declared != nullptr && !declared->has(kHosted)) {
       shapes = blind ? Shapes() : declared->shape(context);
     } else if (hosted_) {
       shapes = hosted_(context);
@@ -172,7 +172,7 @@ std::optional<Shapes> ShapeInference::apply_rule(const Operator* declared, const
 ShapeInference::Outcome ShapeInference::infer(NodeId id) {
   const ShapeContext context({graph_, id}, shapes_, values_);
   const Operator* declared = find_operator(context.node());
-  const bool blind = declared != nullptr && !declared->is_hosted && lacks_a_rank(context.node());
+  const bool blind = declared != nullptr && !declared->has(kHosted) && lacks_a_rank(context.node());
   const std::optional<Shapes> shapes = apply_rule(declared, context, blind);
   for (int index = 0; index < context.output_count(); ++index) {
     const TensorId output = context.output_id(index);
@@ -182,7 +182,7 @@ ShapeInference::Outcome ShapeInference::infer(NodeId id) {
       forget_sizes(output);
     }
   }
-  if (blind) return {declared->is_elementwise || declared->reads_only_shapes ? 0 : ~0U, true};
+  if (blind) return {declared->has(kElementwise | kReadsOnlyShapes) ? 0 : ~0U, true};
   return {context.asked_inputs(), context.lacked_a_value()};
 }
 

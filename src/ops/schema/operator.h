@@ -146,6 +146,32 @@ struct LinearLayout {
   int channel_axis = 0;
 };
 
+/// What passes and the quantiser may assume of an operator, so that they need no lists of their own.
+using Traits = unsigned;
+enum Trait : Traits {
+  /// Each output element is a function of the input elements at its own (broadcast) position.
+  kElementwise = 1 << 0,
+  /// The output has the bytes of input 0.
+  kReshape = 1 << 1,
+  /// The kernel looks only at the shapes of its inputs, and is given no data.
+  kReadsOnlyShapes = 1 << 2,
+  /// It updates a variable tensor or other state, or is random, so it is never folded, dropped or reordered.
+  kSideEffects = 1 << 3,
+  /// The runtime itself runs it, since it calls graphs or uses resources. It has no shape rule and no kernel.
+  kHosted = 1 << 4,
+  kRecurrent = 1 << 5,      ///< Its weights act on a state in variable tensors.
+  kReorders = 1 << 6,       ///< The output has each input element once, in another place.
+  kPicks = 1 << 7,          ///< Each output has some of the elements of the data.
+  kReduces = 1 << 8,        ///< Over the axes in input 1.
+  kAverages = 1 << 9,       ///< It blends elements, so rounding before it is not rounding after it.
+  kKeepsExtreme = 1 << 10,  ///< Each output element is the largest or least of several.
+  kSeeksExtreme = 1 << 11,  ///< Along an axis, the largest or least values decide its result.
+  kHomogeneous = 1 << 12,   ///< A positive factor on a channel of input 0 comes out as the same factor.
+  kJumps = 1 << 13,         ///< The last bit of an input can move the result by a whole step.
+  kSteep = 1 << 14,         ///< Its slope has no bound.
+  kHasPole = 1 << 15,       ///< It is infinite at 0.
+};
+
 struct Operator {
   Op code = Op::CUSTOM;
   /// For a custom operator that is built in. Its options are the node's `custom_options`.
@@ -157,25 +183,21 @@ struct Operator {
   QuantizationRule quantization;
   ExactOperands exact;
   std::optional<LinearLayout> linear;
-  /// Each output element is a function of the input elements at its own (broadcast) position.
-  bool is_elementwise = false;
-  /// The output has the bytes of input 0.
-  bool is_reshape = false;
-  /// The kernel looks only at the shapes of its inputs, and is given no data.
-  bool reads_only_shapes = false;
-  /// It updates a variable tensor or other state, or is random, so it is never folded, dropped or reordered.
-  bool has_side_effects = false;
-  /// The runtime itself runs it, since it calls graphs or uses resources. It has no shape rule and no kernel.
-  bool is_hosted = false;
+  Traits traits = 0;
   /// The version that the node's options and shapes need, where they can need more than its types do.
   int (*min_version)(const NodeView&) = nullptr;
   std::int64_t (*multiply_adds)(const NodeView&) = nullptr;
 
+  bool has(Traits any) const { return (traits & any) != 0; }
   bool has_option(std::string_view name) const;
 };
 
 /// For declarations that a function makes.
-inline Operator with_exact(ExactOperands exact, Operator declared) {
+inline Operator with(Traits traits, Operator declared) {
+  declared.traits |= traits;
+  return declared;
+}
+inline Operator with(ExactOperands exact, Operator declared) {
   declared.exact = exact;
   return declared;
 }

@@ -11,6 +11,16 @@ namespace hone {
 /// Null for an operator that Hone does not know.
 const Operator* find_operator(const Node& node);
 
+/// Whether the node's operator is known and has any of the traits.
+inline bool has_trait(const Node& node, Traits any) {
+  const Operator* declared = find_operator(node);
+  return declared != nullptr && declared->has(any);
+}
+inline bool has_trait(const NodeView& node, Traits any) { return has_trait(node.node(), any); }
+
+/// Whether the runtime itself runs it: a call, an access to a resource, or an application's own operator.
+inline bool is_hosted(const Node& node) { return find_operator(node) == nullptr || has_trait(node, kHosted); }
+
 /// In the order of their codes.
 std::vector<const Operator*> all_operators();
 

@@ -92,8 +92,8 @@ Terms Emitter::call(Node node, Terms arguments, std::span<Callee* const> callees
 
 void Emitter::rehearse(const std::function<void()>& body) {
   const std::size_t graphs_before = module_ != nullptr ? module_->graphs.size() : 0;
-  Callee stage;
-  build(stage, [&] {
+  Callee trial;
+  build(trial, [&] {
     body();
     return Terms();
   });

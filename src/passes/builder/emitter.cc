@@ -235,7 +235,7 @@ std::vector<Sizes> Emitter::infer(Graph& alone, const Terms& inputs, const std::
   const bool has_ranks = !sizes.empty();
   sizes.resize(results.size());
   const Node& node = alone.nodes[0];
-  if (has_ranks && find_operator(node)->is_elementwise) join_symbols(inputs, 0, sizes[0]);
+  if (has_ranks && has_trait(node, kElementwise)) join_symbols(inputs, 0, sizes[0]);
   if (has_ranks && node.op == Op::BATCH_MATMUL) {
     join_symbols(inputs, 2, sizes[0]);
     sizes[0].end()[-2] = inputs[0].sizes().end()[node.options.get(opt::adjoint_left) ? -1 : -2];
@@ -255,10 +255,10 @@ std::vector<Sizes> Emitter::infer(Graph& alone, const Terms& inputs, const std::
 
 Terms Emitter::emit(Node node, const Terms& inputs, const std::vector<Result>& results) {
   const Operator* declared = find_operator(node);
-  if (declared == nullptr || declared->is_hosted) fail("{} cannot be built", op_name(node));
+  if (declared == nullptr || declared->has(kHosted)) fail("{} cannot be built", op_name(node));
   require(std::ssize(inputs) >= declared->inputs.least && std::ssize(inputs) <= declared->inputs.most,
           "has {} inputs, which is the wrong number", inputs.size());
-  node.has_side_effects = declared->has_side_effects;
+  node.has_side_effects = declared->has(kSideEffects);
 
   Graph alone;
   Node copy = node;
@@ -285,8 +285,8 @@ Terms Emitter::emit(Node node, const Terms& inputs, const std::vector<Result>& r
     if (view.has_input(0) && view.input(0).elements() == tensor.elements()) tensor.name = view.input(0).name;
     outputs.push_back(derived_constant(std::move(tensor)));
   };
-  if (can_fold(view) && (declared->is_reshape || fold_budget_.spend(view))) {
-    const std::vector<Bytes> values = declared->is_reshape ? std::vector{view.input(0).data} : evaluate(view);
+  if (can_fold(view) && (declared->has(kReshape) || fold_budget_.spend(view))) {
+    const std::vector<Bytes> values = declared->has(kReshape) ? std::vector{view.input(0).data} : evaluate(view);
     for (int index = 0; index < view.output_count(); ++index) add_constant(index, values[index]);
     return outputs;
   }

@@ -141,16 +141,13 @@ std::vector<Sizes> infer_sizes(const Graph& alone, const Terms& inputs) {
 }
 
 std::vector<Sizes> infer_entries(const Graph& alone, const Terms& inputs) {
-  constexpr std::array kMoves = {Op::CONCATENATION, Op::EXPAND_DIMS, Op::GATHER, Op::PACK,    Op::RESHAPE,
-                                 Op::REVERSE_V2,    Op::SLICE,       Op::SPLIT,  Op::SPLIT_V, Op::SQUEEZE,
-                                 Op::STRIDED_SLICE, Op::TRANSPOSE,   Op::UNPACK};
   const Node& node = alone.nodes[0];
   if (node.op == Op::SHAPE) return {inputs[0].sizes()};
   if (!std::ranges::all_of(node.outputs, [&](TensorId id) { return can_have_entries(alone.tensors[id]); })) return {};
   if (std::ranges::none_of(inputs, [](const Term& input) { return input && !input.is_constant() && input.entries(); }))
     return {};
-  if (std::ranges::count(kMoves, node.op) > 0) return move_entries(alone, inputs);
-  return find_operator(node)->is_elementwise ? map_entries(alone, inputs) : std::vector<Sizes>();
+  if (has_trait(node, kReshape | kReorders | kPicks)) return move_entries(alone, inputs);
+  return has_trait(node, kElementwise) ? map_entries(alone, inputs) : std::vector<Sizes>();
 }
 
 }  // namespace hone::build

@@ -18,7 +18,7 @@ constexpr std::size_t kMaxGrowth = 16;
 constexpr std::size_t kMaxGrownBytes = std::size_t{64} << 20;
 
 bool has_known_inputs(const NodeView& node, FoldFor purpose) {
-  const bool needs_only_shapes = find_operator(node.node())->reads_only_shapes;
+  const bool needs_only_shapes = has_trait(node, kReadsOnlyShapes);
   if (needs_only_shapes && purpose == FoldFor::kAnyShape) return false;
   for (int index = 0; index < node.input_count(); ++index) {
     if (!node.has_input(index)) continue;
@@ -54,7 +54,7 @@ bool would_balloon(const NodeView& node) {
 
 bool follows_from_shapes(const NodeView& node) {
   const std::vector<TensorId>& inputs = node.node().inputs;
-  return find_operator(node.node())->reads_only_shapes || std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) {
+  return has_trait(node, kReadsOnlyShapes) || std::any_of(inputs.begin(), inputs.end(), [&](TensorId id) {
            return id != kNoTensor && node.graph().tensors[id].annotations.find<FoldedFromShapes>() != nullptr;
          });
 }

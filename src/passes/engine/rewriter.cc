@@ -17,10 +17,7 @@ namespace {
 constexpr int kMostRewrites = 32;
 
 bool rounds(const NodeView& node) {
-  constexpr std::array kSteps = {Op::FLOOR,     Op::CEIL,          Op::ROUND,     Op::CAST,    Op::FLOOR_DIV,
-                                 Op::FLOOR_MOD, Op::EQUAL,         Op::NOT_EQUAL, Op::LESS,    Op::LESS_EQUAL,
-                                 Op::GREATER,   Op::GREATER_EQUAL, Op::SIGN,      Op::QUANTIZE};
-  return std::ranges::count(kSteps, node.op()) > 0;
+  return has_trait(node, kJumps) || node.op() == Op::CAST || node.op() == Op::QUANTIZE;
 }
 
 }  // namespace
@@ -51,7 +48,7 @@ void Rewriter::mark_rounded() {
     const NodeView node(graph_, id);
     const bool passes_on = node.output_count() == 1 && is_rounded(node.output_id());
     const Operator* declared = passes_on ? find_operator(node.node()) : nullptr;
-    if (!rounds(node) && (declared == nullptr || !(declared->is_elementwise || declared->is_reshape))) return;
+    if (!rounds(node) && (declared == nullptr || !(declared->has(kElementwise | kReshape)))) return;
     for (const TensorId input : node.node().inputs) {
       if (input != kNoTensor) states_[input].is_rounded = true;
     }
@@ -97,7 +94,7 @@ bool Rewriter::is_supported(NodeId id) const {
     return tensor != kNoTensor && (graph_.tensors[tensor].is_variable || !has_rank(graph_.tensors[tensor]));
   };
   return !node.outputs.empty() && !node.has_side_effects && find_variant({graph_, id}) != nullptr &&
-         !find_operator(node)->is_hosted && std::ranges::none_of(node.inputs, is_odd) &&
+         !has_trait(node, kHosted) && std::ranges::none_of(node.inputs, is_odd) &&
          std::ranges::none_of(node.outputs, is_odd);
 }
 

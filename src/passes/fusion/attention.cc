@@ -112,7 +112,7 @@ class AttentionFinder {
   /// A reshape or a transpose that alone reads the tensor.
   std::optional<NodeView> rearranger(TensorId id) const {
     const std::optional<NodeView> node = sole_reader(id);
-    return node && (node->op() == Op::TRANSPOSE || find_operator(node->node())->is_reshape) ? node : std::nullopt;
+    return node && (node->op() == Op::TRANSPOSE || has_trait(node->node(), kReshape)) ? node : std::nullopt;
   }
 
   /// Moves `seen` one node back, if that node only moves elements.

@@ -57,7 +57,7 @@ class Trace {
     if (!plain || plain->terms() > kMostTerms) return false;
     const Activation activation = node.option(opt::activation);
     Sum result = activated(*plain, activation);
-    const bool is_whole = Extent::of(shape_of(node.output())) == count_ && !find_operator(node.node())->is_reshape;
+    const bool is_whole = Extent::of(shape_of(node.output())) == count_ && !has_trait(node, kReshape);
     if (std::optional<Formula> formula = is_whole ? recognize(result.value_or(*plain)) : std::nullopt) {
       formula->activation = result ? Activation::kNone : activation;
       formula->channels = channels_;
@@ -159,7 +159,7 @@ class Trace {
     }
     const Sum input = node.has_input(0) ? known(node.input_id(0)) : std::nullopt;
     if (!input) return std::nullopt;
-    if (find_operator(node.node())->is_reshape) {
+    if (has_trait(node, kReshape)) {
       // Nothing says how a RESHAPE shares its elements out among several open axes.
       const bool is_sure =
           count == Extent::of(shape_of(node.input(0))) && (count.open <= 1 || node.op() != Op::RESHAPE);

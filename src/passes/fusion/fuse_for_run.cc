@@ -33,7 +33,7 @@ bool keeps_any_shape(const Graph& graph, const Formula& formula) {
   };
   return std::ranges::all_of(formula.members, [&](NodeId id) {
     const NodeView node(graph, id);
-    return find_operator(node.node())->is_elementwise && node.output().shape == graph.tensors[formula.source].shape &&
+    return has_trait(node, kElementwise) && node.output().shape == graph.tensors[formula.source].shape &&
            std::ranges::none_of(node.node().inputs, is_spread);
   });
 }
@@ -72,7 +72,7 @@ std::shared_ptr<const LayerNorm> NormPattern::at_present_shapes(const Graph& gra
   for (const NodeId id : members) {
     const NodeView node(graph, id);
     const std::int64_t results = node.output().elements();
-    const bool is_elementwise = find_operator(node.node())->is_elementwise;
+    const bool is_elementwise = has_trait(node, kElementwise);
     if (is_reduction(node.node()) && (node.input(0).elements() != count || reduced_width(node) != width))
       return nullptr;
     for (int index = 0; index < (is_elementwise ? node.input_count() : 1); ++index) {
@@ -117,8 +117,7 @@ std::optional<ViewOf> merged_view(const NodeView& node, const Uses& uses, std::v
   for (NodeId reader = node.id(); seen && skipped.size() < kMostSkipped; reader = skipped.back()) {
     const NodeId writer = uses.producer(seen->source);
     // Reading past a copy that stays anyway would only trade dense data for scattered.
-    if (writer == kNoNode ||
-        (find_operator(node.graph().nodes[reader])->is_reshape && !uses.sole_consumer(seen->source)))
+    if (writer == kNoNode || (has_trait(node.graph().nodes[reader], kReshape) && !uses.sole_consumer(seen->source)))
       break;
     const std::optional<ViewOf> before = output_view({node.graph(), writer}, seen->source);
     std::optional<View> both = before ? seen->view.through(before->view) : std::nullopt;

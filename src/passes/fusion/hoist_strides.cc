@@ -35,8 +35,7 @@ bool varies_by_pixel(const Tensor& tensor) {
 }
 
 bool maps_each_pixel(const NodeView& node) {
-  const Operator* declared = find_operator(node.node());
-  if (declared == nullptr || !declared->is_elementwise) return false;
+  if (!has_trait(node, kElementwise)) return false;
   return std::ranges::all_of(node.node().inputs, [&](TensorId id) {
     const Tensor& input = node.graph().tensors[id];
     if (input.is_constant()) return !varies_by_pixel(input);

@@ -231,7 +231,7 @@ bool fuse_activation(Rewriter& rewriter, const NodeView& node, const Scope& scop
 }
 
 bool fold_broadcast(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
-  if (node.input_count() != 2 || !scope.covers(node.op()) || !find_operator(node.node())->is_elementwise) return false;
+  if (node.input_count() != 2 || !scope.covers(node.op()) || !has_trait(node, kElementwise)) return false;
   const int rank = rank_of(node.output().shape);
   // Runtimes broadcast only so many axes, and not the data of a PRELU.
   for (int side = node.op() == Op::PRELU ? 1 : 0; side < 2 && rank <= 4; ++side) {
@@ -250,8 +250,7 @@ bool fold_broadcast(Rewriter& rewriter, const NodeView& node, const Scope& scope
 }
 
 bool merge_reductions(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
-  if (!is_one_of(node.op(), {Op::MEAN, Op::SUM, Op::REDUCE_MAX, Op::REDUCE_MIN}) || !scope.covers(node.op()))
-    return false;
+  if (!has_trait(node, kReduces) || !has_trait(node, kHomogeneous) || !scope.covers(node.op())) return false;
   const std::optional<NodeView> first = rewriter.own_producer(node.input_id(0), node.op());
   if (!first || !is_float32(node.output()) || !node.input(1).is_constant() || !first->input(1).is_constant())
     return false;

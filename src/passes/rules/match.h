@@ -19,7 +19,7 @@ using build::Term;
 using build::Terms;
 
 inline bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
-inline bool is_reshape(const NodeView& node) { return find_operator(node.node())->is_reshape; }
+inline bool is_reshape(const NodeView& node) { return has_trait(node, kReshape); }
 inline bool is_float32(const Tensor& tensor) { return tensor.type == DataType::kFloat32; }
 inline bool has_activation(const NodeView& node) { return node.option(opt::activation) != Activation::kNone; }
 inline Options same_activation(const NodeView& node) {

@@ -88,7 +88,7 @@ std::optional<AxisUse> axis_use(const NodeView& node) {
     case Op::L2_NORMALIZATION:
       return AxisUse{.works_on_last_axis = true};
     default:
-      return find_operator(node.node())->is_elementwise ? std::optional(all) : std::nullopt;
+      return has_trait(node, kElementwise) ? std::optional(all) : std::nullopt;
   }
 }
 

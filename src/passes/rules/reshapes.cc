@@ -74,7 +74,7 @@ bool forward_reshape_of(Rewriter& rewriter, const NodeView& node, int lead, cons
       frees_another = frees_another || !rewriter.is_shared(id);
       operands.emplace_back([twin](Emitter& emitter) { return emitter.term(twin->input_id(0)); });
     } else if (source && source->node().inputs == std::vector{moved} && !rewriter.is_shared(id) &&
-               find_operator(source->node())->is_elementwise) {
+               has_trait(source->node(), kElementwise)) {
       ++reads;  // As in x * logistic(x).
       operands.emplace_back([=](Emitter& emitter) { return repeat(*source, {emitter.term(reshape->input_id(0))}); });
     } else {
@@ -113,7 +113,7 @@ bool merge_reshapes(Rewriter& rewriter, const NodeView& node, const Scope& /*sco
 }
 
 bool forward_reshape(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
-  if (!find_operator(node.node())->is_elementwise || node.output().quantization.scales.size() > 1) return false;
+  if (!has_trait(node, kElementwise) || node.output().quantization.scales.size() > 1) return false;
   for (int lead = 0; lead < node.input_count(); ++lead) {
     if (forward_reshape_of(rewriter, node, lead, scope)) return true;
   }
@@ -157,8 +157,7 @@ int forward_shapes(Graph& graph, std::span<const TensorId> /*kept*/, const Scope
     const NodeView node(graph, id);
     const std::optional<WithConstant> operands = WithConstant::of(node);
     const bool is_unary = node.input_count() == 1 && node.output_count() == 1;
-    if ((!operands && !is_unary) || find_variant(node) == nullptr || !find_operator(node.node())->is_elementwise)
-      return;
+    if ((!operands && !is_unary) || find_variant(node) == nullptr || !has_trait(node, kElementwise)) return;
     const TensorId x = operands ? operands->x : node.input_id(0);
     const auto is_other = [&](NodeId reader) { return reader != id && !is_shape(reader); };
     if (uses.producer(x) != kNoNode && (!operands || fits_into(graph.tensors[operands->constant], graph.tensors[x])) &&

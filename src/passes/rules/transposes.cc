@@ -187,7 +187,7 @@ bool merge_transposes(Rewriter& rewriter, const NodeView& node, const Scope& /*s
 }
 
 bool forward_transpose(Rewriter& rewriter, const NodeView& node, const Scope& scope) {
-  if (!find_operator(node.node())->is_elementwise || node.output().quantization.scales.size() > 1) return false;
+  if (!has_trait(node, kElementwise) || node.output().quantization.scales.size() > 1) return false;
   const std::vector<TensorId>& inputs = node.node().inputs;
   const auto is_computed = [&](TensorId id) { return !is_plain_constant(node.graph().tensors[id]); };
   if (std::ranges::count_if(inputs, is_computed) != 1) return false;

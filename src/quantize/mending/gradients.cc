@@ -111,7 +111,7 @@ Gradient reduction_gradient(const NodeView& node, const Gradient& gradient) {
   Gradient result(node.input(0).elements());
   const float share =
       node.op() == Op::MEAN ? static_cast<float>(gradient.size()) / static_cast<float>(result.size()) : 1;
-  const bool seeks = node.op() == Op::REDUCE_MAX || node.op() == Op::REDUCE_MIN;
+  const bool seeks = has_trait(node, kKeepsExtreme);
   for_each_broadcast(node.input(0).shape, kept, [&](std::int64_t at, std::int64_t target) {
     result[at] = seeks && input[at] != output[target] ? 0 : gradient[target] * share;
   });
@@ -213,7 +213,7 @@ std::optional<Gradients> input_gradients(const NodeView& node, Gradients of_outp
   const Operator* declared = find_operator(node.node());
   const auto is_float = [&](TensorId id) { return is_float32(node.graph(), id); };
   // A rounding is flat nearly everywhere, and yet it hands errors on.
-  if (declared == nullptr || declared->is_hosted || declared->has_side_effects || declared->exact.outputs ||
+  if (declared == nullptr || declared->has(kHosted | kSideEffects) || declared->exact.outputs ||
       !std::ranges::all_of(node.node().outputs, is_float))
     return std::nullopt;
   Gradient& gradient = of_outputs[0];
@@ -222,15 +222,14 @@ std::optional<Gradients> input_gradients(const NodeView& node, Gradients of_outp
     results[0] = std::move(result);
     return results;
   };
-  if (declared->is_reshape || node.op() == Op::FAKE_QUANT) return of_first(std::move(gradient));
+  if (declared->has(kReshape) || node.op() == Op::FAKE_QUANT) return of_first(std::move(gradient));
   pass_activation(node, gradient);
   if (declared->multiply_adds != nullptr) return product_gradients(node, gradient, threads);
   if (node.op() == Op::SOFTMAX || node.op() == Op::LOG_SOFTMAX)
     return of_first(softmax_gradient(node, std::move(gradient)));
   if (node.op() == Op::MAX_POOL_2D || node.op() == Op::AVERAGE_POOL_2D) return of_first(pool_gradient(node, gradient));
-  if (node.op() == Op::MEAN || node.op() == Op::SUM || node.op() == Op::REDUCE_MAX || node.op() == Op::REDUCE_MIN)
-    return of_first(reduction_gradient(node, gradient));
-  if (declared->is_elementwise || node.op() == Op::ADD_N) return elementwise_gradients(node, gradient, threads);
+  if (declared->has(kReduces) && declared->has(kHomogeneous)) return of_first(reduction_gradient(node, gradient));
+  if (declared->has(kElementwise) || node.op() == Op::ADD_N) return elementwise_gradients(node, gradient, threads);
   if (declared->quantization.kind == QuantizationRule::Kind::kPreserved)
     return move_gradients(node, of_outputs, threads);
   return std::nullopt;

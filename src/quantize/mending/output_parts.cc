@@ -24,12 +24,11 @@ Passage passage_of(const NodeView& node) {
   const std::vector<TensorId> data = activations_of(node);
   if (node.op() == Op::SELECT || node.op() == Op::SELECT_V2)
     return node.input(0).is_constant() || data.size() == 1 ? Passage::kMoved : Passage::kNone;
-  if (declared->is_elementwise) {
+  if (declared->has(kElementwise)) {
     const bool is_function = data.size() == 1 && node.graph().tensors[data[0]].shape == node.output().shape;
     return is_function ? Passage::kKept : Passage::kNone;
   }
-  const bool compares = node.op() == Op::MAX_POOL_2D || node.op() == Op::REDUCE_MAX || node.op() == Op::REDUCE_MIN;
-  return only_moves(node) && !compares && !data.empty() ? Passage::kMoved : Passage::kNone;
+  return only_moves(node) && !declared->has(kKeepsExtreme) && !data.empty() ? Passage::kMoved : Passage::kNone;
 }
 
 std::vector<TensorId> sources_of(const NodeView& node) {

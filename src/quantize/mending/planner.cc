@@ -122,14 +122,13 @@ class RaisePlanner::Builder {
   }
 
   void add_node(const NodeView& node) {
-    const Operator* declared = find_operator(node.node());
-    if (declared != nullptr && declared->reads_only_shapes) return;
+    if (has_trait(node, kReadsOnlyShapes)) return;
     if (follows(node)) {
       const TensorId source = activations_of(node)[0];
       for (const TensorId id : node.node().outputs) {
         nets_[id] = nets_[source];
         wholes_[id] = wholes_[source];
-        if (picks(node)) open_net(id);
+        if (has_trait(node, kPicks)) open_net(id);
       }
       return;
     }
@@ -144,11 +143,10 @@ class RaisePlanner::Builder {
 
   void open_rungs(const NodeView& node, Unit& unit) const {
     const NodeForm& form = base_.forms[node.id()];
-    const Operator* declared = find_operator(node.node());
     const bool writes_floats = node.output_count() > 0 && is_float32(graph_, node.output_id());
     const auto* exact = node.node().annotations.find<Exact>();
     const auto open = [&](Rung rung) { unit.is_open[number_of(rung)] = true; };
-    unit.is_fixed = declared == nullptr || declared->is_hosted || node.op() == Op::FAKE_QUANT ||
+    unit.is_fixed = is_hosted(node.node()) || node.op() == Op::FAKE_QUANT ||
                     node.node().annotations.find<NodePrecision>() != nullptr ||
                     (exact != nullptr && !exact->reads_magnitudes);
     if (unit.is_fixed) return open(rung_of_type(form.type));

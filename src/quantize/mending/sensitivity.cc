@@ -198,8 +198,7 @@ class BackwardPass {
     }
     const bool has_gradient =
         std::ranges::any_of(of_outputs, [](const Gradient& gradient) { return !gradient.empty(); });
-    const Operator* declared = find_operator(node.node());
-    if ((!has_gradient && importance == 0) || (declared != nullptr && declared->reads_only_shapes)) return;
+    if ((!has_gradient && importance == 0) || (has_trait(node, kReadsOnlyShapes))) return;
     for (int output = 0; output < node.output_count(); ++output)
       of_outputs[output].resize(traced.output(output).elements());
     if (id < graph_.node_count() && has_weights(node)) note_weights(node, traced, of_outputs[0], importance);
@@ -252,8 +251,8 @@ class BackwardPass {
       const TensorId id = node.input_id(index);
       if (id == kNoTensor) continue;
       if (!is_float32(node.graph(), id)) {
-        const bool selects =
-            gives_floats && gradients && (!activations_of(node).empty() || picks(node) || has_weights(node));
+        const bool selects = gives_floats && gradients &&
+                             (!activations_of(node).empty() || has_trait(node, kPicks) || has_weights(node));
         importances_[id] = std::max(importances_[id], importance * (selects ? kSelectorShare : 1));
       } else if (gradients && !(*gradients)[index].empty()) {
         accumulate(id, std::move((*gradients)[index]));

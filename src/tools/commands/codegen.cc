@@ -1,7 +1,6 @@
 #include "tools/commands/codegen.h"
 
-#include <charconv>
-
+#include "base/parse_number.h"
 #include "base/platform/file.h"
 #include "base/split_list.h"
 #include "base/text.h"
@@ -28,11 +27,11 @@ void require_generated(const std::filesystem::path& path) {
 }  // namespace
 
 std::size_t parse_byte_count(const std::string& text) {
-  std::uint32_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  const std::string unit = to_lower(end);
+  std::string_view rest = text;
+  const auto count = take_number<std::uint32_t>(rest);
+  const std::string unit = to_lower(rest);
   for (const auto& [letter, bits] : {std::pair<std::string, int>("", 0), {"k", 10}, {"m", 20}}) {
-    if (error == std::errc() && (unit == letter || unit == letter + "b")) return std::size_t{count} << bits;
+    if (count && (unit == letter || unit == letter + "b")) return std::size_t{*count} << bits;
   }
   fail("{} is no number of bytes, such as 40000 or 64K", quote(text));
 }

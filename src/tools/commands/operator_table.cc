@@ -39,7 +39,8 @@ std::string format_operator_table() {
   std::string table = "| operator | reads | writes | backends |\n|---|---|---|---|\n";
   for (const auto& [name, declared] : by_name) {
     const char* backends = has_tuned_kernel(*declared) ? "cpu, reference" : "reference";
-    table += fmt::format("| {} | {} | {} |\n", name, describe_types(*declared), declared->is_hosted ? "any" : backends);
+    table +=
+        fmt::format("| {} | {} | {} |\n", name, describe_types(*declared), declared->has(kHosted) ? "any" : backends);
   }
   return table;
 }

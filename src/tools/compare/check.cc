@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/samples/values.h"
 #include "graph/topology.h"
+#include "ops/schema/registry.h"
 #include "tools/compare/comparison.h"
 #include "tools/data/sample_sets.h"
 #include "tools/text/console.h"
@@ -20,12 +21,11 @@ bool is_computed_float(const Graph& graph, TensorId id) {
 
 /// Whether the last bit of a float can move the node's result by a whole step, as it can that of ARG_MAX.
 bool jumps(const Graph& graph, const Node& node) {
-  constexpr std::array kSteps = {Op::FLOOR,     Op::CEIL,       Op::ROUND, Op::SIGN,  Op::FLOOR_DIV,
-                                 Op::FLOOR_MOD, Op::FAKE_QUANT, Op::ATAN2, Op::CUSTOM};
-  if (node.op == Op::SHAPE || node.op == Op::RANK || node.op == Op::RFFT2D) return false;
+  if (has_trait(node, kReadsOnlyShapes) || node.op == Op::RFFT2D) return false;
   const auto is_discrete = [&](TensorId id) { return !is_float(graph.tensors[id].type); };
   return std::ranges::any_of(node.inputs, [&](TensorId id) { return is_computed_float(graph, id); }) &&
-         (std::ranges::count(kSteps, node.op) > 0 || std::ranges::any_of(node.outputs, is_discrete));
+         (has_trait(node, kJumps) || node.op == Op::FAKE_QUANT || node.op == Op::ATAN2 || node.op == Op::CUSTOM ||
+          std::ranges::any_of(node.outputs, is_discrete));
 }
 
 bool has_jumps_in_calls(const Entry& entry) {

@@ -1,10 +1,10 @@
 #include "tools/data/labels.h"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include "base/check.h"
+#include "base/parse_number.h"
 #include "base/split_list.h"
 #include "base/text.h"
 #include "tools/data/class_scores.h"
@@ -31,10 +31,9 @@ std::optional<NumberedLabel> parse_numbered(std::string_view line) {
   };
   skip("{");
   const bool is_quoted = skip("\"");
-  NumberedLabel label;
-  const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), label.number);
-  if (error != std::errc()) return std::nullopt;
-  line.remove_prefix(end - line.data());
+  const auto number = take_number<decltype(NumberedLabel::number)>(line);
+  if (!number) return std::nullopt;
+  NumberedLabel label{.number = *number};
   if (is_quoted) skip("\"");
   const bool has_space = line.starts_with(' ') || line.starts_with('\t');
   label.is_marked = line.starts_with('\t') || ((line.starts_with(". ") || line.starts_with(") ")) && skip(".)"));

@@ -136,7 +136,7 @@ class LinkFinder {
       if (is_taken_[id]) continue;
       const NodeView node(graph_, id);
       TensorId end = kNoTensor;
-      if (find_operator(node.node())->is_elementwise) {
+      if (has_trait(node, kElementwise)) {
         const bool is_second = node.input_count() == 2 && node.input(1).elements() > node.input(0).elements();
         end = take(
             link(node.input_id(is_second || (node.input_count() == 2 && node.input(0).is_constant()) ? 1 : 0), id));
@@ -167,7 +167,7 @@ class LinkFinder {
                   [look_up = kernels_.look_up_int8, values = *table](const MapCall& call) { look_up(call, values); }};
     }
     if (node.output_count() != 1 || node.output().type != graph_.tensors[source].type) return std::nullopt;
-    if (find_operator(node.node())->is_reshape && node.input_id(0) == source) return Link{{first}, source};
+    if (has_trait(node, kReshape) && node.input_id(0) == source) return Link{{first}, source};
     return node.blame(
         [&] { return node.input_count() == 1 ? unary_float_link(source, node) : binary_link(source, node); });
   }

@@ -17,7 +17,7 @@ bool contains(const std::vector<std::int32_t>& ids, std::int32_t id) {
 }
 
 bool is_function_of(const NodeView& node, const std::vector<TensorId>& known) {
-  if (!find_operator(node.node())->is_elementwise || node.output().quantization.scales.size() > 1) return false;
+  if (!has_trait(node, kElementwise) || node.output().quantization.scales.size() > 1) return false;
   for (int index = 0; index < node.input_count(); ++index) {
     const Tensor& input = node.input(index);
     const bool is_known = contains(known, node.input_id(index)) && input.shape == node.output().shape;

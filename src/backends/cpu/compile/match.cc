@@ -211,7 +211,7 @@ std::optional<FusedLayer> Patterns::match(const NodeView& node, const Toolkit& t
     return FusedLayer{std::move(step), attention_layer(std::move(*attention), toolkit)};
   }
   step.seen.clear();
-  const Matcher matcher = find_operator(node.node())->is_reshape ? match_view : matcher_of(node.op());
+  const Matcher matcher = has_trait(node, kReshape) ? match_view : matcher_of(node.op());
   const int data = operands_of(node).data;
   if (matcher == nullptr || node.input(data).elements() == 0) return std::nullopt;
   step.inputs = {node.input_id(data)};
@@ -222,7 +222,7 @@ std::optional<FusedLayer> Patterns::match(const NodeView& node, const Toolkit& t
 }  // namespace cpu
 
 bool has_tuned_kernel(const Operator& declared) {
-  return declared.is_elementwise || cpu::matcher_of(declared.code) != nullptr;
+  return declared.has(kElementwise) || cpu::matcher_of(declared.code) != nullptr;
 }
 
 }  // namespace hone

@@ -1,5 +1,7 @@
 #include "backends/cpu/packing/panels.h"
 
+#include "ops/layout/square_transpose.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -18,19 +20,8 @@ void transpose_groups(const std::byte (&lines)[kChannelsAtOnce][kLineBytes], int
                       std::ptrdiff_t row_bytes) {
   int group = 0;
   if constexpr (kGroupBytes == 4) {
-    using Four [[gnu::vector_size(16)]] = std::uint32_t;
-    for (; group + 4 <= count; group += 4, rows += 4 * row_bytes) {
-      Four in[kChannelsAtOnce];
-      for (int line = 0; line < kChannelsAtOnce; ++line) std::memcpy(&in[line], &lines[line][4 * group], sizeof(Four));
-      const Four low[] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
-                          __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5)};
-      const Four high[] = {__builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
-                           __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
-      const Four out[] = {
-          __builtin_shufflevector(low[0], low[1], 0, 1, 4, 5), __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7),
-          __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5), __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7)};
-      for (int row = 0; row < 4; ++row) std::memcpy(rows + row * row_bytes, &out[row], sizeof(Four));
-    }
+    for (; group + 4 <= count; group += 4, rows += 4 * row_bytes)
+      Square<std::uint32_t>::transpose(&lines[0][4 * group], kLineBytes, rows, row_bytes);
   }
   for (; group < count; ++group, rows += row_bytes) {
     for (int line = 0; line < kChannelsAtOnce; ++line)

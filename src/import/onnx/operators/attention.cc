@@ -64,21 +64,21 @@ Results attention(const Call& call) {
   const float scale = call.real("scale", 1 / std::sqrt(static_cast<float>(queries.size(3))));
   const double cap = call.real("softcap", 0);
 
-  // The stages that qk_matmul_output_mode counts.
-  Terms stages = {matmul(queries, move_axis(repeat_heads(keys, queries.size(1)), 3, 2)) * scale};
-  stages.push_back(cap > 0 ? unary(Op::TANH, stages[0] / cap) * cap : stages[0]);
+  // The forms of the scores that qk_matmul_output_mode counts.
+  Terms scores = {matmul(queries, move_axis(repeat_heads(keys, queries.size(1)), 3, 2)) * scale};
+  scores.push_back(cap > 0 ? unary(Op::TANH, scores[0] / cap) * cap : scores[0]);
   const Term bias = score_bias(call, queries, keys);
-  stages.push_back(bias ? stages[1] + bias : stages[1]);
-  stages.push_back(softmax(Op::SOFTMAX, stages[2], -1));
-  Term result = matmul(stages[3], repeat_heads(values, queries.size(1)));
+  scores.push_back(bias ? scores[1] + bias : scores[1]);
+  scores.push_back(softmax(Op::SOFTMAX, scores[2], -1));
+  Term result = matmul(scores[3], repeat_heads(values, queries.size(1)));
   if (call[3] || call[6] || call.integer("left_window_size", -1) >= 0) {
     // A query that may see no key gives zeros.
     const Term sees_none = equal(reduce(Op::REDUCE_MAX, bias, {-1}, true), -kInfinity);
-    stages[3] = select(sees_none, 0, stages[3]);
+    scores[3] = select(sees_none, 0, scores[3]);
     result = select(sees_none, 0, result);
   }
   if (call[0].rank() == 3) result = merge_axes(transpose(result, {0, 2, 1, 3}), 2, 4);
-  return Terms{result, keys, values, stages[resolve_axis(call.integer("qk_matmul_output_mode", 0), 4)]};
+  return Terms{result, keys, values, scores[resolve_axis(call.integer("qk_matmul_output_mode", 0), 4)]};
 }
 
 Term rotary_embedding(const Call& call) {

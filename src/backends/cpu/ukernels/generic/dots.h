@@ -2,7 +2,7 @@
 // along each window instead, and their lanes are added at its end.
 #pragma once
 
-#include "backends/cpu/ukernels/generic/vector.h"
+#include "backends/cpu/ukernels/generic/lanes.h"
 
 namespace hone::cpu {
 
@@ -26,16 +26,9 @@ static HONE_INLINE void dot_tile(const DotCall& call, int first) {
       weights += kChannels * V::kLanes;
     });
   }
-  using Quarter [[gnu::vector_size(16)]] = float;
   HONE_UNROLL
   for (int index = 0; index < kPixels * kChannels; ++index) {
-    Quarter quarters[V::kLanes / 4];
-    store(quarters, sums[index / kChannels][index % kChannels]);
-    Quarter four = quarters[0];
-    HONE_UNROLL
-    for (int quarter = 1; quarter < V::kLanes / 4; ++quarter) four += quarters[quarter];
-    four += __builtin_shufflevector(four, four, 2, 3, 2, 3);
-    const float sum = four[0] + four[1] + call.bias[index % kChannels];
+    const float sum = sum_of_lanes(sums[index / kChannels][index % kChannels])[0] + call.bias[index % kChannels];
     store(call.output.data + (first + index / kChannels) * call.output.stride + 4 * (index % kChannels),
           lesser(call.clamp.high, greater(call.clamp.low, sum)));
   }

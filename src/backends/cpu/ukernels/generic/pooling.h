@@ -7,7 +7,7 @@ namespace hone::cpu {
 
 /// A row of kParts vectors of channels. The last starts `last` bytes after the first, and so may overlap another. With
 /// kIsShort there are fewer channels than one vector has lanes.
-template <class V, bool kAverages, int kParts, bool kIsShort = false>
+template <class V, bool kIsAverage, int kParts, bool kIsShort = false>
 void pool_vectors(const PoolCall& shared, std::ptrdiff_t first, std::ptrdiff_t last) {
   using F32 = typename V::F32;
   const PoolCall call = shared;
@@ -20,14 +20,14 @@ void pool_vectors(const PoolCall& shared, std::ptrdiff_t first, std::ptrdiff_t l
     const int end = lesser(x * window.stride - window.padding + window.taps, window.input_width);
     F32 values[kParts];
     HONE_UNROLL
-    for (F32& value : values) value = splat<F32>(kAverages ? 0.0F : -__FLT_MAX__);
+    for (F32& value : values) value = splat<F32>(kIsAverage ? 0.0F : -__FLT_MAX__);
     for (int row = 0; row < call.row_count; ++row) {
       const std::byte* pixel = call.rows[row] + begin * call.pixel_stride;
       for (int column = begin; column < end; ++column, pixel += call.pixel_stride) {
         HONE_UNROLL
         for (int part = 0; part < kParts; ++part) {
           const F32 input = load_floats<V>(pixel + offset(part), count);
-          values[part] = kAverages ? values[part] + input : V::max(input, values[part]);
+          values[part] = kIsAverage ? values[part] + input : V::max(input, values[part]);
         }
       }
     }
@@ -35,24 +35,24 @@ void pool_vectors(const PoolCall& shared, std::ptrdiff_t first, std::ptrdiff_t l
     HONE_UNROLL
     for (int part = 0; part < kParts; ++part) {
       store_floats<V>(call.output.data + x * call.output.stride + offset(part),
-                      clamp(kAverages ? values[part] * share : values[part]), count);
+                      clamp(kIsAverage ? values[part] * share : values[part]), count);
     }
   }
 }
 
-template <class V, bool kAverages>
+template <class V, bool kIsAverage>
 void pool_floats(const PoolCall& call) {
-  if (call.channels < V::kLanes) return pool_vectors<V, kAverages, 1, true>(call, 0, 0);
+  if (call.channels < V::kLanes) return pool_vectors<V, kIsAverage, 1, true>(call, 0, 0);
   const std::ptrdiff_t bytes = std::ptrdiff_t{4} * call.channels;
   for (std::ptrdiff_t first = 0; first < bytes;) {
     const bool has_four = bytes - first > 3 * V::kBytes;
     const auto size = lesser<std::ptrdiff_t>((has_four ? 4 : 2) * V::kBytes, bytes - first);
     if (has_four) {
-      pool_vectors<V, kAverages, 4>(call, first, size - V::kBytes);
+      pool_vectors<V, kIsAverage, 4>(call, first, size - V::kBytes);
     } else if (size > V::kBytes) {
-      pool_vectors<V, kAverages, 2>(call, first, size - V::kBytes);
+      pool_vectors<V, kIsAverage, 2>(call, first, size - V::kBytes);
     } else {
-      pool_vectors<V, kAverages, 1>(call, first, size - V::kBytes);
+      pool_vectors<V, kIsAverage, 1>(call, first, size - V::kBytes);
     }
     first += size;
   }
