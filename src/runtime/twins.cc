@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ops/schema/registry.h"
+#include "ops/families/run_only.h"
 
 namespace hone {
 namespace {
@@ -45,8 +46,8 @@ std::vector<int> find_twin_classes(const Graph& graph, const std::vector<NodeId>
   for (const NodeId id : nodes) {
     const Node& node = graph.nodes[id];
     const Operator* declared = find_operator(node);
-    const bool is_unique =
-        declared == nullptr || declared->has(kHosted) || node.has_side_effects || !node.intermediates.empty();
+    const bool has_hidden_arguments = run_only_operator(node) != nullptr && declared->options.fields.empty();
+    const bool is_unique = is_hosted(node) || node.has_side_effects || !node.intermediates.empty() || has_hidden_arguments;
     key.clear();
     add(key, is_unique ? id : kNoNode);
     if (!is_unique) {
