@@ -257,11 +257,15 @@ class Reader {
     Graph graph{.name = table.string(slot::kName),
                 .inputs = table.vector<TensorId>(slot::kInputs),
                 .outputs = table.vector<TensorId>(slot::kOutputs)};
-    for (const Table& entry : table.tables(slot::kTensors)) {
+    const auto tensors = table.tables(slot::kTensors);
+    graph.tensors.reserve(tensors.size());
+    for (const Table& entry : tensors) {
       const TensorId id = graph.add(Tensor{.name = entry.string(flat::tensor::kName)});
       in_context([&] { return describe_tensor(graph, id); }, [&] { read_tensor(entry, graph.tensors[id]); });
     }
-    for (const Table& entry : table.tables(slot::kOperators)) {
+    const auto nodes = table.tables(slot::kOperators);
+    graph.nodes.reserve(nodes.size());
+    for (const Table& entry : nodes) {
       const auto code = entry.scalar<std::uint32_t>(flat::op::kCodeIndex);
       require(code < codes_.size(), "node {}: operator code index {} is out of range: the model has {} codes",
               graph.nodes.size(), code, codes_.size());
