@@ -1,3 +1,4 @@
+// Dynamic shapes: all that a reshape works out before it picks kernels and places tensors.
 #pragma once
 
 #include <cstdint>

@@ -161,6 +161,15 @@ TEST_F(CInterface, GivesAnInnerTensorByNameAlsoAfterAResize) {
   EXPECT_THAT(values(output(engine, 0)), ElementsAre(2, 0, 6));
 }
 
+TEST_F(CInterface, HandsStateToTheNextRun) {
+  load({doubling_graph()});
+  ASSERT_EQ(hone_options_add_state(options, "y", "x"), HONE_OK);
+  const EnginePointer engine = start();
+  run(engine, {1, -2});
+  ASSERT_EQ(hone_engine_run(engine.get()), HONE_OK);
+  EXPECT_THAT(values(output(engine, 0)), ElementsAre(4, 0));
+}
+
 TEST_F(CInterface, TurnsEachFailureIntoAStatusAndAMessage) {
   EXPECT_EQ(hone_model_load("missing.tflite", &model), HONE_ERROR);
   EXPECT_THAT(hone_last_error(), HasSubstr("missing.tflite: cannot open"));

@@ -76,7 +76,18 @@ void fill(Value& input, Dice& dice) {
   while (input.type() != DataType::kBool && dice.one_in(3)) edit_element(input.type(), bytes, dice);
 }
 
-/// The outputs of the second of two runs; nothing if either is refused.
+/// One size shrinks, in every input that has it.
+Shapes smaller_shapes(const Graph& graph, Dice& dice) {
+  Shapes shapes;
+  for (const TensorId id : graph.inputs) shapes.push_back(graph.tensors[id].shape);
+  if (shapes[0].empty()) return shapes;
+  const std::int32_t before = shapes[0][dice.below(rank_of(shapes[0]))];
+  const auto after = static_cast<std::int32_t>(dice.below(std::max(before, 1)));
+  for (Shape& shape : shapes) std::ranges::replace(shape, before, after);
+  return shapes;
+}
+
+/// The outputs of the last of a few runs, now and then at a new shape; nothing if any is refused.
 std::optional<std::vector<Tensor>> run(const Module& module, const std::string& backend, Dice dice) try {
   const Session session = open_session(module, {.backend = backend, .on_warning = [](const std::string&) {}});
   ProgramOptions options;
@@ -88,6 +99,11 @@ std::optional<std::vector<Tensor>> run(const Module& module, const std::string& 
   for (int count = 0; count < runs; ++count) {
     for (std::size_t position = 0; position < module.main().inputs.size(); ++position)
       fill(program.input(position), dice);
+    tools::run_within(kLoopLimit, program, session);
+  }
+  if (const std::size_t inputs = module.main().inputs.size(); inputs > 0 && dice.one_in(4)) {
+    program.reshape(smaller_shapes(module.main(), dice));
+    for (std::size_t position = 0; position < inputs; ++position) fill(program.input(position), dice);
     tools::run_within(kLoopLimit, program, session);
   }
   std::vector<Tensor> outputs;

@@ -1,4 +1,4 @@
-// Any chain of elementwise nodes on one 8-bit tensor is a table of 256 entries, however it branches inside.
+// Any chain of elementwise nodes on one 8-bit tensor is a lookup table of 256 entries, however it branches inside.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// From 32-bit sums back to bytes, by per-tensor or per-channel scales.
 #pragma once
 
 #include <cstdint>
