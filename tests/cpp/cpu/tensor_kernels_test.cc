@@ -233,10 +233,22 @@ TEST_P(TunedKernels, QuantizeAsTheReferenceDoes) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const std::array<float, 9> corners = {0.5F,  -0.5F,     2.5F,       -2.5F,        0.49999997F,
                                         1e30F, kInfinity, -kInfinity, std::nanf("")};
-  DrawnGraph g(kInt8, 0);
-  g.op(Op::QUANTIZE, {g.input(Tensor{.shape = {9}})}, {}, Tensor{.type = kInt8, .quantization = {{1}, {3}}});
-  const auto bytes = std::as_bytes(std::span(corners));
-  EXPECT_THAT(compare({.graphs = {g.graph}}, {{bytes.begin(), bytes.end()}}), testing::Contains("quantize"));
+  for (const auto& [type, zero] : {std::pair(kInt8, 3), {kInt16, 0}}) {
+    DrawnGraph g(kInt8, 0);
+    g.graph.outputs = {
+        g.op(Op::QUANTIZE, {g.input(Tensor{.shape = {9}})}, {}, Tensor{.type = type, .quantization = {{1}, {zero}}})};
+    const auto bytes = std::as_bytes(std::span(corners));
+    EXPECT_THAT(compare({.graphs = {g.graph}}, {{bytes.begin(), bytes.end()}}), testing::Contains("quantize"));
+  }
+}
+
+TEST_P(TunedKernels, DequantizeAndQuantizeAgainInAnyWidth) {
+  DrawnCases{GetParam().cases, compare}.check("dequantize", kAlways, {kInt8, kUInt8}, [](DrawnGraph& g) {
+    const Tensor wide{.type = kInt16, .quantization = {{g.one_in(2) ? 1e-3F : 1e-5F}, {0}}};
+    const TensorId reals = g.op(Op::DEQUANTIZE, {g.input(g.shape(g.between(0, 3)))}, {}, Tensor{});
+    const TensorId steps = g.op(Op::QUANTIZE, {reals}, {}, wide);
+    return std::vector{steps, g.op(Op::DEQUANTIZE, {steps}, {}, Tensor{})};
+  });
 }
 
 TEST_P(TunedKernels, MultiplyBatchesOfMatricesInAnyOrientation) {

@@ -142,6 +142,7 @@ constexpr std::array kTuned = {
     Tuned{Op::RSQRT, alone<function_layer>},
     Tuned{Op::ELU, alone<function_layer>},
     Tuned{Op::QUANTIZE, alone<quantize_layer>},
+    Tuned{Op::DEQUANTIZE, alone<quantize_layer>},
     Tuned{Op::MAX_POOL_2D, in_tuned_types<pool_layer>},
     Tuned{Op::AVERAGE_POOL_2D, in_tuned_types<pool_layer>},
     Tuned{Op::MEAN, alone<reduction_layer>},

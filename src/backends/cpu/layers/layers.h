@@ -33,7 +33,7 @@ std::optional<Layer> softmax_layer(const NodeView& node, const Toolkit& toolkit)
 Layer norm_layer(const NodeView& last, std::shared_ptr<const LayerNorm> norm, const Toolkit& toolkit);
 /// LOG_SOFTMAX, and the functions of a float that no epilogue has.
 std::optional<Layer> function_layer(const NodeView& node, const Toolkit& toolkit);
-/// QUANTIZE from floats to bytes.
+/// QUANTIZE from floats and DEQUANTIZE to them, with one scale.
 std::optional<Layer> quantize_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit);
 /// Means, sums, extremes and their places, over neighbouring axes.

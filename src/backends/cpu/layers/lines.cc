@@ -123,15 +123,23 @@ std::optional<Layer> function_layer(const NodeView& node, const Toolkit& toolkit
 }
 
 std::optional<Layer> quantize_layer(const NodeView& node, const Toolkit& toolkit) {
-  const Tensor& result = node.output();
-  if (node.input(0).type != DataType::kFloat32 || !is_8_bit(result.type) || result.quantization.scales.size() != 1)
+  const bool widens = node.op() == Op::DEQUANTIZE;
+  const Tensor& reals = widens ? node.output() : node.input(0);
+  const Tensor& steps = widens ? node.input(0) : node.output();
+  const bool is_int16 = steps.type == DataType::kInt16;
+  if (reals.type != DataType::kFloat32 || steps.quantization.scales.size() != 1 || steps.sparsity ||
+      (is_int16 ? steps.zero_point() != 0 : !is_8_bit(steps.type) || std::abs(std::int64_t{steps.zero_point()}) > 255))
     return std::nullopt;
-  return line_layer("quantize", node, result.shape.empty() ? 1 : result.shape.back(), 10, toolkit,
-                    [quantize = toolkit.kernels.quantize_floats, scale = result.scale(),
-                     bytes = int8_output(result.type, {result, Activation::kNone})](Source source, Target target,
-                                                                                    Extent extent, std::byte*) {
-                      quantize(source, target, {1, extent.lines * extent.width}, scale, bytes);
-                    });
+  const Int8Input input = is_int16 ? Int8Input{} : int8_input(steps.type, steps.zero_point());
+  const Int8Output output = is_int16 || widens ? Int8Output{} : int8_output(steps.type, {steps, Activation::kNone});
+  return line_layer(
+      widens ? "dequantize" : "quantize", node, reals.shape.empty() ? 1 : reals.shape.back(), widens ? 3 : 10, toolkit,
+      [=, kernels = &toolkit.kernels, scale = steps.scale()](Source source, Target target, Extent extent, std::byte*) {
+        const int count = extent.lines * extent.width;
+        if (widens) return kernels->dequantize(source.data, target.data, count, scale, input, is_int16);
+        if (is_int16) return kernels->quantize_to_int16(source.data, target.data, count, scale);
+        kernels->quantize_floats(source, target, {1, count}, scale, output);
+      });
 }
 
 }  // namespace hone::cpu

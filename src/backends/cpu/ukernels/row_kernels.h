@@ -187,6 +187,10 @@ struct RowKernels {
                          std::byte*);
   /// round(x / scale), with halves away from zero.
   void (*quantize_floats)(Source, Target, Extent, float scale, Int8Output);
+  /// Likewise, with a zero point of 0.
+  void (*quantize_to_int16)(const std::byte* from, std::byte* to, int count, float scale);
+  /// Of bytes, or with `is_int16` of such elements, whose zero point is `input.zero` too.
+  void (*dequantize)(const std::byte* from, std::byte* to, int count, float scale, Int8Input input, bool is_int16);
 
   void (*apply_function)(const std::byte* from, std::byte* to, int width, LineFunction);
   void (*advance_cells)(const CellCall&);

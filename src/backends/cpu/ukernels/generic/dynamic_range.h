@@ -116,4 +116,26 @@ void quantize_floats(Source source, Target target, Extent extent, float scale, I
   }
 }
 
+template <class V>
+void quantize_to_int16(const std::byte* from, std::byte* to, int width, float scale) {
+  const Clamp<V> clamp({-32768, 32767});
+  for_each_vector<V::kLanes>(width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
+    const typename V::F32 steps = clamp(load_floats<V>(from + 4 * start, count) / scale);
+    const auto is_number = steps <= clamp.high;
+    store_bytes(to + 2 * start, __builtin_convertvector(round_away<V>(steps) & is_number, typename V::HalfI16),
+                2 * count);
+  });
+}
+
+template <class V>
+void dequantize(const std::byte* from, std::byte* to, int width, float scale, Int8Input input, bool is_int16) {
+  for_each_vector<V::kLanes>(width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
+    const typename V::I32 stored =
+        is_int16
+            ? __builtin_convertvector(load_bytes<typename V::HalfI16>(from + 2 * start, 2 * count), typename V::I32)
+            : load_widened<V>(from + start, count, input.flip);
+    store_floats<V>(to + 4 * start, __builtin_convertvector(stored - input.zero, typename V::F32) * scale, count);
+  });
+}
+
 }  // namespace hone::cpu

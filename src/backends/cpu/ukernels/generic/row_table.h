@@ -32,6 +32,8 @@ RowKernels make_row_kernels() {
       .scale_each_line = scale_each_line<V>,
       .share_to_bytes = share_to_bytes<V>,
       .quantize_floats = quantize_floats<V>,
+      .quantize_to_int16 = quantize_to_int16<V>,
+      .dequantize = dequantize<V>,
       .apply_function = apply_function<V>,
       .advance_cells = advance_cells<V>,
       .blend_floats = blend_floats<V>,

@@ -40,6 +40,7 @@ struct Vectors {
   /// The bytes that widen to one I16, and to one I32.
   using HalfI8 [[gnu::vector_size(kSize / 2)]] = std::int8_t;
   using QuarterI8 [[gnu::vector_size(kSize / 4)]] = std::int8_t;
+  using HalfI16 [[gnu::vector_size(kSize / 2)]] = std::int16_t;
 };
 
 template <class To, class From>
