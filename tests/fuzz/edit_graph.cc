@@ -169,7 +169,7 @@ void edit_operator(Node& node, Dice& dice) {
   node.op = declared.code;
   node.custom_name = declared.custom_name;
   node.options = kept;
-  node.has_side_effects = declared.has_side_effects;
+  node.has_side_effects = declared.has(kSideEffects);
 }
 
 template <class T>

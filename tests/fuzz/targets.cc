@@ -117,7 +117,9 @@ bool put_folder(const fs::path& folder, std::string_view input, const std::vecto
   constexpr std::uint32_t kFirstFile = 100;
   fs::remove_all(folder);
   for_each_field(input, [&](const Field& field) {
-    if (field.number() - kFirstFile < names.size()) put(folder / names[field.number() - kFirstFile], field.bytes());
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      if (field.is(kFirstFile + index)) put(folder / names[index], field.bytes());
+    }
   });
   return fs::exists(folder);
 }
