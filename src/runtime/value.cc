@@ -80,7 +80,7 @@ void Value::make_room(int axis, std::int32_t room) {
 
 void Value::grow_to(const Shape& shape) {
   shape_ = shape;
-  bytes_ = {address(), runs() * run_bytes(shape[axis_])};
+  bytes_ = {address(), static_cast<std::size_t>(runs() * run_bytes(shape[axis_]))};
 }
 
 }  // namespace hone
