@@ -3,8 +3,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "ops/schema/registry.h"
 #include "ops/families/run_only.h"
+#include "ops/schema/registry.h"
 
 namespace hone {
 namespace {
@@ -47,7 +47,8 @@ std::vector<int> find_twin_classes(const Graph& graph, const std::vector<NodeId>
     const Node& node = graph.nodes[id];
     const Operator* declared = find_operator(node);
     const bool has_hidden_arguments = run_only_operator(node) != nullptr && declared->options.fields.empty();
-    const bool is_unique = is_hosted(node) || node.has_side_effects || !node.intermediates.empty() || has_hidden_arguments;
+    const bool is_unique =
+        is_hosted(node) || node.has_side_effects || !node.intermediates.empty() || has_hidden_arguments;
     key.clear();
     add(key, is_unique ? id : kNoNode);
     if (!is_unique) {

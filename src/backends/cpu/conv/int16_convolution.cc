@@ -1,7 +1,7 @@
 // Convolutions and fully connected layers with INT16 activations and INT8 weights, whose sums need 48 bits.
 //
-// Each window is copied into a row (im2col). The matrix kernel adds up runs of it that 32 bits can hold, and the runs' sums are
-// added in 64.
+// Each window is copied into a row (im2col). The matrix kernel adds up runs of it that 32 bits can hold, and the runs'
+// sums are added in 64.
 
 #include <algorithm>
 
@@ -116,7 +116,8 @@ class Int16Convolution {
     auto* totals = reinterpret_cast<std::int64_t*>(band.scratch + totals_at_);
     std::array<const std::byte*, kInt16ChunkPixels> rows{};
     const int pixels = band.rows.size() * output_.width;
-    const int adjacent = window_.x.dilation == 1 && band.input.pixel_stride == input_.pixel_bytes() ? window_.x.taps : 1;
+    const int adjacent =
+        window_.x.dilation == 1 && band.input.pixel_stride == input_.pixel_bytes() ? window_.x.taps : 1;
     for (int first = 0; first < pixels; first += kInt16ChunkPixels) {
       const int count = std::min(kInt16ChunkPixels, pixels - first);
       for (int index = 0; index < count; ++index) {
