@@ -25,7 +25,8 @@ class GapAllocator {
       end_ = addressable(best->end());
     }
     const std::size_t offset = std::exchange(best->offset, best->offset + size);
-    if ((best->size -= size) == 0) gaps_.erase(best);
+    best->size -= size;
+    if (best->size == 0) gaps_.erase(best);
     return offset;
   }
 

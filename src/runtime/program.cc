@@ -406,6 +406,7 @@ std::size_t Program::arena_bytes() const {
   return total;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than calls may nest.
 std::vector<NodePlacement> Program::placement() const {
   std::vector<NodePlacement> all;
   const Graph& stated = context_.session.module->graphs[request_.graph];

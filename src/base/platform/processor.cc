@@ -41,7 +41,8 @@ struct ExtendedFeatures {
 
 ProcessorFeatures processor_features() {
   constexpr unsigned kAvxVnni = 1U << 4;
-  ProcessorFeatures has{.is_amd = __builtin_cpu_is("amd") != 0};
+  ProcessorFeatures has;
+  has.is_amd = __builtin_cpu_is("amd");
   has.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
   has.avx_vnni = has.avx2 && (ExtendedFeatures(1).eax & kAvxVnni) != 0;
   has.avx512 = has.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&

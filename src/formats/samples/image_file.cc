@@ -22,7 +22,7 @@ using namespace std::string_view_literals;
 template <class Function>
 Function* magick_function(const char* name) {
   static const SharedLibrary library("libGraphicsMagick-Q16.so.3");
-  Function* found = library.function<Function>(name);
+  auto* found = library.function<Function>(name);
   require(found != nullptr,
           "reading a picture needs GraphicsMagick; install libgraphicsmagick-q16-3, or give a .npy file");
   return found;

@@ -16,7 +16,7 @@ namespace {
 template <class Function>
 Function* sndfile_function(const char* name) {
   static const SharedLibrary library("libsndfile.so.1");
-  Function* found = library.function<Function>(name);
+  auto* found = library.function<Function>(name);
   require(found != nullptr, "reading a recording needs libsndfile; install libsndfile1, or give a .npy file");
   return found;
 }

@@ -5,6 +5,6 @@
 namespace hone::cpu {
 
 /// The step that runs the layer, cut into bands for `threads`.
-Step schedule(FusedLayer fused, int threads);
+Step schedule(FusedLayer whole, int threads);
 
 }  // namespace hone::cpu

@@ -48,7 +48,7 @@ int LinearLayer::weight_zero() const {
 }
 
 bool LinearLayer::takes_int8(const KernelTable& kernels) const {
-  return quantization && kernels.gemm_int8.run != nullptr && (weight_zero() == 0 || groups() == 1);
+  return quantization != nullptr && kernels.gemm_int8.run != nullptr && (weight_zero() == 0 || groups() == 1);
 }
 
 Int8Input LinearLayer::input_bytes() const {

@@ -144,7 +144,7 @@ class SparseConvolution {
 }  // namespace
 
 bool can_skip_zeros(const LinearLayer& linear, const KernelTable& kernels) {
-  return kernels.sparse.panel_vectors > 0 && !linear.quantization && linear.groups() == 1 &&
+  return kernels.sparse.panel_vectors > 0 && linear.quantization == nullptr && linear.groups() == 1 &&
          linear.depth >= kLeastDepth && linear.output.channels > (kLeastVectors - 1) * kernels.lanes;
 }
 

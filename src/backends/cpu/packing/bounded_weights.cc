@@ -23,7 +23,7 @@ bool find_outliers(const WeightMatrix& matrix, std::array<int, kCount> places, i
         static_cast<const std::int8_t*>(matrix.values) + std::ptrdiff_t{channel} * matrix.channel_stride;
     for (std::int64_t first = 0; first < length; first += kCount == 4 && first % 4 == 2 ? 6 : 2) {
       std::array<int, kCount> weights;
-      for (std::size_t at = 0; at < kCount; ++at) weights[at] = values[(first + places[at]) * matrix.value_stride];
+      for (std::size_t at = 0; at < kCount; ++at) weights[at] = int{values[(first + places[at]) * matrix.value_stride]};
       while (true) {
         int sum = 0;
         int magnitudes = 0;
