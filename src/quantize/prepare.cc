@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "graph/open_shape.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
 #include "ops/schema/tensor_keys.h"
