@@ -110,7 +110,7 @@ Term lowered(const NodeView& node, const Terms& in) {
 /// Returns whether there was any such node.
 bool lower(Graph& graph, bool (*is_chosen)(const NodeView&), Module* module = nullptr) {
   const auto must_go = [&](NodeId id) { return is_chosen({graph, id}) && find_variant({graph, id}) != nullptr; };
-  if (std::ranges::none_of(natural_order(graph.node_count()), must_go)) return false;
+  if (std::ranges::none_of(execution_order(graph), must_go)) return false;
   Rewriter rewriter(graph, {});
   return 0 < rewriter.sweep_all([&](const NodeView& node) {
     if (!must_go(node.id())) return false;
@@ -164,7 +164,7 @@ void lower_for_run(Graph& graph) {
         node.op() == Op::BCQ_FULLY_CONNECTED && node.input(1).is_constant() && node.input(2).is_constant();
     return (is_coded || is_one_of(node.op(), {Op::INSTANCE_NORM, Op::RMS_NORM})) && has_rank(node.input(0));
   };
-  if (std::ranges::none_of(natural_order(graph.node_count()), [&](NodeId id) { return is_slow({graph, id}); })) return;
+  if (std::ranges::none_of(execution_order(graph), [&](NodeId id) { return is_slow({graph, id}); })) return;
   // The Emitter must rely on no size.
   Shapes signatures;
   for (Tensor& tensor : graph.tensors)

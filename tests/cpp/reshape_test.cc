@@ -87,5 +87,30 @@ TEST(State, AttentionReadsACacheWhereItIsAppendedTo) {
   }
 }
 
+TEST(Reshape, TakesAnEmptyImageWhereAStrideHasMovedUp) {
+  DrawnGraph g(DataType::kFloat32, 0);
+  const auto convolve = [&](TensorId x, int side, int stride) {
+    const Options options =
+        Options().set(opt::padding, Padding::kSame).set(opt::stride_h, stride).set(opt::stride_w, stride);
+    return g.op(Op::CONV_2D, {x, g.constant(g.form({2, side, side, 2})), g.constant(g.form({2}))}, options);
+  };
+  g.graph.outputs = {convolve(convolve(g.input({1, 6, 6, 2}), 3, 1), 1, 2)};
+  const Module module{.graphs = {g.graph}};
+  Program program(Session::of(module, cpu_backend()));
+  program.reshape({{1, 0, 6, 2}});
+  program.run();
+  EXPECT_THAT(program.output(0).shape(), ElementsAre(1, 0, 3, 2));
+}
+
+TEST(Compiling, LooksAtNoNodeThatNothingNeeds) {
+  DrawnGraph g(DataType::kFloat32, 0);
+  const TensorId x = g.input({4});
+  g.graph.outputs = {g.op(Op::TANH, {x})};
+  // Such a node is not checked, so it may lack inputs.
+  g.graph.add(Node{.op = Op::BCQ_FULLY_CONNECTED, .outputs = {g.graph.add(Tensor{})}});
+  const Module module{.graphs = {g.graph}};
+  EXPECT_THAT(Program(Session::of(module, cpu_backend())).output(0).shape(), ElementsAre(4));
+}
+
 }  // namespace
 }  // namespace hone

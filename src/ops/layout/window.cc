@@ -29,9 +29,14 @@ WindowAxis WindowAxis::slide(int input, int taps, int stride, int dilation, Padd
 }
 
 Window Window::slide(const NodeView& node, const Shape& image, int height, int width) {
-  const Padding padding = node.option(opt::padding);
-  return {WindowAxis::slide(image[1], height, node.option(opt::stride_h), node.option(opt::dilation_h), padding),
-          WindowAxis::slide(image[2], width, node.option(opt::stride_w), node.option(opt::dilation_w), padding)};
+  const auto along = [&](int input, int taps, int stride, int dilation) {
+    const bool was_empty =
+        input == (std::int64_t{taps} - 1) * dilation && node.node().annotations.find<PaddedAsSame>() != nullptr;
+    return was_empty ? WindowAxis::slide(0, taps, stride, dilation, Padding::kSame)
+                     : WindowAxis::slide(input, taps, stride, dilation, node.option(opt::padding));
+  };
+  return {along(image[1], height, node.option(opt::stride_h), node.option(opt::dilation_h)),
+          along(image[2], width, node.option(opt::stride_w), node.option(opt::dilation_w))};
 }
 
 Window Window::of(const NodeView& node) {

@@ -47,6 +47,9 @@ struct WindowAxis {
   }
 };
 
+/// On a VALID convolution that was SAME, and now follows a PAD: an empty image still gives an empty result.
+struct PaddedAsSame {};
+
 struct Window {
   WindowAxis y;
   WindowAxis x;

@@ -118,6 +118,7 @@ class Hoister {
         "", {4, 2}, {0, 0, y.padding, y.padding_after(), x.padding, x.padding_after(), 0, 0}));
     insert_before(node.id(), 0, Op::PAD, {cells}, std::move(padded));
     graph_.nodes[node.id()].options.set(opt::padding, Padding::kValid);
+    graph_.nodes[node.id()].annotations.set(PaddedAsSame{});
   }
 
   void thin_whole_inputs(NodeId id) {
