@@ -8,7 +8,7 @@ if(TARGET hone_command)
   install(TARGETS hone_command)
   install(FILES ${HONE_COMMAND_LINKS} TYPE BIN)
 endif()
-install(TARGETS hone runtime plugin EXPORT Hone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS ${HONE_LIBRARIES} plugin EXPORT Hone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS hone_delegate)
 install(DIRECTORY include/hone TYPE INCLUDE)
 install(EXPORT Hone NAMESPACE Hone:: FILE HoneConfig.cmake DESTINATION ${package_folder})
@@ -17,7 +17,8 @@ install(FILES ${PROJECT_BINARY_DIR}/HoneConfigVersion.cmake DESTINATION ${packag
 
 # The prefix is found from the file's own place, so that an installation may be moved.
 file(RELATIVE_PATH to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
-foreach(library IN ITEMS hone hone_runtime)
+foreach(target IN LISTS HONE_LIBRARIES)
+  string(REGEX REPLACE "^hone_hone$" hone library hone_${target})
   configure_file(cmake/hone.pc.in ${library}.pc @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()

@@ -29,7 +29,8 @@ pip_install() {
 # The build folder is kept, so that a later call compiles only what has changed.
 install_hone() {
   apt_install g++ cmake ninja-build libcli11-dev libflatbuffers-dev libfmt-dev libgraphicsmagick1-dev libhdf5-dev \
-    libinih-dev libprotozero-dev libsndfile1-dev libstb-dev libzip-dev nlohmann-json3-dev opencl-c-headers
+    libinih-dev libpcre2-dev libprotozero-dev libsndfile1-dev libstb-dev libutf8proc-dev libzip-dev \
+    nlohmann-json3-dev opencl-c-headers
   pip_install build
   echo "Building Hone; the first time takes some minutes."
   pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --force-reinstall . \

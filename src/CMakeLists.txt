@@ -6,7 +6,7 @@ function(hone_sources variable)
 endfunction()
 
 # What ships on a device. It needs no importer and no quantiser.
-hone_sources(runtime_sources base graph ops formats/flat passes runtime backends)
+hone_sources(runtime_sources base graph ops formats/flat formats/language passes runtime backends)
 # kernels.cmake and opencl.cmake add these, with their own flags.
 list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/ukernels|opencl)/")
 add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
@@ -17,22 +17,25 @@ include(backends/cpu/kernels.cmake)
 include(backends/opencl/opencl.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
 set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/reference/dynamic_range.cc
+  ops/reference/coded_matrix.cc ops/reference/ggml_blocks.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The same holds for the loops that pack weights, and those around the 16-bit products.
-set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/conv/int16_convolution.cc backends/cpu/conv/winograd_weights.cc
+set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/block_panels.cc
+  backends/cpu/conv/int16_convolution.cc backends/cpu/conv/winograd_weights.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The classes of include/hone, and the compiler's steps behind them.
-add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/model.cc)
+add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/language_model.cc api/model.cc)
 target_link_libraries(hone_engine PUBLIC hone_runtime)
-hone_sources(api_sources api import quantize)
-list(FILTER api_sources EXCLUDE REGEX "/api/(c_interface|engine|model|model_files_of_runtime)\\.cc$")
+hone_sources(api_sources api formats/text import quantize)
+list(FILTER api_sources EXCLUDE REGEX "/api/(c_interface|engine|language_model|model|model_files_of_runtime)\\.cc$")
 add_library(hone_api OBJECT ${api_sources})
 target_sources(hone_api INTERFACE $<TARGET_OBJECTS:hone_engine>)
 target_link_libraries(hone_api PUBLIC hone_runtime)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-target_include_directories(hone_api SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+target_include_directories(hone_api SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
 
 # The compiler spends its time in the runtime and in a few loops: calibration and gradients pass over every activation,
 # and rounding over every weight. The rest is optimised lightly, which nearly halves the time to build it.
@@ -40,7 +43,8 @@ set(lightly $<$<CONFIG:Release>:-O1>)
 target_compile_options(hone_api PRIVATE ${lightly})
 set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/gptq.cc
   quantize/mending/gradients.cc quantize/mending/product_gradients.cc quantize/mending/rounding_noise.cc
-  PROPERTIES COMPILE_OPTIONS -O3)
+  quantize/language/matrices.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(quantize/language/block_rounding.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 # The libraries that applications link: all of Hone, or what runs .tflite and .circle files.
 add_library(hone SHARED)
@@ -49,10 +53,32 @@ add_library(runtime SHARED api/model_files_of_runtime.cc)
 target_link_libraries(runtime PRIVATE hone_engine)
 set_target_properties(runtime PROPERTIES OUTPUT_NAME hone_runtime)
 foreach(library IN ITEMS hone runtime)
+  target_link_options(${library} PRIVATE LINKER:--no-undefined)
+endforeach()
+
+# Tokenizers, chat formats and generation. The application links it with either of those, which it calls. A cross build
+# leaves it out unless the target has its two libraries.
+set(HONE_LIBRARIES hone runtime)
+if(NOT HONE_LIBRARY_ONLY)
+  set(needed REQUIRED)
+endif()
+find_library(PCRE2_LIBRARY pcre2-8 ${needed})
+find_library(UTF8PROC_LIBRARY utf8proc ${needed})
+if(PCRE2_LIBRARY AND UTF8PROC_LIBRARY)
+  hone_sources(text_sources text)
+  add_library(hone_tokenizers OBJECT ${text_sources})
+  target_link_libraries(hone_tokenizers PUBLIC hone_runtime ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})
+  hone_unite(hone_tokenizers)
+  add_library(text SHARED)
+  target_link_libraries(text PRIVATE hone_tokenizers)
+  set_target_properties(text PROPERTIES OUTPUT_NAME hone_text)
+  list(APPEND HONE_LIBRARIES text)
+endif()
+set(HONE_LIBRARIES ${HONE_LIBRARIES} PARENT_SCOPE)
+foreach(library IN LISTS HONE_LIBRARIES)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-    LINKER:--no-undefined)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   add_library(Hone::${library} ALIAS ${library})
@@ -78,7 +104,6 @@ endif()
 
 # What the commands do. inih and HDF5 are linked statically, so that an installed command needs none of them;
 # the shared HDF5 would also load curl and its thirty libraries at every start.
-find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(INIH_LIBRARY libinih.a REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
@@ -90,7 +115,7 @@ find_library(SZIP_LIBRARY libsz.a REQUIRED)
 find_library(AEC_LIBRARY libaec.a REQUIRED)
 hone_sources(tools_sources codegen formats/samples tools)
 add_library(hone_tools STATIC ${tools_sources})
-target_link_libraries(hone_tools PUBLIC hone_api PRIVATE nlohmann_json::nlohmann_json ${INIH_LIBRARY}
+target_link_libraries(hone_tools PUBLIC hone_api PRIVATE hone_tokenizers ${INIH_LIBRARY}
   ${ZIP_LIBRARY} ${HDF5_LIBRARY} ${SZIP_LIBRARY} ${AEC_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_include_directories(hone_tools SYSTEM PRIVATE ${HDF5_INCLUDE_DIR} ${MAGICK_INCLUDE_DIR} ${SNDFILE_INCLUDE_DIR})
 target_compile_options(hone_tools PRIVATE ${lightly})

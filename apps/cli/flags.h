@@ -18,7 +18,8 @@ namespace hone::tools {
 inline Host command_host() { return {print_warning, print_result, show_progress, open_hdf5}; }
 
 inline constexpr int kAllCores = 0;
-inline constexpr const char* kAnyModel = "A .tflite, .circle, .onnx or frozen .pb model, a SavedModel, or an nnpackage";
+inline constexpr const char* kAnyModel =
+    "A .tflite, .circle, .onnx, .gguf or frozen .pb model, a SavedModel, an nnpackage or a Hugging Face folder";
 
 inline CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& purpose,
                              const std::string& example) {

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "flags.h"
+#include "formats/text/spelling.h"
+#include "generate_command.h"
 #include "one_commands.h"
 #include "quantize_command.h"
 #include "tools/bench/report.h"
@@ -23,7 +25,6 @@
 #include "tools/report/page.h"
 #include "tools/text/console.h"
 #include "tools/text/file_names.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 namespace {
@@ -93,20 +94,29 @@ void add_compare(CLI::App& app) {
 
 void add_evaluate(CLI::App& app) {
   const auto request = std::make_shared<EvaluateRequest>();
-  CLI::App& command = add_command(app, "evaluate", "Measure the top-1 and top-5 accuracy of classifiers",
-                                  "model.onnx small.tflite --data test.npy --truth classes.npy");
+  CLI::App& command =
+      add_command(app, "evaluate", "Measure the accuracy of classifiers, or the perplexity of language models",
+                  "model.onnx small.tflite --data test.npy --truth classes.npy");
   command.add_option("MODEL", request->models, kAnyModel)->type_name("PATH")->required();
-  add_data(command, request->data, "The samples");
+  add_data(command, request->data, "The samples, or a file of text");
   command.get_option("--data")->required();
   add_path(command, "--truth", request->truth,
            "Their classes, in a .npy or text file; by default the data's subfolders");
   add_path(command, "--labels", request->labels, "The names of the classes, one a line, where the truth has names");
+  add_count(command, "--windows", request->windows, 1, "Score only so many windows of a text");
+  add_count(command, "--window-tokens", request->window_tokens, 2, "The length of a window; 512 by default");
   const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, kAllCores);
   command.callback([request, json] {
-    const Evaluation evaluation = evaluate_models(*request, command_host());
-    print_result(json->as<bool>() ? format_json(evaluation) : format_evaluation(evaluation));
+    const auto print = [&](const auto& evaluation) {
+      print_result(json->as<bool>() ? format_json(evaluation) : format_evaluation(evaluation));
+    };
+    const std::optional<TextEvaluation> on_text = evaluate_on_text(*request, command_host());
+    if (on_text) return print(*on_text);
+    require(!request->windows && !request->window_tokens,
+            "--windows and --window-tokens are for a language model and one file of text");
+    print(evaluate_models(*request, command_host()));
   });
 }
 
@@ -260,7 +270,8 @@ void run_hone(std::vector<std::string> words) {
   CLI::App app("Hone compiles neural networks for devices, and runs them.", "hone");
   app.set_version_flag("--version", "hone " HONE_VERSION, "Print the version");
   OwnCommand parsed{.run = [] {}};
-  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_evaluate, add_inspect}) add(app);
+  for (const auto add : {add_build, add_convert, add_quantize, add_compare, add_evaluate, add_generate, add_inspect})
+    add(app);
   add_backend_commands(app, parsed);
   for (const auto add : {add_pack, add_backend_list, add_ops}) add(app);
   app.footer(

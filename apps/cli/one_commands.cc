@@ -6,8 +6,8 @@
 
 #include "backends/backends.h"
 #include "flags.h"
+#include "formats/text/spelling.h"
 #include "tools/one_compat/config/config.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 namespace {

@@ -81,7 +81,8 @@ inline void add_quantize(CLI::App& app) {
   QuantizeOptions& options = request->stage.quantization.emplace();
   CLI::App& command = add_command(app, "quantize", "Optimise a float model, and quantise it",
                                   "model.tflite model.int8.tflite --data samples.npy");
-  add_data(command, request->stage.data, "Calibration data, or the word random for a file to time");
+  add_data(command, request->stage.data,
+           "Calibration data, a language model's file of text, or the word random for a file to time");
   add_scheme_flags(command, *scheme, options);
   add_path(command, "--quant-config", request->stage.quant_config, "The types of layers, in ONE's JSON form");
   add_accuracy_flags(command, *scheme, options);

@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc language_model.cc)
 # It calls nothing that reads HDF5, so it holds no second copy of that library beside h5py's.
 target_link_libraries(_native PRIVATE hone_api hone_tools)
 target_compile_definitions(_native PRIVATE HONE_VERSION="${PROJECT_VERSION}")

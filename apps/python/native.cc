@@ -12,9 +12,8 @@
 #include <span>
 
 #include "api/model_access.h"
-#include "base/interruption.h"
 #include "base/text.h"
-#include "graph/block_scales.h"
+#include "bindings.h"
 #include "graph/data_type.h"
 #include "hone/compiler.h"
 #include "hone/engine.h"
@@ -25,16 +24,8 @@
 #include "tools/commands/stage.h"
 #include "tools/package/package.h"
 
-namespace nb = nanobind;
-
 namespace hone {
 namespace {
-
-/// Names and paths come from files, and need not be UTF-8.
-nb::str decode(std::string_view text) {
-  return nb::steal<nb::str>(
-      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
-}
 
 void translate_error(const std::exception_ptr& raised, void* /*payload*/) {
   try {
@@ -45,26 +36,6 @@ void translate_error(const std::exception_ptr& raised, void* /*payload*/) {
     PyErr_SetObject(PyExc_RuntimeError, decode(error.what()).ptr());
   }
 }
-
-void raise_pending_signal() {
-  const nb::gil_scoped_acquire held;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-/// Lets other threads run, and Ctrl-C end the work. Only the main thread handles signals, and any other would be
-/// killed if it asked for the GIL while Python exits.
-class Interruptible {
- public:
-  static inline std::uintptr_t main_thread = 0;
-
-  Interruptible() {
-    if (PyThread_get_thread_ident() == main_thread) check_.emplace(raise_pending_signal);
-  }
-
- private:
-  nb::gil_scoped_release released_;
-  std::optional<InterruptionCheck> check_;
-};
 
 void bind_tensor_info(nb::module_& scope) {
   nb::class_<TensorInfo>(scope, "TensorInfo")
@@ -165,9 +136,9 @@ void bind_model(nb::module_& scope) {
       .def("blocks",
            [](const Model& model, std::size_t graph, std::size_t index) -> nb::object {
              const Tensor& tensor = stored_tensor(model, graph, index);
-             const auto* scales = tensor.annotations.find<BlockScales>();
-             if (scales == nullptr) return nb::none();
-             return nb::make_tuple(tensor.blocks->block_size, to_array(scales->data.view(), scales->type));
+             if (!tensor.blocks) return nb::none();
+             return nb::make_tuple(tensor.blocks->block_size,
+                                   to_array(tensor.blocks->scale_data.view(), tensor.blocks->scale_type));
            })
       .def("signatures", &Model::signatures)
       .def("inputs", &Model::inputs)
@@ -368,4 +339,5 @@ NB_MODULE(_native, scope) {  // NOLINT(performance-unnecessary-value-param): the
   hone::bind_model(scope);
   hone::bind_engine(scope);
   hone::bind_compiler(scope);
+  hone::bind_language_models(scope);
 }

@@ -147,6 +147,25 @@ HONE_API HoneStatus hone_engine_reset(HoneEngine* engine);
 /* Ends the run that is under way with HONE_CANCELLED. Any thread may call it. */
 HONE_API void hone_engine_cancel(HoneEngine* engine);
 
+/* A decoder and its key-value cache, on token ids; hone_text.h has the rest. It serves one thread at a time. */
+typedef struct HoneLanguageModel HoneLanguageModel;
+/* Of the options, those that choose backends, threads and precision count. They may be NULL. */
+HONE_API HoneStatus hone_language_model_new(const HoneModel* model, const HoneOptions* options,
+                                            HoneLanguageModel** language_model);
+HONE_API void hone_language_model_free(HoneLanguageModel* model);
+/* The logits of one position; the most tokens that the cache takes; and how many it has. */
+HONE_API size_t hone_language_model_vocabulary_size(const HoneLanguageModel* model);
+HONE_API size_t hone_language_model_context_length(const HoneLanguageModel* model);
+HONE_API size_t hone_language_model_token_count(const HoneLanguageModel* model);
+/* Appends to the cache, and gives the last position's logits, or those of each token in turn. They hold until the next
+ * call. If it fails, the cache stays as it was. */
+HONE_API HoneStatus hone_language_model_feed(HoneLanguageModel* model, const int32_t* tokens, size_t count,
+                                             int32_t all_logits, const float** logits);
+/* Forgets all but the first `count` tokens. */
+HONE_API HoneStatus hone_language_model_truncate(HoneLanguageModel* model, size_t count);
+/* Ends the feed that is under way with HONE_CANCELLED. Any thread may call it. */
+HONE_API void hone_language_model_cancel(HoneLanguageModel* model);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hone/error.h"
@@ -26,7 +27,8 @@ struct SignatureInfo {
 /// A network and its weights. A model never changes, so copies are cheap and threads may share one.
 class HONE_API Model {
  public:
-  /// Maps a .tflite or .circle file, or imports and optimises an ONNX or TensorFlow model. Content tells them apart.
+  /// Maps a .tflite or .circle file, or imports an ONNX, TensorFlow or GGUF model, or a Hugging Face folder. Content
+  /// tells them apart.
   static Model load(const std::filesystem::path& path);
   /// Reads a file's bytes, which are copied.
   static Model load(std::span<const std::byte> file);
@@ -41,6 +43,9 @@ class HONE_API Model {
   std::vector<SignatureInfo> signatures() const;
   /// By their indices in the file.
   std::vector<TensorInfo> tensors(std::int32_t graph = 0) const;
+
+  /// The bytes of the metadata entry of that name, for as long as the model lives; none if there is no such entry.
+  std::span<const std::byte> metadata(std::string_view name) const;
 
  private:
   friend struct ModelAccess;

@@ -6,7 +6,8 @@
 
 namespace hone {
 
-/// Element types, numbered as in TFLite and Circle files.
+/// Element types, numbered as in TFLite and Circle files. Weights can also be GGML's blocks, at 32 plus their number in
+/// GGUF files.
 enum class DataType : std::int8_t {
   kFloat32 = 0,
   kFloat16 = 1,
@@ -27,6 +28,19 @@ enum class DataType : std::int8_t {
   kUInt16 = 16,
   kInt4 = 17,
   kBFloat16 = 18,
+  // NOLINTBEGIN(readability-identifier-naming): as GGML spells them.
+  kQ4_0 = 34,
+  kQ4_1 = 35,
+  kQ5_0 = 38,
+  kQ5_1 = 39,
+  kQ8_0 = 40,
+  kQ8_1 = 41,
+  kQ2_K = 42,
+  kQ3_K = 43,
+  kQ4_K = 44,
+  kQ5_K = 45,
+  kQ6_K = 46,
+  // NOLINTEND(readability-identifier-naming)
 };
 
 /// Sizes from the outermost axis to the innermost. Images are NHWC.

@@ -5,15 +5,13 @@
 #include <cstdio>
 #include <deque>
 
+#include "api/c_handles.h"
 #include "base/check.h"
 #include "graph/c_tensor.h"
 #include "hone/engine.h"
 #include "hone/hone.h"
 #include "runtime/backend_list.h"
 
-struct HoneModel {
-  hone::Model model;
-};
 struct HoneOptions {
   hone::EngineOptions options;
 };
@@ -29,29 +27,6 @@ namespace {
 
 /// Of a fixed size, so that it can also say that memory has run out.
 thread_local std::array<char, 4096> last_error{};
-
-HoneStatus failure(HoneStatus status, const char* message) {
-  std::snprintf(last_error.data(), last_error.size(), "%s", message);
-  return status;
-}
-
-/// `needed` are the call's pointers that must not be null.
-template <class Body>
-HoneStatus guarded(std::initializer_list<bool> needed, const Body& body) noexcept {
-  if (std::find(needed.begin(), needed.end(), false) != needed.end()) return failure(HONE_ERROR, "an argument is NULL");
-  try {
-    body();
-    return HONE_OK;
-  } catch (const Cancelled& error) {
-    return failure(HONE_CANCELLED, error.what());
-  } catch (const std::bad_alloc&) {
-    return failure(HONE_OUT_OF_MEMORY, "out of memory");
-  } catch (const std::exception& error) {
-    return failure(HONE_ERROR, error.what());
-  } catch (...) {
-    return failure(HONE_ERROR, "a custom operator threw an exception");
-  }
-}
 
 std::vector<Shape> to_shapes(std::span<const HoneShape> shapes) {
   std::vector<Shape> result;
@@ -92,6 +67,12 @@ CustomOperator to_custom_operator(const char* name, HoneCustomShapes shapes, Hon
 }
 
 }  // namespace
+
+HoneStatus record_failure(HoneStatus status, const char* message) noexcept {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
+  return status;
+}
+
 }  // namespace hone
 
 using hone::guarded;
@@ -264,4 +245,39 @@ HoneStatus hone_engine_reset(HoneEngine* engine) {
 
 void hone_engine_cancel(HoneEngine* engine) {
   if (engine != nullptr) engine->engine.cancel();
+}
+
+HoneStatus hone_language_model_new(const HoneModel* model, const HoneOptions* options,
+                                   HoneLanguageModel** language_model) {
+  return guarded({model != nullptr, language_model != nullptr}, [&] {
+    *language_model = new HoneLanguageModel{
+        hone::LanguageModel(model->model, options != nullptr ? options->options : hone::EngineOptions())};
+  });
+}
+
+void hone_language_model_free(HoneLanguageModel* model) { delete model; }
+
+size_t hone_language_model_vocabulary_size(const HoneLanguageModel* model) {
+  return model != nullptr ? model->model.vocabulary_size() : 0;
+}
+size_t hone_language_model_context_length(const HoneLanguageModel* model) {
+  return model != nullptr ? model->model.context_length() : 0;
+}
+size_t hone_language_model_token_count(const HoneLanguageModel* model) {
+  return model != nullptr ? model->model.tokens().size() : 0;
+}
+
+HoneStatus hone_language_model_feed(HoneLanguageModel* model, const int32_t* tokens, size_t count, int32_t all_logits,
+                                    const float** logits) {
+  return guarded({model != nullptr, tokens != nullptr, logits != nullptr}, [&] {
+    *logits = model->model.feed({tokens, count}, all_logits != 0).data();
+  });
+}
+
+HoneStatus hone_language_model_truncate(HoneLanguageModel* model, size_t count) {
+  return guarded({model != nullptr}, [&] { model->model.truncate(count); });
+}
+
+void hone_language_model_cancel(HoneLanguageModel* model) {
+  if (model != nullptr) model->model.cancel();
 }

@@ -1,5 +1,6 @@
 #include "hone/model.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "api/model_access.h"
@@ -29,6 +30,12 @@ std::vector<SignatureInfo> Model::signatures() const {
     infos.push_back({signature.key, signature.graph, describe(signature.inputs), describe(signature.outputs)});
   }
   return infos;
+}
+
+std::span<const std::byte> Model::metadata(std::string_view name) const {
+  const std::vector<Metadata>& entries = state_->module.metadata;
+  const auto entry = std::ranges::find(entries, name, &Metadata::name);
+  return entry != entries.end() ? entry->data.view() : std::span<const std::byte>();
 }
 
 std::vector<TensorInfo> Model::tensors(std::int32_t graph) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "delegate/struct_options.h"
-#include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/topology.h"
 #include "ops/schema/registry.h"
@@ -71,7 +70,8 @@ void attach_block_scales(const Graph& graph, Tensor& tensor) {
     tensor.blocks.reset();
     fail("its blocks name a tensor that the graph lacks");
   }
-  tensor.annotations.set(BlockScales{graph.tensors[blocks.scales].type, graph.tensors[blocks.scales].data});
+  tensor.blocks->scale_type = graph.tensors[blocks.scales].type;
+  tensor.blocks->scale_data = graph.tensors[blocks.scales].data;
 }
 
 void read_node(const litert::Node& source, const litert::Registration& kernel, Node& node) {

@@ -29,8 +29,9 @@ std::string_view describe_foreign_file(const Bytes& file) {
     return "it is a PyTorch checkpoint or TorchScript file; load the model, and write it with torch.onnx.export()";
   if (has_at(4, "ET1")) return "it is an ExecuTorch program; export its PyTorch model with torch.onnx.export()";
   if (has_at(8, "{\"") && has_at(4, std::string_view("\0\0\0\0", 4)))
-    return "it is a safetensors file, with weights but no graph; load the model, and write it with torch.onnx.export()";
-  if (has_at(0, "GGUF")) return "it is a GGUF file; export its original model with torch.onnx.export()";
+    return "it is a safetensors file, with weights but no graph; give the folder of a language model, or write another "
+           "model with torch.onnx.export()";
+  if (has_at(0, "GGUF")) return "it is a GGUF file; 'hone quantize' writes a .tflite file of it";
   if (has_at(0, "\x1F\x8B") || has_at(257, "ustar"))
     return "it is a gzip or tar archive; unpack it, and give the model";
   const std::string start = to_lower(trimmed(text.substr(0, 64)));

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -10,12 +11,20 @@
 
 namespace hone {
 
+/// Of those that TFLite files have.
 inline constexpr int kDataTypeCount = static_cast<int>(DataType::kBFloat16) + 1;
+
+inline bool is_ggml(DataType type) { return static_cast<int>(type) >= kDataTypeCount; }
+/// By its number in GGUF files; nothing unless it is a type of blocks that Hone has.
+std::optional<DataType> ggml_type(std::uint32_t number);
+/// The elements of one of GGML's blocks; 1 for any other type.
+int block_elements(DataType type);
+std::int64_t stored_bytes(DataType type, std::int64_t elements);
 
 /// As the file formats spell it: "FLOAT32".
 std::string_view type_name(DataType type);
 
-/// 0 for strings, resources and variants, which have no fixed size.
+/// 0 for strings, resources, variants and GGML's blocks, whose elements have no size of their own.
 int bit_width(DataType type);
 
 inline std::size_t element_size(DataType type) { return static_cast<std::size_t>(bit_width(type)) / 8; }

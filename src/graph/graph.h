@@ -54,7 +54,7 @@ struct Tensor {
   /// Neither a resized input nor the data can change the shape.
   bool has_fixed_shape() const { return signature.empty() && !size_depends_on_data; }
   std::int64_t elements() const { return element_count(shape); }
-  std::size_t byte_size() const { return addressable((elements() * bit_width(type) + 7) / 8); }
+  std::size_t byte_size() const { return addressable(stored_bytes(type, elements())); }
 
   /// These fail unless the tensor has exactly one scale.
   float scale() const;

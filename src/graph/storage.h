@@ -4,6 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/bytes.h"
+#include "hone/types.h"
+
 namespace hone {
 
 /// Only some elements are stored. The axes are the tensor's, then one for each entry of `block_map`.
@@ -23,12 +26,15 @@ struct Sparsity {
   std::vector<Axis> axes;
 };
 
-/// A scale for each `block_size` elements along the last axis, held in another constant of the graph.
+/// A scale for each `block_size` elements along the last axis.
 struct BlockQuantization {
+  /// The constant that holds them in a file. The writer makes one where this is -1.
   std::int32_t scales = -1;
   /// -1 where they are all 0.
   std::int32_t zero_points = -1;
   std::int32_t block_size = 0;
+  DataType scale_type = DataType::kFloat16;
+  Bytes scale_data;
 };
 
 }  // namespace hone

@@ -40,6 +40,12 @@ void check_tensor(const Tensor& tensor) {
   require(tensor.signature.empty() || tensor.signature.size() == tensor.shape.size(),
           "has rank {}, but a shape signature of rank {}", tensor.shape.size(), tensor.signature.size());
   const std::size_t needed = tensor.byte_size();
+  if (is_ggml(tensor.type)) {
+    require(tensor.is_constant() && !tensor.is_variable && !tensor.blocks && !tensor.shape.empty() &&
+                tensor.shape.back() % block_elements(tensor.type) == 0,
+            "is {}, but no constant whose rows divide into blocks of {}", type_name(tensor.type),
+            block_elements(tensor.type));
+  }
   if (tensor.sparsity) {
     const std::size_t size = element_size(tensor.type);
     require(size != 0 && !tensor.is_variable && !tensor.blocks, "only a constant of whole bytes can be sparse");
@@ -47,7 +53,8 @@ void check_tensor(const Tensor& tensor) {
     require(stored <= kMaxElements && tensor.data.size() == stored * size,
             "holds {} bytes, but its sparsity lists {} elements of {}", tensor.data.size(), stored,
             type_name(tensor.type));
-  } else if (tensor.is_constant() && bit_width(tensor.type) != 0 && tensor.data.size() != needed) {
+  } else if (tensor.is_constant() && (bit_width(tensor.type) != 0 || is_ggml(tensor.type)) &&
+             tensor.data.size() != needed) {
     fail("holds {} bytes, but {} {} needs {}", tensor.data.size(), type_name(tensor.type), to_string(tensor.shape),
          needed);
   }
@@ -70,6 +77,7 @@ void check_blocks(const Graph& graph, const Tensor& tensor) {
     require(part.is_constant() && !part.sparsity && !part.blocks && part.elements() == tensor.elements() / size,
             "its {} tensor must be a dense constant of {} elements", role, tensor.elements() / size);
   };
+  if (tensor.blocks->scales == kNoTensor && tensor.blocks->scale_data.present()) return;
   check_part(tensor.blocks->scales, "block scale");
   if (tensor.blocks->zero_points != kNoTensor) check_part(tensor.blocks->zero_points, "block zero point");
   const DataType type = graph.tensors[tensor.blocks->scales].type;
@@ -80,6 +88,7 @@ void check_blocks(const Graph& graph, const Tensor& tensor) {
 void check_output(const Graph& graph, TensorId id, std::string_view role) {
   check_index(graph, id, role);
   if (graph.tensors[id].sparsity) fail("{} is sparse, and so can be no output", describe_tensor(graph, id));
+  if (is_ggml(graph.tensors[id].type)) fail("{} is of blocks, and so can be no output", describe_tensor(graph, id));
 }
 
 void check_indices(const Graph& graph) {

@@ -33,7 +33,7 @@ struct Imported {
   Module module;
   /// What the user should know of it, one line each.
   std::vector<std::string> warnings;
-  /// The size of the files beside an ONNX model that hold its weights.
+  /// The size of the files beside an ONNX model or a config.json that hold its weights.
   std::size_t external_bytes = 0;
 };
 

@@ -7,6 +7,8 @@
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
 #include "formats/model_file.h"
+#include "import/language/gguf_file.h"
+#include "import/language/language.h"
 #include "import/onnx/onnx.h"
 #include "import/tensorflow/tensorflow.h"
 #include "ops/schema/infer_shapes.h"
@@ -75,6 +77,12 @@ void reshape_inputs(Module& module, const ImportOptions& options) {
   }
 }
 
+/// For a graph that Hone has built as it wants it.
+Imported with_options(Imported imported, const ImportOptions& options) {
+  apply_import_options(imported.module, options);
+  return imported;
+}
+
 Imported read(const Bytes& file, const Folder& folder, const ImportOptions& options, bool is_to_run) {
   require(file.size() > 0, "the file is empty");
   Imported imported;
@@ -83,15 +91,17 @@ Imported read(const Bytes& file, const Folder& folder, const ImportOptions& opti
     apply_import_options(imported.module, options);
     return imported;
   }
+  if (language::is_gguf(file)) return with_options(language::import_gguf(file), options);
   refuse_foreign_file(file);
   if (tensorflow::is_model(file)) {
     imported = tensorflow::import_model(file, folder, options);
   } else {
-    require(is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model");
+    require(is_onnx(file), "it is not a TFLite, Circle, ONNX, TensorFlow or GGUF model");
     imported = import_onnx(file, folder, options);
     choose_edges(imported.module, options);
   }
   infer_shapes(imported.module);
+  if (folder) language::add_text_files(imported, *folder);
   if (is_to_run) optimize(imported.module, default_passes());
   return imported;
 }
@@ -99,9 +109,17 @@ Imported read(const Bytes& file, const Folder& folder, const ImportOptions& opti
 Imported read(const std::filesystem::path& path, const ImportOptions& options, bool is_to_run) {
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(path, ignored);
-  const std::filesystem::path file_path = is_folder ? path / tensorflow::kSavedModelFile : path;
-  require(!is_folder || std::filesystem::exists(file_path, ignored), "{}: it is a folder, and holds no {}",
-          path.string(), tensorflow::kSavedModelFile);
+  std::filesystem::path file_path = is_folder ? path / tensorflow::kSavedModelFile : path;
+  if (is_folder && !std::filesystem::exists(file_path, ignored)) {
+    require(language::is_model_folder(path), "{}: it is a folder, and holds no {} or config.json", path.string(),
+            tensorflow::kSavedModelFile);
+    file_path = language::onnx_file_of(path);
+  }
+  if (file_path.empty() && is_folder) {
+    Imported imported = language::import_folder(path);
+    imported.module.source = path.string();
+    return in_context([&] { return path.string(); }, [&] { return with_options(std::move(imported), options); });
+  }
   const Bytes file = map_file(file_path);
   Imported imported = in_context([&] { return path.string(); },
                                  [&] { return read(file, file_path.parent_path(), options, is_to_run); });

@@ -8,7 +8,7 @@
 namespace hone {
 
 /// The module as a file of that format can hold it. A .circle file keeps Erf as the custom operator that ONE knows.
-Module lowered_for(Format format, const Module& module);
+Module lowered_for(Format format, const Module& original);
 
 /// Only its operators; the types of weights stay.
 Module with_operators_of(Format format, Module module);

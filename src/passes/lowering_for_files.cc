@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "base/float16.h"
+#include "graph/numbered_metadata.h"
 #include "graph/topology.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/reference/linear_per_channel.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/optimize.h"
+#include "passes/language/attention_composites.h"
 #include "passes/lowering.h"
 
 namespace hone {
@@ -27,9 +32,49 @@ void require_tflite_weights(const Graph& graph) {
   }
 }
 
+/// LiteRT's default path takes blocks of a multiple of 32 INT4 weights, with positive float16 scales. What a file
+/// brought stays as it was.
+bool is_portable(const Tensor& weights) {
+  if (!weights.blocks || weights.blocks->scales != kNoTensor) return !is_16_bit_float(weights.type);
+  const auto is_positive = [](std::uint16_t bits) { return float16_to_float(bits) > 0; };
+  return weights.type == DataType::kInt4 && weights.blocks->block_size % kBlockValues == 0 &&
+         weights.blocks->scale_type == DataType::kFloat16 &&
+         std::ranges::all_of(weights.blocks->scale_data.as<std::uint16_t>(), is_positive);
+}
+
+/// Weights that only Hone's layers read as they are become FLOAT32, or get a DEQUANTIZE if they are FLOAT16.
+bool widen_own_weights(Graph& graph) {
+  std::map<TensorId, TensorId> widened_ids;
+  for (const NodeId id : execution_order(graph)) {
+    const NodeView node(graph, id);
+    if ((node.op() != Op::FULLY_CONNECTED && node.op() != Op::EMBEDDING_LOOKUP) || find_variant(node) == nullptr ||
+        !node.input(1).is_constant() || node.input(1).sparsity || is_portable(node.input(1)))
+      continue;
+    const Tensor weights = node.input(1);
+    const auto [entry, is_new] = widened_ids.try_emplace(node.input_id(1), graph.tensor_count());
+    if (is_new && weights.type == DataType::kFloat16) {
+      graph.add(Node{Op::DEQUANTIZE,
+                     {entry->first},
+                     {graph.add(Tensor{.name = weights.name + "/float32", .shape = weights.shape})}});
+    } else if (is_new) {
+      graph.add(widened(weights));
+    }
+    graph.nodes[id].inputs[1] = entry->second;
+  }
+  return !widened_ids.empty();
+}
+
+Module without_own_forms(Module module) {
+  bool changed = in_module(module, [&] { return lower_cached_attention(module); });
+  for (Graph& graph : module.graphs) changed |= widen_own_weights(graph);
+  if (changed) drop_numbered_metadata(module);
+  return module;
+}
+
 }  // namespace
 
-Module lowered_for(Format format, const Module& module) {
+Module lowered_for(Format format, const Module& original) {
+  const Module module = without_own_forms(original);
   if (format != Format::kTflite) return in_module(module, [&] { return with_operators_of(format, module); });
   const bool has_codes = std::ranges::any_of(module.graphs, [](const Graph& graph) {
     return std::ranges::count(graph.nodes, Op::BCQ_FULLY_CONNECTED, &Node::op) > 0;

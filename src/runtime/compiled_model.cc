@@ -7,6 +7,7 @@
 #include "ops/schema/control_flow.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/fold_constants.h"
+#include "passes/language/attention_composites.h"
 #include "passes/one_compat/lower_custom_operators.h"
 #include "runtime/hosted.h"
 #include "runtime/twins.h"
@@ -214,8 +215,12 @@ std::shared_ptr<const Module> CompiledModel::runnable_module(const Session& sess
   const auto [entry, is_new] = lowered_.try_emplace(registered_in(session));
   const auto is_registered = [&](const Node& node) { return session.find_custom_operator(node) != nullptr; };
   try {
-    if (std::optional<Module> lowered = is_new ? lower_custom_operators(*session.module, is_registered) : std::nullopt)
-      entry->second = std::make_shared<const Module>(std::move(*lowered));
+    std::optional<Module> lowered = is_new ? lower_custom_operators(*session.module, is_registered) : std::nullopt;
+    if (is_new && has_attention_composites(*session.module)) {
+      if (!lowered) lowered = *session.module;
+      in_module(*session.module, [&] { raise_cached_attention(*lowered); });
+    }
+    if (lowered) entry->second = std::make_shared<const Module>(std::move(*lowered));
   } catch (...) {
     lowered_.erase(entry);
     throw;

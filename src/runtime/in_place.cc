@@ -105,29 +105,40 @@ class InPlaceRewriter {
   /// Gives the tensor from which the updated state is read, or none if it cannot be updated in place. An update that
   /// nothing reads `can_wait` for all readers of the old contents.
   TensorId update(TensorId before, TensorId after, bool can_wait) {
-    std::vector<NodeId> writers;
-    for (TensorId link = after; link != before; link = graph_.nodes[writers.back()].inputs[0]) {
+    struct Write {
+      NodeId node;
+      TensorId from;
+      TensorId to;
+    };
+    std::vector<Write> writes;
+    for (TensorId link = after; link != before; link = writes.back().from) {
       const NodeId id = uses_.producer(link);
-      if (id == kNoNode || graph_.nodes[id].inputs.empty() || !is_inner(graph_.nodes[id].inputs[0])) return kNoTensor;
+      if (id == kNoNode) return kNoTensor;
+      const Node& node = graph_.nodes[id];
+      const auto operand = std::ranges::find(node.outputs, link) - node.outputs.begin();
+      if (operand >= std::ssize(node.inputs) || !is_inner(node.inputs[operand])) return kNoTensor;
       if (link == after && can_append({graph_, id}, before)) return append(id);
-      if (graph_.nodes[id].op != Op::DYNAMIC_UPDATE_SLICE) return kNoTensor;
-      writers.push_back(id);
+      if (is_hosted(node) || operand >= find_operator(node)->updated_inputs) return kNoTensor;
+      can_wait = can_wait && node.outputs.size() == 1;
+      writes.push_back({id, node.inputs[operand], link});
     }
-    for (const NodeId id : writers) {
-      const int position = can_wait && id == writers[0] ? kLast : positions_[id];
+    for (const Write& write : writes) {
+      const NodeId id = write.node;
+      const int position = can_wait && write.to == after ? kLast : positions_[id];
       const auto is_late = [&](NodeId reader) { return reader == id || positions_[reader] >= position; };
-      if (std::ranges::any_of(data_readers(graph_.nodes[id].inputs[0], id), is_late)) return kNoTensor;
+      if (std::ranges::any_of(data_readers(write.from, id), is_late)) return kNoTensor;
     }
-    for (const NodeId id : backwards(writers)) {
+    std::ranges::reverse(writes);
+    for (const auto& [id, from, to] : writes) {
       Node& node = graph_.nodes[id];
       node.annotations.set(TiedToHost{kReason});
-      result_.aliases.emplace_back(node.outputs[0], before);
-      if (data_readers(node.inputs[0], id).empty()) continue;
+      result_.aliases.emplace_back(to, before);
+      if (data_readers(from, id).empty()) continue;
       node.annotations.set(Overwrites{});
       node.has_side_effects = true;
-      if (can_wait && id == writers[0]) positions_[id] = kLast;
+      if (can_wait && to == after) positions_[id] = kLast;
     }
-    return writers.empty() ? kNoTensor : after;
+    return writes.empty() ? kNoTensor : after;
   }
 
   bool can_append(const NodeView& node, TensorId before) const {

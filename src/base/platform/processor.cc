@@ -28,9 +28,11 @@ int available_cores() {
 #if defined(__x86_64__)
 namespace {
 
-/// Clang 14 knows neither AVX-VNNI nor AMX by name.
+/// Clang 14 knows none of F16C, AVX-VNNI and AMX by name.
 struct ExtendedFeatures {
-  explicit ExtendedFeatures(unsigned subleaf) { __get_cpuid_count(7, subleaf, &eax, &ebx, &ecx, &edx); }
+  explicit ExtendedFeatures(unsigned subleaf, unsigned leaf = 7) {
+    __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+  }
   unsigned eax = 0;
   unsigned ebx = 0;
   unsigned ecx = 0;
@@ -43,7 +45,8 @@ ProcessorFeatures processor_features() {
   constexpr unsigned kAvxVnni = 1U << 4;
   ProcessorFeatures has;
   has.is_amd = __builtin_cpu_is("amd");
-  has.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  has.avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (ExtendedFeatures(0, 1).ecx & bit_F16C) != 0;
   has.avx_vnni = has.avx2 && (ExtendedFeatures(1).eax & kAvxVnni) != 0;
   has.avx512 = has.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");

@@ -8,7 +8,6 @@
 #include "formats/flat/shuffled_weights.h"
 #include "formats/flat/table_reader.h"
 #include "formats/foreign_files.h"
-#include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/validate.h"
 #include "ops/schema/registry.h"
@@ -58,9 +57,13 @@ Options read_options(const Table& node, const OptionTable& declared) {
   return options;
 }
 
-[[noreturn]] void refuse_type(int type, Format format) {
+DataType read_type(int type, Format format) {
+  if (type >= 0 && type < kDataTypeCount) return static_cast<DataType>(type);
+  for (const auto& [number, blocks] : flat::kGgmlTypesOfCircle) {
+    if (format == Format::kCircle && number == type) return blocks;
+  }
   // Circle counts its own down from -1, and TFLite goes on after those that Hone has.
-  constexpr std::array kOfCircle = {"UINT4", "GGML_Q4_0", "GGML_Q4_1", "GGML_Q8_0", "GGML_Q8_1", "MXFP4", "MXINT8"};
+  constexpr std::array kOfCircle = {"UINT4", "", "", "", "", "MXFP4", "MXINT8"};
   constexpr std::array kOfTflite = {"INT2", "UINT4", "FLOAT8_E4M3FN", "FLOAT8_E5M2"};
   const auto names = format == Format::kCircle ? std::span<const char* const>(kOfCircle) : kOfTflite;
   const int at = format == Format::kCircle ? -1 - type : type - kDataTypeCount;
@@ -127,7 +130,8 @@ void attach_block_scales(Graph& graph) {
   for (Tensor& tensor : graph.tensors) {
     if (!tensor.blocks) continue;
     const Tensor& scales = graph.tensors[tensor.blocks->scales];
-    tensor.annotations.set(BlockScales{scales.type, scales.data});
+    tensor.blocks->scale_type = scales.type;
+    tensor.blocks->scale_data = scales.data;
   }
 }
 
@@ -213,14 +217,12 @@ class Reader {
 
   void read_tensor(const Table& table, Tensor& tensor) {
     namespace slot = flat::tensor;
-    const auto type = table.scalar<std::int8_t>(slot::kType);
-    if (type < 0 || type >= kDataTypeCount) refuse_type(type, format_);
     if (format_ == Format::kCircle) {
       require(table.scalar<std::int8_t>(slot::kStorage) == 0, "compressed weights are not supported");
     } else {
       require(table.scalar<std::uint32_t>(slot::kStorage) == 0, "weights in other files are not supported");
     }
-    tensor.type = static_cast<DataType>(type);
+    tensor.type = read_type(table.scalar<std::int8_t>(slot::kType), format_);
     tensor.shape = table.vector<std::int32_t>(slot::kShape);
     tensor.signature = table.vector<std::int32_t>(slot::kSignature);
     if (is_known(tensor.signature)) tensor.signature.clear();

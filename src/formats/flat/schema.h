@@ -3,6 +3,9 @@
 
 #include <flatbuffers/base.h>
 
+#include <array>
+#include <utility>
+
 #include "hone/model.h"
 
 namespace hone::flat {
@@ -13,6 +16,9 @@ constexpr const char* identifier(Format format) { return format == Format::kTfli
 
 /// The number of BlockwiseQuantization in the union of quantisation details.
 constexpr std::uint8_t blockwise_tag(Format format) { return format == Format::kTflite ? 2 : 3; }
+
+inline constexpr std::array<std::pair<std::int8_t, DataType>, 4> kGgmlTypesOfCircle = {
+    {{-2, DataType::kQ4_0}, {-3, DataType::kQ4_1}, {-4, DataType::kQ8_0}, {-5, DataType::kQ8_1}}};
 
 /// Where a slot stands in a table's vtable.
 constexpr flatbuffers::voffset_t field(int slot) { return static_cast<flatbuffers::voffset_t>(4 + 2 * slot); }

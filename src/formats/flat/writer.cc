@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/arithmetic.h"
+#include "base/text.h"
 #include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/plain_operands.h"
@@ -83,6 +84,28 @@ int version_to_write(const NodeView& node) {
   if (variant == nullptr) return node.node().version;
   const auto min_version = find_operator(node.node())->min_version;
   return std::max(variant->version, min_version != nullptr ? min_version(node) : 1);
+}
+
+std::int8_t type_number(const Tensor& tensor, Format format) {
+  for (const auto& [number, blocks] : flat::kGgmlTypesOfCircle) {
+    if (format == Format::kCircle && blocks == tensor.type) return number;
+  }
+  require(!is_ggml(tensor.type),
+          "tensor {}: a {} file cannot hold GGML's {} blocks; 'hone quantize --weights int4' makes weights that it can",
+          quote(tensor.name), format == Format::kCircle ? "Circle" : "TFLite", type_name(tensor.type));
+  return static_cast<std::int8_t>(tensor.type);
+}
+
+void add_block_scales(Graph& graph) {
+  for (TensorId id = 0; id < graph.tensor_count(); ++id) {
+    const Tensor& weights = graph.tensors[id];
+    if (!weights.blocks || weights.blocks->scales != kNoTensor) continue;
+    Tensor scales{weights.name + "/scales", weights.blocks->scale_type, weights.shape};
+    scales.shape.back() /= weights.blocks->block_size;
+    scales.data = weights.blocks->scale_data;
+    const TensorId added = graph.add(std::move(scales));
+    graph.tensors[id].blocks->scales = added;
+  }
 }
 
 std::size_t weight_bytes(const Module& module) {
@@ -298,6 +321,7 @@ class Writer {
 
   Ref write_tensor(const Tensor& tensor, const Numbering& numbering) {
     namespace slot = flat::tensor;
+    const std::int8_t type = type_number(tensor, format_);
     const std::uint32_t buffer = buffer_for(tensor);
     return table({{slot::kShape, vector(tensor.shape)},
                   {slot::kName, string(tensor.name)},
@@ -306,7 +330,7 @@ class Writer {
                   {slot::kSignature, optional_vector(tensor.signature)}},
                  [&] {
                    add(slot::kBuffer, buffer);
-                   add(slot::kType, static_cast<std::int8_t>(tensor.type));
+                   add(slot::kType, type);
                    add(slot::kIsVariable, tensor.is_variable);
                    add(slot::kHasRank, !(tensor.size_depends_on_data && tensor.shape.empty()));
                  });
@@ -434,7 +458,10 @@ class Writer {
 Bytes write_flat(const Module& module, Format format, std::size_t most_inner_bytes) {
   const FileWatch files(module);
   Module plain = format == Format::kCircle ? flat::with_plain_operands(module) : module;
-  for (Graph& graph : plain.graphs) flat::shuffle_weights(graph, format);
+  for (Graph& graph : plain.graphs) {
+    flat::shuffle_weights(graph, format);
+    add_block_scales(graph);
+  }
   std::optional<std::size_t> outer_start;
   // The size of the tables does not depend on the offsets in them, so a trial with any start finds the real one.
   if (weight_bytes(plain) > most_inner_bytes) outer_start = Writer(plain, format, kDataAlignment).write_tables();

@@ -1,4 +1,4 @@
-// Control flow and resource variables. The runtime runs these itself: see runtime/node_stage.cc.
+// Control flow and resource variables. The runtime runs these itself: see runtime/hosted.cc.
 
 #include "ops/schema/control_flow.h"
 #include "ops/schema/operator.h"
@@ -11,10 +11,7 @@ using namespace types;
 constexpr TypeSet kAnyValue =
     f32 | f16 | bf16 | f64 | c64 | c128 | i8 | u8 | i16 | u16 | i32 | u32 | i64 | u64 | boolean;
 
-constexpr OptionKey<std::string> kCompositeName{"name"};
-constexpr OptionKey<std::string> kCompositeAttributes{"composite_attributes"};
 constexpr OptionKey<std::int8_t> kCompositeFormat{"composite_attributes_format"};
-constexpr OptionKey<std::int32_t> kCompositeVersion{"version"};
 
 Operator hosted(Op code, OptionTable options, Arity inputs, Variant types) {
   return {.code = code,
@@ -29,11 +26,11 @@ Operator hosted(Op code, OptionTable options, Arity inputs, Variant types) {
 std::vector<Operator> control_operators() {
   const Variant any{{kAnyValue | resource}, {kAnyValue | resource}};
   const OptionTable composite{21,
-                              {{0, kCompositeName},
+                              {{0, opt::composite_name},
                                {1, opt::decomposition_graph},
-                               {2, kCompositeAttributes},
+                               {2, opt::composite_attributes},
                                {3, kCompositeFormat},
-                               {4, kCompositeVersion}},
+                               {4, opt::composite_version}},
                               true};
   return {
       hosted(Op::IF, {92, {{0, opt::then_graph}, {1, opt::else_graph}}}, {1, Arity::kAny}, any),

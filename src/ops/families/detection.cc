@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ops/reference/suppression.h"
-#include "ops/schema/custom_options.h"
+#include "ops/schema/flex_map.h"
 #include "ops/schema/operator.h"
 
 namespace hone {
@@ -44,7 +44,7 @@ Kernel suppress(const NodeView& node) {
 
 struct DetectorOptions {
   explicit DetectorOptions(const NodeView& node) {
-    const CustomOptions options(node.node());
+    const FlexMap options(node.node().custom_options.view());
     const auto count = [&](const char* key, std::optional<double> absent = std::nullopt) {
       const double value = options.number(key, absent);
       require(value >= 1 && value <= kMaxElements, "its option {} is {}, and must be above 0", key, value);

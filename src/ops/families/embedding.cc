@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/layout/strided_walk.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/reference/dynamic_range.h"
 #include "ops/schema/circle_keys.h"
 #include "ops/schema/operator.h"
@@ -45,18 +46,26 @@ Kernel copy_rows(const NodeView& node) {
                  });
 }
 
+Kernel decode_rows(const NodeView& node) {
+  const Tensor& table = node.input(1);
+  require(rank_of(table.shape) == 2, "a table of blocks or of 16-bit floats must have rank 2");
+  return look_up(node, [size = row_size(table), matrix = CodedMatrix(table)](const Operands& io, int row,
+                                                                             std::int64_t place) mutable {
+    matrix.read(io.inputs[1], row, io.out<float>() + place * size);
+  });
+}
+
 Kernel dequantize_rows(const NodeView& node) {
   const Tensor& table = node.input(1);
+  if (table.blocks) return decode_rows(node);
   const std::int64_t size = row_size(table);
   return look_up(node, [size, scales = WeightScales(table, 0),
                         unpacked = std::vector<std::int8_t>(table.type == DataType::kInt4 ? size : 0)](
                            const Operands& io, int row, std::int64_t place) mutable {
     unpack_int4(io.inputs[1], row * size, unpacked);
     const std::int8_t* values = unpacked.empty() ? io.in<std::int8_t>(1) + row * size : unpacked.data();
-    for (int index = 0; index < size; ++index) {
-      const float scale = scales.at(row, scales.block() != 0 ? index / scales.block() : 0);
-      io.out<float>()[place * size + index] = static_cast<float>(values[index]) * scale;
-    }
+    for (int index = 0; index < size; ++index)
+      io.out<float>()[place * size + index] = static_cast<float>(values[index]) * scales.at(row);
   });
 }
 
@@ -187,6 +196,7 @@ std::vector<Operator> embedding_operators() {
   std::vector<Variant> lookups = for_each_type({{kRowTypes, 1}}, {i32, same}, {same}, copy_rows);
   lookups.push_back({{i32, i8 | u8}, {f32}, 1, dequantize_rows});
   lookups.push_back({{i32, i4}, {f32}, 4, dequantize_rows});
+  lookups.push_back({{i32, f16 | bf16 | ggml}, {f32}, 1, decode_rows});
   return {
       {.code = Op::EMBEDDING_LOOKUP,
        .inputs = {2},

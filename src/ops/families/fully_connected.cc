@@ -1,5 +1,6 @@
 // FULLY_CONNECTED: rows of the input times weights of shape [units, depth].
 
+#include "ops/reference/coded_matrix.h"
 #include "ops/reference/dot.h"
 #include "ops/reference/linear_per_channel.h"
 #include "ops/reference/matrix_product.h"
@@ -108,7 +109,29 @@ Kernel uint8_to_int16(const NodeView& node) {
   return is_shuffled(node) ? shuffled(node) : kQuantized<std::uint8_t, std::uint8_t, std::int16_t>(node);
 }
 
+/// For blockwise weights, LiteRT gives a whole row of the input one scale. A scale for each block is as fast, and an
+/// outlier then costs only its neighbours their precision.
+Kernel coded(const NodeView& node) {
+  const int units = node.input(1).shape[0];
+  const int depth = node.input(1).shape[1];
+  return [matrix = CodedMatrix(node.input(1)), rounds = is_blockwise(node.input(1)),
+          bounds = float_bounds(node.option(opt::activation)), rows = node.output().elements() / units, units,
+          depth](const Operands& io) mutable {
+    std::vector<float> inputs(io.in<float>(0), io.in<float>(0) + rows * depth);
+    for (std::int64_t row = 0; rounds && row < rows; ++row)
+      round_blocks({io.in<float>(0) + row * depth, static_cast<std::size_t>(depth)}, &inputs[row * depth]);
+    std::vector<float> weights(depth);
+    for (int unit = 0; unit < units; ++unit) {
+      matrix.read(io.inputs[1], unit, weights.data());
+      const float bias = io.in<float>(2) != nullptr ? io.in<float>(2)[unit] : 0;
+      for (std::int64_t row = 0; row < rows; ++row)
+        io.out<float>()[row * units + unit] = bounds.clamp(bias + dot(weights.data(), &inputs[row * depth], depth));
+    }
+  };
+}
+
 Kernel hybrid(const NodeView& node) {
+  if (node.input(1).blocks) return coded(node);
   const int units = node.input(1).shape[0];
   return [product = MatrixProduct(node.input(1), node.option(opt::asymmetric_inputs)),
           bounds = float_bounds(node.option(opt::activation)), rows = node.output().elements() / units, units,
@@ -125,7 +148,7 @@ Kernel hybrid(const NodeView& node) {
 int fully_connected_version(const NodeView& node) {
   const DataType type = node.input(0).type;
   if (type == DataType::kInt16 && node.input(1).type == DataType::kInt4) return 13;
-  if (type == DataType::kFloat32 && node.input(1).type != type) {
+  if (type == DataType::kFloat32 && node.input(1).type != type && !is_ggml(node.input(1).type)) {
     if (node.input(1).quantization.scales.size() > 1) return 12;
     if (node.option(opt::asymmetric_inputs)) return 9;
   }
@@ -161,7 +184,8 @@ std::vector<Operator> fully_connected_operators() {
                 {{i16, i8, i32 | i64}, {i16}, 7, kQuantized<std::int16_t, std::int8_t>},
                 {{i16, i4, i32 | i64}, {i16}, 10, kQuantized<std::int16_t, std::int8_t>},
                 {{i16, i16, i32 | i64}, {i16}, 7, kQuantized<std::int16_t>},
-                {{f32, i8 | u8 | i4, f32}, {f32}, 3, hybrid}},
+                {{f32, i8 | u8 | i4, f32}, {f32}, 3, hybrid},
+                {{f32, f16 | bf16 | ggml, f32}, {f32}, 1, coded}},
            .quantization = {QuantizationRule::Kind::kFree},
            .linear = LinearLayout{},
            .min_version = fully_connected_version,

@@ -4,6 +4,7 @@
 
 #include "ops/layout/indices.h"
 #include "ops/layout/movement.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/schema/operator.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/tensor_keys.h"
@@ -52,6 +53,17 @@ Kernel gather(const NodeView& node) {
       for (std::int64_t block = 0; block < outer; ++block, source += size * run)
         target = copy_runs(source, picked, run, target);
     }
+  };
+}
+
+Kernel gather_blocks(const NodeView& node) {
+  const Tensor& table = node.input(0);
+  require(rank_of(table.shape) == 2 && resolve_axis(node.option(opt::axis), 2) == 0,
+          "a table of blocks must be a matrix, and only its rows can be taken");
+  return [type = node.input(1).type, count = node.input(1).elements(), shape = table.shape,
+          matrix = CodedMatrix(table)](const Operands& io) mutable {
+    for (std::int64_t place = 0; place < count; ++place)
+      matrix.read(io.inputs[0], checked_index(type, io.inputs[1], place, shape[0]), io.out<float>() + place * shape[1]);
   };
 }
 
@@ -117,6 +129,7 @@ Kernel select(const NodeView& node) {
 std::vector<Variant> gather_variants() {
   std::vector<Variant> variants = for_movable_types({{i8, 2}, {boolean, 3}, {i16, 4}}, {same, kIndex}, gather);
   variants.push_back({{i4, kIndex}, {i4}, 7, gather});
+  variants.push_back({{ggml, kIndex}, {f32}, 1, gather_blocks});
   return variants;
 }
 

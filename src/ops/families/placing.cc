@@ -147,6 +147,7 @@ std::vector<Operator> placing_operators() {
        .shape = updated,
        .variants = for_movable_types({{f16, 3}, {i16, 4}, {bf16, 6}}, {same, same, any_index}, update_slice),
        .quantization = {QuantizationRule::Kind::kPreserved},
+       .updated_inputs = 1,
        .min_version = [](const NodeView& node) { return node.input(2).type == DataType::kInt64 ? 2 : 1; }},
       {.code = Op::MATRIX_DIAG,
        .options = {88},

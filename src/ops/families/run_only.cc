@@ -65,31 +65,35 @@ Kernel append(const NodeView& node) {
 Shapes stated_shape(const ShapeContext& context) { return {context.output().shape}; }
 
 template <class Argument>
-Node declared_by(const Operator& declared, Argument argument) {
-  Node node{.op = Op::CUSTOM, .custom_name = std::string(declared.custom_name)};
-  node.annotations.set(Declaration{&declared});
+Node with_argument(Node node, Argument argument) {
   node.annotations.set(std::move(argument));
   return node;
 }
 
 }  // namespace
 
+Node declared_by(const Operator& declared) {
+  Node node{.op = Op::CUSTOM, .custom_name = std::string(declared.custom_name)};
+  node.annotations.set(Declaration{&declared});
+  return node;
+}
+
 Node fused_node(LayerNorm norm) {
   static const Operator declared{
       .custom_name = "LAYER_NORM", .shape = stated_shape, .variants = {{{f32}, {f32}, 1, layer_norm}}};
-  return declared_by(declared, std::move(norm));
+  return with_argument(declared_by(declared), std::move(norm));
 }
 
 Node fused_node(View view) {
   static const Operator declared{
       .custom_name = "VIEW", .shape = stated_shape, .variants = for_movable_types({}, {same}, gather_view)};
-  return declared_by(declared, std::move(view));
+  return with_argument(declared_by(declared), std::move(view));
 }
 
 Node read_back_node() {
   static const Operator declared{
       .custom_name = "READ_BACK", .variants = for_movable_types({}, {same}, copy_input), .traits = kReshape};
-  return declared_by(declared, std::monostate());
+  return declared_by(declared);
 }
 
 Node append_node(int axis) {
@@ -98,7 +102,7 @@ Node append_node(int axis) {
                                  .inputs = {3},
                                  .shape = with_room,
                                  .variants = for_movable_types({}, {same, i32, same}, append)};
-  Node node = declared_by(declared, std::monostate());
+  Node node = declared_by(declared);
   node.options.set(opt::axis, axis);
   return node;
 }

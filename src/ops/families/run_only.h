@@ -1,4 +1,4 @@
-// Operators that exist only while a model runs. No file can name one.
+// Operators that exist only in memory. No file can name one.
 #pragma once
 
 #include <vector>
@@ -28,6 +28,9 @@ Node read_back_node();
 /// Writes input 2 after input 0 along an axis, which gives the shape in input 1. Input 0 and the output are one buffer,
 /// laid out for the output's shape: that has room to spare along the axis, so that appending seldom moves anything.
 Node append_node(int axis);
+
+/// A node of an operator that is in no family, and lives as long as the program.
+Node declared_by(const Operator& declared);
 
 /// Null for any other node.
 const Operator* run_only_operator(const Node& node);

@@ -4,9 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "base/float16.h"
-#include "graph/block_scales.h"
-
 namespace hone {
 namespace {
 
@@ -59,20 +56,7 @@ void unpack_int4(const void* packed, std::int64_t first, std::span<std::int8_t> 
 }
 
 WeightScales::WeightScales(const Tensor& weights, int channel_axis) {
-  if (const auto* stored = weights.annotations.find<BlockScales>()) {
-    require(rank_of(weights.shape) == 2 && channel_axis == 0, "only the rows of a matrix can have blockwise scales");
-    require(weights.blocks->zero_points == kNoTensor, "blockwise weights with zero points are not supported");
-    block_ = weights.blocks->block_size;
-    channel_stride_ = weights.shape[1] / block_;
-    if (stored->type == DataType::kFloat32) {
-      scales_.assign(stored->data.as<float>().begin(), stored->data.as<float>().end());
-    } else {
-      const auto halves = stored->data.as<std::uint16_t>();
-      scales_.resize(halves.size());
-      std::transform(halves.begin(), halves.end(), scales_.begin(), float16_to_float);
-    }
-    return;
-  }
+  require(!weights.blocks, "its weights cannot have blockwise scales");
   const Quantization& stated = weights.quantization;
   require(weights.is_quantized(), "its weights have no scale");
   for (const std::int64_t zero : stated.zero_points) require(zero == 0, "its weights have zero point {}, not 0", zero);

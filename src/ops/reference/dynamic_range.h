@@ -29,20 +29,17 @@ float quantize_input(std::span<const float> values, bool asymmetric, std::int16_
 /// Widens INT4 elements from `first` on. The low half of a byte comes first.
 void unpack_int4(const void* packed, std::int64_t first, std::span<std::int8_t> values);
 
-/// The scales of symmetric integer weights: one for each `block` elements of each output channel.
+/// The scales of symmetric integer weights, by output channel.
 class WeightScales {
  public:
-  /// Fails unless there is one scale, one for each index of `channel_axis`, or one for each block of a matrix's rows.
+  /// Fails unless there is one scale, or one for each index of `channel_axis`.
   WeightScales(const Tensor& weights, int channel_axis);
 
-  /// 0 where a scale covers a whole channel.
-  int block() const { return block_; }
-  float at(int channel, int block_index = 0) const { return scales_[channel * channel_stride_ + block_index]; }
+  float at(int channel) const { return scales_[channel * channel_stride_]; }
 
  private:
   std::vector<float> scales_;
-  int block_ = 0;
-  int channel_stride_ = 0;
+  std::size_t channel_stride_ = 0;
 };
 
 }  // namespace hone

@@ -22,14 +22,10 @@ void MatrixProduct::add(const void* weights, const float* input, float* results)
     return;
   }
   const float step = quantize_input({input, steps_.size()}, asymmetric_, steps_.data());
-  const int block = scales_->block() != 0 ? scales_->block() : depth_;
   for (int row = 0; row < rows_; ++row) {
     unpack_int4(weights, row * depth_, unpacked_);
     const auto* values = unpacked_.empty() ? static_cast<const std::int8_t*>(weights) + row * depth_ : unpacked_.data();
-    for (int start = 0, index = 0; start < depth_; start += block, ++index) {
-      const std::int64_t sum = integer_dot(&steps_[start], values + start, block);
-      results[row] += static_cast<float>(sum) * (step * scales_->at(row, index));
-    }
+    results[row] += static_cast<float>(integer_dot(steps_.data(), values, depth_)) * (step * scales_->at(row));
   }
 }
 

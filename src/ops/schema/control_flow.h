@@ -18,6 +18,9 @@ inline constexpr OptionKey<std::int32_t> condition_graph{"cond_subgraph_index"};
 inline constexpr OptionKey<std::int32_t> body_graph{"body_subgraph_index"};
 inline constexpr OptionKey<std::int32_t> init_graph{"init_subgraph_index"};
 inline constexpr OptionKey<std::int32_t> decomposition_graph{"decomposition_subgraph_index"};
+inline constexpr OptionKey<std::string> composite_name{"name"};
+inline constexpr OptionKey<std::string> composite_attributes{"composite_attributes"};
+inline constexpr OptionKey<std::int32_t> composite_version{"version"};
 inline constexpr OptionKey<std::string> container{"container"};
 inline constexpr OptionKey<std::string> shared_name{"shared_name"};
 }  // namespace opt

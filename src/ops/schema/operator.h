@@ -51,7 +51,7 @@ struct OptionTable {
 class TypeSet {
  public:
   constexpr TypeSet() = default;
-  constexpr explicit TypeSet(DataType type) : mask_(1U << static_cast<int>(type)) {}
+  constexpr explicit TypeSet(DataType type) : mask_(std::uint64_t{1} << static_cast<int>(type)) {}
 
   constexpr bool contains(DataType type) const { return (mask_ & TypeSet(type).mask_) != 0; }
   constexpr bool operator==(const TypeSet&) const = default;
@@ -61,7 +61,7 @@ class TypeSet {
   }
 
  private:
-  std::uint32_t mask_ = 0;
+  std::uint64_t mask_ = 0;
 };
 
 namespace types {
@@ -70,6 +70,13 @@ inline constexpr TypeSet f32{DataType::kFloat32}, f16{DataType::kFloat16}, i8{Da
 inline constexpr TypeSet i4{DataType::kInt4}, u16{DataType::kUInt16}, u32{DataType::kUInt32}, u64{DataType::kUInt64},
     f64{DataType::kFloat64}, bf16{DataType::kBFloat16}, c64{DataType::kComplex64}, c128{DataType::kComplex128},
     resource{DataType::kResource};
+inline constexpr TypeSet ggml = [] {
+  using enum DataType;
+  TypeSet all;
+  for (const DataType type : {kQ4_0, kQ4_1, kQ5_0, kQ5_1, kQ8_0, kQ8_1, kQ2_K, kQ3_K, kQ4_K, kQ5_K, kQ6_K})
+    all = all | TypeSet(type);
+  return all;
+}();
 inline constexpr TypeSet any_index = i32 | i64;
 /// In for_each_type(), the type of the variant at hand.
 inline constexpr TypeSet same;
@@ -183,6 +190,8 @@ struct Operator {
   QuantizationRule quantization;
   ExactOperands exact;
   std::optional<LinearLayout> linear;
+  /// So many of its first outputs are the inputs of the same numbers with a part overwritten, and may be their buffers.
+  int updated_inputs = 0;
   Traits traits = 0;
   /// The version that the node's options and shapes need, where they can need more than its types do.
   int (*min_version)(const NodeView&) = nullptr;

@@ -4,7 +4,7 @@
 
 #include "ops/layout/window.h"
 #include "ops/reference/matrix_product.h"
-#include "ops/schema/custom_options.h"
+#include "ops/schema/flex_map.h"
 #include "passes/engine/rules.h"
 #include "passes/rules/match.h"
 
@@ -14,7 +14,7 @@ namespace {
 using namespace build;  // NOLINT(*-using-namespace): the file is formulas.
 
 Options adjoints(const Node& custom, const char* left, const char* right) {
-  const CustomOptions stated(custom);
+  const FlexMap stated(custom.custom_options.view());
   return Options()
       .set(opt::adjoint_left, stated.number(left, 0) != 0)
       .set(opt::adjoint_right, stated.number(right, 0) != 0);
@@ -42,7 +42,7 @@ Terms split_by_sizes(const NodeView& /*node*/, const Terms& in) {
 /// The second result is each maximum's place in its flattened image.
 Terms max_pool_with_argmax(const NodeView& node, const Terms& in) {
   Emitter& emitter = in[0].emitter();
-  const CustomOptions stated(node.node());
+  const FlexMap stated(node.node().custom_options.view());
   const Shape taps = stated.integers("ksize");
   const Shape strides = stated.integers("strides");
   const Shape image = in[0].shape();

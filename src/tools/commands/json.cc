@@ -143,6 +143,17 @@ OrderedJson layers_json(std::span<const LayerAccuracy> layers) {
 
 }  // namespace
 
+std::string format_json(const TextEvaluation& evaluation) {
+  OrderedJson models = OrderedJson::array();
+  for (const TextScore& score : evaluation.models) {
+    models.push_back({{"model", score.model},
+                      {"perplexity", score.perplexity},
+                      {"agreement", or_null(score.agreement)},
+                      {"divergence", or_null(score.divergence)}});
+  }
+  return serialize({{"windows", evaluation.windows}, {"tokens", evaluation.tokens}, {"models", models}});
+}
+
 std::string format_json(const QuantizationReport& report) {
   OrderedJson json = {{"input", report.input},
                       {"output", report.output},
@@ -153,6 +164,16 @@ std::string format_json(const QuantizationReport& report) {
                       {"check", report.check},
                       {"warnings", report.warnings}};
   if (report.settings.empty()) return serialize(json);
+  if (const std::optional<QuantizationReport::Text>& text = report.text) {
+    json["settings"] = report.settings;
+    json["text"] = {{"tokens", text->tokens},
+                    {"is_sampled", report.is_drawn},
+                    {"perplexity_before", text->perplexity_before},
+                    {"perplexity", text->perplexity},
+                    {"agreement", text->agreement},
+                    {"divergence", text->divergence}};
+    return serialize(json);
+  }
   OrderedJson outputs = OrderedJson::array();
   for (const OutputAccuracy& output : report.outputs.rows) {
     const Difference& difference = output.difference;

@@ -9,6 +9,7 @@
 #include "tools/evaluate/evaluate.h"
 #include "tools/inspect/inspection.h"
 #include "tools/inspect/placement.h"
+#include "tools/language/perplexity.h"
 #include "tools/report/quantization.h"
 
 namespace hone::tools {
@@ -20,6 +21,7 @@ std::string format_json(const codegen::Code& code, const std::filesystem::path& 
 std::string format_json(const Benchmark& benchmark);
 std::string format_json(const CompareReport& report);
 std::string format_json(const Evaluation& evaluation);
+std::string format_json(const TextEvaluation& evaluation);
 std::string format_json(const QuantizationReport& report);
 
 }  // namespace hone::tools

@@ -15,6 +15,7 @@ std::vector<std::string> names_in(TypeSet set) {
     const auto type = static_cast<DataType>(number);
     if (set.contains(type)) names.push_back(to_lower(type_name(type)));
   }
+  if ((set | types::ggml) == set) names.emplace_back("ggml");
   return names;
 }
 

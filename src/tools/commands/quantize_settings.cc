@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/text.h"
+#include "formats/text/json_file.h"
 #include "quantize/quantize.h"
-#include "tools/text/json_file.h"
 
 namespace hone::tools {
 namespace {

@@ -7,9 +7,11 @@
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "graph/file_watch.h"
+#include "import/language/language.h"
 #include "import/open_model.h"
 #include "import/tensorflow/tensorflow.h"
 #include "ops/schema/infer_shapes.h"
+#include "passes/language/attention_composites.h"
 #include "passes/lowering.h"
 #include "quantize/mending/mend.h"
 #include "quantize/quantize.h"
@@ -19,6 +21,7 @@
 #include "tools/compare/comparison.h"
 #include "tools/data/pixel_inputs.h"
 #include "tools/data/sample_sets.h"
+#include "tools/language/quantize_stage.h"
 #include "tools/package/package.h"
 #include "tools/report/page.h"
 #include "tools/report/refusal.h"
@@ -34,11 +37,15 @@ std::size_t operator_count(const Module& module) {
   return count;
 }
 
-/// A SavedModel or a package is a folder.
+/// A SavedModel or a package is a folder. The importer counts the weights of a language model's.
 std::size_t size_on_disk(std::filesystem::path path) {
   if (path.filename() == tensorflow::kSavedModelFile) path = std::filesystem::absolute(path).parent_path();
   if (!std::filesystem::is_directory(path)) return std::filesystem::file_size(path);
   const bool is_saved_model = !is_package(path);
+  if (is_saved_model && !std::filesystem::exists(path / tensorflow::kSavedModelFile)) {
+    const std::filesystem::path onnx = language::onnx_file_of(path);
+    return onnx.empty() ? 0 : std::filesystem::file_size(onnx);
+  }
   std::size_t total = is_saved_model ? std::filesystem::file_size(path / tensorflow::kSavedModelFile) : 0;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(is_saved_model ? path / "variables" : path, ignored)) {
@@ -109,6 +116,17 @@ class Conversion {
 
   void say(const std::string& text) const {
     if (host_.print && !stage_.report.as_json) host_.print(text);
+  }
+
+  /// Writes the file, and prints its size and then `outputs`.
+  QuantizationReport finish(const Bytes& file, const std::string& outputs) {
+    files_.check();
+    report_.bytes = file.size();
+    write_file(stage_.output, file.view());
+    say(fmt::format("  size       {} (was {})\n", format_bytes(report_.bytes), format_bytes(report_.bytes_before)));
+    say(fmt::format("  operators  {} (was {})\n{}", report_.operators, report_.operators_before, outputs));
+    if (stage_.report.as_json) host_.print(format_json(report_));
+    return std::move(report_);
   }
 
   /// Changes that the user asked for are no fault of the passes, so they come before the baseline is taken.
@@ -286,9 +304,19 @@ QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, co
   if (!page.empty()) check_page_path(page);
   Conversion conversion(stage, engine, host);
   QuantizationReport& report = conversion.report();
+  const auto introduce = [&] {
+    conversion.say(fmt::format("{}: {} -> {}\n", stage.name, printable(report.input), printable(report.output)));
+  };
+  if (is_language_stage(stage, conversion.module())) {
+    introduce();
+    if (!has_cached_attention(conversion.module())) conversion.run_passes();
+    const Bytes file = quantize_language_model(stage, conversion.module(), engine, host, report);
+    conversion.say(fmt::format("  settings   {}\n", report.settings));
+    return conversion.finish(file, format_text_check(report));
+  }
   conversion.change_on_purpose();
 
-  conversion.say(fmt::format("{}: {} -> {}\n", stage.name, printable(report.input), printable(report.output)));
+  introduce();
   conversion.run_passes();
   if (stage.quantization) {
     if (!stage.passes.empty())
@@ -313,12 +341,7 @@ QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, co
   }
   conversion.files().check();
   if (stage.quantization && !page.empty()) write_page(page, conversion.format_page_of(after));
-  write_file(stage.output, file.view());
-  conversion.say(
-      fmt::format("  size       {} (was {})\n", format_bytes(report.bytes), format_bytes(report.bytes_before)));
-  conversion.say(fmt::format("  operators  {} (was {})\n{}", report.operators, report.operators_before, outputs));
-  if (stage.report.as_json) host.print(format_json(report));
-  return std::move(report);
+  return conversion.finish(file, outputs);
 }
 
 }  // namespace hone::tools

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/text/spelling.h"
 #include "tools/text/console.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 namespace {

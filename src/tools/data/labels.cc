@@ -7,8 +7,8 @@
 #include "base/parse_number.h"
 #include "base/split_list.h"
 #include "base/text.h"
+#include "formats/text/text_file.h"
 #include "tools/data/class_scores.h"
-#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

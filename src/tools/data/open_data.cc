@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "formats/samples/image_file.h"
 #include "formats/samples/npz.h"
+#include "formats/text/spelling.h"
+#include "formats/text/text_file.h"
 #include "quantize/masks.h"
 #include "tools/data/input_files.h"
 #include "tools/data/load_image.h"
@@ -14,8 +16,6 @@
 #include "tools/data/pixel_inputs.h"
 #include "tools/data/sample_files.h"
 #include "tools/data/sample_folder.h"
-#include "tools/text/spelling.h"
-#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

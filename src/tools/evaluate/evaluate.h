@@ -21,6 +21,9 @@ struct EvaluateRequest {
   std::filesystem::path labels;
   ImportOptions import;
   EngineOptions engine;
+  /// For language models: the most windows of the text, and the tokens of each.
+  std::optional<std::size_t> windows;
+  std::optional<std::size_t> window_tokens;
 };
 
 /// A fraction of the samples.

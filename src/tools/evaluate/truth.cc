@@ -12,10 +12,10 @@
 #include "base/text.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
+#include "formats/text/text_file.h"
 #include "graph/shape.h"
 #include "tools/data/sample_folder.h"
 #include "tools/text/console.h"
-#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

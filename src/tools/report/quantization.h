@@ -12,6 +12,15 @@
 namespace hone::tools {
 
 struct QuantizationReport {
+  /// A language model against its original, on text that calibration has not seen.
+  struct Text {
+    std::size_t tokens;
+    double perplexity_before;
+    double perplexity;
+    double agreement;
+    double divergence;
+  };
+
   std::string input;
   std::string output;
   /// Empty if the model was only converted.
@@ -27,6 +36,7 @@ struct QuantizationReport {
   /// Without rows if Hone cannot run the model.
   Measured<OutputAccuracy> outputs;
   Measured<LayerAccuracy> layers;
+  std::optional<Text> text;
   std::vector<Raise> raises;
   std::vector<std::string> reasons;
   std::vector<std::string> warnings;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/attention/cached_attention.h"
 #include "backends/cpu/compile/chains.h"
 #include "backends/cpu/compile/epilogue_builder.h"
 #include "backends/cpu/compile/match.h"
+#include "backends/cpu/compile/match_blocks.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/reference/reference_backend.h"
 #include "ops/layout/movement.h"
@@ -53,7 +55,9 @@ class CpuStepMaker final : public StepMaker {
 
   std::vector<Step> steps_for(Graph& sized, NodeId id, int threads) const override {
     const NodeView node(sized, id);
-    std::vector<Step> steps;
+    if (std::optional<Step> products = block_product_step(node, toolkit_, threads)) return {std::move(*products)};
+    std::vector<Step> steps = cached_attention_steps(node, toolkit_.kernels, threads);
+    if (!steps.empty()) return steps;
     for (FusedLayer& fused : layers_for(node)) {
       for (Step& step : schedule_path(path_to(std::move(fused), sized), threads))
         steps.emplace_back(std::move(step)).flushes_denormals = true;

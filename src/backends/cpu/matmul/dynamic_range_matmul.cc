@@ -15,24 +15,17 @@ std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& to
       element_count(stored.shape, 0, rank - 2) != 1)
     return std::nullopt;
   const bool is_matmul = node.op() == Op::BATCH_MATMUL;
-  if (is_matmul && (node.option(opt::adjoint_left) || stored.blocks)) return std::nullopt;
+  if (stored.blocks || (is_matmul && node.option(opt::adjoint_left))) return std::nullopt;
   const bool has_rows = !is_matmul || node.option(opt::adjoint_right);
   const int channels = stored.shape[rank - (has_rows ? 2 : 1)];
   const int depth = stored.shape[rank - (has_rows ? 1 : 2)];
   const int axis = rank - (has_rows ? 2 : 1);
-  const int block = toolkit.once(node, "block", 0, [&] {
-    const int size = WeightScales(stored, axis).block();
-    return size > 0 ? size : depth;
-  });
-  if (block > DynamicRangeWeights::kMaxDepth) return std::nullopt;
+  if (depth > DynamicRangeWeights::kMaxDepth) return std::nullopt;
 
   const WeightMatrix matrix{
-      channels,          1, depth / block, block, has_rows ? depth : 1, has_rows ? 1 : channels, DataType::kInt8,
-      stored.data.data()};
+      channels, 1, 1, depth, has_rows ? depth : 1, has_rows ? 1 : channels, DataType::kInt8, stored.data.data()};
   const Frame output{1, static_cast<int>(node.output().elements() / channels), 1, channels, 4};
   const DynamicRangeWeights* weights = &DynamicRangeWeights::of(node, axis, matrix, output.height, toolkit);
-  std::vector<std::ptrdiff_t> offsets(matrix.runs);
-  for (std::ptrdiff_t run = 0; run < matrix.runs; ++run) offsets[run] = run * block * weights->step_bytes();
 
   // An odd number of cache lines spreads the rows over the cache's sets.
   const std::int64_t row_bytes = (divide_up<std::int64_t>(std::int64_t{depth} * weights->step_bytes(), 64) | 1) * 64;
@@ -40,7 +33,8 @@ std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& to
   scratch.add(static_cast<std::int64_t>(weights->scratch_bytes()));
   const std::size_t steps_at = scratch.add(std::min(QuantizedRows::kMost, output.height) * row_bytes + kRunSlackBytes);
   const auto run = [=, &kernels = toolkit.kernels, asymmetric = node.option(opt::asymmetric_inputs)](const Band& band) {
-    QuantizedRows rows{offsets.data()};
+    const std::ptrdiff_t offset = 0;
+    QuantizedRows rows{&offset};
     const int chunks = divide_up(band.rows.size(), QuantizedRows::kMost);
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval part = share(band.rows, chunk, chunks);

@@ -1,7 +1,6 @@
 #include "backends/cpu/packing/dynamic_range_weights.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "backends/cpu/packing/int8_coding.h"
 #include "ops/schema/option_keys.h"
@@ -9,8 +8,6 @@
 namespace hone::cpu {
 namespace {
 
-/// Blocks whose sums are scaled in one call.
-constexpr int kBlocksAtOnce = 8;
 /// Up to so many rows, widening a panel costs more than it saves.
 constexpr int kFewNibbleRows = 3;
 constexpr int kFewByteRows = 8;
@@ -21,7 +18,7 @@ constexpr int kPanelsAtOnce = 16;
 const BoundedWeights* bounded_weights(const NodeView& node, const WeightMatrix& matrix, const Toolkit& toolkit) {
   const Tensor& weights = node.input(1);
   if (toolkit.kernels.gemm_int8.run != nullptr || toolkit.kernels.bounded_unsigned.gemm_pairs == nullptr ||
-      weights.type != DataType::kInt8 || weights.blocks || matrix.run_length % 8 != 0)
+      weights.type != DataType::kInt8 || matrix.run_length % 8 != 0)
     return nullptr;
   const auto& found = toolkit.once(node, "outliers", matrix.runs, [&] { return BoundedWeights::of(matrix); });
   return found ? &*found : nullptr;
@@ -81,7 +78,6 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
       bounded_(bounded_weights(node, matrix, toolkit)),
       form_(bounded_ != nullptr ? RowForm::kUnsigned : row_form(node.input(1), rows <= kFewNibbleRows, kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
-      blocks_(scales.block() > 0 ? matrix.runs : 1),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
       widens_bytes_(!is_few_ && panels_.operand == Operand::kInt16ByInt8 &&
                     kernels_.gemm_int16.group_multiple == panels_.gemm.group_multiple &&
@@ -89,12 +85,12 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
       clamp_(float_clamp(node.option(opt::activation))) {
   floats_at_ = round_up(has_nibbles_ ? panels_.bytes / (2 * static_cast<std::size_t>(step_bytes())) : panels_.bytes,
                         kBufferAlignment);
-  const std::size_t floats = panels_.list.size() * channel_step() * (2 + blocks_);
+  const std::size_t floats = panels_.list.size() * channel_step() * 3;
   // A resize can change the form, and with it the layout.
   packed_ = toolkit.pack(
       node, "integers", matrix.runs * 4 + step_bytes(), floats_at_ + 4 * floats,
       [&](const std::byte* values, std::byte* target) { pack(node, scales, matrix.with(values), target); });
-  scratch_.add(std::int64_t{rows} * 4 * channel_step() * (is_few_ ? kPanelsAtOnce : std::min(kBlocksAtOnce, blocks_)));
+  scratch_.add(std::int64_t{rows} * 4 * channel_step() * (is_few_ ? kPanelsAtOnce : 1));
   if (!is_few_) widened_at_ = scratch_.add(2 * static_cast<std::int64_t>(panels_.list[0].bytes));
 }
 
@@ -121,18 +117,16 @@ void DynamicRangeWeights::pack(const NodeView& node, const WeightScales& scales,
     panels_.pack(matrix, target);
     if (bounded_ != nullptr) bounded_->remove_outliers(panels_, target);
   }
-  const std::ptrdiff_t width = channel_step();
   for (int channel = 0; channel < matrix.channels; ++channel) {
     const auto list = [&](List which) { return reinterpret_cast<float*>(target + list_at(which)); };
     if (node.has_input(2)) list(kBias)[channel] = node.input(2).data.as<float>()[channel];
-    for (int block = 0; block < blocks_; ++block)
-      list(kScales)[(channel / width * blocks_ + block) * width + channel % width] = scales.at(channel, block);
+    list(kScales)[channel] = scales.at(channel);
     double total = 0;
     for (int run = 0; form_ != RowForm::kInt16 && run < matrix.runs; ++run) {
       const std::int8_t* values = run_of(matrix, channel, run);
       int sum = 0;
       for (std::ptrdiff_t at = 0; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
-      total += sum * double{scales.at(channel, blocks_ > 1 ? run : 0)};
+      total += sum * double{scales.at(channel)};
     }
     list(kWeightSums)[channel] = static_cast<float>(total);
   }
@@ -165,23 +159,22 @@ RescaleCall DynamicRangeWeights::end_of(const QuantizedRows& rows, Interval chan
   const auto list = [&](List which) { return reinterpret_cast<const float*>(packed_ + list_at(which)); };
   return {.sums = {},
           .extent = {rows.count, channels.size()},
-          .blocks = 1,
           .line_scales = rows.sizes.data(),
           .line_zeros = form_ == RowForm::kInt16 ? nullptr : rows.zeros.data(),
-          .channel_scales = list(kScales) + std::ptrdiff_t{channels.begin} * blocks_,
+          .channel_scales = list(kScales) + channels.begin,
           .channel_weights = list(kWeightSums) + channels.begin,
           .addend = {reinterpret_cast<const std::byte*>(list(kBias) + channels.begin), 0},
           .output = {output.data + std::ptrdiff_t{4} * channels.begin, output.stride},
           .clamp = clamp_};
 }
 
-/// For one block, without its panel and output.
+/// Without its panel and output.
 GemmCall DynamicRangeWeights::call_for(const QuantizedRows& rows) const {
   static constexpr std::array<std::int32_t, 256> kZeros{};
   return {.pixels = rows.starts.data(),
           .pixel_count = rows.count,
           .run_offsets = rows.run_offsets,
-          .run_count = blocks_ > 1 ? 1 : panels_.runs,
+          .run_count = panels_.runs,
           .run_groups = panels_.run_groups,
           .starts = reinterpret_cast<const std::byte*>(kZeros.data())};
 }
@@ -189,7 +182,7 @@ GemmCall DynamicRangeWeights::call_for(const QuantizedRows& rows) const {
 void DynamicRangeWeights::multiply(const QuantizedRows& rows, Interval channels, Target output,
                                    std::byte* scratch) const {
   const std::span<const Panel> panels = panels_.within(channels);
-  if (is_few_ && !has_nibbles_ && blocks_ == 1) return multiply_few(rows, panels, output, scratch);
+  if (is_few_ && !has_nibbles_) return multiply_few(rows, panels, output, scratch);
   for (const Panel& panel : panels) {
     const RescaleCall end = end_of(rows, panel.channels, output);
     if (is_few_ && has_nibbles_) {
@@ -230,7 +223,7 @@ void DynamicRangeWeights::multiply_nibbles(const QuantizedRows& rows, const Pane
     if (end.line_zeros != nullptr) end.line_zeros = &rows.zeros[row];
     kernels_.multiply_nibbles[2 - step_bytes()]({rows.starts[row], rows.run_offsets, panels_.runs,
                                                  panels_.run_groups / (2 * step_bytes()), stored_weights(panel).data(),
-                                                 blocks_ > 1 ? channel_step() : 0, end});
+                                                 end});
   }
 }
 
@@ -245,34 +238,19 @@ void DynamicRangeWeights::multiply_panel(const QuantizedRows& rows, const Panel&
                                              divide_up(panel.channels.size(), kernels_.lanes),
                                              panels_.gemm.groups_together, widened);
   }
-  const std::size_t block_bytes = panel.run_bytes * (widens_bytes_ ? 2 : 1);
-
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   GemmCall call = call_for(rows);
   call.weights = widens_bytes_ || has_nibbles_ ? widened : stored.data();
   call.channels = panel.channels.size();
   call.upcoming = stored_weights(next).data();
-  call.upcoming_bytes = stored_weights(next).size() / blocks_;
-  if (blocks_ == 1 && form_ != RowForm::kInt16 && kernels_.gemm_to_floats != nullptr) {
+  call.upcoming_bytes = stored_weights(next).size();
+  if (form_ != RowForm::kInt16 && kernels_.gemm_to_floats != nullptr) {
     call.output = end.output;
     call.rescaling = &end;
     return kernels_.gemm_to_floats(call);
   }
-
-  for (int first = 0; first < blocks_; first += kBlocksAtOnce) {
-    end.blocks = std::min(kBlocksAtOnce, blocks_ - first);
-    for (int block = 0; block < end.blocks; ++block, ++call.run_offsets) {
-      call.output = {scratch + block * end.sums.stride * rows.count, end.sums.stride};
-      multiply_sums(call, panel);
-      call.weights += block_bytes;
-      call.upcoming += call.upcoming_bytes;
-    }
-    end.clamp = first + end.blocks == blocks_ ? clamp_ : FloatClamp{-kInfinity, kInfinity};
-    kernels_.rescale(end);
-    end.channel_scales += std::ptrdiff_t{end.blocks} * channel_step();
-    end.line_zeros = nullptr;
-    end.addend = {end.output.data, end.output.stride};
-  }
+  call.output = {scratch, end.sums.stride};
+  multiply_sums(call, panel);
+  kernels_.rescale(end);
 }
 
 }  // namespace hone::cpu

@@ -36,9 +36,8 @@ class DynamicRangeWeights {
   /// A 32-bit sum holds this many products under one scale.
   static constexpr int kMaxDepth = 1 << 16;
 
-  /// The weights are the node's input 1, with channels along `channel_axis`, and its bias is input 2. With blockwise
-  /// scales each run of `matrix` is a block. All `rows` of the layer take the same path, so that the threads cannot
-  /// change a bit.
+  /// The weights are the node's input 1, with channels along `channel_axis`, and its bias is input 2. All `rows` of the
+  /// layer take the same path, so that the threads cannot change a bit.
   static const DynamicRangeWeights& of(const NodeView& node, int channel_axis, const WeightMatrix& matrix,
                                        std::int64_t rows, const Toolkit& toolkit);
 
@@ -58,7 +57,7 @@ class DynamicRangeWeights {
   DynamicRangeWeights(const NodeView& node, const WeightScales& scales, const WeightMatrix& matrix, int rows,
                       const Toolkit& toolkit);
 
-  /// Lists of floats follow the weights: the bias, the sums of the real weights, and the scales by panel and block.
+  /// Lists of floats follow the weights: the bias, the sums of the real weights, and the scales.
   enum List { kBias, kWeightSums, kScales };
   std::size_t list_at(List list) const {
     return floats_at_ + std::size_t{4} * list * panels_.list.size() * channel_step();
@@ -80,7 +79,6 @@ class DynamicRangeWeights {
   RowForm form_;
   /// As the product reads them; of nibbles, once they are widened.
   Panels panels_;
-  int blocks_;
   bool is_few_;
   /// Whether the product is of int16 by int16, where the panels hold int8.
   bool widens_bytes_;

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/ukernels/attention_kernels.h"
+#include "backends/cpu/ukernels/block_kernels.h"
 #include "backends/cpu/ukernels/convolution_kernels.h"
 #include "backends/cpu/ukernels/matrix_kernels.h"
 #include "backends/cpu/ukernels/row_kernels.h"
@@ -172,6 +174,9 @@ struct KernelTable : MatrixKernels, RowKernels {
   /// PRELU: the product where the left operand is negative.
   void (*prelu_int8)(const MapCall&, const Int8Arithmetic&);
   void (*look_up_int8)(const MapCall&, const LookupTable&);
+
+  BlockKernels blockwise;
+  AttentionKernels attention;
 };
 
 }  // namespace hone::cpu

@@ -63,7 +63,7 @@ struct MatrixKernels {
   Gemm gemm_int8;
   /// Like gemm_int8, but it requantises the sums in their registers, and writes `channels` bytes. May be null.
   void (*gemm_to_int8)(const GemmCall&);
-  /// Like gemm_int8, but it rescales the sums, as one block, in their registers. May be null.
+  /// Like gemm_int8, but it rescales the sums in their registers. May be null.
   void (*gemm_to_floats)(const GemmCall&);
   /// Whether gemm_int8 takes the pixels as signed, or as unsigned and so 128 higher.
   bool has_signed_pixels;

@@ -46,17 +46,15 @@ struct QuantizeRowCall {
   std::byte* target;
 };
 
-/// From blocks of 32-bit sums to floats. Each sum is multiplied by its block's scale for the channel; their total, less
-/// the line's zero point times the channel's sum of real weights, by the line's scale. The addend may be the output.
+/// From 32-bit sums to floats. Each sum is multiplied by its channel's scale; that, less the line's zero point times
+/// the channel's sum of real weights, by the line's scale.
 struct RescaleCall {
-  /// The lines of one block, then those of the next.
   Source sums;
   Extent extent;
-  int blocks;
   const float* line_scales;
   /// Null where the sums hold no zero point.
   const float* line_zeros;
-  /// For each block, as many as a line of sums has room for.
+  /// As many as a line of sums has room for.
   const float* channel_scales;
   const float* channel_weights;
   Source addend;
@@ -75,9 +73,7 @@ struct NibbleCall {
   int run_count;
   int run_words;
   const std::byte* words;
-  /// From one run's `channel_scales` to the next one's.
-  std::ptrdiff_t scale_stride;
-  /// Without its sums and blocks.
+  /// Without its sums.
   RescaleCall end;
 };
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/split_list.h"
+#include "formats/text/text_file.h"
 #include "tools/one_compat/config/command_schema.h"
 #include "tools/one_compat/config/installation.h"
 #include "tools/one_compat/config/tasks.h"
-#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/split_list.h"
-#include "tools/text/text_file.h"
+#include "formats/text/text_file.h"
 
 namespace hone::tools {
 namespace {

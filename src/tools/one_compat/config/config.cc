@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/text/text_file.h"
 #include "tools/one_compat/config/stage_options.h"
-#include "tools/text/text_file.h"
 
 namespace hone::tools {
 namespace {

@@ -8,8 +8,8 @@
 #include "base/check.h"
 #include "base/split_list.h"
 #include "base/text.h"
-#include "tools/text/spelling.h"
-#include "tools/text/text_file.h"
+#include "formats/text/spelling.h"
+#include "formats/text/text_file.h"
 
 namespace hone::tools {
 namespace {

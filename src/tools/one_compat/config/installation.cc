@@ -6,7 +6,7 @@
 #include "base/platform/process.h"
 #include "base/split_list.h"
 #include "base/text.h"
-#include "tools/text/text_file.h"
+#include "formats/text/text_file.h"
 
 namespace hone::tools {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "base/parse_number.h"
-#include "tools/text/spelling.h"
+#include "formats/text/spelling.h"
 
 namespace hone::tools {
 

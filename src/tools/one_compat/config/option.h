@@ -9,8 +9,8 @@
 
 #include "base/check.h"
 #include "base/text.h"
+#include "formats/text/spelling.h"
 #include "tools/one_compat/config/ini.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/text/spelling.h"
 #include "tools/one_compat/config/stage_options.h"
 #include "tools/one_compat/config/tasks.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "formats/text/json_file.h"
 #include "tools/one_compat/config/config.h"
 #include "tools/ordering.h"
-#include "tools/text/json_file.h"
 
 namespace hone::tools {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/check.h"
 #include "base/text.h"
-#include "tools/text/json_file.h"
+#include "formats/text/json_file.h"
 
 namespace hone::tools {
 namespace {

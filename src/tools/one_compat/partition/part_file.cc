@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/split_list.h"
+#include "formats/text/spelling.h"
 #include "tools/one_compat/config/option.h"
 #include "tools/text/file_names.h"
-#include "tools/text/spelling.h"
 
 namespace hone::tools {
 namespace {

@@ -56,6 +56,9 @@ struct Neon : Vectors<16> {
     return vmovl_s16(vget_low_s16(vmovl_s8(as<int8x8_t>(vdup_n_s32(as<std::int32_t>(bytes))))));
   }
 
+  static HONE_INLINE F32 from_float16(HalfI16 halves) { return vcvt_f32_f16(as<float16x4_t>(halves)); }
+  static HONE_INLINE auto to_float16(F32 values) { return vcvt_f16_f32(values); }
+
   static HONE_INLINE I16 narrow_to_int16(I32 a, I32 b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
   static HONE_INLINE I8 narrow(I32 a, I32 b, I32 c, I32 d) {
     return as<I8>(vqmovn_high_s16(vqmovn_s16(narrow_to_int16(a, b)), narrow_to_int16(c, d)));

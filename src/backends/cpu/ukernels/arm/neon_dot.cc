@@ -2,6 +2,7 @@
 
 #include "backends/cpu/ukernels/arm/neon_depthwise.h"
 #include "backends/cpu/ukernels/arm/neon_gemm.h"
+#include "backends/cpu/ukernels/generic/block_products.h"
 #include "backends/cpu/ukernels/tables.h"
 
 namespace hone::cpu {
@@ -9,6 +10,13 @@ namespace {
 
 struct Local;
 using V = Neon<Local>;
+
+struct NeonDot : V {
+  static HONE_INLINE I32 dot_int8(I32 sum, I32 a, I32 b) {
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+  }
+};
 
 struct BytesByLane : LaneProduct<V, BytesByLane> {
   using Vector = V::I32;
@@ -75,6 +83,7 @@ struct DottedTaps {
 void add_neon_dot(KernelTable& table) {
   table.gemm_int8 = {.run = gemm<V, BytesByLane>, .speed = 6};
   table.depthwise_int8 = OctetDepthwise<V, DottedTaps>::run;
+  set_coded_products<NeonDot, ByteDots<NeonDot, 128>::For>(table.blockwise);
 }
 
 }  // namespace hone::cpu

@@ -60,7 +60,7 @@ void quantize_row(const QuantizeRowCall& shared) {
   });
 }
 
-/// The end of a RescaleCall, from the total of a line's blocks.
+/// The end of a RescaleCall, from a line's scaled sums.
 template <class V>
 static HONE_INLINE void finish_total(const RescaleCall& call, typename V::F32 total, int line, std::ptrdiff_t channel,
                                      int count) {
@@ -76,16 +76,10 @@ void rescale(const RescaleCall& shared) {
   using F32 = typename V::F32;
   const RescaleCall call = shared;
   for_each_vector<V::kLanes>(call.extent.width, [&](std::ptrdiff_t channel, int count) HONE_LAMBDA {
-    const F32 first_scales = load<F32>(call.channel_scales + channel);
+    const F32 scales = load<F32>(call.channel_scales + channel);
     for (int line = 0; line < call.extent.lines; ++line) {
       const std::byte* sums = call.sums.data + line * call.sums.stride + 4 * channel;
-      const float* scales = call.channel_scales + channel;
-      F32 total = __builtin_convertvector(load<typename V::I32>(sums), F32) * first_scales;
-      for (int block = 1; block < call.blocks; ++block) {
-        sums += call.extent.lines * call.sums.stride;
-        scales += call.sums.stride / 4;
-        total = V::multiply_add(__builtin_convertvector(load<typename V::I32>(sums), F32), load<F32>(scales), total);
-      }
+      const F32 total = __builtin_convertvector(load<typename V::I32>(sums), F32) * scales;
       finish_total<V>(call, total, line, channel, count);
       // The next panel's part of the line arrives while that is multiplied.
       __builtin_prefetch(call.output.data + line * call.output.stride + 4 * channel + call.sums.stride, 1, 2);

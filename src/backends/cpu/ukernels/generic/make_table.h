@@ -2,10 +2,12 @@
 #pragma once
 
 #include "backends/cpu/ukernels/generic/bounded.h"
+#include "backends/cpu/ukernels/generic/cached_attention.h"
 #include "backends/cpu/ukernels/generic/depthwise.h"
 #include "backends/cpu/ukernels/generic/depthwise_int8.h"
 #include "backends/cpu/ukernels/generic/dots.h"
 #include "backends/cpu/ukernels/generic/elementwise.h"
+#include "backends/cpu/ukernels/generic/float16_products.h"
 #include "backends/cpu/ukernels/generic/gemm.h"
 #include "backends/cpu/ukernels/generic/input_packing.h"
 #include "backends/cpu/ukernels/generic/requantize.h"
@@ -46,6 +48,8 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
   table.multiply_int8 = multiply_int8<V, false>;
   table.prelu_int8 = multiply_int8<V, true>;
   table.look_up_int8 = look_up_int8<V>;
+  table.blockwise = make_block_kernels<V>();
+  table.attention = make_attention_kernels<V>();
   return table;
 }
 

@@ -47,7 +47,7 @@ void multiply_nibbles(const NibbleCall& call) {
   F32 totals[kVectors] = {};
   const std::byte* words = call.words;
   const float* scales = call.end.channel_scales;
-  for (int run = 0; run < call.run_count; ++run, scales += call.scale_stride) {
+  for (int run = 0; run < call.run_count; ++run) {
     const std::byte* steps = call.steps + call.run_offsets[run];
     // Two sums for each vector hide the latency of an accumulating product.
     I32 sums[kVectors][2] = {};

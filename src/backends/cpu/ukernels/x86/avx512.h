@@ -47,6 +47,8 @@ struct Avx512 : Vectors<64> {
     return in_register(as<I32>(as<U32>(sum) + as<U32>(_mm512_madd_epi16(raw(a), raw(b)))));
   }
 
+  static HONE_INLINE I32 multiply_int16(I32 a, I32 b) { return as<I32>(_mm512_madd_epi16(raw(a), raw(b))); }
+
   static HONE_INLINE I16 multiply_pairs(I8 a, I8 b) { return as<I16>(_mm512_maddubs_epi16(raw(a), raw(b))); }
   static HONE_INLINE I32 dot_pairs(I32 sum, I32 a, I32 b, I16 ones) {
     return dot_int16(sum, as<I32>(multiply_pairs(as<I8>(a), as<I8>(b))), as<I32>(ones));
@@ -65,6 +67,11 @@ struct Avx512 : Vectors<64> {
 
   static HONE_INLINE I16 widen(HalfI8 bytes) { return as<I16>(_mm512_cvtepi8_epi16(as<__m256i>(bytes))); }
   static HONE_INLINE I32 widen(QuarterI8 bytes) { return as<I32>(_mm512_cvtepi8_epi32(as<__m128i>(bytes))); }
+
+#ifdef __AVX512F__
+  static HONE_INLINE F32 from_float16(HalfI16 halves) { return _mm512_cvtph_ps(as<__m256i>(halves)); }
+  static HONE_INLINE auto to_float16(F32 values) { return _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT); }
+#endif
 
   /// Packing works within each 128 bits, and leaves there four bytes of each of the four.
   static HONE_INLINE I8 narrow(I32 a, I32 b, I32 c, I32 d) {
@@ -126,6 +133,7 @@ struct Avx512Vnni : Avx512<Local> {
     table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_int8 = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
+    set_coded_products<Avx512Vnni, ByteDots<Avx512Vnni>::template For>(table.blockwise);
   }
 };
 

@@ -1,4 +1,4 @@
-#include "tools/text/spelling.h"
+#include "formats/text/spelling.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace hone::tools {
+namespace hone {
 namespace {
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -31,4 +31,4 @@ std::string_view nearest_name(std::string_view word, std::span<const std::string
                                    [&](std::string_view name) { return edit_distance(lower, to_lower(name)); });
 }
 
-}  // namespace hone::tools
+}  // namespace hone

@@ -11,7 +11,7 @@
 #include "base/check.h"
 #include "base/text.h"
 
-namespace hone::tools {
+namespace hone {
 
 /// The name that the fewest edits turn `word` into, whatever the letter case. `names` is not empty.
 std::string_view nearest_name(std::string_view word, std::span<const std::string_view> names);
@@ -27,4 +27,4 @@ T parse_choice(std::string_view value, std::initializer_list<std::pair<std::stri
   fail("{} is not supported; {} {}", quote(value), join(names, ", "), names.size() == 1 ? "is" : "are");
 }
 
-}  // namespace hone::tools
+}  // namespace hone

@@ -1,15 +1,16 @@
-#include "tools/text/json_file.h"
+#include "formats/text/json_file.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/check.h"
 #include "base/platform/file.h"
 #include "base/text.h"
-#include "tools/text/spelling.h"
-#include "tools/text/text_file.h"
+#include "formats/text/spelling.h"
+#include "formats/text/text_file.h"
 
-namespace hone::tools {
+namespace hone {
 namespace {
 
 constexpr int kMaxDepth = 64;
@@ -40,6 +41,14 @@ Json parse_json(std::string_view text) {
   };
   try {
     std::ignore = Json::parse(text, check);
+  } catch (const Json::exception& error) {
+    fail("it is not JSON: {}", cause_of(error));
+  }
+  return parse_large_json(text);
+}
+
+Json parse_large_json(std::string_view text) {
+  try {
     return Json::parse(text);
   } catch (const Json::exception& error) {
     fail("it is not JSON: {}", cause_of(error));
@@ -65,9 +74,46 @@ std::string text_of(const Json& value) {
   return value.get<std::string>();
 }
 
+std::int64_t integer_of(const Json& value) {
+  const bool is_whole = value.is_number() && std::abs(value.get<double>()) < 0x1p53 &&
+                        std::trunc(value.get<double>()) == value.get<double>();
+  require(is_whole, "it must be a whole number");
+  return value.get<std::int64_t>();
+}
+
 void with_key(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
   check_object(object);
   if (object.contains(key)) in_context([&] { return key; }, [&] { read(object.at(key)); });
+}
+
+void with_value(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
+  with_key(object, key, [&](const Json& value) {
+    if (!value.is_null()) read(value);
+  });
+}
+
+std::optional<std::string> text_at(const Json& object, const std::string& key) {
+  std::optional<std::string> text;
+  with_value(object, key, [&](const Json& value) { text = text_of(value); });
+  return text;
+}
+
+std::optional<double> number_at(const Json& object, const std::string& key) {
+  std::optional<double> number;
+  with_value(object, key, [&](const Json& value) {
+    require(value.is_number(), "it must be a number, not {}", value.type_name());
+    number = value.get<double>();
+  });
+  return number;
+}
+
+std::optional<bool> flag_at(const Json& object, const std::string& key) {
+  std::optional<bool> flag;
+  with_value(object, key, [&](const Json& value) {
+    require(value.is_boolean(), "it must be true or false, not {}", value.type_name());
+    flag = value.get<bool>();
+  });
+  return flag;
 }
 
 void with_needed_key(const Json& object, const std::string& key, const std::function<void(const Json&)>& read) {
@@ -98,4 +144,4 @@ std::string format_file(const nlohmann::ordered_json& value) {
   }
 }
 
-}  // namespace hone::tools
+}  // namespace hone

@@ -1,4 +1,4 @@
-#include "tools/text/text_file.h"
+#include "formats/text/text_file.h"
 
 #include <algorithm>
 #include <iterator>
@@ -9,25 +9,33 @@
 #include "base/platform/file.h"
 #include "base/split_list.h"
 
-namespace hone::tools {
+namespace hone {
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
 
 std::string_view as_text(const Bytes& file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string_view text(file.as<char>().data(), file.size());
-  require(text.find('\0') == std::string_view::npos, "is not UTF-8 text; if it is UTF-16, save it as UTF-8");
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  require(file.text().find('\0') == std::string_view::npos, "is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  return without_byte_order_mark(file.text());
+}
+
+std::string read_text(const std::filesystem::path& path) {
+  const Bytes file = map_file(path);
+  std::string text;
+  char before = 0;
+  for (const char letter : in_context([&] { return path.string(); }, [&] { return as_text(file); })) {
+    if (std::exchange(before, letter) != '\r' || letter != '\n') text += letter == '\r' ? '\n' : letter;
+  }
+  file.check_unchanged();
   return text;
 }
 
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  const Bytes file = map_file(path);
-  std::string_view text = in_context([&] { return path.string(); }, [&] { return as_text(file); });
+  std::istringstream stream(read_text(path));
   std::vector<std::string> lines;
-  while (!text.empty()) {
-    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
-    text.remove_prefix(std::min<std::size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
-  }
-  file.check_unchanged();
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
   return lines;
 }
 
@@ -51,4 +59,4 @@ std::vector<std::string> split_quoted(std::string_view text) {
   return words;
 }
 
-}  // namespace hone::tools
+}  // namespace hone
