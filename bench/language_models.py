@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from table import print_table
+from table import number, print_header, print_row
 
 PROMPT, DECODED, FAR, FIRST_PROMPT = 256, 64, 2000, 32
 WINDOWS, WINDOW, CONTEXT = 8, 512, 128
@@ -128,7 +128,7 @@ def race(path: Path, threads: int, rounds: int, *, far: bool) -> list[str]:
         own, *others = (statistics.median(run[key] for run in figures if key in run) for figures in runs.values())
         return f"{own:.0f} / {best(others):.0f}" + (f" = **{own / best(others):.2f}**" if best is max else "")
 
-    speeds = [cell("prefill", max), cell("decode", max), cell("far", max) if far else "–"]
+    speeds = [cell("prefill", max), cell("decode", max), cell("far", max) if far else number(None, "")]
     return [path.stem, str(threads), *speeds, cell("first", min), cell("memory", min)]
 
 
@@ -145,9 +145,10 @@ def main() -> None:
     parser.add_argument("--near", action="store_true", help=f"leave out the decoding at position {FAR}")
     parser.add_argument("--text", type=Path)
     options = parser.parse_args()
-    titles = ["file", "threads", "prefill", "decode", f"decode at {FAR:,}", "first token, ms", "peak MiB"]
-    rows = [race(path, n, options.rounds, far=not options.near) for path in options.files for n in options.threads]
-    print_table(titles, rows)
+    print_header(["file"], ["threads", "prefill", "decode", f"decode at {FAR:,}", "first token, ms", "peak MiB"])
+    for path in options.files:
+        for threads in options.threads:
+            print_row(race(path, threads, options.rounds, far=not options.near))
     for path in options.files if options.text else ():
         own, other = (
             in_process("text", name, path, max(options.threads), options.text) for name in ("hone", RIVALS[0])

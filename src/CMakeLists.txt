@@ -44,6 +44,8 @@ target_compile_options(hone_api PRIVATE ${lightly})
 set_source_files_properties(quantize/equalize.cc quantize/moments.cc quantize/range_choice.cc quantize/gptq.cc
   quantize/mending/gradients.cc quantize/mending/product_gradients.cc quantize/mending/rounding_noise.cc
   quantize/language/matrices.cc PROPERTIES COMPILE_OPTIONS -O3)
+# A language model's first token waits for this.
+set_source_files_properties(import/language/token_table.cc PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(quantize/language/block_rounding.cc PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 # The libraries that applications link: all of Hone, or what runs .tflite and .circle files.

@@ -10,28 +10,35 @@
 namespace hone::text {
 namespace {
 
-std::uint64_t pair_key(std::int32_t left, std::int32_t right) {
-  return std::uint64_t{static_cast<std::uint32_t>(left)} << 32 | static_cast<std::uint32_t>(right);
-}
+std::uint64_t hash_of(std::string_view bytes) { return std::hash<std::string_view>()(bytes); }
+std::uint64_t hash_of(std::array<std::int32_t, 2> pair) { return std::bit_cast<std::uint64_t>(pair); }
 
 }  // namespace
 
-Bpe::Bpe(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {
-  ids_.reserve(vocabulary.tokens.size());
-  for (std::int32_t id = 0; id < std::ssize(vocabulary.tokens); ++id) {
-    if ((vocabulary.traits[id] & (kMergeable | kControl)) == kMergeable) ids_.emplace(vocabulary.tokens[id], id);
+Bpe::Bpe(const Vocabulary& vocabulary)
+    : vocabulary_(vocabulary), ids_(vocabulary.tokens.size()), ranks_(vocabulary.merges.size()) {
+  const auto& tokens = vocabulary.tokens;
+  for (std::int32_t id = 0; id < std::ssize(tokens); ++id) {
+    if ((vocabulary.traits[id] & (kMergeable | kControl)) != kMergeable) continue;
+    ids_.set(
+        hash_of(tokens[id]), [&](std::int32_t other) { return tokens[other] == tokens[id]; }, id);
   }
-  ranks_.reserve(vocabulary.merges.size());
-  for (std::int32_t rank = 0; rank < std::ssize(vocabulary.merges); ++rank)
-    ranks_[pair_key(vocabulary.merges[rank][0], vocabulary.merges[rank][1])] = rank;
+  const auto& merges = vocabulary.merges;
+  for (std::int32_t rank = 0; rank < std::ssize(merges); ++rank)
+    ranks_.set(
+        hash_of(merges[rank]), [&](std::int32_t other) { return merges[other] == merges[rank]; }, rank);
   for (int byte = 0; byte < 256; ++byte)
     byte_tokens_.at(byte) =
         find(vocabulary.is_byte_level ? std::string(1, static_cast<char>(byte)) : fmt::format("<0x{:02X}>", byte));
 }
 
 std::int32_t Bpe::find(std::string_view bytes) const {
-  const auto found = ids_.find(bytes);
-  return found != ids_.end() ? found->second : kNoToken;
+  static_assert(NumberTable::kAbsent == kNoToken);
+  return ids_.find(hash_of(bytes), [&](std::int32_t id) { return vocabulary_.tokens[id] == bytes; });
+}
+
+std::int32_t Bpe::rank_of(std::array<std::int32_t, 2> pair) const {
+  return ranks_.find(hash_of(pair), [&](std::int32_t rank) { return vocabulary_.merges[rank] == pair; });
 }
 
 /// As in `tokenizers`, what has no token is left out unless there is an unknown one.
@@ -63,9 +70,7 @@ void Bpe::encode(std::string_view piece, std::vector<std::int32_t>& tokens) cons
   using Candidate = std::pair<std::int32_t, std::ptrdiff_t>;
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
   const auto rank_at = [&](std::ptrdiff_t left) {
-    if (left < 0 || after[left] == count) return -1;
-    const auto found = ranks_.find(pair_key(symbols[left], symbols[after[left]]));
-    return found != ranks_.end() ? found->second : -1;
+    return left < 0 || after[left] == count ? -1 : rank_of({symbols[left], symbols[after[left]]});
   };
   const auto offer = [&](std::ptrdiff_t left) {
     if (const std::int32_t rank = rank_at(left); rank >= 0) candidates.emplace(rank, left);

@@ -3,8 +3,8 @@
 
 #include <array>
 #include <string_view>
-#include <unordered_map>
 
+#include "base/number_table.h"
 #include "formats/language/vocabulary.h"
 
 namespace hone::text {
@@ -20,12 +20,13 @@ class Bpe {
 
  private:
   std::int32_t find(std::string_view bytes) const;
+  /// Negative if the two do not merge.
+  std::int32_t rank_of(std::array<std::int32_t, 2> pair) const;
   std::vector<std::int32_t> first_symbols(std::string_view piece) const;
 
   const Vocabulary& vocabulary_;
-  std::unordered_map<std::string_view, std::int32_t> ids_;
-  /// By the two tokens.
-  std::unordered_map<std::uint64_t, std::int32_t> ranks_;
+  NumberTable ids_;
+  NumberTable ranks_;
   std::array<std::int32_t, 256> byte_tokens_{};
 };
 

@@ -52,12 +52,16 @@ void TokenTable::set(std::int64_t id, std::string_view spelling, std::uint8_t tr
   traits |= stays_merged ? vocabulary_.traits[id] : 0;
   vocabulary_.traits[id] = is_foreign ? traits & ~kMergeable : traits;
   vocabulary_.tokens[id] = std::move(text);
-  ids_.insert_or_assign(spelling, static_cast<std::int32_t>(id));
+  places_.set(
+      std::hash<std::string_view>()(spelling), [&](std::int32_t place) { return ids_[place].first == spelling; },
+      static_cast<std::int32_t>(ids_.size()));
+  ids_.emplace_back(spelling, id);
 }
 
 std::int32_t TokenTable::find(std::string_view spelling) const {
-  const auto found = ids_.find(spelling);
-  return found != ids_.end() ? found->second : kNoToken;
+  const std::int32_t found = places_.find(std::hash<std::string_view>()(spelling),
+                                          [&](std::int32_t place) { return ids_[place].first == spelling; });
+  return found != NumberTable::kAbsent ? ids_[found].second : kNoToken;
 }
 
 void TokenTable::add_merge(std::string_view left, std::string_view right) {

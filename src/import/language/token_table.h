@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string_view>
-#include <unordered_map>
 
+#include "base/number_table.h"
 #include "formats/language/vocabulary.h"
 
 namespace hone::language {
@@ -17,8 +17,8 @@ inline constexpr std::string_view kWordPattern =
 /// Fills a vocabulary from the spellings of its file, which must outlive this.
 class TokenTable {
  public:
-  /// The vocabulary knows already whether it is byte-level.
-  TokenTable(Vocabulary& vocabulary, std::size_t count) : vocabulary_(vocabulary) { ids_.reserve(count); }
+  /// The vocabulary knows already whether it is byte-level. set() is called at most `count` times.
+  TokenTable(Vocabulary& vocabulary, std::size_t count) : vocabulary_(vocabulary), places_(count) {}
 
   /// The token may be there already.
   void set(std::int64_t id, std::string_view spelling, std::uint8_t traits);
@@ -31,7 +31,8 @@ class TokenTable {
 
  private:
   Vocabulary& vocabulary_;
-  std::unordered_map<std::string_view, std::int32_t> ids_;
+  std::vector<std::pair<std::string_view, std::int32_t>> ids_;
+  NumberTable places_;
 };
 
 /// Adds the end token, and the control tokens with which the usual chat formats end a turn. Files often name only one.

@@ -133,7 +133,9 @@ Vocabulary parse_tokenizer_json(std::string_view text) {
   const Json file = parse_large_json(text);
   Vocabulary vocabulary{.is_byte_level = false};
   // The kind of model says most about why a tokenizer is refused.
-  with_needed_key(file, "model", [](const Json& model) {
+  std::size_t count = 0;
+  with_needed_key(file, "model", [&](const Json& model) {
+    with_key(model, "vocab", [&](const Json& tokens) { count = tokens.size(); });
     const std::string type = text_at(model, "type").value_or("BPE");
     require(type == "BPE", "the tokenizer {} is not supported; byte-level BPE and SentencePiece's BPE are",
             quote(type));
@@ -147,7 +149,8 @@ Vocabulary parse_tokenizer_json(std::string_view text) {
     if (type == "Strip") vocabulary.strips_first_space = number_at(step, "start").value_or(0) > 0;
     if (type == "Metaspace") vocabulary.strips_first_space = text_at(step, "prepend_scheme") != "never";
   });
-  TokenTable table(vocabulary, text.size() / 32);
+  with_key(file, "added_tokens", [&](const Json& tokens) { count += tokens.size(); });
+  TokenTable table(vocabulary, count);
   with_needed_key(file, "model", [&](const Json& model) { read_model(model, vocabulary, table); });
   with_each(file, "added_tokens", [&](const Json& token) { read_added_token(token, table); });
   for_each_step(file, "post_processor", "processors", [&](const std::string& type, const Json& step) {

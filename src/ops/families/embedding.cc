@@ -49,9 +49,12 @@ Kernel copy_rows(const NodeView& node) {
 Kernel decode_rows(const NodeView& node) {
   const Tensor& table = node.input(1);
   require(rank_of(table.shape) == 2, "a table of blocks or of 16-bit floats must have rank 2");
-  return look_up(node, [size = row_size(table), matrix = CodedMatrix(table)](const Operands& io, int row,
-                                                                             std::int64_t place) mutable {
+  return look_up(node, [size = row_size(table), matrix = CodedMatrix(table), stored = table.data, reads = 0U](
+                           const Operands& io, int row, std::int64_t place) mutable {
     matrix.read(io.inputs[1], row, io.out<float>() + place * size);
+    // The system maps far more than a row, and a table is often in memory already, packed for the output layer.
+    constexpr unsigned kRowsBetweenReleases = 4;
+    if (++reads % kRowsBetweenReleases == 0) stored.release_pages();
   });
 }
 

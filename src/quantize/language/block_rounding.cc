@@ -16,10 +16,6 @@
 #include "ops/reference/coded_matrix.h"
 
 namespace hone::language {
-float knob(const char* n, float d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 namespace {
 
 /// Outputs that are rounded together, which bounds the memory.
@@ -49,10 +45,9 @@ void choose_scales(const MatrixView& block, const float* importance, float* __re
   std::vector<float> trials(count);
   std::vector<float> inverses(count);
   std::vector<float> errors(count);
-  static const float top = knob("TOP", 1.1F), stepk = knob("STEP", 0.025F);
   for (int trial = 0; trial < kTrials; ++trial) {
     for (int at = 0; at < count; ++at) {
-      trials[at] = storable_scale(widest[at] * (top - stepk * static_cast<float>(trial)));
+      trials[at] = storable_scale(widest[at] * (1.1F - 0.025F * static_cast<float>(trial)));
       inverses[at] = 1 / trials[at];
       errors[at] = 0;
     }
@@ -84,7 +79,7 @@ void round_input(float* __restrict weights, const float* __restrict scales, floa
 void round_with_feedback(ThreadPool& pool, const ErrorFeedback& feedback, const Matrix& weights, const Matrix& scales) {
   const Matrix& factor = feedback.factor;
   const Matrix targets(weights.rows, weights.columns);
-  add_product(pool, targets, knob("ALPHA", 1), feedback.drift, weights);
+  add_product(pool, targets, 1, feedback.drift, weights);
   solve_transposed(pool, factor, targets);
   for (int end = weights.rows; end > 0; end -= kPanelRows) {
     const Interval panel{std::max(end - kPanelRows, 0), end};
@@ -128,8 +123,8 @@ ErrorFeedback::ErrorFeedback(ThreadPool& pool, const LayerInputs& inputs)
   std::ranges::stable_sort(order, {}, [&](int input) { return moments.at(input, input); });
   // Few tokens show correlations that are not there, and an input that was quiet need not stay so. The median is the
   // measure of that, since a few inputs are a thousand times the rest.
-  const float doubt = 0.01F + knob("DOUBT", 0.5F) * static_cast<float>(size) / static_cast<float>(inputs.count);
-  const float floor = std::max(knob("FLOOR", 0.01F) * moments.at(order[size / 2], order[size / 2]), 1e-20F);
+  const float doubt = 0.01F + 0.5F * static_cast<float>(size) / static_cast<float>(inputs.count);
+  const float floor = std::max(0.01F * moments.at(order[size / 2], order[size / 2]), 1e-20F);
   for (int row = 0; row < size; ++row) {
     for (int column = row; column < size; ++column)
       factor.at(row, column) = moments.at(std::min(order[row], order[column]), std::max(order[row], order[column]));
@@ -144,7 +139,7 @@ Tensor round_to_int4(ThreadPool& pool, const Tensor& weights, const ErrorFeedbac
   const int blocks = depth / kBlockValues;
   std::vector<float> importance(depth, 1);
   for (int place = 0; feedback != nullptr && place < depth; ++place)
-    importance[feedback->order[place]] = std::pow(feedback->factor.at(place, place), knob("POW", 2));
+    importance[feedback->order[place]] = feedback->factor.at(place, place) * feedback->factor.at(place, place);
   std::vector<std::uint8_t> nibbles;
   std::vector<std::uint16_t> stored_scales;
   CodedMatrix source(weights);

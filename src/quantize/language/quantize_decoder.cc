@@ -19,7 +19,6 @@
 #include "runtime/decoder_run.h"
 
 namespace hone::language {
-float knob(const char* n, float d);
 namespace {
 
 DataType weight_type_of(const QuantizeOptions& options) { return options.weight_type.value_or(DataType::kInt8); }
@@ -61,7 +60,7 @@ void expose_weights(Graph& graph, std::int32_t vocabulary_size) {
   });
 }
 
-/// See docs/language-models.md for what it costs.
+/// Beside rounded weights, a cache of FLOAT16 costs no accuracy that could be measured.
 void halve_caches(Graph& graph) {
   const DecoderPorts ports(graph);
   const Uses uses(graph, execution_order(graph));
@@ -137,7 +136,8 @@ class DecoderQuantizer {
   void plan() {
     const Graph& graph = exact_.main();
     const Uses uses(graph, order_);
-    const std::int32_t vocabulary_size = DecoderPorts(graph).vocabulary_size;
+    NodeId last_layer = kNoNode;
+    for (const NodeId id : order_) last_layer = graph.nodes[id].op == Op::FULLY_CONNECTED ? id : last_layer;
     bool was_rounded = false;
     for (std::size_t position = 0; position < order_.size(); ++position) {
       const NodeView node(graph, order_[position]);
@@ -149,10 +149,11 @@ class DecoderQuantizer {
       if (readers[0] != node.id() || !std::ranges::all_of(readers, takes_integers)) continue;
       const Shape& shape = node.input(1).shape;
       was_rounded = was_rounded || is_blockwise(node.input(1));
+      // In four bits, SmolLM2's output layer alone costs twice what all the others do.
+      const bool gives_logits = readers.back() == last_layer;
       // LiteRT's own kernel needs four rows.
-      bool is_narrow = weight_type_of(options_) == DataType::kInt4 && shape[1] % kBlockValues == 0 && shape[0] >= 4;
-      if (shape[0] == vocabulary_size && knob("HEAD8", 1)) is_narrow = false;
-      if (getenv("RAISE") && node.input(1).name.find(getenv("RAISE")) != std::string::npos) is_narrow = false;
+      const bool is_narrow =
+          weight_type_of(options_) == DataType::kInt4 && !gives_logits && shape[1] % kBlockValues == 0 && shape[0] >= 4;
       targets_.push_back({position, is_narrow ? DataType::kInt4 : DataType::kInt8});
     }
     require(!targets_.empty(), "its first graph has no float weights to quantise");
@@ -210,7 +211,7 @@ Windows sampled_windows(const Module& module, std::size_t count, std::optional<s
                         const QuantizeOptions& options) {
   const Module ready = ready_to_decode(module);
   DecoderRun run(Session::of(ready, cpu_backend(), options.threads));
-  Sampler sampler(knob("TEMP", 1), 0, 1, 0);
+  Sampler sampler(1, 0, 1, 0);
   const std::vector<float> even(run.vocabulary_size());
   Windows windows(count);
   for (std::size_t index = 0; index < count; ++index) {

@@ -10,18 +10,15 @@
 #include "quantize/language/quantize_decoder.h"
 #include "tools/language/perplexity.h"
 
-namespace hone::language {
-float knob(const char* n, float d);
-}
 namespace hone::tools {
 namespace {
 
 using language::Windows;
 
 /// More text costs time in proportion, and gains little.
-const std::size_t kMostCalibrationWindows = language::knob("WINDOWS", 32);
-const std::size_t kSampledWindows = language::knob("SAMPLED", 8);
-const std::size_t kCheckedWindows = language::knob("CHECKED", 2);
+constexpr std::size_t kMostCalibrationWindows = 16;
+constexpr std::size_t kSampledWindows = 8;
+constexpr std::size_t kCheckedWindows = 2;
 /// In nats. Four bits cost a small model about 0.1.
 constexpr double kRuinousDivergence = 1;
 

@@ -122,9 +122,9 @@ class BlockStep {
       const std::ptrdiff_t at = lines.begin * stride + std::ptrdiff_t{4} * channel;
       kernels_.blockwise.finish({{lines.size(), std::min(panels.size() * layer.width, layer.channels - channel)},
                                  totals,
-                                 &layer.bias[channel],
+                                 layer.bias_from(channel),
                                  gate != nullptr ? gates : nullptr,
-                                 gate != nullptr ? &gate->bias[channel] : nullptr,
+                                 gate != nullptr ? gate->bias_from(channel) : nullptr,
                                  layer.width,
                                  layer.clamp,
                                  {work_.has_addend ? io.in<std::byte>(1) + at : nullptr, stride},

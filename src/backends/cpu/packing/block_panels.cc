@@ -5,6 +5,7 @@
 
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/packing/int8_coding.h"
+#include "ops/layout/block_copy.h"
 #include "ops/reference/coded_matrix.h"
 #include "ops/schema/option_keys.h"
 
@@ -32,9 +33,12 @@ class LaneWriter {
 };
 
 template <int kBits>
-void put_codes(const std::uint8_t* codes, LaneWriter& writer) {
-  std::uint32_t words[8];
-  std::memcpy(words, codes, sizeof(words));
+inline void put_codes(const std::uint8_t* __restrict codes, LaneWriter& writer) {
+  const auto word_at = [&](std::ptrdiff_t index) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, codes + 4 * index, 4);
+    return word;
+  };
   int place = 0;
 #pragma GCC unroll 4
   for (int level = 3; level >= 0; --level) {
@@ -43,7 +47,8 @@ void put_codes(const std::uint8_t* codes, LaneWriter& writer) {
     for (int row = 0; row < bits; ++row) {
       std::uint32_t packed = 0;
       for (int word = row; word < 8; word += bits)
-        packed |= (words[word] >> place & ((1U << bits) - 1) * 0x01010101U) << (bits * (word / bits));
+        packed |= (bits == kBits ? word_at(word) : word_at(word) >> place & ((1U << bits) - 1) * 0x01010101U)
+                  << (bits * (word / bits));
       writer.put(packed);
     }
     place += bits;
@@ -56,6 +61,14 @@ void put_coded_row(const CodedRow& row, PanelScales form, int group_values, Lane
     form.are_float32 ? writer.put(bits) : writer.put(static_cast<std::uint16_t>(bits));
   };
   const std::uint8_t* codes = row.codes.data();
+  if (group_values == kBlockValues && form.groups_in_span == 1 && !form.has_minimums && !form.are_float32) {
+    // The usual form, at twice the speed.
+    for (const std::uint32_t scale : row.scales) {
+      writer.put(static_cast<std::uint16_t>(scale));
+      put_codes<kBits>(std::exchange(codes, codes + kBlockValues), writer);
+    }
+    return;
+  }
   std::size_t group = 0;
   std::size_t span = 0;
   int groups_left = 0;
@@ -74,15 +87,6 @@ void put_coded_row(const CodedRow& row, PanelScales form, int group_values, Lane
   }
 }
 
-template <class Unit>
-void put_plain_row(const std::byte* row, std::size_t bytes, LaneWriter writer) {
-  for (std::size_t at = 0; at < bytes; at += sizeof(Unit)) {
-    Unit unit;
-    std::memcpy(&unit, row + at, sizeof(Unit));
-    writer.put(unit);
-  }
-}
-
 void fill_panels(const Tensor& weights, const BlockPanels& panels, std::byte* target) {
   // The file's pages go back as they are read, so that no tensor is ever in memory twice.
   constexpr std::size_t kReleasedBytes = 1 << 20;
@@ -91,18 +95,22 @@ void fill_panels(const Tensor& weights, const BlockPanels& panels, std::byte* ta
   CodedMatrix matrix(weights);
   const BlockCoding coding = is_blockwise(weights) ? coding_of(weights) : BlockCoding{};
   std::size_t released = 0;
-  for (int channel = 0; channel < panels.channels; ++channel) {
-    const LaneWriter writer(target + channel / panels.width * panels.panel_bytes, channel % panels.width, panels.width);
-    const std::size_t start = channel * matrix.row_bytes();
-    if (weights.type == DataType::kFloat16) {
-      put_plain_row<std::uint16_t>(weights.data.data() + start, matrix.row_bytes(), writer);
-    } else if (weights.type == DataType::kBFloat16) {
-      put_plain_row<std::uint32_t>(weights.data.data() + start, matrix.row_bytes(), writer);
-    } else {
-      kPutRow.at(coding.bits - 2)(matrix.codes(weights.data.data(), channel), panels.scales, group_of(coding), writer);
-    }
+  for (int panel = 0; panel < panels.count(); ++panel, target += panels.panel_bytes) {
+    const int first = panel * panels.width;
+    const int lanes = std::min(panels.width, panels.channels - first);
+    const std::size_t start = first * matrix.row_bytes();
     if (start - released >= kReleasedBytes) weights.data.slice(released, start - released).release_pages();
     if (start - released >= kReleasedBytes) released = start;
+    if (is_16_bit_float(weights.type)) {
+      const std::int64_t unit = weights.type == DataType::kFloat16 ? 2 : 4;
+      const auto row_bytes = static_cast<std::int64_t>(matrix.row_bytes());
+      copy_matrix({row_bytes / unit, unit, unit * panels.width}, {lanes, row_bytes, unit}, unit,
+                  weights.data.data() + start, target);
+      continue;
+    }
+    for (int lane = 0; lane < lanes; ++lane)
+      kPutRow.at(coding.bits - 2)(matrix.codes(weights.data.data(), first + lane), panels.scales, group_of(coding),
+                                  {target, lane, panels.width});
   }
   if (weights.blocks) weights.blocks->scale_data.release_pages();
 }
@@ -144,8 +152,10 @@ const BlockPanels& BlockPanels::of(const NodeView& node, const Toolkit& toolkit)
     }
     panels.panel_bytes = row_bytes * panels.width;
     panels.clamp = float_clamp(node.option(opt::activation));
-    panels.bias.resize(round_up(panels.channels, panels.width));
-    if (node.has_input(2)) std::ranges::copy(node.input(2).data.as<float>(), panels.bias.begin());
+    if (node.has_input(2)) {
+      panels.bias.resize(round_up(panels.channels, panels.width));
+      std::ranges::copy(node.input(2).data.as<float>(), panels.bias.begin());
+    }
     panels.packed =
         toolkit.pack(node, "blocks", 0, addressable(std::int64_t{panels.count()} * panels.panel_bytes),
                      [&](const std::byte* /*values*/, std::byte* target) { fill_panels(weights, panels, target); });

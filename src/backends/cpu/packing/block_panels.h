@@ -16,6 +16,7 @@ struct BlockPanels {
 
   int count() const { return divide_up(channels, width); }
   const std::byte* panel(int index) const { return packed + index * panel_bytes; }
+  const float* bias_from(int channel) const { return bias.empty() ? nullptr : &bias[channel]; }
 
   const BlockProduct* product;
   /// Of a panel.
@@ -25,7 +26,7 @@ struct BlockPanels {
   int offset = 0;
   PanelScales scales{};
   FloatClamp clamp{};
-  /// For whole panels.
+  /// For whole panels, or empty.
   std::vector<float> bias;
   std::ptrdiff_t panel_bytes = 0;
   const std::byte* packed = nullptr;

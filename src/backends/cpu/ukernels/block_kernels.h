@@ -73,7 +73,7 @@ struct BlockProduct {
   void (*multiply_tiles)(const BlockTileCall&);
 };
 
-/// clamp(totals + bias), times swish(gates + their bias), plus the addend. Gates and addend may be null.
+/// clamp(totals + bias), times swish(gates + their bias), plus the addend. All but the totals may be null.
 struct FinishCall {
   Extent extent;
   const float* totals;

@@ -76,15 +76,25 @@ void finish_totals(const FinishCall& shared) {
   const Clamp<V> clamp(call.clamp);
   for (int line = 0; line < call.extent.lines; ++line) {
     const std::ptrdiff_t first = line * call.stride;
+    // The next panel's part of the line arrives while that is multiplied.
+    const std::ptrdiff_t next = std::ptrdiff_t{4} * call.extent.width;
     for_each_vector<V::kLanes>(call.extent.width, [&](std::ptrdiff_t at, int count) HONE_LAMBDA {
-      F32 result = clamp(load<F32>(call.totals + first + at) + load<F32>(call.bias + at));
+      const auto biased = [&](const float* totals, const float* bias) HONE_LAMBDA {
+        return load<F32>(totals + first + at) + (bias != nullptr ? load<F32>(bias + at) : F32{});
+      };
+      F32 result = clamp(biased(call.totals, call.bias));
       if (call.gates != nullptr) {
-        const F32 gate = load<F32>(call.gates + first + at) + load<F32>(call.gate_bias + at);
+        const F32 gate = biased(call.gates, call.gate_bias);
         result *= gate / exp_of_minus<V>(gate, 1);
       }
-      if (call.addend.data != nullptr)
-        result += load_floats<V>(call.addend.data + line * call.addend.stride + 4 * at, count);
-      store_floats<V>(call.output.data + line * call.output.stride + 4 * at, result, count);
+      if (call.addend.data != nullptr) {
+        const std::byte* addend = call.addend.data + line * call.addend.stride + 4 * at;
+        result += load_floats<V>(addend, count);
+        __builtin_prefetch(addend + next, 0, 2);
+      }
+      std::byte* output = call.output.data + line * call.output.stride + 4 * at;
+      store_floats<V>(output, result, count);
+      __builtin_prefetch(output + next, 1, 2);
     });
   }
 }

@@ -205,7 +205,7 @@ struct QueryPanel {
   static constexpr int kRows = V::kTileRows[kVectors - 1];
 
   template <int kCount>
-  static HONE_INLINE void score(const QueryPanelCall& call, std::ptrdiff_t first) {
+  __attribute__((noinline)) static void score(const QueryPanelCall& call, std::ptrdiff_t first) {
     F32 sums[kCount][kVectors] = {};
     add_float_tile<V>(sums, call.keys + first * call.depth, call.depth, 1, call.queries, call.depth);
     for_each_sum(sums, [&](F32 sum, auto key, auto vector)
@@ -213,7 +213,7 @@ struct QueryPanel {
   }
 
   template <int kCount>
-  static HONE_INLINE void mix(const QueryPanelCall& call, std::ptrdiff_t first, const F32* fades) {
+  __attribute__((noinline)) static void mix(const QueryPanelCall& call, std::ptrdiff_t first, const F32* fades) {
     const auto place = [&](auto channel, auto vector)
                            HONE_LAMBDA { return call.sums + (first + channel) * kQueries + vector * V::kLanes; };
     F32 sums[kCount][kVectors];
