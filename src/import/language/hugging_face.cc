@@ -179,7 +179,7 @@ Imported import_folder(const fs::path& folder) {
 }
 
 void add_text_files(Imported& imported, const fs::path& onnx_folder) {
-  if (!DecoderPorts::fit(imported.module.main())) return;
+  if (!is_decoder(imported.module)) return;
   // A hub's repository keeps its ONNX files in a folder of that name.
   const fs::path own = fs::absolute(onnx_folder.empty() ? "." : onnx_folder).lexically_normal() / "";
   const fs::path folder =

@@ -323,6 +323,17 @@ Term Emitter::refine(const Term& term, const Sizes& sizes) {
   return this->term(term.id_);
 }
 
+Term Emitter::refine_input(const Term& term, const Sizes& sizes) {
+  if (term.level_ != level_ || std::ranges::count(level_->graph.inputs, term.id_) == 0) return term;
+  Sizes& own = level_->sizes[term.id_];
+  require(own.size() == sizes.size(), "an input has rank {}, not {}", own.size(), sizes.size());
+  std::ranges::transform(own, sizes, own.begin(), [](const Size& old, const Size& stated) {
+    return old.is_known() || !stated.is_known() ? old : stated;
+  });
+  set_shape(level_->graph.tensors[term.id_], own);
+  return term;
+}
+
 Term Emitter::size_vector(const Sizes& sizes) {  // NOLINT(misc-no-recursion): its slices have constant bounds.
   if (const auto found = level_->size_vectors.find(sizes); found != level_->size_vectors.end()) return found->second;
   Terms parts;

@@ -158,6 +158,9 @@ class Emitter {
   /// States the sizes that the shape rule left open in a term that was just made.
   Term refine(const Term& term, const Sizes& sizes);
 
+  /// The same for an input of the graph, whose reader takes no other sizes. Any other term stays as it is.
+  Term refine_input(const Term& term, const Sizes& sizes);
+
   /// An INT32 vector of these sizes, read from the earliest tensors that have them. Absent if a symbol has none.
   Term size_vector(const Sizes& sizes);
   Size open_size() { return {kUnknownSize, ++symbols_}; }

@@ -136,9 +136,9 @@ DecoderPorts::DecoderPorts(const Graph& graph) {
   }
 }
 
-bool DecoderPorts::fit(const Graph& graph) {
+bool is_decoder(const Module& module) {
   try {
-    return !DecoderPorts(graph).caches.empty();
+    return !DecoderPorts(module.main()).caches.empty();
   } catch (const Error&) {
     return false;
   }

@@ -31,7 +31,6 @@ struct DecoderPorts {
 
   /// Fails, and says why, unless the graph is a decoder.
   explicit DecoderPorts(const Graph& graph);
-  static bool fit(const Graph& graph);
 
   Shapes input_shapes(const Graph& graph, const DecoderStep& step) const;
   /// Writes an input that is no cache.
@@ -46,6 +45,8 @@ struct DecoderPorts {
   /// Whether the caches have room to spare and are written into; otherwise each run makes them longer.
   bool has_capacity = false;
 };
+
+bool is_decoder(const Module& module);
 
 /// How many tokens the model was made for; nothing if it does not say.
 std::optional<std::int32_t> context_length_of(const Module& module);

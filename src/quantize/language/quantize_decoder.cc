@@ -188,7 +188,7 @@ class DecoderQuantizer {
 }  // namespace
 
 bool takes_decoder_scheme(const Module& module, const QuantizeOptions& options) {
-  return (has_cached_attention(module) || options.weight_type == DataType::kInt4) && DecoderPorts::fit(module.main());
+  return (has_cached_attention(module) || options.weight_type == DataType::kInt4) && is_decoder(module);
 }
 
 void check_decoder_options(const QuantizeOptions& options) {

@@ -46,9 +46,10 @@ void StagedRun::run_until(std::size_t position) {
     for (const TensorId id : stage.graph.inputs) shapes.push_back(live.at(stage.sources[id]).shape);
     if (program) program->reshape(shapes);
     if (!program) program.emplace(Session::of(module, cpu_backend(), threads_), ProgramOptions{.input_shapes = shapes});
-    for (std::size_t input = 0; input < shapes.size(); ++input)
-      std::ranges::copy(live.at(stage.sources[stage.graph.inputs[input]]).data.view(),
-                        program->input(input).bytes().begin());
+    for (std::size_t input = 0; input < shapes.size(); ++input) {
+      const Bytes& data = live.at(stage.sources[stage.graph.inputs[input]]).data;
+      std::copy_n(data.data(), data.size(), program->input(input).address());
+    }
     program->run();
     for (std::size_t output = 0; output < stage.graph.outputs.size(); ++output) {
       const Value& result = program->output(output);

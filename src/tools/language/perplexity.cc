@@ -103,7 +103,7 @@ std::optional<TextEvaluation> evaluate_on_text(const EvaluateRequest& request, c
   std::size_t size = request.window_tokens.value_or(language::kWindowTokens);
   for (const std::string& path : request.models) {
     Imported imported = open_path(path, request.import);
-    if (models.empty() && !DecoderPorts::fit(imported.module.main())) return std::nullopt;
+    if (models.empty() && !is_decoder(imported.module)) return std::nullopt;
     for (const std::string& warning : imported.warnings) host.warn(warning);
     const std::optional<std::int32_t> context =
         in_module(imported.module, [&] { return context_length_of(imported.module); });

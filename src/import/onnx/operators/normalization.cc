@@ -59,10 +59,12 @@ Results layer_norm(const Call& call, bool centres) {
   return centres ? Terms{y, result.mean, result.inverse_deviation} : Terms{y, result.inverse_deviation};
 }
 
-Results skip_layer_norm(const Call& call) {
-  const Term sum = call[4] ? call[0] + call[4] + call[1] : call[0] + call[1];
-  const Normalized result = normalize(call, sum, {-1}, true, 1e-12F);
-  return Terms{scale_and_shift(result.values, call[2], call[3]), result.mean, result.inverse_deviation, sum};
+Results skip_layer_norm(const Call& call, bool centres) {
+  const Term bias = call[centres ? 4 : 3];
+  const Term sum = bias ? call[0] + bias + call[1] : call[0] + call[1];
+  const Normalized result = normalize(call, sum, {-1}, centres, 1e-12F);
+  return Terms{scale_and_shift(result.values, call[2], centres ? call[3] : Term()), result.mean,
+               result.inverse_deviation, sum};
 }
 
 Term mean_variance_norm(const Call& call) {
@@ -109,7 +111,8 @@ Translations normalization_translations() {
       {"LayerNormalization", [](C call) { return layer_norm(call, true); }},
       {"RMSNormalization", [](C call) { return layer_norm(call, false); }},
       {"SimplifiedLayerNormalization", [](C call) { return layer_norm(call, false); }},
-      {"com.microsoft.SkipLayerNormalization", skip_layer_norm},
+      {"com.microsoft.SkipLayerNormalization", [](C call) { return skip_layer_norm(call, true); }},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", [](C call) { return skip_layer_norm(call, false); }},
       {"MeanVarianceNormalization", mean_variance_norm},
       {"LpNormalization", lp_norm},
       {"LRN", local_response_norm},
