@@ -77,7 +77,7 @@ def resnet8(folders: Folders) -> Trained:
 def on_sentences(path: Path, folders: Folders, inputs: int) -> Trained:
     """The first 128 sentences of SST-2 calibrate, and the last 500 judge. Both models have BERT's uncased tokens."""
     rows = [line.split("\t") for line in (folders.shared / "data/sst2_dev.tsv").read_text().splitlines()]
-    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
     ids = np.zeros((len(rows), TOKENS), np.int64)
     for row, (sentence, _) in zip(ids, rows, strict=True):
         tokens = tokenizer.encode(sentence).ids[:TOKENS]

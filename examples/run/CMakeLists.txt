@@ -7,3 +7,8 @@ add_executable(classify_c classify.c)
 add_executable(classify_cpp classify.cc)
 target_link_libraries(classify_c Hone::hone)
 target_link_libraries(classify_cpp Hone::hone)
+
+add_executable(chat_c chat.c)
+add_executable(chat_cpp chat.cc)
+target_link_libraries(chat_c Hone::text Hone::runtime)
+target_link_libraries(chat_cpp Hone::text Hone::runtime)

@@ -33,10 +33,12 @@ std::int32_t rows_of_table(const Graph& graph, TensorId input) {
     if ((is_copy(0) && declared != nullptr && (declared->has(kReshape) || node.op() == Op::CAST)) ||
         (node.op() == Op::SELECT_V2 && is_copy(2)))
       copies.insert(node.output_id());
-    const bool is_gather = node.op() == Op::GATHER && node.option(opt::axis) == 0 && is_copy(1);
+    const bool is_gather = node.op() == Op::GATHER && is_copy(1);
     if (!is_gather && !(node.op() == Op::EMBEDDING_LOOKUP && is_copy(0))) continue;
     const Tensor& table = node.input(is_gather ? 0 : 1);
-    if (table.is_constant() && !table.shape.empty()) rows = rows == 0 ? table.shape[0] : std::min(rows, table.shape[0]);
+    if (table.shape.empty() || table.size_depends_on_data) continue;
+    const std::int32_t size = table.shape[is_gather ? resolve_axis(node.option(opt::axis), rank_of(table.shape)) : 0];
+    rows = rows == 0 ? size : std::min(rows, size);
   }
   return rows;
 }
@@ -51,7 +53,7 @@ std::vector<Choices> choices_of_inputs(const Graph& graph) {
     const std::int32_t rows = is_index ? rows_of_table(graph, graph.inputs[position]) : 0;
     if (rows == 0) others.push_back(position);
     if (rows > 0) choices[position].count = rows;
-    if (rows > 0) token_shapes.insert(input.shape);
+    if (rows > 1) token_shapes.insert(input.shape);
   }
   for (const std::size_t position : others) {
     if (token_shapes.contains(graph.tensors[graph.inputs[position]].shape)) choices[position] = {1, 1};

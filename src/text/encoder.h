@@ -36,7 +36,7 @@ class Encoder {
   AddedTokens raw_added_;
   AddedTokens normalized_added_;
   std::map<const TextStep*, Pattern> patterns_;
-  Pattern word_letter_{R"(^\w)"};
+  Pattern word_letter_{R"(^[\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control}])"};
   Pattern space_{R"(^\s)"};
 };
 

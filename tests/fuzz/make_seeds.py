@@ -4,12 +4,16 @@ import contextlib
 import hashlib
 import io
 import itertools
+import json
 import os
 import re
+import shutil
 import sys
+import tempfile
 import warnings
 import wave
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -21,10 +25,13 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "tests/python" / folder) for folder in ("support", "cli")]
 
+import decoders  # noqa: E402
 import graph_defs  # noqa: E402
+import hone  # noqa: E402
 import test_packages  # noqa: E402
+import token_files  # noqa: E402
 from layout_graphs import LayoutDraw  # noqa: E402
-from nets import Net  # noqa: E402
+from nets import Net, parse  # noqa: E402
 from onnx_nets import OnnxNet  # noqa: E402
 from operator_cases import ARITHMETIC  # noqa: E402
 from random_graphs import draw_network  # noqa: E402
@@ -163,7 +170,31 @@ def save_packages():
             save(file.getvalue(), "package")
 
 
+def save_language_models():
+    """The folder beside the seeds is the one whose files the fuzzer replaces in turn."""
+    small = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 1}
+    small |= {"vocab_size": 8, "num_hidden_layers": 1, "head_dim": 16}
+    folder = FOLDER.parent / "sound_folder"
+    shutil.rmtree(folder, ignore_errors=True)
+    decoders.write_folder(folder, decoders.FAMILIES["llama"] | small, np.float16, tokenizer="llama2")
+    for path in folder.iterdir():
+        save(path.read_bytes(), "language")
+    for style in ("smollm", "qwen", "mistral"):
+        save(token_files.trained(style).encode(), "language")
+    with tempfile.TemporaryDirectory() as scratch:
+        source, written = Path(scratch, "model.gguf"), Path(scratch, "model.tflite")
+        for config in decoders.FAMILIES.values():
+            save(json.dumps(config | small).encode(), "language")
+            add_keys = partial(token_files.add_gguf_keys, "qwen", "qwen2")
+            save(decoders.write_gguf(source, config | small, "Q4_0", add_keys=add_keys).read_bytes(), "language")
+        hone.quantize(source, written, weights="int4", check=False)
+        save(written.read_bytes(), "language", "flat", "run")
+        model = parse(written.read_bytes())
+        save(bytes(model.buffers[next(m.buffer for m in model.metadata if b"tokenizer" in m.name)].data), "language")
+
+
 save_models()
+save_language_models()
 save_packages()
 save_samples()
 save_configs()

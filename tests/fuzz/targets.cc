@@ -6,15 +6,17 @@
 #include <csignal>
 #include <fstream>
 
+#include "api/model_access.h"
 #include "edit_graph.h"
 #include "edit_message.h"
 #include "exercise.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/shuffled_weights.h"
+#include "formats/language/vocabulary.h"
 #include "formats/samples/hdf5.h"
-#include "graph/block_scales.h"
 #include "graph/sparsity.h"
 #include "graph/validate.h"
+#include "hone/text.h"
 #include "import/open_model.h"
 #include "import/protobuf.h"
 #include "ops/schema/infer_shapes.h"
@@ -84,7 +86,8 @@ void settle(Graph& graph) {
     if (tensor.is_constant()) tensor.data = Bytes::copy_of(tensor.data.view());
     if (!tensor.blocks) continue;
     const Tensor& scales = graph.tensors[tensor.blocks->scales];
-    tensor.annotations.set(BlockScales{scales.type, scales.data});
+    tensor.blocks->scale_type = scales.type;
+    tensor.blocks->scale_data = scales.data;
   }
 }
 
@@ -183,6 +186,30 @@ void try_config(std::string_view input) {
   attempt([&] { tools::CommandSchema(path).options(); });
 }
 
+void use_language_model(const Module& module) {
+  const Model model = ModelAccess::wrap(module);
+  attempt([&] {
+    const Tokenizer tokenizer(model);
+    attempt([&] { tokenizer.decode(tokenizer.encode_prompt(" the  <think>word né 12\n\xF0\x9F\x99\x82<s>")); });
+    tokenizer.encode_chat(std::vector<Message>{{"system", "a"}, {"user", "b"}, {"assistant", "c"}, {"user", "d"}});
+  });
+  LanguageModel decoder(model);
+  for (const std::size_t count : {7, 1}) decoder.feed(std::vector<std::int32_t>(count, 1), true);
+}
+
+/// As a GGUF or TFLite file, as a stored tokenizer, and as each file of a folder that is otherwise sound.
+void try_language_model(std::string_view input) {
+  attempt([&] { use_language_model(import_model(copy_of(input)).module); });
+  attempt([&] {
+    use_language_model({.graphs = {Graph()}, .metadata = {{std::string(kTokenizerMetadata), copy_of(input)}}});
+  });
+  const fs::path sound = "../../sound_folder";
+  for (const char* name : {"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}) {
+    fs::copy(sound, "folder", fs::copy_options::overwrite_existing | fs::copy_options::recursive);
+    attempt([&] { use_language_model(import_model(put(fs::path("folder") / name, input).parent_path()).module); });
+  }
+}
+
 std::string any_bytes(std::string_view input, std::string_view donor, Dice& dice) {
   if (input.empty() || donor.empty()) return edit_bytes(input);
   return std::string(input).replace(dice.below(input.size()), dice.below(64),
@@ -218,6 +245,7 @@ constexpr Target kTargets[] = {
     {"tensorflow", try_tensorflow, edit_message},
     {"samples", try_samples, either},
     {"config", try_config, any_bytes},
+    {"language", try_language_model, either},
     {"package", try_package, zip_or_message},
 };
 

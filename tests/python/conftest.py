@@ -10,6 +10,7 @@ import pytest
 
 import hone
 from commands import output_of, run_command
+from decoders import FAMILIES, write_folder
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -85,6 +86,12 @@ def shared():
     if not (folder / "models").is_dir():
         pytest.skip(f"no published models in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def small_decoder(tmp_path_factory):
+    """The folder of a Llama with random weights, a byte-level tokenizer and ChatML."""
+    return write_folder(tmp_path_factory.mktemp("language") / "small", FAMILIES["llama"], tokenizer="smollm")
 
 
 @pytest.fixture(scope="session")

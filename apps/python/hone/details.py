@@ -34,14 +34,20 @@ class TensorDetails(TypedDict):
     sparsity_parameters: dict[str, Any]
 
 
+def _is_ggml(name: str) -> bool:
+    return name.startswith("q")
+
+
 def numpy_type(tensor: _native.TensorInfo) -> type[Any]:
-    if tensor.type in _STAND_INS:
+    if tensor.type in _STAND_INS or _is_ggml(tensor.type):
         raise ValueError(f"tensor {tensor.index} {tensor.name!r} has type {tensor.type}, which is not supported")
     return np.dtype(tensor.type).type
 
 
 def _listed_type(tensor: _native.TensorInfo) -> type[Any]:
     """What LiteRT lists, also for the types that no array can have."""
+    if _is_ggml(tensor.type):
+        return np.uint8
     return _STAND_INS[tensor.type] if tensor.type in _STAND_INS else numpy_type(tensor)
 
 

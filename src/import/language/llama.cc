@@ -82,6 +82,7 @@ class LlamaBuilder {
   }
 
  private:
+  static constexpr int kStatedCapacity = 32;
   static constexpr int kMaxHeadDepth = 4096;
 
   std::string_view spelling(PartName part) const { return config_.has_gguf_names ? part.gguf : part.hugging_face; }
@@ -167,6 +168,10 @@ class LlamaBuilder {
   }
 
   Module finish() {
+    // A caller that resizes nothing has room for a few tokens.
+    for (const TensorId id : graph_.inputs) {
+      if (Shape& shape = graph_.tensors[id].shape; shape.size() == 4) shape[DecoderPorts::kCacheAxis] = kStatedCapacity;
+    }
     Signature signature{.key = "serving_default"};
     for (const TensorId id : graph_.inputs) signature.inputs.push_back({graph_.tensors[id].name, id});
     for (const TensorId id : graph_.outputs) signature.outputs.push_back({graph_.tensors[id].name, id});

@@ -75,14 +75,27 @@ Terms decomposition(const Options& options, const Terms& in) {
   return {keys, values, merge_axes(transpose(mixed, {0, 2, 1, 3}), 2, 4)};
 }
 
+/// The signature of a tensor whose size depends on data holds only until the model is resized.
+Shapes operand_shapes(const NodeView& node) {
+  Shapes shapes;
+  for (int index = 0; index < node.input_count() && node.has_input(index); ++index) {
+    Shape& shape = shapes.emplace_back(open_shape(node.input(index)));
+    if (!node.input(index).size_depends_on_data || shape.empty()) continue;
+    shape[0] = kUnknownSize;
+    if (shape.size() > 2) shape.end()[-2] = kUnknownSize;
+  }
+  return shapes;
+}
+
 Graph decomposition_graph(const NodeView& node) {
   Graph graph{.name = std::string(kCachedAttention)};
   Emitter emitter(graph);
   emitter.set_label("attention");
   Terms inputs;
-  for (int index = 0; index < node.input_count() && node.has_input(index); ++index)
-    inputs.push_back(
-        emitter.input(fmt::format("input_{}", index), node.input(index).type, open_shape(node.input(index))));
+  for (const Shape& shape : operand_shapes(node)) {
+    const auto index = static_cast<int>(inputs.size());
+    inputs.push_back(emitter.input(fmt::format("input_{}", index), node.input(index).type, shape));
+  }
   for (const Term& result : decomposition(node.node().options, inputs))
     emitter.output(result, fmt::format("output_{}", graph.outputs.size()));
   return graph;
@@ -111,11 +124,8 @@ bool lower_cached_attention(Module& module) {
                 .outputs = view.node().outputs,
                 .has_side_effects = true};
       std::erase(call.inputs, kNoTensor);
-      std::string form = attributes;
-      for (const TensorId input : call.inputs) {
-        const Tensor& tensor = view.graph().tensors[input];
-        form += fmt::format("{}{}", type_name(tensor.type), to_string(open_shape(tensor)));
-      }
+      std::string form = attributes + std::string(type_name(view.input(kKeyCache).type));
+      for (const Shape& shape : operand_shapes(view)) form += to_string(shape);
       const auto [callee, is_new] = callees.try_emplace(form, module.graphs.size());
       if (is_new) module.graphs.push_back(view.blame([&] { return decomposition_graph(view); }));
       call.options.set(opt::composite_name, std::string(kCachedAttention))

@@ -68,9 +68,11 @@ void skip_cache_padding(Graph& graph) {
     for (std::size_t cache = 0; is_cached_attention(node) && cache < std::min<std::size_t>(node.inputs.size(), 2);
          ++cache) {
       const NodeId writer = node.inputs[cache] != kNoTensor ? producers[node.inputs[cache]] : kNoNode;
-      if (writer == kNoNode || graph.nodes[writer].op != Op::PAD || graph.nodes[writer].inputs.empty()) continue;
-      if (std::ranges::count(graph.inputs, graph.nodes[writer].inputs[0]) > 0)
-        node.inputs[cache] = graph.nodes[writer].inputs[0];
+      if (writer == kNoNode || graph.nodes[writer].op != Op::CONCATENATION) continue;
+      const std::vector<TensorId>& parts = graph.nodes[writer].inputs;
+      const NodeId filler = parts.size() == 2 && parts[1] != kNoTensor ? producers[parts[1]] : kNoNode;
+      if (filler != kNoNode && graph.nodes[filler].op == Op::FILL && std::ranges::count(graph.inputs, parts[0]) > 0)
+        node.inputs[cache] = parts[0];
     }
   }
 }

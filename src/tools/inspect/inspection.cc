@@ -40,7 +40,23 @@ Figure work_out(Module module, std::int64_t (*compute)(const Module&)) {
   }
 }
 
-Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options) {
+Inspection of_file(const std::filesystem::path& path, const Bytes& file) {
+  return {.module = in_context([&] { return path.string(); }, [&] { return read_flat(file); }),
+          .format = identify_flat(file).value(),
+          .file_bytes = file.size()};
+}
+
+/// GGML's blocks, which no such file holds, are shown as they were imported.
+Inspection of_blocks(const std::filesystem::path& path, Module module) {
+  std::uint32_t buffer = 0;
+  for (Graph& graph : module.graphs) {
+    for (Tensor& tensor : graph.tensors) tensor.annotations.set(FileBuffer{++buffer});
+  }
+  return {.module = std::move(module), .file_bytes = static_cast<std::size_t>(std::filesystem::file_size(path))};
+}
+
+/// The model as a TFLite or Circle file has it.
+Inspection as_flat_file(const std::filesystem::path& path, const ImportOptions& options) {
   const bool is_unchanged = options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty();
   std::error_code ignored;
   Bytes file;
@@ -56,11 +72,13 @@ Bytes flat_file(const std::filesystem::path& path, const ImportOptions& options)
   }
   if (identify_flat(file) && is_unchanged) {
     print_warnings(warnings);
-    return file;
+    return of_file(path, file);
   }
   const Format written = identify_flat(file).value_or(usual);
   const Module module = lowered_for(written, with_warnings(open_path(path, options)));
-  return in_module(module, [&] { return write_flat(module, written); });
+  if (written == Format::kTflite && std::ranges::any_of(module.main().tensors, is_ggml, &Tensor::type))
+    return of_blocks(path, module);
+  return of_file(path, in_module(module, [&] { return write_flat(module, written); }));
 }
 
 }  // namespace
@@ -76,10 +94,7 @@ std::uint32_t buffer_of(const Tensor& tensor) {
 }
 
 Inspection inspect(const std::filesystem::path& path, const ImportOptions& options) {
-  const Bytes file = flat_file(path, options);
-  Inspection result{.module = in_context([&] { return path.string(); }, [&] { return read_flat(file); }),
-                    .format = identify_flat(file).value(),
-                    .file_bytes = file.size()};
+  Inspection result = as_flat_file(path, options);
   std::set<std::uint32_t> buffers;
   for (const Graph& graph : result.module.graphs) {
     result.operators += graph.nodes.size();

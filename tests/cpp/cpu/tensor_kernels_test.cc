@@ -6,7 +6,6 @@
 #include <map>
 
 #include "cpu/drawn_graph.h"
-#include "graph/block_scales.h"
 #include "ops/layout/resize.h"
 #include "ops/recurrent/lstm.h"
 #include "ops/reference/elementwise.h"
@@ -288,21 +287,13 @@ TEST_P(TunedKernels, MultiplyBatchesByIntegerWeights) {
   });
 }
 
-TEST_P(TunedKernels, MultiplyFewRowsAndManyByBlocksOfWeights) {
+TEST_P(TunedKernels, MultiplyFewRowsAndManyByLongRowsOfIntegers) {
   DrawnCases{GetParam().cases, compare}.check("dynamic-range", kAlways, {kFloat32}, [](DrawnGraph& g) {
-    const int block = g.one_in(2) ? 32 : 2 * g.between(1, 40);
-    const int blocks = g.between(1, 12);
+    const int depth = 2 * g.between(1, 400);
     const int units = g.one_in(8) ? g.between(250, 1100) : g.size();
-    Tensor weights = integer_weights(g, {units, block * blocks}, 0, false);
+    Tensor weights = integer_weights(g, {units, depth}, 0, false);
     weights.type = g.one_in(4) ? kInt8 : kInt4;
-    if (!g.one_in(4)) {
-      std::vector<float> scales(static_cast<std::size_t>(units) * blocks);
-      for (float& scale : scales) scale = static_cast<float>(g.between(1, 100)) / 8192;
-      weights.quantization = {};
-      weights.annotations.set(BlockScales{kFloat32, Bytes(scales)});
-      weights.blocks = {g.graph.add(make_constant("", {units, blocks}, scales)), kNoTensor, block};
-    }
-    const TensorId x = g.input({g.one_in(2) ? g.between(1, 3) : g.size(), block * blocks});
+    const TensorId x = g.input({g.one_in(2) ? g.between(1, 3) : g.size(), depth});
     return maybe_add(g, g.op(Op::FULLY_CONNECTED, {x, g.constant(weights), g.constant(g.form({units}))},
                              Options()
                                  .set(opt::asymmetric_inputs, g.one_in(2))

@@ -1,5 +1,6 @@
 """What `cmake --install` gives to a C++ project."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter, load_delegate
 
+import hone
 from commands import output_of
 from oracles import run
 
@@ -98,3 +100,16 @@ def test_the_examples_in_c_cpp_and_python_classify_a_picture(prefix, example, tm
     np.load(example / "calibration.npy")[3].astype(np.float32).tofile(tmp_path / "picture.raw")
     for command in ([build / "classify_c"], [build / "classify_cpp"], [sys.executable, sources / "classify.py"]):
         assert output_of(*command, example / "shapes.tflite", tmp_path / "picture.raw") == "scores: 3\n"
+
+
+@pytest.mark.parametrize(("compiler", "source"), [("cc", "chat.c"), ("c++", "chat.cc")])
+def test_a_chat_links_the_text_library_beside_the_runtime(compiler, source, prefix, small_decoder, tmp_path):
+    folder = next(prefix.glob("lib*/pkgconfig"))
+    flags = output_of("pkg-config", "--with-path", folder, "--cflags", "--libs", "hone_text", "hone_runtime").split()
+    flags += ["-std=c++20"] if compiler == "c++" else []
+    source = Path(__file__).parents[3] / "examples/run" / source
+    output_of(compiler, source, *flags, f"-Wl,-rpath,{folder.parent}", "-o", tmp_path / "chat")
+    hone.quantize(small_decoder, tmp_path / "small.tflite")
+    expected = hone.LanguageModel(tmp_path / "small.tflite").generate([{"role": "user", "content": "the"}], 200)
+    printed = subprocess.run([tmp_path / "chat", tmp_path / "small.tflite", "the"], capture_output=True, check=True)
+    assert printed.stdout.decode() == "".join(expected) + "\n"

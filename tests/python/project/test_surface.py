@@ -38,7 +38,7 @@ def without_comments(header):
 
 def test_c_declarations(assert_recorded):
     lines = []
-    for name in ("hone.h", "backend_plugin.h"):
+    for name in ("hone.h", "backend_plugin.h", "hone_text.h"):
         text = without_comments(ROOT / "include/hone" / name).replace('extern "C" {', "")
         lines += [" ".join(found.split()) for found in re.findall(r"(?:[^;{}]|\{[^}]*\})+;", text)]
     assert_recorded("c_declarations.txt", lines)
@@ -53,7 +53,7 @@ def test_c_layouts(assert_recorded, tmp_path):
         for member in body.split(";")[:-1]:
             field = re.search(r"(\w+)(?:\)\(.*|\[.*)?$", re.sub(r"\)\(.*", "", member))[1]
             calls += f'printf(" {field} %zu", offsetof({struct}, {field}));'
-    headers = "#include <stdio.h>\n#include <hone/hone.h>\n#include <hone/backend_plugin.h>\n"
+    headers = "#include <stdio.h>\n#include <hone/hone_text.h>\n#include <hone/backend_plugin.h>\n"
     (tmp_path / "layouts.c").write_text(f"{headers}int main(void) {{ {calls} }}")
     output_of("gcc", "-I", ROOT / "include", tmp_path / "layouts.c", "-o", tmp_path / "layouts")
     assert_recorded("c_layouts.txt", output_of(tmp_path / "layouts").strip().splitlines())
@@ -81,7 +81,10 @@ def exported(prefix, library):
 def test_exported_symbols(assert_recorded, prefix):
     whole, runtime = exported(prefix, "libhone.so"), exported(prefix, "libhone_runtime.so")
     assert runtime < whole
-    assert_recorded("symbols.txt", [f"{'runtime' if name in runtime else 'hone'}: {name}" for name in sorted(whole)])
+    lines = [f"{'runtime' if name in runtime else 'hone'}: {name}" for name in sorted(whole)]
+    assert_recorded(
+        "symbols.txt", lines + [f"text: {name}" for name in sorted(exported(prefix, "libhone_text.so") - whole)]
+    )
 
 
 def python_names(name, value):
@@ -128,6 +131,16 @@ def test_a_stored_model_gives_its_answers(path, hone_cli, tmp_path):
     release = path.parents[1]
     succeeded(hone_cli("run", path, "--input", release / "input.npy", "--output-dir", tmp_path))
     assert_agree([np.load(result) for result in tmp_path.iterdir()], [np.load(release / "answers.npz")[path.name]])
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("*/language/*.tflite")), ids=lambda path: f"{path.parents[1].name}-{path.name}"
+)
+def test_a_stored_language_model_gives_its_answers(path):
+    model, answers = hone.LanguageModel(path), np.load(path.with_suffix(".npz"))
+    ids = model.encode_chat([{"role": "user", "content": str(answers["text"])}])
+    assert (ids, model.context_length) == (list(answers["ids"]), answers["context_length"])
+    assert_agree([model.feed(ids)], [answers["logits"]], 3e-2)
 
 
 @pytest.mark.parametrize("config", sorted(STORED.glob("*/*.cfg")), ids=lambda path: f"{path.parent.name}-{path.name}")

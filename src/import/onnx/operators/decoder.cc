@@ -26,14 +26,16 @@ Term stored_cache(const Term& past) {
 Term cache_for(const Term& past, const Term& keys, std::int32_t heads, const Term& length) {
   Emitter& out = keys.emitter();
   const std::int32_t depth = keys.size(2) / heads;
+  const Term batch = shape_vector(keys, 0, 1);
+  // A product, since the file's shape rules then know the heads and their depth.
   if (!past)
-    return fill(concat({shape_vector(keys, 0, 1), out.ints({heads}), length, out.ints({depth})}, 0), out.scalar(0));
+    return fill(concat({batch, out.ints({1}), length, out.ints({1})}, 0), out.scalar(0)) *
+           out.constant({heads, 1, depth}, std::vector<float>(std::size_t{1} * heads * depth));
   require(past.rank() == 4, "its past must have rank 4");
   const Term cache = out.refine_input(stored_cache(past), {kOpenSize, {heads}, kOpenSize, {depth}});
   const Term missing = maximum(length - shape_vector(cache, 2, 3), 0);
-  const Term cells = reshape(concat({out.ints({0, 0, 0, 0, 0}), missing, out.ints({0, 0})}, 0), Shape{4, 2});
-  return out.emit({.op = Op::PAD}, {cache, cells},
-                  {{cache.type(), Sizes{cache.sizes()[0], {heads}, kOpenSize, {depth}}}})[0];
+  return concat(
+      {cache, fill(concat({batch, out.ints({heads}), missing, out.ints({depth})}, 0), out.scalar(0, cache.type()))}, 2);
 }
 
 Results group_query_attention(const Call& call) {
