@@ -13,6 +13,10 @@ add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc form
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+# The library is to stay under 4 MB. Outside its loops, GCC's padding and copying of code gain no time that can be measured.
+set(for_size $<$<CONFIG:Release>:-Os>)
+target_compile_options(hone_runtime PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-align-functions -fno-align-jumps -fno-partial-inlining
+  -fno-reorder-blocks-and-partition --param=max-inline-insns-single=40>)
 include(backends/cpu/kernels.cmake)
 include(backends/opencl/opencl.cmake)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
@@ -28,6 +32,7 @@ set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/
 # The classes of include/hone, and the compiler's steps behind them.
 add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/language_model.cc api/model.cc)
 target_link_libraries(hone_engine PUBLIC hone_runtime)
+target_compile_options(hone_engine PRIVATE ${for_size})
 hone_sources(api_sources api formats/text import quantize)
 list(FILTER api_sources EXCLUDE REGEX "/api/(c_interface|engine|language_model|model|model_files_of_runtime)\\.cc$")
 add_library(hone_api OBJECT ${api_sources})

@@ -88,7 +88,7 @@ struct QuantizeOptions {
 };
 
 /// Turns a float model into a quantised one, with ranges measured on `samples`. Call optimize() first.
-/// With no samples and no `type`, only the weights shrink.
+/// With no samples and no `type`, only the weights shrink; a language model then calibrates on its own text.
 HONE_API Compiled quantize(const Model& model, const SampleSource& samples, const QuantizeOptions& options = {});
 
 }  // namespace hone

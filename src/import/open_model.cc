@@ -96,7 +96,7 @@ Imported read(const Bytes& file, const Folder& folder, const ImportOptions& opti
   if (tensorflow::is_model(file)) {
     imported = tensorflow::import_model(file, folder, options);
   } else {
-    require(is_onnx(file), "it is not a TFLite, Circle, ONNX, TensorFlow or GGUF model");
+    require(is_onnx(file), "it is not a TFLite, Circle, ONNX or TensorFlow model, nor a GGUF file");
     imported = import_onnx(file, folder, options);
     choose_edges(imported.module, options);
   }

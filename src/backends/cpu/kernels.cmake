@@ -1,9 +1,9 @@
 # One file for each instruction set, with its own flags. They are optimised in every kind of build, since their
-# templates mean nothing without inlining.
+# templates mean nothing without inlining. Nothing unwinds through them.
 set(kernel_folder ${CMAKE_CURRENT_LIST_DIR}/ukernels)
 function(hone_instruction_set name)
   target_sources(hone_runtime PRIVATE ${kernel_folder}/${name}.cc)
-  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-exceptions;-fno-asynchronous-unwind-tables;${ARGN}")
 endfunction()
 
 hone_instruction_set(generic/portable)

@@ -107,4 +107,11 @@ Vocabulary read_vocabulary(std::span<const std::byte> stored) {
   return vocabulary;
 }
 
+std::optional<std::int32_t> first_token_of(const Module& module) {
+  const auto entry = std::ranges::find(module.metadata, kTokenizerMetadata, &Metadata::name);
+  if (entry == module.metadata.end()) return std::nullopt;
+  const Vocabulary vocabulary = in_module(module, [&] { return read_vocabulary(entry->data.view()); });
+  return vocabulary.begins_prompts ? std::optional(vocabulary.begin_token) : std::nullopt;
+}
+
 }  // namespace hone

@@ -3,10 +3,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "base/bytes.h"
+#include "graph/module.h"
 
 namespace hone {
 
@@ -78,5 +79,8 @@ struct Vocabulary {
 Bytes write_vocabulary(const Vocabulary& vocabulary);
 /// Every token that the result names exists.
 Vocabulary read_vocabulary(std::span<const std::byte> stored);
+
+/// With which the model wants each text to start; nothing if it wants none, or has no tokenizer.
+std::optional<std::int32_t> first_token_of(const Module& module);
 
 }  // namespace hone

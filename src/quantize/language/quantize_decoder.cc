@@ -21,6 +21,8 @@
 namespace hone::language {
 namespace {
 
+constexpr std::size_t kSampledWindows = 9;
+
 DataType weight_type_of(const QuantizeOptions& options) { return options.weight_type.value_or(DataType::kInt8); }
 
 bool is_weight_matrix(const Tensor& tensor) {
@@ -207,9 +209,10 @@ bool is_calibrated(const QuantizeOptions& options) {
   return weight_type_of(options) == DataType::kInt4 && options.compensate_rounding;
 }
 
-Windows sampled_windows(const Module& module, std::size_t count, std::optional<std::int32_t> first_token,
-                        const QuantizeOptions& options) {
-  const Module ready = ready_to_decode(module);
+Windows sampled_windows(const Module& module, std::optional<std::int32_t> first_token, const QuantizeOptions& options) {
+  const std::size_t count = is_calibrated(options) ? kSampledWindows : 1;
+  // With its blocks rounded one by one it writes three times as fast, and well enough.
+  const Module ready = ready_to_decode(is_calibrated(options) ? quantize_decoder(module, {}, options).module : module);
   DecoderRun run(Session::of(ready, cpu_backend(), options.threads));
   Sampler sampler(1, 0, 1, 0);
   const std::vector<float> even(run.vocabulary_size());

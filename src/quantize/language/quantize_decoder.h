@@ -17,9 +17,9 @@ void check_decoder_options(const QuantizeOptions& options);
 /// Whether text would change the result.
 bool is_calibrated(const QuantizeOptions& options);
 
-/// Text that the model writes itself, the same each time.
-Windows sampled_windows(const Module& module, std::size_t count, std::optional<std::int32_t> first_token,
-                        const QuantizeOptions& options);
+/// In place of data: text that the model writes itself, the same each time. There is one window unless it is
+/// calibrated.
+Windows sampled_windows(const Module& module, std::optional<std::int32_t> first_token, const QuantizeOptions& options);
 
 struct QuantizedDecoder {
   Module module;

@@ -17,7 +17,6 @@ using language::Windows;
 
 /// More text costs time in proportion, and gains little.
 constexpr std::size_t kMostCalibrationWindows = 16;
-constexpr std::size_t kSampledWindows = 8;
 constexpr std::size_t kCheckedWindows = 2;
 /// In nats. Four bits cost a small model about 0.1.
 constexpr double kRuinousDivergence = 1;
@@ -35,9 +34,7 @@ Windows some_of(const Windows& all, std::size_t count) {
 }
 
 Windows windows_for(const Stage& stage, const Module& module, const QuantizeOptions& options) {
-  const Model model = ModelAccess::wrap(module);
-  const auto tokenizer = [&] { return in_module(module, [&] { return Tokenizer(model); }); };
-  const bool is_calibrated = language::is_calibrated(options);
+  const auto tokenizer = [&] { return in_module(module, [&] { return Tokenizer(ModelAccess::wrap(module)); }); };
   if (!stage.data.arguments.empty()) {
     return open_input([&] {
       require(stage.data.arguments.size() == 1, "a language model takes one file of text as its data");

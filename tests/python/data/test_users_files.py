@@ -120,7 +120,7 @@ def test_a_pointer_in_place_of_the_weights_is_named(hone_cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("identifier", "number", "name"),
-    [(b"TFL3", 19, "INT2"), (b"TFL3", 21, "FLOAT8_E4M3FN"), (b"CIR0", -2, "GGML_Q4_0"), (b"TFL3", 99, "newer")],
+    [(b"TFL3", 19, "INT2"), (b"TFL3", 21, "FLOAT8_E4M3FN"), (b"CIR0", -6, "MXFP4"), (b"TFL3", 99, "newer")],
 )
 def test_an_unknown_type_is_named(identifier, number, name):
     net = Net()

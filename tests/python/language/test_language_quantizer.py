@@ -69,8 +69,8 @@ def test_litert_runs_the_quantised_file(family, weights, least, text, hone_cli, 
         assert cosine(run_signature(interpreter, PARTS), logits) > 0.998
 
 
-def test_int4_is_blockwise_but_for_the_output_layer(small_decoder, tmp_path):
-    hone.quantize(small_decoder, tmp_path / "small.tflite", weights="int4")
+def test_int4_is_blockwise_but_for_the_output_layer(small_decoder, text, tmp_path):
+    hone.quantize(small_decoder, tmp_path / "small.tflite", text, weights="int4")
     tensors = {
         tensor.name.decode(): tensor for tensor in parse((tmp_path / "small.tflite").read_bytes()).subgraphs[0].tensors
     }

@@ -137,7 +137,8 @@ TEMPLATES = {
     "zephyr": (
         "llama2",
         "{# <|user|> #}{% for message in messages %}"
-        "{{ '<|' + message['role'] + '|>\n' + message['content'] + eos_token + '\n' }}{% endfor %}{{ '<|assistant|>\n' }}",
+        "{{ '<|' + message['role'] + '|>\n' + message['content'] + eos_token + '\n' }}"
+        "{% endfor %}{{ '<|assistant|>\n' }}",
     ),
 }
 

@@ -15,6 +15,16 @@ namespace hone::cpu {
 /// One row is bound by memory. On Zen 3, anything from 1 to 4 KiB is as good.
 inline constexpr int kBlockPrefetchBytes = 2048;
 
+template <bool kUnrolls, class Body>
+static HONE_INLINE void repeat(int first, int end, const Body& body) {
+  if constexpr (kUnrolls) {  // NOLINT(bugprone-branch-clone): it does not read pragmas.
+    HONE_UNROLL
+    for (int index = first; index < end; ++index) body(index);
+  } else {
+    _Pragma("GCC unroll 1") for (int index = first; index < end; ++index) body(index);
+  }
+}
+
 template <int kBytes>
 static HONE_INLINE void prefetch_weights(const std::byte* next) {
   HONE_UNROLL
@@ -167,40 +177,46 @@ struct BlockTiles {
   template <int kRows, class Codes, class Total>
   static HONE_INLINE void add_block(const Input* inputs, const Codes& codes, const Scales& scales, bool has_minimums,
                                     const Total& total) {
-    HONE_UNROLL
-    for (int start = 0; start < 8; start += kChain) {
+    // One row unpacks its codes with shifts that must be constants. A tile's loops would only make the library larger.
+    constexpr bool kUnrolls = kRows == 1;
+    repeat<kUnrolls>(0, 8 / kChain, [&](int chain) HONE_LAMBDA {
+      const int start = chain * kChain;
       I32 sums[kRows][kBlockVectors];
-      HONE_UNROLL
-      for (int step = 0; step < kChain * Dots::kParts; ++step) {
-        const int word = start + step / Dots::kParts;
-        const int part = step % Dots::kParts;
-        const I32 weights[] = {V::in_register(codes(word, part, 0)), V::in_register(codes(word, part, 1))};
+      const auto multiply = [&](int word, bool is_first) HONE_LAMBDA {
         HONE_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          const I32 input = splat<I32>(inputs[row].words[8 * part + word]);
-          if (step > 0) Dots::add(sums[row], weights, input);
-          if (step == 0) sums[row][0] = V::in_register(Dots::first(weights[0], input));
-          if (step == 0) sums[row][1] = V::in_register(Dots::first(weights[1], input));
+        for (int part = 0; part < Dots::kParts; ++part) {
+          const I32 weights[] = {V::in_register(codes(word, part, 0)), V::in_register(codes(word, part, 1))};
+          HONE_UNROLL
+          for (int row = 0; row < kRows; ++row) {
+            const I32 input = splat<I32>(inputs[row].words[8 * part + word]);
+            if (is_first && part == 0) {
+              sums[row][0] = V::in_register(Dots::first(weights[0], input));
+              sums[row][1] = V::in_register(Dots::first(weights[1], input));
+            } else {
+              Dots::add(sums[row], weights, input);
+            }
+          }
         }
-      }
+      };
+      multiply(start, true);
+      repeat<kUnrolls>(1, kChain, [&](int word) HONE_LAMBDA { multiply(start + word, false); });
       const int group = start / kGroupWords;
       for_each_sum(sums, [&](I32 sum, std::ptrdiff_t row, std::ptrdiff_t vector) HONE_LAMBDA {
         const F32 steps = __builtin_convertvector(Dots::total(sum), F32);
-        const F32 scale = splat<F32>(inputs[row].scale);
-        const F32 product = start % kGroupWords == 0
-                                ? V::multiply_add(steps, scale, splat<F32>(inputs[row].shifts[group]))
-                                : steps * scale;
+        const float shift = start % kGroupWords == 0 ? inputs[row].shifts[group] : 0;
+        const F32 product = V::multiply_add(steps, splat<F32>(inputs[row].scale), splat<F32>(shift));
         total(row, vector) = V::multiply_add(product, scales.scales[group][vector], total(row, vector));
       });
-    }
+    });
     if (!has_minimums) return;
-    HONE_UNROLL
-    for (int at = 0; at < kGroups * kRows * kBlockVectors; ++at) {
-      const int group = at / (kRows * kBlockVectors);
-      const int row = at / kBlockVectors % kRows;
-      F32& sum = total(row, at % kBlockVectors);
-      sum = V::multiply_add(splat<F32>(inputs[row].sums[group]), scales.minimums[group][at % kBlockVectors], sum);
-    }
+    repeat<kUnrolls>(0, kGroups, [&](int group) HONE_LAMBDA {
+      HONE_UNROLL
+      for (int at = 0; at < kRows * kBlockVectors; ++at) {
+        F32& sum = total(at / kBlockVectors, at % kBlockVectors);
+        sum = V::multiply_add(splat<F32>(inputs[at / kBlockVectors].sums[group]),
+                              scales.minimums[group][at % kBlockVectors], sum);
+      }
+    });
   }
 
   template <int kRows>
@@ -272,8 +288,9 @@ struct CodedProduct {
 
   static void multiply_row(const BlockRowCall& shared) {
     const BlockRowCall call = shared;
-    // The usual form is compiled without its branches.
-    if (!kHasHalves && call.scales.groups_in_span == 1 && !call.scales.has_minimums && !call.scales.are_float32)
+    // Q4_0 and Q8_0 are compiled without the branches, where the products are quick enough for those to count.
+    constexpr bool kIsUsual = !kHasHalves && kBits != 5 && (V::kLanes > 4 || Dots::kParts == 1);
+    if (kIsUsual && call.scales.groups_in_span == 1 && !call.scales.has_minimums && !call.scales.are_float32)
       return multiply_panels(call, {1, false, false, false});
     multiply_panels(call, call.scales);
   }
@@ -284,13 +301,14 @@ struct CodedProduct {
     for (const auto* end = block + blocks; block != end; ++block, cursor.next += kCodeBytes) {
       prefetch_weights<kCodeBytes + V::kBytes>(cursor.next);
       block->scales.read(cursor, form);
-      HONE_UNROLL
-      for (int at = 0; at < 8 * kBlockVectors; ++at) {
-        const auto codes = unpack_codes<V, kBits>(cursor.next, at / kBlockVectors, at % kBlockVectors);
+      repeat<false>(0, kBlockVectors, [&](int vector) HONE_LAMBDA {
         HONE_UNROLL
-        for (int part = 0; part < Dots::kParts; ++part)
-          block->codes[at / kBlockVectors][part][at % kBlockVectors] = Dots::part(codes, part);
-      }
+        for (int at = 0; at < 8 * Dots::kParts; ++at) {
+          const int word = at / Dots::kParts;
+          block->codes[word][at % Dots::kParts][vector] =
+              Dots::part(unpack_codes<V, kBits>(cursor.next, word, vector), at % Dots::kParts);
+        }
+      });
     }
     shared = cursor;
   }
