@@ -20,7 +20,7 @@ import numpy.typing as npt
 
 from table import number, print_header, print_row
 
-PROMPT, DECODED, FAR, FIRST_PROMPT = 256, 64, 2000, 32
+PROMPT, DECODED, FAR, SHORT_PROMPT = 256, 64, 2000, 32
 WINDOWS, WINDOW, CONTEXT = 8, 512, 128
 RIVALS = ("llama.cpp", "llama.cpp+flash")
 Logits = npt.NDArray[np.float32]
@@ -75,23 +75,22 @@ def peak_mib() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def measure_speed(load: Callable[..., Any], *, far: bool) -> dict[str, float]:
+def measure_speed(load: Callable[..., Any], job: str) -> dict[str, float]:
     ids = np.random.default_rng(0).integers(100, 30000, FAR + DECODED).tolist()
     start = time.perf_counter()
-    model = load(FAR + DECODED if far else WINDOW)
+    model = load(FAR + DECODED if job == "far" else WINDOW)
     model.encode("Hello")
-    model.feed(ids[:FIRST_PROMPT])
-    first = time.perf_counter() - start
+    model.feed(ids[: {"short": SHORT_PROMPT, "near": PROMPT, "far": FAR}[job]])
+    first = (time.perf_counter() - start) * 1000
 
     def decode() -> float:
         return DECODED / timed(lambda: [model.feed([token]) for token in ids[-DECODED:]])
 
+    if job != "near":
+        return {job: decode() if job == "far" else first}
     model.reset()
-    if far:
-        model.feed(ids[:FAR])
-        return {"far": decode()}
     prefill = PROMPT / timed(lambda: model.feed(ids[:PROMPT]))
-    return {"first": first * 1000, "prefill": prefill, "decode": decode(), "memory": peak_mib()}
+    return {"first": first, "prefill": prefill, "decode": decode(), "memory": peak_mib()}
 
 
 def measure_perplexity(load: Callable[..., Any], text: Path) -> dict[str, float]:
@@ -120,7 +119,7 @@ def race(path: Path, threads: int, rounds: int, *, far: bool) -> list[str]:
     runs: dict[str, list[dict[str, float]]] = {engine: [] for engine in ("hone", *RIVALS)}
     for turn in range(rounds):
         for engine, figures in runs.items():
-            figures.append(in_process("near", engine, path, threads))
+            figures.append(in_process("near", engine, path, threads) | in_process("short", engine, path, threads))
             if far and turn == 0:
                 figures[-1] |= in_process("far", engine, path, threads)
 
@@ -129,14 +128,14 @@ def race(path: Path, threads: int, rounds: int, *, far: bool) -> list[str]:
         return f"{own:.0f} / {best(others):.0f}" + (f" = **{own / best(others):.2f}**" if best is max else "")
 
     speeds = [cell("prefill", max), cell("decode", max), cell("far", max) if far else number(None, "")]
-    return [path.stem, str(threads), *speeds, cell("first", min), cell("memory", min)]
+    return [path.stem, str(threads), *speeds, cell("first", min), cell("short", min), cell("memory", min)]
 
 
 def main() -> None:
     if sys.argv[1:2] == ["--child"]:
         job, engine, path, threads, *text = sys.argv[2:]
         load = opener(engine, path, int(threads))
-        print(json.dumps(measure_perplexity(load, Path(text[0])) if text else measure_speed(load, far=job == "far")))
+        print(json.dumps(measure_perplexity(load, Path(text[0])) if text else measure_speed(load, job)))
         return
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
@@ -145,7 +144,10 @@ def main() -> None:
     parser.add_argument("--near", action="store_true", help=f"leave out the decoding at position {FAR}")
     parser.add_argument("--text", type=Path)
     options = parser.parse_args()
-    print_header(["file"], ["threads", "prefill", "decode", f"decode at {FAR:,}", "first token, ms", "peak MiB"])
+    print_header(
+        ["file"],
+        ["threads", "prefill", "decode", f"decode at {FAR:,}", "first token, ms", f"after {SHORT_PROMPT}", "peak MiB"],
+    )
     for path in options.files:
         for threads in options.threads:
             print_row(race(path, threads, options.rounds, far=not options.near))

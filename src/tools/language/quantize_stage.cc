@@ -44,12 +44,7 @@ Windows windows_for(const Stage& stage, const Module& module, const QuantizeOpti
                      kMostCalibrationWindows + kCheckedWindows);
     });
   }
-  const std::vector<std::int32_t> first =
-      has_tokenizer(module) ? tokenizer().encode_prompt("") : std::vector<std::int32_t>();
-  // With its blocks rounded one by one it writes three times as fast, and well enough.
-  return language::sampled_windows(is_calibrated ? language::quantize_decoder(module, {}, options).module : module,
-                                   is_calibrated ? kSampledWindows + 1 : 1,
-                                   first.empty() ? std::nullopt : std::optional(first[0]), options);
+  return language::sampled_windows(module, first_token_of(module), options);
 }
 
 }  // namespace
