@@ -9,6 +9,7 @@
 #include "graph/c_tensor.h"
 #include "graph/extract.h"
 #include "hone/backend_plugin.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/schema/registry.h"
 
 namespace hone {
@@ -97,7 +98,8 @@ class PluginBackend final : public Backend {
     if (node.node().has_side_effects) return "plug-ins are not given nodes that keep state";
     const NodeId id = node.id();
     Graph alone = extract(node.graph(), {&id, 1}).graph;
-    if (std::ranges::any_of(alone.tensors, [](const Tensor& tensor) { return tensor.sparsity || tensor.blocks; }))
+    if (std::ranges::any_of(alone.tensors,
+                            [](const Tensor& tensor) { return tensor.sparsity || is_blockwise(tensor); }))
       return "plug-ins are not given sparse or blockwise weights";
     const PlainPart plain(std::move(alone), 1, false);
     const char* reason = plugin_.declines(plain.get());

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "codegen/layer.h"
 #include "ops/layout/strided_walk.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
@@ -53,7 +54,7 @@ CValue add_linear(Lowering& lowering, bool transposes = false) {
   const Tensor& data = node.input(layout.data);
   const Tensor& weights = constant_input(node, layout.weights, "weights");
   require_no_hybrid(data, weights);
-  require(!weights.blocks && !weights.sparsity, "its kernel takes no blockwise or sparse weights");
+  require(!is_blockwise(weights) && !weights.sparsity, "its kernel takes no blockwise or sparse weights");
   const DataType stored = stored_type(node);
   const std::size_t size = element_size(stored);
   const std::int64_t channels = weights.shape[layout.channel_axis];

@@ -95,6 +95,7 @@ struct FewQueries {
       HONE_UNROLL
       for (int key = 0; key < kKeys; ++key) keys[key] = call.keys + lesser(first + key, call.positions - 1) * row_bytes;
       F32 sums[kHeads][kKeys] = {};
+      if (call.depth <= 0) __builtin_unreachable();
       for (std::ptrdiff_t channel = 0; channel < call.depth; channel += V::kLanes) {
         HONE_UNROLL
         for (int at = 0; at < kKeys * kValueBytes * V::kLanes; at += 64)

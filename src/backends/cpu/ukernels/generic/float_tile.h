@@ -10,7 +10,9 @@ template <class V, int kRows, int kVectors>
 static HONE_INLINE void add_float_tile(typename V::F32 (&sums)[kRows][kVectors], const float* scalars,
                                        std::ptrdiff_t across, std::ptrdiff_t along, const float* vectors, int count) {
   using F32 = typename V::F32;
-  _Pragma("GCC unroll 2") for (int step = 0; step < count; ++step, scalars += along, vectors += kVectors * V::kLanes) {
+  // Given a loop that may not run, GCC keeps the sums on the stack.
+  if (count <= 0) __builtin_unreachable();
+  for (int step = 0; step < count; ++step, scalars += along, vectors += kVectors * V::kLanes) {
     F32 row[kVectors];
     HONE_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) row[vector] = load<F32>(vectors + vector * V::kLanes);
