@@ -11,6 +11,7 @@
 #include "tools/package/package.h"
 #include "tools/report/page.h"
 #include "tools/text/console.h"
+#include "ops/reference/coded_matrix.h"
 
 namespace hone::tools {
 namespace {
@@ -46,7 +47,7 @@ struct Scheme {
   }
 
   void add(const Tensor& tensor) {
-    const bool is_narrow = holds_quantized_values(tensor) || tensor.blocks || tensor.type == DataType::kFloat16;
+    const bool is_narrow = holds_quantized_values(tensor) || is_blockwise(tensor) || is_16_bit_float(tensor.type);
     if (!is_narrow || bit_width(tensor.type) > 16) return;
     types.emplace(tensor.is_constant(), tensor.type);
     if (tensor.is_quantized()) scales.insert(tensor.quantization.scales[0]);

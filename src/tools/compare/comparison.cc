@@ -11,6 +11,7 @@
 #include "ops/schema/registry.h"
 #include "tools/data/class_scores.h"
 #include "tools/data/sample_sets.h"
+#include "ops/reference/coded_matrix.h"
 
 namespace hone::tools {
 namespace {
@@ -232,7 +233,7 @@ bool has_hybrid_node(const Module& module) {
         if (id == kNoTensor) continue;
         const Tensor& input = graph.tensors[id];
         has_floats |= input.type == DataType::kFloat32 && !input.is_constant();
-        has_narrow_weights |= input.is_constant() && (holds_quantized_values(input) || input.blocks.has_value());
+        has_narrow_weights |= input.is_constant() && (holds_quantized_values(input) || is_blockwise(input));
       }
       if (has_floats && has_narrow_weights) return true;
     }
