@@ -33,7 +33,7 @@ set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/
 add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/language_model.cc api/model.cc)
 target_link_libraries(hone_engine PUBLIC hone_runtime)
 target_compile_options(hone_engine PRIVATE ${for_size})
-hone_sources(api_sources api formats/text import quantize)
+hone_sources(api_sources api formats/metadata formats/text import quantize)
 list(FILTER api_sources EXCLUDE REGEX "/api/(c_interface|engine|language_model|model|model_files_of_runtime)\\.cc$")
 add_library(hone_api OBJECT ${api_sources})
 target_sources(hone_api INTERFACE $<TARGET_OBJECTS:hone_engine>)

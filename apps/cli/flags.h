@@ -8,6 +8,7 @@
 
 #include "backends/backends.h"
 #include "formats/samples/hdf5.h"
+#include "passes/targets/target.h"
 #include "runtime/thread_pool.h"
 #include "tools/commands/stage.h"
 #include "tools/data/input_files.h"
@@ -99,6 +100,7 @@ inline void add_import_options(CLI::App& command, ImportOptions& import) {
   };
   add_names("--inputs", import.inputs, "The inputs, in order; a frozen graph is cut at them");
   add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
+  command.add_flag("--narrow-doubles", import.narrows_doubles, "Do the model's float64 arithmetic in float32");
 }
 
 inline void add_image_options(CLI::App& command, ImageOptions& images) {
@@ -140,6 +142,21 @@ inline void add_no_check(CLI::App& command, bool& check) {
       "--no-check", [&check] { check = false; }, "Write the model even if its answers were not kept");
 }
 
+inline void add_target(CLI::App& command, std::string& target) {
+  const auto set = [&target](const std::string& name) {
+    try {
+      target = find_target(name).name;
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--target", error.what());
+    }
+  };
+  command
+      .add_option_function<std::string>("--target", set,
+                                        "What is to load the file: litert, which is the default, a version such as "
+                                        "tflite-2.14, tflite-micro, onert or c")
+      ->type_name("RUNTIME");
+}
+
 struct StageRequest {
   Stage stage{.passes = default_passes()};
   EngineOptions engine;
@@ -159,6 +176,8 @@ inline void add_stage_options(CLI::App& command, StageRequest& request) {
       "Turn NCHW inputs and outputs into NHWC ones");
   command.add_flag("--fold-normalization", request.stage.folds_normalization,
                    "Put --mean, --std and --bgr into the model, which then takes raw pixels");
+  add_path(command, "--labels", request.stage.labels, "Store the names of the classes in this file with the model");
+  add_target(command, request.stage.target);
   add_no_check(command, request.stage.check);
   add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);

@@ -46,6 +46,7 @@ void add_build(CLI::App& app) {
   add_path(command, "-C,--config", *config, "An INI file with a [one-build] or [onecc] section")->required();
   add_input_shapes(command, settings->import);
   add_data(command, settings->data, "Inputs for the check");
+  add_target(command, settings->target);
   add_no_check(command, settings->check);
   add_engine_options(command, settings->engine, kAllCores);
   command.callback([config, settings] {
@@ -132,9 +133,11 @@ void add_inspect(CLI::App& app) {
   const auto engine = std::make_shared<EngineOptions>();
   const CLI::Option* backends = add_backends(command, *engine, "Print which of these backends runs each node, and why");
   add_node_rules(command, *engine);
-  command.callback([model, import, json, page, engine, backends] {
+  const auto target = std::make_shared<std::string>();
+  add_target(command, *target);
+  command.callback([model, import, json, page, engine, backends, target] {
     if (!page->empty()) check_page_path(*page);
-    Inspection inspection = inspect(*model, *import);
+    Inspection inspection = inspect(*model, *import, *target);
     if (*backends) inspection.placement = place(open_path(*model, *import).module, *engine);
     if (!page->empty()) write_page(*page, format_page(inspection, model->string()));
     if (json->as<bool>()) return print_result(format_json(inspection));

@@ -244,6 +244,7 @@ void set_images(tools::Stage& stage, const nb::kwargs& given) {
   take_name(given, "resize", images.resize, tools::parse_resize);
   take_keyword(given, "crop_fraction", images.crop_fraction);
   take_keyword(given, "fold_normalization", stage.folds_normalization);
+  take_keyword(given, "labels", stage.labels);
   images.advice = "In Python, these are the keywords mean= and std=";
 }
 
@@ -304,8 +305,10 @@ void bind_compiler(nb::module_& scope) {
   using tools::Stage;
   nb::class_<Stage>(scope, "Stage")
       .def("__init__",
-           [](Stage* self, nb::handle model, const std::filesystem::path& output, bool optimize, bool check) {
-             Stage stage{.output = output, .check = check};
+           [](Stage* self, nb::handle model, const std::filesystem::path& output, bool optimize, bool check,
+              const std::string& target, bool narrow_doubles) {
+             Stage stage{
+                 .output = output, .target = target, .import = {.narrows_doubles = narrow_doubles}, .check = check};
              if (nb::isinstance<nb::bytes>(model)) {
                stage.content = copy_bytes(nb::borrow<nb::bytes>(model));
              } else {

@@ -85,6 +85,8 @@ struct QuantizeOptions {
   std::function<void(std::string_view step, std::int64_t done, std::int64_t total)> progress;
   /// Each pair gets one scale, as do those that the names or the samples show.
   std::vector<StatePair> state;
+  /// Only the types that this runtime has are chosen; the names are those of `hone quantize --target`.
+  std::string target = "litert";
 };
 
 /// Turns a float model into a quantised one, with ranges measured on `samples`. Call optimize() first.

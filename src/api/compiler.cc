@@ -27,7 +27,8 @@ Compiled quantize(const Model& model, const SampleSource& samples, const Quantiz
   in_module(module, [&] {
     require(!has_cached_attention(module), "a language model takes no samples; 'hone quantize --data' takes its text");
   });
-  Quantized result = quantize(module, samples_of_graphs(module, samples, options), options);
+  Quantized result =
+      quantize(module, samples_of_graphs(module, samples, options), within_target(options, samples != nullptr));
   return {ModelAccess::wrap(std::move(result.module)), std::move(result.warnings)};
 }
 

@@ -15,11 +15,11 @@ Model Model::load(std::span<const std::byte> file) {
 }
 
 void Model::save(const std::filesystem::path& path) const {
-  save_module(lowered_for(format_for(path), state_->module), path);
+  save_module(lowered_for({format_for(path)}, state_->module), path);
 }
 
 std::vector<std::byte> Model::serialize(Format format) const {
-  const Module module = lowered_for(format, state_->module);
+  const Module module = lowered_for({format}, state_->module);
   const Bytes file = in_module(module, [&] { return write_flat(module, format); });
   return {file.view().begin(), file.view().end()};
 }

@@ -11,6 +11,7 @@
 #include "passes/engine/fold_constants.h"
 #include "passes/lowering.h"
 #include "passes/one_compat/lower_custom_operators.h"
+#include "passes/targets/fit.h"
 #include "runtime/program.h"
 
 namespace hone::codegen {
@@ -206,8 +207,11 @@ class Lowerer {
 }  // namespace
 
 Lowered lower(const Module& module, bool keeps_inputs) {
-  const Module plain = with_operators_of(
-      Format::kTflite, lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
+  Module plain = with_operators_of(Format::kTflite,
+                                   lower_custom_operators(module, [](const Node&) { return false; }).value_or(module));
+  plain.main() = folded_graph(plain);
+  // Float weights would take four times the flash, so that is not done unasked.
+  respell(plain.main(), find_target("c"), Respelling::kKeepingWeights);
   return Lowerer(plain, keeps_inputs).finish();
 }
 

@@ -21,6 +21,8 @@ struct ImportOptions {
   bool bcq_outputs = false;
   /// ONNX's recurrent operators, such as "LSTM", whose steps are spelt out however many there are.
   std::set<std::string, std::less<>> unrolled;
+  /// Computes with FLOAT64 values in FLOAT32, which a file can hold.
+  bool narrows_doubles = false;
   /// Inputs of an ONNX model that become these constants, which have their names.
   std::vector<Tensor> constants;
 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
+#include "formats/metadata/edge_metadata.h"
 #include "formats/model_file.h"
 #include "import/language/gguf_file.h"
 #include "import/language/language.h"
@@ -43,6 +44,14 @@ std::vector<TensorId> named_edges(const Graph& graph, const std::vector<TensorId
   return names.empty() ? edges : chosen;
 }
 
+std::vector<EdgeEdit> replace_edges(std::vector<TensorId>& edges, const std::vector<TensorId>& chosen) {
+  std::vector<EdgeEdit> moves;
+  for (const TensorId id : chosen)
+    moves.push_back({static_cast<std::size_t>(std::ranges::find(edges, id) - edges.begin())});
+  edges = chosen;
+  return moves;
+}
+
 /// Puts the inputs in the order that was asked for, and keeps the outputs that were.
 void choose_edges(Module& module, const ImportOptions& options) {
   check_shaped_inputs(module, options);
@@ -51,8 +60,10 @@ void choose_edges(Module& module, const ImportOptions& options) {
   const std::vector<TensorId> inputs = named_edges(graph, graph.inputs, options.inputs, "input");
   require(std::ranges::is_permutation(inputs, graph.inputs), "each of its {} inputs must be named once",
           graph.inputs.size());
-  graph.inputs = inputs;
-  graph.outputs = named_edges(graph, graph.outputs, options.outputs, "output");
+  const std::vector<EdgeEdit> moved_inputs = replace_edges(graph.inputs, inputs);
+  const std::vector<EdgeEdit> moved_outputs =
+      replace_edges(graph.outputs, named_edges(graph, graph.outputs, options.outputs, "output"));
+  if (find_edge_metadata(module).present()) edit_edge_metadata(module, moved_inputs, moved_outputs);
   const auto is_dropped = [&](const Signature::Port& port) {
     return std::ranges::count(graph.outputs, port.tensor) == 0;
   };

@@ -5,6 +5,7 @@
 #include "graph/numbered_metadata.h"
 #include "graph/open_shape.h"
 #include "graph/topology.h"
+#include "ops/families/wide_arithmetic.h"
 #include "ops/schema/circle_keys.h"
 #include "ops/schema/infer_shapes.h"
 #include "passes/engine/sizes.h"
@@ -19,16 +20,6 @@ Term horner(const Term& x, std::span<const double> coefficients) {
   Term sum = x * coefficients[0] + coefficients[1];
   for (const double coefficient : coefficients.subspan(2)) sum = sum * x + coefficient;
   return sum;
-}
-
-/// An odd rational function, fitted for the least relative error up to where erf rounds to 1.
-Term erf_of(const Term& input) {
-  constexpr std::array kAbove = {0.000230004371, 0.00354024046, 0.0513695106, 0.188660905, 1.12837911};
-  constexpr std::array kBelow = {
-      -1.1346836e-07, 2.32414131e-05, 0.00104521471, 0.014342281, 0.112372488, 0.500528872, 1.0};
-  const Term x = clamp(input, -3.9, 3.9);
-  const Term square = x * x;
-  return clamp(x * horner(square, kAbove) / horner(square, kBelow), -1, 1);
 }
 
 Term instance_norm(const NodeView& node, const Terms& in) {
@@ -86,7 +77,38 @@ Term decoded(const NodeView& node, const Term& scales, const Term& signs) {
       codes.decode(scales.tensor().data.as<float>().data(), signs.tensor().data.as<std::int32_t>().data()));
 }
 
+/// Each estimate in floats adds 21 right bits to the quotient, so three leave nothing over.
+Term int64_quotient(const Term& left, const Term& right, bool rounds_down) {
+  const Term rest = floor_mod(left, right);
+  const Term divisor = as_real(right);
+  const auto estimate = [&](const Term& x) { return cast(unary(Op::ROUND, as_real(x) / divisor), DataType::kInt64); };
+  Term quotient = estimate(left);
+  for (int round = 0; round < 2; ++round) quotient = quotient + estimate(left - quotient * right - rest);
+  if (rounds_down) return quotient;
+  return quotient + cast(both(less(quotient, 0), binary(Op::NOT_EQUAL, rest, 0)), DataType::kInt64);
+}
+
+/// By squaring. Any larger exponent overflows, unless the base is -1, 0 or 1.
+Term int64_power(Term base, const Term& given) {
+  constexpr int kExponentBits = 6;
+  const Term checked = only_if(reduce(Op::REDUCE_ALL, less(-1, given), count_from(0, given.rank()), false), given);
+  Term exponent = cast(minimum(checked, floor_mod(checked, 2) + ((1 << kExponentBits) - 2)), DataType::kInt32);
+  Term power;
+  for (int bit = 0; bit < kExponentBits; ++bit, base = base * base, exponent = exponent / 2) {
+    if (power && exponent.is_constant() && exponent.ints() == Ints(exponent.tensor().elements())) break;
+    const Term factor = select(equal(floor_mod(exponent, 2), 1), base, 1);
+    power = power ? power * factor : factor;
+  }
+  return power;
+}
+
+bool is_int64_division(const NodeView& node) {
+  return widened_operator(node.node()) && node.input(0).type == DataType::kInt64;
+}
+
 Term lowered(const NodeView& node, const Terms& in) {
+  if (const std::optional<Op> wide = widened_operator(node.node()))
+    return wide == Op::POW ? int64_power(in[0], in[1]) : int64_quotient(in[0], in[1], wide == Op::FLOOR_DIV);
   switch (node.op()) {
     case Op::INSTANCE_NORM:
       return instance_norm(node, in);
@@ -103,7 +125,7 @@ Term lowered(const NodeView& node, const Terms& in) {
     case Op::BCQ_GATHER:
       return gather(decoded(node, in[0], in[1]), in[2], node.option(opt::axis));
     default:
-      return erf_of(in[0]);
+      return erf_formula(in[0]);
   }
 }
 
@@ -122,6 +144,16 @@ bool lower(Graph& graph, bool (*is_chosen)(const NodeView&), Module* module = nu
 
 }  // namespace
 
+// An odd rational function, fitted for the least relative error up to where erf rounds to 1.
+Term erf_formula(const Term& input) {
+  constexpr std::array kAbove = {0.000230004371, 0.00354024046, 0.0513695106, 0.188660905, 1.12837911};
+  constexpr std::array kBelow = {
+      -1.1346836e-07, 2.32414131e-05, 0.00104521471, 0.014342281, 0.112372488, 0.500528872, 1.0};
+  const Term x = clamp(input, -3.9, 3.9);
+  const Term square = x * x;
+  return clamp(x * horner(square, kAbove) / horner(square, kBelow), -1, 1);
+}
+
 Term normalize(const Term& x, const Ints& axes, bool centres, float epsilon, const Term& scale, const Term& shift) {
   const Term centred = centres ? x - reduce(Op::MEAN, x, axes, true) : x;
   Term y = centred * unary(Op::RSQRT, reduce(Op::MEAN, unary(Op::SQUARE, centred), axes, true) + epsilon);
@@ -137,9 +169,10 @@ bool fits_rope_of_one(const Tensor& data, const Tensor& sines, const Tensor& cos
 
 Module with_operators_of(Format format, Module module) {
   const auto not_in_tflite = [](const NodeView& node) {
-    return static_cast<int>(node.op()) < 0 || node.node().custom_name == kErf;
+    return static_cast<int>(node.op()) < 0 || node.node().custom_name == kErf || is_int64_division(node);
   };
   const auto not_in_circle = [](const NodeView& node) {
+    if (is_int64_division(node)) return true;
     return node.op() == Op::ROPE &&
            (node.option(opt::rope_mode) != 0 || !fits_rope_of_one(node.input(0), node.input(1), node.input(2)));
   };

@@ -9,10 +9,13 @@
 #include "graph/topology.h"
 #include "ops/reference/coded_matrix.h"
 #include "ops/reference/linear_per_channel.h"
+#include "ops/schema/infer_shapes.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/optimize.h"
 #include "passes/language/attention_composites.h"
 #include "passes/lowering.h"
+#include "passes/one_compat/lower_custom_operators.h"
+#include "passes/targets/fit.h"
 
 namespace hone {
 namespace {
@@ -71,9 +74,7 @@ Module without_own_forms(Module module) {
   return module;
 }
 
-}  // namespace
-
-Module lowered_for(Format format, const Module& original) {
+Module in_format(Format format, const Module& original) {
   const Module module = without_own_forms(original);
   if (format != Format::kTflite) return in_module(module, [&] { return with_operators_of(format, module); });
   const bool has_codes = std::ranges::any_of(module.graphs, [](const Graph& graph) {
@@ -87,6 +88,27 @@ Module lowered_for(Format format, const Module& original) {
   // Its transposes meet those that stood around it.
   if (has_codes) optimize(lowered, std::array{PassChoice{Pass::kMergeTransposes}});
   return lowered;
+}
+
+}  // namespace
+
+Module lowered_for(const Destination& destination, const Module& original, std::vector<std::string>* warnings) {
+  const bool is_circle = destination.format == Format::kCircle;
+  const bool is_named = !destination.target.empty();
+  Target target = is_named    ? find_target(destination.target)
+                  : is_circle ? Target{"a reader of Circle"}
+                              : find_target(kDefaultTarget);
+  target.only_warns = !is_named;
+  std::optional<Module> builtin = lower_custom_operators(original, [&](const Node&) { return !is_named; });
+  if (builtin) in_module(*builtin, [&] { infer_shapes(*builtin); });
+  Module module = in_format(destination.format, builtin ? *builtin : original);
+  return in_module(module, [&] {
+    if (is_circle && is_named) module = with_operators_of(Format::kTflite, std::move(module));
+    const std::vector<std::string> lines = fit_to_target(
+        module, target, destination.prefers_old_forms && !is_circle ? Respelling::kPreferringOld : Respelling::kAny);
+    if (warnings != nullptr) warnings->insert(warnings->end(), lines.begin(), lines.end());
+    return std::move(module);
+  });
 }
 
 }  // namespace hone

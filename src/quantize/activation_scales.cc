@@ -127,7 +127,9 @@ class Chooser {
     }
     for (const TensorId id : graph_.inputs) {
       const auto* edge = graph_.tensors[id].annotations.find<EdgeType>();
-      if (edge != nullptr && edge->is_pixels) set_ranges(id, {0, 255}, {0, 255});
+      if (edge == nullptr || !edge->range) continue;
+      const auto [black, white] = *edge->range;
+      set_ranges(id, {black, white}, {black, white});
     }
   }
 

@@ -11,6 +11,7 @@
 #include "ops/schema/infer_shapes.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/fold_constants.h"
+#include "passes/targets/target.h"
 #include "quantize/calibrate.h"
 #include "quantize/lower.h"
 #include "quantize/mending/mend.h"
@@ -70,6 +71,19 @@ void check_options(const QuantizeOptions& options) {
   require(options.moving_average_constant > 0 && options.moving_average_constant <= 1,
           "a moving average's constant must be above 0 and at most 1, not {}", options.moving_average_constant);
   require(std::isfinite(options.min_sqnr.value_or(0)), "the least SQNR must be a finite number");
+}
+
+QuantizeOptions within_target(QuantizeOptions options, bool has_samples) {
+  const Target target = find_target(options.target);
+  if (target.keeps_narrow_weights) return options;
+  const DataType type = activation_type(options);
+  require(type != kFloat32,
+          "{} has no narrow weights under float activations; leave out --weights and --type float32, and give --data",
+          target.name);
+  require(target.has(Op::CONV_2D, type), "{} has no {} layers", target.name, type_name(type));
+  if (!names_scheme(options) && has_samples && !options.min_sqnr) options.min_sqnr = kPromisedDecibels;
+  options.type = type;
+  return options;
 }
 
 DataType activation_type(const QuantizeOptions& options) {

@@ -24,12 +24,16 @@ inline QuantizeOptions one_quantize_defaults() {
 /// On a float input or output of the first graph: what it becomes, whatever the options say.
 struct EdgeType {
   DataType type;
-  /// An input of raw pixels has the range 0..255, whatever the samples span.
-  bool is_pixels = false;
+  /// An input of pixels has the range from black to white, whatever the samples span.
+  std::optional<std::pair<float, float>> range;
 };
 
 /// Fails on options that quantize() would refuse, so that a config can be checked before it runs.
 void check_options(const QuantizeOptions& options);
+
+/// Fails on types that the target lacks. Where it has no narrow weights under float activations, Hone's own choice
+/// becomes int8 with layers raised to int16 or float32.
+QuantizeOptions within_target(QuantizeOptions options, bool has_samples);
 
 /// Otherwise Hone chooses.
 inline bool names_scheme(const QuantizeOptions& options) { return options.type || options.weight_type; }

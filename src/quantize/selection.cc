@@ -1,11 +1,12 @@
 #include "quantize/selection.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "ops/reference/activation.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
+#include "passes/targets/target.h"
 #include "quantize/exact_values.h"
 #include "quantize/open_ranges.h"
 #include "quantize/quantize.h"
@@ -17,9 +18,6 @@ namespace {
 
 using Kind = QuantizationRule::Kind;
 using enum DataType;
-
-/// Hone moves elements of any type, but LiteRT 2.4.1 has no kernel for these.
-constexpr std::array kMissingInLiteRt = {std::pair(Op::DEPTH_TO_SPACE, kInt16), std::pair(Op::SPACE_TO_DEPTH, kInt16)};
 
 bool has_ranges(const NodeView& node) {
   const auto is_known = [&](TensorId id) { return has_range(node.graph(), id); };
@@ -43,16 +41,19 @@ bool nears_its_pole(const NodeView& node) {
 }
 
 /// Why a node with float outputs cannot compute in an integer type; empty if it can.
-std::string obstacle(const NodeView& node, DataType type) {
+std::string obstacle(const NodeView& node, DataType type, const Target& target) {
   const Operator* declared = find_operator(node.node());
   const auto takes_type = [&](const Variant& variant) { return variant.outputs.front().contains(type); };
   if (!has_ranges(node)) return "no sample reached it";
   if (node.op() == Op::DIV) return "an integer DIV fails on a divisor that rounds to 0";
   if (declared == nullptr || declared->quantization.kind == Kind::kFloatOnly ||
-      std::ranges::none_of(declared->variants, takes_type) ||
-      std::ranges::count(kMissingInLiteRt, std::pair(node.op(), type)) > 0) {
+      std::ranges::none_of(declared->variants, takes_type)) {
     return fmt::format("{} has no {} form", op_name(node.node()), type_name(type));
   }
+  // A layer, a move or a clamp is spelt in other integer nodes when the file is written.
+  const bool is_respelt = declared->linear || only_moves(node) || activation_of(node.op()) != Activation::kNone;
+  if (!target.has(node.op(), type) && (!is_respelt || (type == kInt16 && !target.has(Op::CONV_2D, type))))
+    return fmt::format("{} has no {} {}", target.name, type_name(type), op_name(node.node()));
   // One integer copy could not serve the readers before and after an update.
   const auto is_state = [&](TensorId id) { return id != kNoTensor && node.graph().tensors[id].is_variable; };
   if (std::ranges::any_of(node.node().inputs, is_state)) return "it reads a variable tensor";
@@ -73,6 +74,7 @@ class Selector {
   Selector(const Graph& graph, const QuantizeOptions& options, Selection& selection)
       : graph_(graph),
         options_(options),
+        target_(find_target(options.target)),
         selection_(selection),
         written_(graph.tensors.size(), kFloat32),
         wanted_bits_(graph.tensors.size()),
@@ -200,7 +202,7 @@ class Selector {
     NodeForm& form = selection_.forms[node.id()];
     const auto* exact = node.node().annotations.find<Exact>();
     const Rung rung = rung_of(node).value_or(Rung::k8Bits);
-    if ((exact != nullptr && !exact->reads_magnitudes) || rung == Rung::kFloat) return;
+    if ((exact != nullptr && !exact->reads_magnitudes) || rung == Rung::kFloat || !target_.keeps_narrow_weights) return;
     form.weights.type = rung >= Rung::kDynamicRange && usual == kFloat32 ? kInt8 : usual;
     form.widens_weights = rung == Rung::kWeightOnly;
   }
@@ -212,7 +214,7 @@ class Selector {
       if (nears_its_pole(node)) return "its input comes too near 0 for integers";
       if (feeds_only_poles(node)) return "it leads to a float LOG, RSQRT or divisor, for which it must not round to 0";
     }
-    return obstacle(node, type);
+    return obstacle(node, type, target_);
   }
 
   void stay_in_float(const NodeView& node, DataType type, std::string reason) {
@@ -229,6 +231,7 @@ class Selector {
 
   const Graph& graph_;
   const QuantizeOptions& options_;
+  Target target_;
   Selection& selection_;
   /// By tensor: the type in which it is written, and the width of the widest in which it is read.
   std::vector<DataType> written_;

@@ -152,7 +152,7 @@ QuantizeOptions draw_scheme(Dice& dice) {
 
 Module write_and_load(const Module& module, Format format) {
   show(module);
-  const Bytes file = write_flat(lowered_for(format, module), format);
+  const Bytes file = write_flat(lowered_for({format}, module), format);
   try {
     return load_module(file);
   } catch (const Error& error) {

@@ -40,8 +40,9 @@ from tensor_graphs import draw_tensor_graph  # noqa: E402
 FOLDER = Path(sys.argv[1])
 MOST_BYTES = 1 << 15
 TESTS = """
-    circle_operators control_flow conventions extreme_models layer_conventions layers onnx_import onnx_operators
-    onnx_quantized operators passes passes_options passes_patterns tensor_operators tensorflow tensorflow_operators
+    circle_operators control_flow conventions extreme_models layer_conventions layers onnx_fused onnx_import
+    onnx_open_sizes onnx_operators onnx_quantized operators passes passes_options passes_patterns
+    tensor_operators tensorflow tensorflow_operators
 """
 SAVED_MODEL_FILES = ("saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001")
 OTHER_CONFIGS = (
@@ -98,6 +99,9 @@ def save_models():
         LayoutDraw(np.random.default_rng(seed)).network(seed % 2)
         for dtype in ARITHMETIC:
             draw_tensor_graph(seed, dtype)
+    for key, values in np.load(ROOT / "tests/python/importers/tensorflow.npz").items():
+        if key.endswith("/graph"):
+            save(values.tobytes(), "tensorflow")
     for path in (ROOT.parent / "shared/models").glob("*/*"):
         if path.suffix in (".tflite", ".circle"):
             save(path.read_bytes(), "flat", "run")
@@ -170,6 +174,22 @@ def save_packages():
             save(file.getvalue(), "package")
 
 
+def save_metadata():
+    net = Net()
+    model = net.finish(net.op("RELU", [net.input([1, 1, 1, 3])]))
+    with tempfile.TemporaryDirectory() as scratch:
+        labels, told = Path(scratch, "labels.txt"), Path(scratch, "told.tflite")
+        labels.write_text("a\nb\nc\n")
+        hone.convert(model, told, mean=[1, 2, 3], std=4, labels=labels)
+        content = told.read_bytes()
+    save(content, "flat")
+    save(content[content.index(b"PK\3\4") :], "metadata")
+    for tables in map(parse, [content, *map(Path.read_bytes, ROOT.parent.glob("shared/models/tflite/mobilenet*"))]):
+        for entry in tables.metadata or []:
+            if entry.name == b"TFLITE_METADATA":
+                save(bytes(tables.buffers[entry.buffer].data), "metadata")
+
+
 def save_language_models():
     """The folder beside the seeds is the one whose files the fuzzer replaces in turn."""
     small = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 1}
@@ -195,6 +215,7 @@ def save_language_models():
 
 save_models()
 save_language_models()
+save_metadata()
 save_packages()
 save_samples()
 save_configs()

@@ -10,6 +10,7 @@
 #include "edit_graph.h"
 #include "edit_message.h"
 #include "exercise.h"
+#include "formats/flat/archive.h"
 #include "formats/flat/flat.h"
 #include "formats/flat/shuffled_weights.h"
 #include "formats/language/vocabulary.h"
@@ -25,6 +26,8 @@
 #include "tools/data/open_data.h"
 #include "tools/data/pixel_inputs.h"
 #include "tools/data/sample_sets.h"
+#include "tools/data/stored_labels.h"
+#include "tools/data/stored_scaling.h"
 #include "tools/evaluate/truth.h"
 #include "tools/inspect/dump.h"
 #include "tools/one_compat/config/command_schema.h"
@@ -186,6 +189,25 @@ void try_config(std::string_view input) {
   attempt([&] { tools::CommandSchema(path).options(); });
 }
 
+/// As the TFLite metadata of a classifier, and as the archive after one: read, edited, and read again.
+void try_metadata(std::string_view input) {
+  Module module{.graphs = {Graph{.inputs = {0}, .outputs = {0}}}};
+  module.main().add(Tensor{.name = "x", .shape = {1, 1, 1, 3}});
+  const fs::path labels = put("labels.txt", "a\nb\nc\n");
+  if (input.starts_with("PK")) {
+    tools::store_labels(module, labels);
+    module.archive = flat::find_archive(copy_of(input));
+  } else {
+    module.metadata.push_back({"TFLITE_METADATA", copy_of(input)});
+  }
+  for (int round = 0; round < 2; ++round) {
+    tools::stored_labels(module, 0, {.warn = [](std::string_view) {}});
+    attempt([&] { tools::stored_scaling(tools::input_form(module, 0, 0)); });
+    attempt([&] { tools::record_scaling(module, {.mean = {2}}); });
+    attempt([&] { tools::store_labels(module, labels); });
+  }
+}
+
 void use_language_model(const Module& module) {
   const Model model = ModelAccess::wrap(module);
   attempt([&] {
@@ -246,6 +268,7 @@ constexpr Target kTargets[] = {
     {"samples", try_samples, either},
     {"config", try_config, any_bytes},
     {"language", try_language_model, either},
+    {"metadata", try_metadata, either},
     {"package", try_package, zip_or_message},
 };
 

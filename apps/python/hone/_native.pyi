@@ -66,7 +66,14 @@ class Engine:
 
 class Stage:
     def __init__(
-        self, model: PathLike[str] | bytes, output: str | PathLike[str], optimize: bool, check: bool, /
+        self,
+        model: PathLike[str] | bytes,
+        output: str | PathLike[str],
+        optimize: bool,
+        check: bool,
+        target: str,
+        narrow_doubles: bool,
+        /,
     ) -> None: ...
     def count_inputs(self) -> int: ...
     def set_data(self, arguments: list[bytes], /) -> None: ...

@@ -27,7 +27,14 @@ def _stage(keywords: dict[str, Any]) -> _native.Stage:
     """`keywords` are all of a function's arguments. The native side takes those that it knows."""
     model = keywords["model"]
     source = Path(model) if isinstance(model, str | PathLike) else bytes(model)
-    stage = _native.Stage(source, keywords["output_path"], keywords["optimize"], keywords["check"])
+    stage = _native.Stage(
+        source,
+        keywords["output_path"],
+        keywords["optimize"],
+        keywords["check"],
+        keywords["target"] or "",
+        keywords["narrow_doubles"],
+    )
     per_channel = {key: np.atleast_1d(keywords[key]).astype(float).tolist() for key in ("mean", "std")}
     stage.set_images(**(keywords | per_channel))
     return stage
@@ -67,6 +74,9 @@ def convert(
     resize: Resize | None = None,
     crop_fraction: float | None = None,
     fold_normalization: bool = False,
+    labels: str | PathLike[str] | None = None,
+    target: str | None = None,
+    narrow_doubles: bool = False,
     threads: int = 0,
 ) -> Report:
     """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept.
@@ -104,6 +114,9 @@ def quantize(
     resize: Resize | None = None,
     crop_fraction: float | None = None,
     fold_normalization: bool = False,
+    labels: str | PathLike[str] | None = None,
+    target: str | None = None,
+    narrow_doubles: bool = False,
     optimize: bool = True,
     check: bool = True,
     threads: int = 0,

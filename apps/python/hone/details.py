@@ -39,6 +39,8 @@ def _is_ggml(name: str) -> bool:
 
 
 def numpy_type(tensor: _native.TensorInfo) -> type[Any]:
+    if tensor.type == "bfloat16" and "bfloat16" in np.sctypeDict:  # Importing ml_dtypes adds it.
+        return np.dtype(tensor.type).type
     if tensor.type in _STAND_INS or _is_ggml(tensor.type):
         raise ValueError(f"tensor {tensor.index} {tensor.name!r} has type {tensor.type}, which is not supported")
     return np.dtype(tensor.type).type

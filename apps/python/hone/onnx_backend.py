@@ -16,8 +16,8 @@ from hone.graph_runner import GraphRunner, Shared
 
 Inputs = Sequence[ArrayLike] | Mapping[str, ArrayLike] | NDArray[Any]
 Arrays = dict[str, NDArray[Any]]
-# Hone would compute the first with fewer digits, and NumPy lacks the second.
-_REFUSED_TYPES = {11: "DOUBLE", 16: "BFLOAT16"}
+# Hone would not round each step to it, and NumPy lacks it.
+_BFLOAT16 = 16
 
 
 class BackendRep:
@@ -32,8 +32,8 @@ class BackendRep:
         for value in [*model.graph.input, *model.graph.output]:
             if (kind := value.type.WhichOneof("value")) not in ("tensor_type", None):
                 raise RuntimeError(f"{value.name!r} has a {kind}, which is not supported")
-            if refused := _REFUSED_TYPES.get(value.type.tensor_type.elem_type):
-                raise RuntimeError(f"{value.name!r} has type {refused}, which is not supported")
+            if value.type.tensor_type.elem_type == _BFLOAT16:
+                raise RuntimeError(f"{value.name!r} has type BFLOAT16, which is not supported")
         self._kept: tuple[list[tuple[int, ...]], _native.Model, GraphRunner] | None = None
 
     def run(self, inputs: Inputs, **_options: Any) -> tuple[NDArray[Any], ...]:

@@ -134,3 +134,38 @@ INLINE int32_t integer_prelu(const Terms* terms, int32_t x, int32_t y) {
   x -= terms->zero_points[0];
   return store(scale(x < 0 ? x * (y - terms->zero_points[1]) : x, terms->multipliers[x < 0]), terms->range);
 }
+
+/* The shift has a bit for each case that is true: less, equal, greater, and NaN. */
+INLINE int plain_compare(const Terms* terms, Element x, Element y) {
+  return (terms->shift >> (x < y ? 0 : x == y ? 1 : x > y ? 2 : 3)) & 1;
+}
+
+INLINE int integer_compare(const Terms* terms, int32_t x, int32_t y) {
+  x = scale((x - terms->zero_points[0]) * 256, terms->multipliers[0]);
+  y = scale((y - terms->zero_points[1]) * 256, terms->multipliers[1]);
+  return (terms->shift >> (x < y ? 0 : x == y ? 1 : 2)) & 1;
+}
+
+/* The shift has a bit for each number of true operands. */
+INLINE int plain_logic(const Terms* terms, uint8_t x, uint8_t y) { return (terms->shift >> ((x != 0) + (y != 0))) & 1; }
+
+INLINE int plain_truth(const Terms* terms, Element x) { return (x != 0) != terms->shift; }
+
+INLINE Result plain_cast(const Terms* terms, Element x) { return (void)terms, (Result)x; }
+
+/* Cuts toward zero and saturates; NaN gives 0. The scale is the first value past the range, and the shift 1 if that has
+ * a sign. */
+INLINE Result plain_truncate(const Terms* terms, float x) {
+  const Result highest = (Result)((uint64_t)terms->scale - 1), lowest = (Result)(terms->shift ? -highest - 1 : 0);
+  return x >= terms->scale ? highest : x <= (float)lowest ? lowest : isnan(x) ? 0 : (Result)x;
+}
+
+INLINE uint64_t plain_add(const Terms* terms, Element x, Element y) { return (void)terms, (uint64_t)x + (uint64_t)y; }
+
+INLINE uint64_t plain_sub(const Terms* terms, Element x, Element y) { return (void)terms, (uint64_t)x - (uint64_t)y; }
+
+INLINE uint64_t plain_mul(const Terms* terms, Element x, Element y) { return (void)terms, (uint64_t)x * (uint64_t)y; }
+
+INLINE Element plain_maximum(const Terms* terms, Element x, Element y) { return (void)terms, x > y ? x : y; }
+
+INLINE Element plain_minimum(const Terms* terms, Element x, Element y) { return (void)terms, x < y ? x : y; }

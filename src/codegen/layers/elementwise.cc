@@ -3,10 +3,13 @@
 #include "ops/reference/elementwise.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 
 #include "base/text.h"
 #include "codegen/layer.h"
 #include "graph/extract.h"
+#include "graph/range.h"
 #include "ops/layout/strided_walk.h"
 #include "ops/reference/quantized_function.h"
 #include "ops/schema/option_keys.h"
@@ -160,19 +163,10 @@ std::pair<std::string, Terms> integer_function(const NodeView& node) {
   return {name, terms};
 }
 
-void lower_binary(Lowering& lowering) {
+void add_binary(Lowering& lowering, std::string function, const CValue& terms) {
   const NodeView& node = lowering.node;
   const Tensor& output = node.output();
-  Layer layer{.form = numeric_form("binary", node.input(0), output)};
-  layer.form.weight = node.input(1).type;
-  CValue terms{float_bounds(node.option(opt::activation)), 0.0F};
-  layer.form.function = "real_" + to_lower(op_name(node.op()));
-  if (output.type != DataType::kFloat32) {
-    const auto [function, integers] = integer_function(node);
-    layer.form.function = function;
-    terms = integers.field();
-  }
-
+  Layer layer{.form = {"binary", node.input(0).type, output.type, std::move(function), node.input(1).type}};
   const int rank = rank_of(output.shape);
   const std::array strides = {broadcast_strides(node.input(0).shape, rank),
                               broadcast_strides(node.input(1).shape, rank)};
@@ -196,6 +190,60 @@ void lower_binary(Lowering& lowering) {
                   add_walk(lowering.constants, axes),
                   terms};
   lowering.layers.push_back(std::move(layer));
+}
+
+void lower_binary(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  const std::string name = to_lower(op_name(node.op()));
+  if (node.output().type == DataType::kFloat32)
+    return add_binary(lowering, "real_" + name, {float_bounds(node.option(opt::activation)), 0.0F});
+  const bool compares = node.op() == Op::MAXIMUM || node.op() == Op::MINIMUM;
+  const bool wraps = (node.op() == Op::ADD || node.op() == Op::SUB || node.op() == Op::MUL) &&
+                     node.option(opt::activation) == Activation::kNone;
+  if (!node.output().is_quantized() && !is_float(node.output().type) && (compares || wraps))
+    return add_binary(lowering, "plain_" + name, Terms().field());
+  numeric_form("", node.input(0), node.output());
+  const auto [function, terms] = integer_function(node);
+  add_binary(lowering, function, terms.field());
+}
+
+void lower_comparison(Lowering& lowering) {
+  static const std::map<Op, int> kCases = {{Op::LESS, 0b0001},    {Op::LESS_EQUAL, 0b0011},
+                                           {Op::EQUAL, 0b0010},   {Op::GREATER_EQUAL, 0b0110},
+                                           {Op::GREATER, 0b0100}, {Op::NOT_EQUAL, 0b1101}};
+  const NodeView& node = lowering.node;
+  const Tensor& left = node.input(0);
+  const Tensor& right = node.input(1);
+  Terms terms{.shift = kCases.at(node.op())};
+  if (is_float(left.type) || !left.is_quantized()) return add_binary(lowering, "plain_compare", terms.field());
+  require(is_8_bit(left.type), "its kernel takes no quantised {}", type_name(left.type));
+  terms.zero_points = {left.zero_point(), right.zero_point()};
+  terms.multipliers = {Multiplier::from(left.scale()), Multiplier::from(right.scale())};
+  add_binary(lowering, "integer_compare", terms.field());
+}
+
+void lower_logic(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  if (node.op() == Op::LOGICAL_NOT)
+    return add_unary(lowering, node.input_id(0), "plain_truth", Terms{.shift = 1}.field());
+  add_binary(lowering, "plain_logic", Terms{.shift = node.op() == Op::LOGICAL_AND ? 0b100 : 0b110}.field());
+}
+
+void lower_cast(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  const DataType from = node.input(0).type;
+  const DataType to = node.output().type;
+  for (const DataType type : {from, to})
+    require(type == DataType::kFloat32 || !is_float(type), "its kernel takes no {}", type_name(type));
+  if (to == DataType::kBool || from == DataType::kBool) {
+    return add_unary(lowering, node.input_id(0), "plain_truth", Terms().field());
+  }
+  if (from == to && is_float(to))
+    return add_unary(lowering, node.input_id(0), "real_clamp", {float_bounds(Activation::kNone), 0.0F});
+  if (!is_float(from)) return add_unary(lowering, node.input_id(0), "plain_cast", Terms().field());
+  const int sign = to == DataType::kUInt8 || to == DataType::kUInt16 || to == DataType::kUInt32 ? 0 : 1;
+  add_unary(lowering, node.input_id(0), "plain_truncate",
+            Terms{.shift = sign, .scale = std::ldexp(1.0F, bit_width(to) - sign)}.field());
 }
 
 }  // namespace
@@ -233,6 +281,9 @@ std::vector<Rule> elementwise_rules() {
           {{Op::HARD_SWISH, Op::ELU, Op::GELU, Op::NEG, Op::ABS, Op::SQRT, Op::RSQRT, Op::EXP, Op::LOG, Op::SQUARE,
             Op::CEIL, Op::FLOOR, Op::ROUND, Op::SIN, Op::COS},
            lower_real_function},
+          {{Op::LESS, Op::LESS_EQUAL, Op::EQUAL, Op::GREATER_EQUAL, Op::GREATER, Op::NOT_EQUAL}, lower_comparison},
+          {{Op::LOGICAL_AND, Op::LOGICAL_OR, Op::LOGICAL_NOT}, lower_logic},
+          {{Op::CAST}, lower_cast},
           {{Op::QUANTIZE}, lower_quantize},
           {{Op::DEQUANTIZE}, lower_dequantize},
           {{Op::ADD, Op::SUB, Op::MUL, Op::DIV, Op::SQUARED_DIFFERENCE, Op::MAXIMUM, Op::MINIMUM, Op::PRELU, Op::POW},

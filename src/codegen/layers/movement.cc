@@ -4,17 +4,16 @@
 #include <numeric>
 
 #include "codegen/layer.h"
-#include "graph/extract.h"
+#include "ops/layout/indices.h"
 #include "ops/layout/movement.h"
+#include "ops/layout/trace.h"
 #include "ops/layout/view.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/registry.h"
+#include "ops/schema/tensor_keys.h"
 
 namespace hone::codegen {
 namespace {
-
-/// Positions pass through a reference kernel as floats.
-constexpr std::int64_t kMostGatheredElements = 1 << 24;
 
 /// By rows if the block has those of both tensors, and the placements leave them in their order.
 Layer block_layer(const Graph& graph, TensorId source, TensorId target, const Shape& block, const Placement& from,
@@ -113,35 +112,13 @@ void lower_pad(Lowering& lowering) {
                                         inside, lowering.constants));
 }
 
-/// For each element of the output, that of input 0 which the reference kernel puts there; -1 for a zero of padding.
-std::vector<std::int32_t> trace_sources(const NodeView& node) {
-  for (int index = 1; index < node.input_count(); ++index)
-    require(node.input(index).is_constant(), "its input {} must be constant", index);
-  require(std::max(node.input(0).elements(), node.output().elements()) <= kMostGatheredElements,
-          "it moves over {} elements", kMostGatheredElements);
-  const NodeId id = node.id();
-  Graph alone = extract(node.graph(), {&id, 1}).graph;
-  std::vector<float> positions(node.input(0).elements());
-  std::iota(positions.begin(), positions.end(), 1.0F);
-  alone.tensors[alone.nodes[0].inputs[0]] = make_constant("", node.input(0).shape, std::move(positions));
-  alone.tensors[alone.nodes[0].outputs[0]] = {.shape = node.output().shape};
-  const Bytes moved = evaluate({alone, 0})[0];
-  std::vector<std::int32_t> sources;
-  for (const float position : moved.as<float>()) sources.push_back(static_cast<std::int32_t>(position) - 1);
-  return sources;
-}
-
 void lower_by_table(Lowering& lowering) {
   const NodeView& node = lowering.node;
   const std::vector<std::int32_t> sources = trace_sources(node);
   const int rows = rows_of(node.output());
   const std::int64_t input_row = node.input(0).elements() / rows_of(node.input(0));
   const std::int64_t output_row = node.output().elements() / rows;
-  std::int64_t run = std::gcd(input_row, output_row);
-  for (std::int64_t at = 0; at < std::ssize(sources); ++at) {
-    const bool goes_on = at > 0 && sources[at] == (sources[at - 1] < 0 ? -1 : sources[at - 1] + 1);
-    if (!goes_on) run = std::gcd(std::gcd(run, at), std::max(sources[at], 0));
-  }
+  const std::int64_t run = longest_run(sources, std::gcd(input_row, output_row));
 
   std::vector<std::int32_t> table;
   std::vector<Interval> needed(rows);
@@ -162,6 +139,41 @@ void lower_by_table(Lowering& lowering) {
                              .writes = {Access::same_row(node.output_id())}});
 }
 
+void lower_gather(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  if (node.input(1).is_constant()) return lower_by_table(lowering);
+  const Shape& shape = node.input(0).shape;
+  const int stated = node.option(opt::batch_axes);
+  const std::int64_t batches = element_count(shape, 0, stated < 0 ? stated + rank_of(node.input(1).shape) : stated);
+  const AroundAxis around(shape, resolve_axis(node.option(opt::axis), rank_of(shape)));
+  lowering.layers.push_back(
+      {.form = {"take", node.input(1).type},
+       .fields = {tensor_field(node.input_id(0)), tensor_field(node.input_id(1)), tensor_field(node.output_id()),
+                  around.outer, around.outer / batches, around.size, node.input(1).elements() / batches,
+                  around.inner * static_cast<std::int64_t>(element_size(node.output().type))},
+       .reads = {Access::whole(node.input_id(0)), Access::whole(node.input_id(1))},
+       .writes = {Access::whole(node.output_id())}});
+}
+
+/// One layer writes the elements where the condition holds, and another the rest.
+void lower_select(Lowering& lowering) {
+  const NodeView& node = lowering.node;
+  const Shape& shape = node.output().shape;
+  for (const int side : {1, 2}) {
+    const std::array strides = {broadcast_strides(node.input(0).shape, rank_of(shape)),
+                                broadcast_strides(node.input(side).shape, rank_of(shape))};
+    std::vector<WalkAxis> axes;
+    for (int axis = rank_of(shape) - 1; axis >= 0; --axis)
+      axes.push_back({shape[axis], {strides[0][axis], strides[1][axis]}});
+    lowering.layers.push_back(
+        {.form = {"select", node.output().type},
+         .fields = {tensor_field(node.input_id(0)), tensor_field(node.input_id(side)), tensor_field(node.output_id()),
+                    side == 1 ? 1 : 0, add_walk(lowering.constants, axes)},
+         .reads = {Access::whole(node.input_id(0)), Access::whole(node.input_id(side))},
+         .writes = {Access::whole(node.output_id())}});
+  }
+}
+
 }  // namespace
 
 Layer copy_layer(const Graph& graph, TensorId from, TensorId to, Constants& constants) {
@@ -175,8 +187,10 @@ std::vector<Rule> movement_rules() {
           {{Op::CONCATENATION, Op::PACK}, lower_join},
           {{Op::PAD, Op::PADV2}, lower_pad},
           {{Op::MIRROR_PAD, Op::RESIZE_NEAREST_NEIGHBOR, Op::TILE, Op::REVERSE_V2, Op::DEPTH_TO_SPACE,
-            Op::SPACE_TO_DEPTH, Op::BATCH_TO_SPACE_ND, Op::SPACE_TO_BATCH_ND, Op::GATHER, Op::GATHER_ND},
-           lower_by_table}};
+            Op::SPACE_TO_DEPTH, Op::BATCH_TO_SPACE_ND, Op::SPACE_TO_BATCH_ND, Op::GATHER_ND},
+           lower_by_table},
+          {{Op::GATHER}, lower_gather},
+          {{Op::SELECT_V2}, lower_select}};
 }
 
 }  // namespace hone::codegen

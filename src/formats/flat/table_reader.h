@@ -65,6 +65,10 @@ class Table {
   std::optional<Table> table(int slot) const;
   std::vector<Table> tables(int slot) const;
 
+  /// Where in the file the table is, and what a field of it points to, for a new file that has this one at its end.
+  std::size_t position() const { return reinterpret_cast<const std::uint8_t*>(table_) - source_->start(); }
+  std::size_t target_of(int slot) const { return follow(*source_, position_of(slot)); }
+
  private:
   Table(Source& source, std::size_t position);
   /// Where the offset at `position` points.

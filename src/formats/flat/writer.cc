@@ -16,6 +16,7 @@
 #include "graph/numbered_metadata.h"
 #include "graph/splice.h"
 #include "graph/topology.h"
+#include "ops/families/run_only.h"
 #include "ops/schema/registry.h"
 #include "ops/schema/versions.h"
 
@@ -78,13 +79,6 @@ struct Numbering {
     return ids;
   }
 };
-
-int version_to_write(const NodeView& node) {
-  const Variant* variant = find_variant(node);
-  if (variant == nullptr) return node.node().version;
-  const auto min_version = find_operator(node.node())->min_version;
-  return std::max(variant->version, min_version != nullptr ? min_version(node) : 1);
-}
 
 std::int8_t type_number(const Tensor& tensor, Format format) {
   for (const auto& [number, blocks] : flat::kGgmlTypesOfCircle) {
@@ -365,7 +359,7 @@ class Writer {
   std::uint32_t code_index(const NodeView& view) {
     namespace slot = flat::operator_code;
     const Node& node = view.node();
-    const std::int32_t version = version_to_write(view);
+    const std::int32_t version = needed_version(view);
     const auto [entry, is_new] = code_indices_.try_emplace({node.op, node.custom_name, version}, codes_.size());
     if (is_new) {
       const auto code = static_cast<std::int32_t>(node.op);
@@ -384,6 +378,7 @@ class Writer {
     const Operator* declared = find_operator(node);
     const int tag = declared != nullptr ? declared->options.tag : 0;
     const bool is_second = declared != nullptr && declared->options.in_second_union;
+    require(run_only_operator(node) == nullptr, "{}: no file can hold it", describe_node(view.graph(), view.id()));
     if (format_ == Format::kTflite && static_cast<std::int32_t>(node.op) < 0) {
       fail("{}: only Circle has this operator, so it cannot be written to a .tflite file",
            describe_node(view.graph(), view.id()));

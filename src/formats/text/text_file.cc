@@ -21,23 +21,30 @@ std::string_view as_text(const Bytes& file) {
   return without_byte_order_mark(file.text());
 }
 
-std::string read_text(const std::filesystem::path& path) {
-  const Bytes file = map_file(path);
+std::string with_plain_line_ends(const Bytes& file) {
   std::string text;
   char before = 0;
-  for (const char letter : in_context([&] { return path.string(); }, [&] { return as_text(file); })) {
+  for (const char letter : as_text(file)) {
     if (std::exchange(before, letter) != '\r' || letter != '\n') text += letter == '\r' ? '\n' : letter;
   }
-  file.check_unchanged();
   return text;
 }
 
-std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  std::istringstream stream(read_text(path));
+std::vector<std::string> split_lines(const std::string& text) {
+  std::istringstream stream(text);
   std::vector<std::string> lines;
   for (std::string line; std::getline(stream, line);) lines.push_back(line);
   return lines;
 }
+
+std::string read_text(const std::filesystem::path& path) {
+  const Bytes file = map_file(path);
+  std::string text = in_context([&] { return path.string(); }, [&] { return with_plain_line_ends(file); });
+  file.check_unchanged();
+  return text;
+}
+
+std::vector<std::string> read_lines(const std::filesystem::path& path) { return split_lines(read_text(path)); }
 
 std::vector<std::string> split_words(const std::string& text) {
   std::istringstream stream(text);

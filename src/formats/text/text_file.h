@@ -14,6 +14,11 @@ std::string_view without_byte_order_mark(std::string_view text);
 /// Without a byte-order mark. Fails on UTF-16.
 std::string_view as_text(const Bytes& file);
 
+/// The same, with \n for each line end of any convention.
+std::string with_plain_line_ends(const Bytes& file);
+
+std::vector<std::string> split_lines(const std::string& text);
+
 /// The lines of a UTF-8 file, without a byte-order mark or line ends of any convention.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 

@@ -7,6 +7,7 @@
 
 #include "import/integer_operators.h"
 #include "import/onnx/operator.h"
+#include "import/onnx/sequence.h"
 #include "import/onnx/simplify.h"
 #include "import/refusals.h"
 #include "ops/schema/control_flow.h"
@@ -54,6 +55,7 @@ class Importer {
   Imported run(const ImportOptions& options) {
     require(model_.opset <= kNewestOpset, "opset {} is not supported; those up to {} are", model_.opset, kNewestOpset);
     unrolled_ = options.unrolled;
+    narrows_doubles_ = options.narrows_doubles;
     result_.module.graphs.emplace_back();
     Scope scope{model_.graph, nullptr, model_.opset};
     has_chosen_shapes_ = !options.input_shapes.empty();
@@ -75,7 +77,6 @@ class Importer {
     }
     main_.name = model_.graph.name;
     result_.module.main() = std::move(main_);
-    if (narrows_doubles_) result_.warnings.emplace_back("the model has DOUBLE values, which are computed as FLOAT");
     result_.external_bytes = store_.external_bytes();
     return std::move(result_);
   }
@@ -92,7 +93,7 @@ class Importer {
   }
 
   Term add_input(const ValueInfo& input, const ImportOptions& options) {
-    require(input.is_tensor, "sequences, maps and optionals are not supported");
+    require(input.is_tensor, "a sequence, map or optional cannot be an input");
     const DataType type = element_type(input.element_type);
     const auto constant = std::ranges::find(options.constants, input.name, &Tensor::name);
     if (constant != options.constants.end()) {
@@ -107,7 +108,7 @@ class Importer {
     const ValueInfo& output = model_.graph.outputs[position];
     in_context([&] { return "output " + quote(output.name); },
                [&] {
-                 require(output.is_tensor, "sequences, maps and optionals are not supported");
+                 require(output.is_tensor && is_tensor(value), "a sequence, map or optional cannot be an output");
                  const DataType type = output.element_type == 0 ? value.type() : element_type(output.element_type);
                  require(type == value.type() || (is_float(type) && is_float(value.type())),
                          "it is stated to be {}, but is {}", type_name(type), type_name(value.type()));
@@ -117,9 +118,7 @@ class Importer {
   }
 
   Term as_working_type(const Term& term) {
-    if (!term || !is_float(term.type())) return term;
-    narrows_doubles_ = narrows_doubles_ || term.type() == DataType::kFloat64;
-    return cast(term, DataType::kFloat32);
+    return term ? cast(term, working_type(term.type(), narrows_doubles_)) : term;
   }
 
   Term constant(std::string_view message) { return as_working_type(out_.constant(store_.decode(message))); }
@@ -163,6 +162,7 @@ class Importer {
 
   Call make_call(Scope& scope, const NodeProto& node) {
     Call call{out_, node, scope.opset};
+    call.narrows_doubles = narrows_doubles_;
     call.must_unroll = unrolled_.contains(node.op);
     for (const std::string_view name : node.inputs) call.inputs.push_back(find(scope, name));
     for (const Attribute& attribute : node.attributes) {
@@ -208,6 +208,11 @@ class Importer {
     }
     require(scope.opset > 0 || !node.domain.empty(), "the model states no opset");
     require(!call.has("broadcast") || !call.has("axis"), "the broadcasting of opsets before 7 is not supported");
+    const auto is_list = [](const Term& input) { return input && !is_tensor(input); };
+    const bool takes_lists = node.op.find("Sequence") != std::string_view::npos || node.op.starts_with("Optional") ||
+                             node.op == "Identity" || node.op == "Loop";
+    require(takes_lists || std::ranges::none_of(call.inputs, is_list),
+            "a sequence or an empty optional stands for a tensor");
     return find_translation(full_name(node))->translate(call).terms;
   }
 
@@ -271,8 +276,11 @@ class Importer {
     };
     const Refusals before = refusals_;
     try {
-      return out_.branch(
-          condition, [&] { return take(true, false); }, [&] { return take(false, false); });
+      if (condition.is_constant()) return take(condition.ints()[0] != 0, false);
+      Carried carried;
+      return carried.from_tensors(out_.branch(
+          condition, [&] { return carried.to_tensors(take(true, false)); },
+          [&] { return carried.to_tensors(take(false, false)); }));
     } catch (const AlreadyRefused&) {
       if (condition.is_constant() || has_unknown_operator_ || !before.empty() || (!forks && !has_chosen_shapes_)) throw;
       if (!forks) {

@@ -76,6 +76,12 @@ Call Call::with(Terms others) const {
   return copy;
 }
 
+Call Call::with(std::string_view name, Attribute value) const {
+  Call copy = *this;
+  copy.attributes[name] = copy.added_attributes.emplace_back(std::make_shared<const Attribute>(std::move(value))).get();
+  return copy;
+}
+
 Term along_channels(const Term& values, int rank) {
   Shape shape(std::max(rank - 1, 1), 1);
   shape[0] = kUnknownSize;

@@ -1,7 +1,7 @@
 // The translation of one ONNX operator. Each file of operators/ lists its own; families.def lists the files.
 //
-// Between a graph's inputs and outputs every float is a FLOAT32, and tensors keep ONNX's layout: the optimiser cancels
-// the transposes around each convolution.
+// Between a graph's inputs and outputs every float but a FLOAT64 is a FLOAT32, and tensors keep ONNX's layout: the
+// optimiser cancels the transposes around each convolution.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,7 @@
 
 #include "base/text.h"
 #include "import/onnx/proto.h"
-#include "passes/builder/arithmetic.h"
-#include "passes/builder/movement.h"
+#include "passes/builder/functions.h"
 
 namespace hone::onnx {
 
@@ -19,6 +18,11 @@ using namespace build;  // NOLINT(google-build-using-namespace): the vocabulary 
 inline constexpr DataType kInt32 = DataType::kInt32;
 inline constexpr DataType kInt64 = DataType::kInt64;
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// The type that holds a value of the model.
+inline DataType working_type(DataType stated, bool narrows_doubles) {
+  return is_float(stated) && (stated != DataType::kFloat64 || narrows_doubles) ? DataType::kFloat32 : stated;
+}
 
 /// A node, with its inputs translated.
 struct Call {
@@ -34,6 +38,7 @@ struct Call {
   std::function<Terms(const GraphProto&, const Terms&)> translate;
   /// The user asked for no WHILE in place of this operator.
   bool must_unroll = false;
+  bool narrows_doubles = false;
 
   /// Absent if it is left out.
   Term operator[](std::size_t index) const { return index < inputs.size() ? inputs[index] : Term(); }
@@ -52,6 +57,10 @@ struct Call {
   /// One of `choices`, of which the first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
   const GraphProto& graph(std::string_view name) const;
+  DataType type(std::string_view name, std::optional<std::int64_t> absent = {}) const {
+    return element_type(integer(name, absent));
+  }
+  DataType working_type(DataType stated) const { return onnx::working_type(stated, narrows_doubles); }
 
   /// A list that older opsets have as an attribute, and newer ones as a constant input.
   Ints list(std::string_view name, std::size_t input) const {
@@ -61,6 +70,11 @@ struct Call {
   double number(std::size_t input, std::string_view name, double absent) const;
   /// The same call, to be translated as another operator.
   Call with(Terms others) const;
+  /// The same with one more attribute.
+  Call with(std::string_view name, Attribute value) const;
+  Call with(std::string_view name, std::int64_t value) const { return with(name, Attribute{.ints = {value}}); }
+
+  std::vector<std::shared_ptr<const Attribute>> added_attributes;
 };
 
 /// One term, or one for each output.
@@ -84,6 +98,11 @@ std::string full_name(const NodeProto& node);
 const Translation* find_translation(std::string_view op);
 /// The first output of `op`.
 Term translate_as(std::string_view op, const Call& call);
+
+/// [batch, position, head, depth] from [batch, position, head * depth].
+Term cut_heads(const Term& x, std::int64_t heads);
+/// Along axis 1, so that each of so many heads has its own.
+Term repeat_heads(const Term& x, std::int32_t heads);
 
 /// `values` of shape [C], for broadcasting along axis 1 of a tensor of this rank.
 Term along_channels(const Term& values, int rank);

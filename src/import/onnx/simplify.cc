@@ -26,7 +26,8 @@ void drop_dead_nodes(GraphProto& graph, NameSet& needed) {  // NOLINT(misc-no-re
 }
 
 /// ONNX Runtime's quantiser writes Cast(MatMulInteger(q, w, zero, w_zero)) * (scale * w_scale), where q, scale and zero
-/// come from one DynamicQuantizeLinear. The last two of those nodes become the weights and the layer.
+/// come from one DynamicQuantizeLinear. The last two of those nodes become the weights and the layer. Some versions add
+/// Reshape(Cast(Floor(bias / (scale * w_scale)))) to the sums of a ConvInteger.
 void find_dynamic_layers(GraphProto& graph) {
   std::unordered_map<std::string_view, NodeProto*> producers;
   std::unordered_map<std::string_view, int> reads;
@@ -43,17 +44,26 @@ void find_dynamic_layers(GraphProto& graph) {
   };
   for (NodeProto& node : graph.nodes) {
     const NodeProto* cast = node.op == "Mul" ? source(&node, 0, "Cast") : nullptr;
+    const NodeProto* sum = source(cast, 0, "Add");
+    const NodeProto* quotient = sum;
+    bool is_private = sum == nullptr || (reads[node.inputs[0]] == 1 && reads[cast->inputs[0]] == 1);
+    for (const std::string_view op : {"Reshape", "Cast", "Floor", "Div"}) {
+      quotient = source(quotient, op == "Reshape" ? 1 : 0, op);
+      is_private = is_private && (sum == nullptr || (quotient != nullptr && reads[quotient->outputs[0]] == 1));
+    }
     const NodeProto* layer = source(cast, 0, "MatMulInteger");
     const bool is_matmul = layer != nullptr;
-    if (!is_matmul) layer = source(cast, 0, "ConvInteger");
+    if (!is_matmul) layer = source(sum != nullptr ? sum : cast, 0, "ConvInteger");
     const NodeProto* quantizer = source(layer, 0, "DynamicQuantizeLinear");
     NodeProto* scales = source(&node, 1, "Mul");
     if (quantizer == nullptr || scales == nullptr || quantizer->inputs.size() != 1 || quantizer->outputs.size() != 3 ||
         layer->inputs.size() != 4 || layer->inputs[0] != quantizer->outputs[0] ||
         layer->inputs[2] != quantizer->outputs[2] || scales->inputs.size() != 2 ||
-        scales->inputs[0] != quantizer->outputs[1] || reads[node.inputs[1]] != 1 ||
+        scales->inputs[0] != quantizer->outputs[1] || !is_private ||
+        reads[node.inputs[1]] != (sum != nullptr ? 2 : 1) || (sum != nullptr && source(quotient, 1, "Mul") != scales) ||
         !graph.initializers.contains(layer->inputs[1]))
       continue;
+    const std::string_view bias = sum != nullptr ? quotient->inputs[0] : "";
     *scales = {.name = layer->name,
                .domain = "hone",
                .op = "DynamicWeights",
@@ -65,6 +75,7 @@ void find_dynamic_layers(GraphProto& graph) {
             .inputs = {quantizer->inputs[0], node.inputs[1]},
             .outputs = node.outputs,
             .attributes = layer->attributes};
+    if (!bias.empty()) node.inputs.push_back(bias);
   }
 }
 

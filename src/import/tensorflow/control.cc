@@ -1,7 +1,8 @@
-// The operators that concern more than plain tensors: constants, variables, calls, branches, loops and lists.
+// The operators that concern more than plain tensors: constants, calls, branches, loops and lists.
 
 #include <algorithm>
 
+#include "import/formulas/scatter.h"
 #include "import/tensorflow/translator.h"
 #include "ops/schema/control_flow.h"
 
@@ -10,11 +11,6 @@ namespace {
 
 using namespace build;
 using Kind = Value::Kind;
-
-const Value& input(const Values& inputs, std::size_t index) {
-  require(index < inputs.size(), "it has only {} inputs", inputs.size());
-  return inputs[index];
-}
 
 std::string_view only_function(const NodeDef& node, std::string_view key) {
   const std::vector<std::string_view> names = node.functions(key);
@@ -46,8 +42,12 @@ Term items(const Value& list, const Term& item_sizes, DataType type) {
 
 Term length(const Value& list) { return list.term ? size_of(list.term, 0) : list.count; }
 
-Value with_item(const Value& list, const Term& index, const Term& item) {
-  const Term all = items(list, shape_vector(item), item.type());
+Value with_item(const Value& list, const Term& index, const Term& item, bool grows) {
+  Term all = items(list, shape_vector(item), item.type());
+  if (grows) {
+    const Term missing = maximum(reshape(index, Shape{1}) + 1 - size_of(all, 0), 0);
+    all = concat({all, fill(concat({missing, shape_vector(item)}, 0), item.emitter().scalar(0, item.type()))}, 0);
+  }
   const Term place = concat({reshape(index, Shape{1}), item.emitter().ints(Ints(item.rank()))}, 0);
   return {Kind::kList, item.emitter().apply(Op::DYNAMIC_UPDATE_SLICE, {all, expand_dims(item, 0), place})};
 }
@@ -57,22 +57,34 @@ Value with_item(const Value& list, const Term& index, const Term& item) {
 Translator::Handler Translator::find_handler(std::string_view op) {
   static const std::map<std::string_view, Handler> kHandlers = {
       {"Assign", &Translator::assign},
+      {"AssignAddVariableOp", &Translator::assign},
+      {"AssignSubVariableOp", &Translator::assign},
       {"AssignVariableOp", &Translator::assign},
       {"Case", &Translator::choose},
       {"CheckNumerics", &Translator::pass_on},
       {"Const", &Translator::constant},
+      {"EmptyTensorList", &Translator::list},
       {"EnsureShape", &Translator::pass_on},
       {"Enter", &Translator::pass_on},
       {"Exit", &Translator::pass_on},
+      {"HashTableV2", &Translator::variable},
       {"Identity", &Translator::pass_on},
       {"IdentityN", &Translator::pass_on},
       {"If", &Translator::choose},
+      {"InitializeTableV2", &Translator::table},
+      {"LookupTableFindV2", &Translator::table},
+      {"LookupTableImportV2", &Translator::table},
+      {"LookupTableSizeV2", &Translator::table},
       {"Merge", &Translator::merge},
       {"NoOp", &Translator::pass_on},
       {"PartitionedCall", &Translator::call},
       {"Placeholder", &Translator::placeholder},
       {"PlaceholderWithDefault", &Translator::pass_on},
       {"PreventGradient", &Translator::pass_on},
+      {"ResourceScatterAdd", &Translator::assign},
+      {"ResourceScatterNdAdd", &Translator::assign},
+      {"ResourceScatterNdUpdate", &Translator::assign},
+      {"ResourceScatterUpdate", &Translator::assign},
       {"RestoreV2", &Translator::saved},
       {"Snapshot", &Translator::pass_on},
       {"StatefulPartitionedCall", &Translator::call},
@@ -87,9 +99,12 @@ Translator::Handler Translator::find_handler(std::string_view op) {
       {"TensorArraySizeV3", &Translator::array},
       {"TensorArrayV3", &Translator::array},
       {"TensorArrayWriteV3", &Translator::array},
+      {"TensorListConcatV2", &Translator::list},
       {"TensorListFromTensor", &Translator::list},
+      {"TensorListGather", &Translator::list},
       {"TensorListGetItem", &Translator::list},
       {"TensorListLength", &Translator::list},
+      {"TensorListPushBack", &Translator::list},
       {"TensorListReserve", &Translator::list},
       {"TensorListSetItem", &Translator::list},
       {"TensorListStack", &Translator::list},
@@ -117,35 +132,6 @@ Values Translator::constant(const NodeDef& node, const Values& /*inputs*/) {
 Values Translator::placeholder(const NodeDef& node, const Values& /*inputs*/) {
   require(depth_ == 1 && on_placeholder, "the outputs need it, and it is not among the inputs");
   return {Value::of(on_placeholder(node))};
-}
-
-Values Translator::variable(const NodeDef& node, const Values& /*inputs*/) {
-  Value value{.kind = Kind::kVariable, .texts = {node.name}};
-  if (!node.text("shared_name").empty()) value.texts.push_back(node.text("shared_name"));
-  return {value};
-}
-
-Values Translator::assign(const NodeDef& /*node*/, const Values& inputs) {
-  require(is_restoring_, "a model that changes its variables is not supported");
-  const Value& target = input(inputs, 0);
-  if (target.kind == Kind::kVariable && input(inputs, 1).kind == Kind::kSaved) {
-    source_.variables[target.texts[0]] = inputs[1];
-    source_.variables.emplace(target.texts.back(), inputs[1]);
-  }
-  return {target};
-}
-
-Values Translator::saved(const NodeDef& /*node*/, const Values& inputs) {
-  require(is_restoring_, "a model that reads files is not supported");
-  const std::vector<std::string_view>& keys = input(inputs, 1).texts;
-  const std::vector<std::string_view>& slices = input(inputs, 2).texts;
-  Values values;
-  for (const std::string_view key : keys) {
-    // As in any constant, the last value that is listed fills the rest.
-    const std::string_view slice = slices.empty() ? "" : slices[std::min(values.size(), slices.size() - 1)];
-    values.push_back({.kind = Kind::kSaved, .texts = {key, slice}});
-  }
-  return values;
 }
 
 Values Translator::call_function(std::string_view name, const Values& arguments) {
@@ -215,7 +201,9 @@ Values Translator::loop(const NodeDef& node, const Values& inputs) {
   Values start = inputs;
   const auto is_empty_list = [&](std::size_t index) { return start[index].kind == Kind::kList && !start[index].term; };
   if (has_missing(start) || std::ranges::any_of(changing, is_empty_list)) {
+    const bool skipped = std::exchange(skips_writes_, true);
     const Values first = call_function(body_name, start);
+    skips_writes_ = skipped;
     if (has_missing(first) || has_missing(start)) {
       call_function(condition, Values(start.size()));
       throw Blocked();
@@ -268,6 +256,7 @@ Values Translator::list(const NodeDef& node, const Values& inputs) {
   if (has_missing(inputs)) throw Blocked();
   const auto operand = [&](std::size_t index) { return tensor(input(inputs, index)); };
   if (node.op == "TensorListReserve") return {{.kind = Kind::kList, .count = operand(1)}};
+  if (node.op == "EmptyTensorList") return {{.kind = Kind::kList, .count = emitter_.scalar(0, DataType::kInt32)}};
   if (node.op == "TensorListFromTensor") return {{Kind::kList, operand(0)}};
   const Value& given = input(inputs, 0);
   require(given.kind == Kind::kList, "its input is no list");
@@ -277,8 +266,14 @@ Values Translator::list(const NodeDef& node, const Values& inputs) {
     return {Value::of(gather(items(given, operand(2), node.type("element_dtype")), operand(1), 0))};
   }
 
-  require(node.integer("resize_if_index_out_of_bounds") == 0, "a list that grows is not supported");
-  return {with_item(given, operand(1), operand(2))};
+  if (node.op == "TensorListGather")
+    return {Value::of(gather(items(given, operand(2), node.type("element_dtype")), operand(1), 0))};
+  if (node.op == "TensorListConcatV2") {
+    const Term all = items(given, operand(1), node.type("element_dtype"));
+    return values_of({merge_axes(all, 0, 2), fill(shape_vector(all, 0, 1), cast(size_of(all, 1), DataType::kInt64))});
+  }
+  if (node.op == "TensorListPushBack") return {with_item(given, length(given), operand(1), true)};
+  return {with_item(given, operand(1), operand(2), node.integer("resize_if_index_out_of_bounds") != 0)};
 }
 
 /// TensorFlow 1's lists. Beside a handle they pass a "flow" that orders their uses, which here is the list itself.
@@ -292,11 +287,11 @@ Values Translator::array(const NodeDef& node, const Values& inputs) {
   const Value& given = input(inputs, inputs.size() - 1);
   require(given.kind == Kind::kList, "its input is no list");
   if (node.op == "TensorArraySizeV3") return {Value::of(length(given))};
-  if (node.op == "TensorArrayWriteV3") return {with_item(given, operand(1), operand(2))};
+  if (node.op == "TensorArrayWriteV3") return {with_item(given, operand(1), operand(2), false)};
   if (node.op == "TensorArrayScatterV3") {
     require(!given.term, "it must be the first to write its list");
     const Term sizes = concat({reshape(given.count, Shape{1}), shape_vector(operand(2), 1)}, 0);
-    return {{Kind::kList, scatter(expand_dims(operand(1), 1), operand(2), sizes)}};
+    return {{Kind::kList, scatter_into_zeros(expand_dims(operand(1), 1), operand(2), sizes)}};
   }
   require(static_cast<bool>(given.term), "it reads a list that nothing has written");
   return {Value::of(gather(given.term, operand(1), 0))};

@@ -159,6 +159,7 @@ Imported import_frozen_graph(const Bytes& file, const ImportOptions& options) {
   result.module.graphs.resize(1);
   Graph graph{.name = "main"};
   Source source{definition};
+  source.narrows_doubles = options.narrows_doubles;
   Translator translator(source, graph, result.module);
   Emitter& emitter = translator.emitter();
 

@@ -84,7 +84,14 @@ int first_output(std::string_view op, std::string_view output) {
     std::string_view output;
     int index;
   };
-  constexpr std::array<Later, 14> kLaterOutputs = {{{"FusedBatchNorm", "batch_mean", 1},
+  constexpr std::array<Later, 21> kLaterOutputs = {{{"CombinedNonMaxSuppression", "nmsed_scores", 1},
+                                                    {"CombinedNonMaxSuppression", "nmsed_classes", 2},
+                                                    {"CombinedNonMaxSuppression", "valid_detections", 3},
+                                                    {"StatelessRandomGetKeyCounter", "counter", 1},
+                                                    {"StatelessRandomGetKeyCounterAlg", "alg", 2},
+                                                    {"TensorListConcat", "lengths", 1},
+                                                    {"UniqueWithCounts", "count", 2},
+                                                    {"FusedBatchNorm", "batch_mean", 1},
                                                     {"FusedBatchNorm", "batch_variance", 2},
                                                     {"FusedBatchNorm", "reserve_space_1", 3},
                                                     {"FusedBatchNorm", "reserve_space_2", 4},

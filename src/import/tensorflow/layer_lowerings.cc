@@ -1,4 +1,4 @@
-// Convolutions, pools, norms, and the other operators on images. One with channels first is transposed on both sides,
+// Convolutions, pools, norms and rounding. One with channels first is transposed on both sides,
 // and the layout pass cancels what it can.
 
 #include <algorithm>
@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/text.h"
+#include "import/formulas/sampling.h"
 #include "import/tensorflow/lowering.h"
-#include "ops/layout/resize.h"
 #include "ops/reference/elementwise.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/tensor_keys.h"
@@ -68,7 +68,7 @@ class Window {
   /// With channels last, in FLOAT32.
   Term image(const Term& x) const {
     require(x.rank() == axes_ + 2, "its input has rank {}, not {}", x.rank(), axes_ + 2);
-    require(is_float(x.type()), "type {} is not supported", type_name(x.type()));
+    require(is_float(x.type()) && x.type() != DataType::kFloat64, "type {} is not supported", type_name(x.type()));
     return cast(move_axis(x, channels_, -1), DataType::kFloat32);
   }
   Term padded(const Term& x, double value = 0) const {
@@ -213,7 +213,7 @@ Term add_bias(const Call& call) {
 /// The statistics that it also gives serve only training.
 Term batch_norm(const Call& call) {
   const int axis = channel_axis(call);
-  const Term x = cast(move_axis(call[0], axis, -1), DataType::kFloat32);
+  const Term x = as_real(move_axis(call[0], axis, -1));
   Term mean = call[3];
   Term variance = call[4];
   if (call.node.integer("is_training", 1) != 0) {
@@ -230,20 +230,6 @@ Term response_norm(const Call& call) {
   options.set(opt::radius, call.option("depth_radius", 5)).set(opt::bias, call.node.real("bias", 1));
   options.set(opt::alpha, call.node.real("alpha", 1)).set(opt::beta, call.node.real("beta", 0.5F));
   return unary(Op::LOCAL_RESPONSE_NORMALIZATION, call[0], options);
-}
-
-Lowering resize(Op op) {
-  return [op](const Call& call) {
-    Options options;
-    options.set(opt::align_corners, call.node.integer("align_corners") != 0);
-    options.set(opt::half_pixel_centers, call.node.integer("half_pixel_centers") != 0);
-    const Term x = op == Op::RESIZE_BILINEAR ? cast(call[0], DataType::kFloat32) : call[0];
-    Sizes sizes = x.sizes();
-    const Sizes target = call[1].entries().value_or(Sizes(2, kOpenSize));
-    require(sizes.size() == 4 && target.size() == 2, "it needs an image, and two sizes");
-    std::ranges::copy(target, sizes.begin() + 1);
-    return call.emitter.emit({.op = op, .options = options}, {x, call[1]}, {{x.type(), sizes}})[0];
-  };
 }
 
 /// Spelt out wherever LiteRT's FAKE_QUANT does not run: for a narrow range, and for bounds that are not two numbers.
@@ -268,28 +254,34 @@ Term fake_quantize(const Call& call, const Term& low, const Term& high) {
   return select(equal(scale, 0), 0, unary(Op::FLOOR, offset * (1 / scale) + 0.5) * scale + start);
 }
 
-/// The results of Hone's operator always have the most entries; TensorFlow's only if it is asked to pad them.
-Terms suppress(const Call& call) {
-  const bool is_soft = call.node.op == "NonMaxSuppressionV5";
-  const Term lowest = call.inputs.size() > 4 ? call[4] : call.emitter.scalar(std::numeric_limits<float>::lowest());
-  const Term overlap = call.inputs.size() > 3 ? call[3] : call.emitter.scalar(call.node.real("iou_threshold", 0.5F));
-  // TensorFlow keeps a box whose overlap equals the threshold, and ignores the threshold when it suppresses softly.
-  using Limits = std::numeric_limits<float>;
-  Term too_much = overlap + (overlap * Limits::epsilon() + Limits::min());
-  if (is_soft) too_much = select(less(0, call[5]), 2, too_much);
-  Terms inputs = {call[0], call[1], call[2], too_much, lowest};
-  std::vector<Result> forms = {{DataType::kInt32}, {DataType::kInt32}};
-  if (is_soft) {
-    inputs.push_back(call[5]);
-    forms.insert(forms.begin() + 1, {DataType::kFloat32});
-  }
-  Terms results =
-      call.emitter.emit({.op = is_soft ? Op::NON_MAX_SUPPRESSION_V5 : Op::NON_MAX_SUPPRESSION_V4}, inputs, forms);
-  for (std::size_t index = 0; index + 1 < results.size() && call.node.integer("pad_to_max_output_size") == 0; ++index) {
-    results[index] = slice(results[index], {{0, call.emitter.ints({0}), results.back()}});
-  }
-  if (!is_soft && call.node.op != "NonMaxSuppressionV4") results.pop_back();
-  return results;
+Term quantize_and_dequantize(const Call& call) {
+  const Term& x = call[0];
+  const bool has_bits = call.inputs.size() > 3;
+  const std::int64_t bits = has_bits ? call.integer(3, "its number of bits") : call.option("num_bits", 8);
+  require(bits >= 2 && bits <= 24, "its number of bits must be in 2..24, not {}", bits);
+  const bool is_signed = call.node.integer("signed_input", 1) != 0;
+  const double most = (1 << (is_signed ? bits - 1 : bits)) - 1;
+  const double least = !is_signed ? 0 : call.node.integer("narrow_range") != 0 ? -most : -most - 1;
+  const int axis = call.option("axis", -1);
+  Ints others = count_from(0, x.rank());
+  std::erase(others, axis);
+  const bool is_given = call.node.integer("range_given", has_bits ? 1 : 0) != 0;
+  const auto edge = [&](int input, Op op) {
+    return !is_given  ? reduce(op, x, others, true)
+           : axis < 0 ? call[input]
+                      : along_axis(call[input], x, resolve_axis(axis, x.rank()));
+  };
+  const Term low = edge(1, Op::REDUCE_MIN);
+  const Term high = edge(2, Op::REDUCE_MAX);
+  // The end of the range that needs the larger step decides it.
+  const auto scale_for = [](double code, const Term& value) {
+    return select(less(0, value * code), code / value, std::numeric_limits<float>::max());
+  };
+  const Term is_by_low = less(scale_for(least, low), scale_for(most, high));
+  const Term step = is_signed ? select(is_by_low, low / least, high / most) : high / most;
+  const Term codes = (is_given ? minimum(maximum(x, step * least), step * most) : x) *
+                     minimum(scale_for(least, low), scale_for(most, high));
+  return (call.node.text("round_mode") == "HALF_UP" ? floor(codes + 0.5) : unary(Op::ROUND, codes)) * step;
 }
 
 }  // namespace
@@ -321,13 +313,9 @@ Lowerings layer_lowerings() {
       {"MaxPool", pool_2d(Op::MAX_POOL_2D)},
       {"MaxPool3D", pool_3d(Op::MAX_POOL_2D)},
       {"MaxPoolV2", pool_2d(Op::MAX_POOL_2D)},
-      {"NonMaxSuppression", suppress},
-      {"NonMaxSuppressionV2", suppress},
-      {"NonMaxSuppressionV3", suppress},
-      {"NonMaxSuppressionV4", suppress},
-      {"NonMaxSuppressionV5", suppress},
-      {"ResizeBilinear", resize(Op::RESIZE_BILINEAR)},
-      {"ResizeNearestNeighbor", resize(Op::RESIZE_NEAREST_NEIGHBOR)},
+      {"QuantizeAndDequantizeV2", quantize_and_dequantize},
+      {"QuantizeAndDequantizeV3", quantize_and_dequantize},
+      {"QuantizeAndDequantizeV4", quantize_and_dequantize},
   };
 }
 

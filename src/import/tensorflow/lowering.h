@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "import/tensorflow/graph_def.h"
-#include "passes/builder/arithmetic.h"
-#include "passes/builder/movement.h"
+#include "passes/builder/functions.h"
 
 namespace hone::tensorflow {
 
@@ -52,15 +52,25 @@ using Lowerings = std::map<std::string_view, Lowering>;
 Lowerings math_lowerings();
 Lowerings tensor_lowerings();
 Lowerings layer_lowerings();
+Lowerings image_lowerings();
+Lowerings signal_lowerings();
+Lowerings random_lowerings();
+Lowerings index_lowerings();
+
+/// TFLite hardly computes with complex numbers, so a term may stand for two real ones. These are the outputs of a node
+/// that reads complex terms, or nothing if it reads none. `lowering` is the node's for real ones.
+std::optional<Terms> lower_complex(const Call& call, const Lowering& lowering);
+/// The tensor that a term stands for.
+Term joined_parts(const Term& term);
+
+/// The value of each key, from constant vectors of integer keys and of values.
+Term look_up(const Term& keys, const Term& values, const Term& wanted, const Term& otherwise);
 
 /// For an operator whose sizes may be known only in the run.
 inline Term apply_open(Op op, const Terms& inputs, DataType type, int rank, Options options = {}) {
   const build::Result result{type, build::Sizes(rank, build::kOpenSize)};
   return inputs[0].emitter().emit({.op = op, .options = std::move(options)}, inputs, {result})[0];
 }
-
-/// Zeros of these sizes, plus the updates at their indices.
-Term scatter(const Term& indices, const Term& updates, const Term& sizes);
 
 inline Term int32(const Term& x) { return build::cast(x, DataType::kInt32); }
 

@@ -1,14 +1,17 @@
-// Elementwise operators, reductions, products and transforms.
+// Elementwise operators, reductions, and products.
 
 #include <cmath>
 #include <limits>
 
+#include "import/formulas/bits.h"
+#include "import/formulas/determinant.h"
+#include "import/formulas/ordering.h"
+#include "import/formulas/scatter.h"
 #include "import/tensorflow/lowering.h"
 #include "ops/reference/elementwise.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/tensor_keys.h"
-#include "passes/builder/functions.h"
 
 namespace hone::tensorflow {
 namespace {
@@ -34,29 +37,12 @@ Lowering reduction(Op op) {
     return reduce(op, call[0], call[1].ints("its axes"), call.node.integer("keep_dims") != 0);
   };
 }
-Lowering complex_part(Op op) {
+Lowering extreme_index(Op op) {
   return [op](const Call& call) {
-    return call.emitter.apply(op, {call[0]}, {}, call.node.type("Tout", DataType::kFloat32));
-  };
-}
-Lowering random(Op op) {
-  return [op](const Call& call) {
-    Options options;
-    options.set(opt::seed, call.node.integer("seed")).set(opt::second_seed, call.node.integer("seed2"));
-    const Term drawn = call.emitter.apply(op, {int32(call[0])}, options, DataType::kFloat32);
-    return cast(drawn, call.node.type("dtype"));
-  };
-}
-Lowering arg_extreme(Op op) {
-  return [op](const Call& call) {
-    const DataType type = call.node.type("output_type", DataType::kInt64);
-    const Term axis = call.emitter.scalar(resolve_axis(call.integer(1, "its axis"), call[0].rank()), DataType::kInt32);
-    const Term x = call[0].type() == DataType::kInt64 ? narrow(call[0]) : call[0];
-    return call.emitter.apply(op, {x, axis}, Options().set(opt::index_type, type), type);
+    return arg_extreme(op, call[0], call.integer(1, "its axis"), call.node.type("output_type", DataType::kInt64));
   };
 }
 
-Term abs(const Term& x) { return unary(Op::ABS, x); }
 Term atan2(const Operand& y, const Operand& x) { return binary(Op::ATAN2, y, x); }
 
 Term selu(const Term& x) { return select(less(x, 0), unary(Op::ELU, x) * 1.7580993408473768, x * 1.0507009873554805); }
@@ -104,43 +90,32 @@ Lowering product(std::string_view left_key, std::string_view right_key) {
     }
     const Term left = turns_left ? move_axis(call[0], -1, -2) : call[0];
     if (right.type() == DataType::kFloat32 && turns_right) return dense(left, right);
-    const DataType type = is_float(right.type()) ? DataType::kFloat32 : right.type();
+    const DataType type = is_float(right.type()) ? as_real(right).type() : right.type();
     return cast(matmul(cast(left, type), cast(turns_right ? move_axis(right, -1, -2) : right, type)), right.type());
   };
 }
 
-Term cumulative_sum(const Call& call) {
-  Options options;
-  options.set(opt::exclusive, call.node.integer("exclusive") != 0).set(opt::reverse, call.node.integer("reverse") != 0);
-  const Term axis = call.emitter.scalar(resolve_axis(call.integer(1, "its axis"), call[0].rank()), DataType::kInt32);
-  return call.emitter.apply(Op::CUMSUM, {call[0], axis}, options);
+Running stated_run(const Call& call) {
+  return {call.integer(1, "its axis"), call.node.integer("exclusive") != 0, call.node.integer("reverse") != 0};
 }
 
-Terms top_k(const Call& call) {
-  const Term count = int32(call[1]);
-  Sizes sizes = call[0].sizes();
-  require(!sizes.empty() && count.rank() == 0, "it needs a tensor, and one number");
-  sizes.back() = count.entries().value_or(Sizes{kOpenSize})[0];
-  Terms results =
-      call.emitter.emit({.op = Op::TOPK_V2}, {call[0], count}, {{call[0].type(), sizes}, {DataType::kInt32, sizes}});
-  results[1] = cast(results[1], call.node.type("index_type", DataType::kInt32));
-  return results;
-}
-
-Term real_transform(const Term& x, const Term& lengths) {
-  return x.emitter().apply(Op::RFFT2D, {x, lengths}, {}, DataType::kComplex64);
-}
-
-Term real_transform_1d(const Term& x, const Term& length) {
-  return squeeze(real_transform(expand_dims(x, -2), concat({x.emitter().ints({1}), length}, 0)), {-2});
+Terms take_top(const Call& call) {
+  const Terms found = top_k(call[0], int32(call[1]), true);
+  return {found[0], cast(found[1], call.node.type("index_type", DataType::kInt32))};
 }
 
 Lowering segments(Op op) {
-  return [op](const Call& call) {
-    const int rank = call[0].rank() - call[1].rank() + 1;
-    require(rank >= 1, "its segments have more axes than its data");
-    return apply_open(op, {call[0], int32(call[1]), int32(call[2])}, call[0].type(), rank);
-  };
+  return [op](const Call& call) { return by_segments(op, call[0], call[1], call[2]); };
+}
+
+Term cross_product(const Term& x, const Term& y) {
+  const auto turned = [](const Term& v, const Ints& order) { return gather(v, v.emitter().ints(order), -1); };
+  return turned(x, {1, 2, 0}) * turned(y, {2, 0, 1}) - turned(x, {2, 0, 1}) * turned(y, {1, 2, 0});
+}
+
+/// A count that is out of range is the nearest one that is not.
+Lowering shift(Term (*function)(const Term&, const Term&)) {
+  return [function](const Call& call) { return function(call[0], clamp(call[1], 0, bit_width(call[1].type()) - 1)); };
 }
 
 }  // namespace
@@ -157,8 +132,9 @@ Lowerings math_lowerings() {
       {"AddV2", binary_op(Op::ADD)},
       {"All", reduction(Op::REDUCE_ALL)},
       {"Any", reduction(Op::REDUCE_ANY)},
-      {"ArgMax", arg_extreme(Op::ARG_MAX)},
-      {"ArgMin", arg_extreme(Op::ARG_MIN)},
+      {"ApproximateEqual", [](C call) { return less(abs(call[0] - call[1]), call.node.real("tolerance", 1e-5F)); }},
+      {"ArgMax", extreme_index(Op::ARG_MAX)},
+      {"ArgMin", extreme_index(Op::ARG_MIN)},
       {"Asin", formula(asin)},
       {"Asinh", formula(asinh)},
       {"Atan", formula(atan)},
@@ -167,14 +143,17 @@ Lowerings math_lowerings() {
       {"BatchMatMul", product("adj_x", "adj_y")},
       {"BatchMatMulV2", product("adj_x", "adj_y")},
       {"BatchMatMulV3", product("adj_x", "adj_y")},
-      {"BitwiseXor", binary_op(Op::BITWISE_XOR)},
+      {"BitwiseAnd", formula(bitwise_and)},
+      {"BitwiseOr", formula(bitwise_or)},
+      {"BitwiseXor", formula(bitwise_xor)},
       {"Cast", [](C call) { return cast(call[0], call.node.type("DstT")); }},
       {"Ceil", rounding(Op::CEIL)},
       {"ClipByValue", [](C call) { return maximum(minimum(call[0], call[2]), call[1]); }},
-      {"ComplexAbs", complex_part(Op::COMPLEX_ABS)},
       {"Cos", unary_op(Op::COS)},
       {"Cosh", formula(cosh)},
-      {"Cumsum", cumulative_sum},
+      {"Cross", formula(cross_product)},
+      {"Cumprod", [](C call) { return running(call[0], stated_run(call), 1, [](X x, X y) { return x * y; }); }},
+      {"Cumsum", [](C call) { return running_sum(call[0], stated_run(call)); }},
       {"Div", binary_op(Op::DIV)},
       {"DivNoNan", formula(+[](X x, X y) { return select(equal(y, 0), 0, x / y); })},
       {"Einsum", [](C call) { return einsum(call.node.text("equation"), call.inputs); }},
@@ -182,6 +161,10 @@ Lowerings math_lowerings() {
       {"Equal", binary_op(Op::EQUAL)},
       {"Erf", formula(build::erf)},
       {"Erfc", formula(+[](X x) { return 1 - erf(x); })},
+      {"EuclideanNorm",
+       [](C call) {
+         return sqrt(reduce(Op::SUM, call[0] * call[0], call[1].ints("its axes"), call.node.integer("keep_dims") != 0));
+       }},
       {"Exp", unary_op(Op::EXP)},
       {"Expm1", formula(expm1)},
       {"Floor", rounding(Op::FLOOR)},
@@ -189,14 +172,15 @@ Lowerings math_lowerings() {
       {"FloorMod", binary_op(Op::FLOOR_MOD)},
       {"Greater", binary_op(Op::GREATER)},
       {"GreaterEqual", binary_op(Op::GREATER_EQUAL)},
-      {"Imag", complex_part(Op::IMAG)},
       {"Inv", formula(+[](X x) { return 1 / x; })},
+      {"Invert", formula(bitwise_not)},
       {"IsFinite", formula(+[](X x) { return less(abs(x), kInfinity); })},
       {"IsInf", formula(+[](X x) { return equal(abs(x), kInfinity); })},
       {"IsNan", formula(+[](X x) { return binary(Op::NOT_EQUAL, x, x); })},
       {"L2Loss", formula(+[](X x) { return reduce(Op::SUM, x * x, count_from(0, x.rank()), false) * 0.5; })},
       {"LeakyRelu",
        [](C call) { return unary(Op::LEAKY_RELU, call[0], Options().set(opt::alpha, call.node.real("alpha", 0.2F))); }},
+      {"LeftShift", shift(shift_left)},
       {"Less", binary_op(Op::LESS)},
       {"LessEqual", binary_op(Op::LESS_EQUAL)},
       {"Log", unary_op(Op::LOG)},
@@ -206,6 +190,7 @@ Lowerings math_lowerings() {
       {"LogicalNot", unary_op(Op::LOGICAL_NOT)},
       {"LogicalOr", binary_op(Op::LOGICAL_OR)},
       {"MatMul", product("transpose_a", "transpose_b")},
+      {"MatrixDeterminant", formula(determinant)},
       {"Max", reduction(Op::REDUCE_MAX)},
       {"Maximum", binary_op(Op::MAXIMUM)},
       {"Mean", reduction(Op::MEAN)},
@@ -218,15 +203,11 @@ Lowerings math_lowerings() {
       {"NotEqual", binary_op(Op::NOT_EQUAL)},
       {"Pow", binary_op(Op::POW)},
       {"Prod", reduction(Op::REDUCE_PROD)},
-      {"RFFT", formula(real_transform_1d)},
-      {"RFFT2D", formula(real_transform)},
-      {"RandomStandardNormal", random(Op::RANDOM_STANDARD_NORMAL)},
-      {"RandomUniform", random(Op::RANDOM_UNIFORM)},
-      {"Real", complex_part(Op::REAL)},
       {"RealDiv", binary_op(Op::DIV)},
       {"Reciprocal", formula(+[](X x) { return 1 / x; })},
       {"Relu", formula(+[](X x) { return clamp(x, 0, kInfinity); })},
       {"Relu6", formula(+[](X x) { return clamp(x, 0, 6); })},
+      {"RightShift", shift(shift_right)},
       {"Rint", rounding(Op::ROUND)},
       {"Round", rounding(Op::ROUND)},
       {"Rsqrt", unary_op(Op::RSQRT)},
@@ -250,7 +231,7 @@ Lowerings math_lowerings() {
       {"Sum", reduction(Op::SUM)},
       {"Tan", formula(tan)},
       {"Tanh", unary_op(Op::TANH)},
-      {"TopKV2", top_k},
+      {"TopKV2", take_top},
       {"TruncateDiv", formula(truncated_quotient)},
       {"TruncateMod", formula(truncated_remainder)},
       {"UnsortedSegmentMax", segments(Op::UNSORTED_SEGMENT_MAX)},

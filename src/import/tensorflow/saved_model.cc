@@ -6,6 +6,7 @@
 #include "import/protobuf.h"
 #include "import/tensorflow/tensorflow.h"
 #include "import/tensorflow/translator.h"
+#include "ops/schema/control_flow.h"
 
 namespace hone::tensorflow {
 namespace {
@@ -189,6 +190,13 @@ Signature translate(Source& source, const Entry& entry, Module& module, std::int
   Graph graph{.name = entry.key};
   Signature signature{.key = entry.key, .graph = number};
   Translator translator(source, graph, module);
+  if (!source.state.empty()) {
+    // All signatures share the graph after the first one's.
+    constexpr std::int32_t kInitializer = 1;
+    if (number == 0)
+      Translator(source, module.graphs.emplace_back(Graph{.name = "initialize"}), module).initialize_state();
+    translator.emitter().act({.op = Op::CALL_ONCE, .options = Options().set(opt::init_graph, kInitializer)}, {}, {});
+  }
   for (const Edge& input : entry.inputs) {
     in_context([&] { return "input " + quote(input.name); },
                [&] {
@@ -228,10 +236,15 @@ Imported import_saved_model(const Bytes& file, const std::filesystem::path& fold
   GraphDef graph(file, meta.graph);
   Checkpoint checkpoint(folder / "variables" / "variables");
   Source source{graph, &checkpoint};
-  if (!meta.restore_node.empty()) {
+  source.narrows_doubles = options.narrows_doubles;
+  const auto follow = [&](Port port) {
     Module unused;
     Graph scratch;
-    Translator(source, scratch, unused).restore(graph.main().find(meta.restore_node));
+    Translator(source, scratch, unused).restore(port);
+  };
+  if (!meta.restore_node.empty()) follow(graph.main().find(meta.restore_node));
+  if (const auto found = meta.signatures.find("__saved_model_init_op"); found != meta.signatures.end()) {
+    for (const Edge& output : read_signature(graph.main(), found->first, found->second).outputs) follow(output.port);
   }
 
   // The model is its first signature. Others often take serialised examples, and need not keep it from a device.
@@ -257,20 +270,28 @@ Imported import_saved_model(const Bytes& file, const std::filesystem::path& fold
   if (!options.inputs.empty() || !options.outputs.empty()) entries.resize(1);
 
   Module& module = result.module;
-  std::map<std::string, Signature> translated;
-  for (const Entry& entry : entries) {
-    const std::size_t graphs_before = module.graphs.size();
-    const std::size_t signatures_before = module.signatures.size();
-    attempt(entry.key, translated.empty(), [&] {
-      const Fingerprint fingerprint(graph, entry);
-      if (!translated.contains(fingerprint.text())) {
-        module.graphs.emplace_back();
-        translated.emplace(fingerprint.text(),
-                           translate(source, entry, module, static_cast<std::int32_t>(graphs_before)));
-      }
-      module.signatures.emplace_back(translated.at(fingerprint.text())).key = entry.key;
-    });
-    if (module.signatures.size() == signatures_before) module.graphs.resize(graphs_before);
+  const auto translate_all = [&] {
+    std::map<std::string, Signature> translated;
+    for (const Entry& entry : entries) {
+      const std::size_t graphs_before = module.graphs.size();
+      const std::size_t signatures_before = module.signatures.size();
+      attempt(entry.key, translated.empty(), [&] {
+        const Fingerprint fingerprint(graph, entry);
+        if (!translated.contains(fingerprint.text())) {
+          module.graphs.emplace_back();
+          translated.emplace(fingerprint.text(),
+                             translate(source, entry, module, static_cast<std::int32_t>(graphs_before)));
+        }
+        module.signatures.emplace_back(translated.at(fingerprint.text())).key = entry.key;
+      });
+      if (module.signatures.size() == signatures_before) module.graphs.resize(graphs_before);
+    }
+  };
+  // A variable counts as a constant until a write to it turns up, and a constant may have decided a branch.
+  const Imported start = result;
+  for (std::size_t known = 0;; known = source.state.size(), result = start) {
+    translate_all();
+    if (source.state.size() == known) break;
   }
   checkpoint.release_pages();
   return result;

@@ -197,23 +197,21 @@ Term main_diagonal(const Call& call) {
   return call.emitter.apply(Op::MATRIX_DIAG, {call[0]});
 }
 
-/// Each place gathers the last update that names it, if there is one.
-Term scatter_update(const Call& call) {
+Term set_diagonal(const Call& call) {
+  require(call.inputs.size() == 2 || call[2].ints("its diagonal") == Ints{0}, "only the main diagonal is supported");
+  return call.emitter.apply(Op::MATRIX_SET_DIAG, {call[0], call[1]});
+}
+
+Term take_diagonal(const Call& call) {
+  require(call.inputs.size() == 1 || call[1].ints("its diagonal") == Ints{0}, "only the main diagonal is supported");
   const Term& x = call[0];
-  const int depth = call[1].size(-1);
-  require(depth > 0 && depth <= x.rank(), "its indices must have a known length that fits its input");
-  const Term indices = merge_axes(int32(call[1]), 0, call[1].rank() - 1);
-  Term places = call.emitter.scalar(0, DataType::kInt32);
-  for (int axis = 0; axis < depth; ++axis) {
-    places = places * size_of(x, axis) + squeeze(slice(indices, 1, axis, axis + 1), {1});
-  }
-  const Term rows = merge_axes(x, 0, depth);
-  const Term last =
-      apply_open(Op::UNSORTED_SEGMENT_MAX, {range(size_of(places, 0)), places, size_of(rows, 0)}, DataType::kInt32, 1);
-  // The rows follow the updates, so that a place without one finds its own.
-  const Term source = select(less(last, 0), range(size_of(rows, 0)) + size_of(places, 0), last);
-  const Term both = concat({merge_axes(call[2], 0, call[1].rank() - 1), rows}, 0);
-  return reshape(gather(both, source, 0), shape_vector(x));
+  const Term places = range(minimum(size_of(x, -1), size_of(x, -2))) * (size_of(x, -1) + 1);
+  return gather(merge_axes(x, x.rank() - 2, x.rank()), places, -1);
+}
+
+Term evenly_spaced(const Call& call) {
+  const Term steps = cast(maximum(call[2] - 1, 1), call[0].type());
+  return call[0] + cast(range(call[2]), call[0].type()) * ((call[1] - call[0]) / steps);
 }
 
 Lowering blocks(Op op) {
@@ -237,10 +235,12 @@ Lowering batch_blocks(Op op) {
   };
 }
 
-Terms unique(const Call& call) {
-  const Terms results = call.emitter.emit({.op = Op::UNIQUE}, {call[0]},
-                                          {{call[0].type(), Sizes{kOpenSize}}, {DataType::kInt32, call[0].sizes()}});
-  return {results[0], cast(results[1], call.node.type("out_idx", DataType::kInt32))};
+/// The older operators have one size for both axes of a block, as an attribute.
+Lowering square_blocks(Op op) {
+  return [op](const Call& call) {
+    const Term block = call.emitter.ints(Ints(2, call.option("block_size")));
+    return batch_blocks(op)({call.node, call.emitter, {call[0], block, call[1]}});
+  };
 }
 
 Term where(const Call& call) {
@@ -293,15 +293,10 @@ Term size_list(const Term& sizes) { return sizes.rank() == 0 ? expand_dims(sizes
 
 }  // namespace
 
-Term scatter(const Term& indices, const Term& updates, const Term& sizes) {
-  require(sizes.rank() == 1 && sizes.size(0) >= 0 && sizes.size(0) <= kMaxRank, "its shape must have a known length");
-  const Result result{updates.type(), sizes.entries().value_or(Sizes(sizes.size(0), kOpenSize))};
-  return updates.emitter().emit({.op = Op::SCATTER_ND}, {int32(indices), updates, int32(sizes)}, {result})[0];
-}
-
 Lowerings tensor_lowerings() {
   using C = const Call&;
   return {
+      {"BatchToSpace", square_blocks(Op::BATCH_TO_SPACE_ND)},
       {"BatchToSpaceND", batch_blocks(Op::BATCH_TO_SPACE_ND)},
       {"Bitcast", [](C call) { return call.emitter.apply(Op::BITCAST, {call[0]}, {}, call.node.type("type")); }},
       {"BroadcastArgs",
@@ -312,6 +307,7 @@ Lowerings tensor_lowerings() {
       {"Concat", [](C call) { return join(call, 0); }},
       {"ConcatV2", [](C call) { return join(call, call.inputs.size() - 1); }},
       {"DepthToSpace", blocks(Op::DEPTH_TO_SPACE)},
+      {"Empty", [](C call) { return fill(call[0], call.emitter.scalar(0, call.node.type("dtype"))); }},
       {"ExpandDims", [](C call) { return expand_dims(call[0], call.integer(1, "its axis")); }},
       {"Fill", [](C call) { return fill(size_list(call[0]), call[1]); }},
       {"Gather", [](C call) { return gather_along(call, 0); }},
@@ -320,10 +316,17 @@ Lowerings tensor_lowerings() {
          return call.emitter.apply(Op::GATHER_ND, {call[0], call[1]});
        }},
       {"GatherV2", [](C call) { return gather_along(call, call.integer(2, "its axis")); }},
+      {"LinSpace", evenly_spaced},
       {"MatrixBandPart", band_part},
       {"MatrixDiag", main_diagonal},
+      {"MatrixDiagPart", take_diagonal},
+      {"MatrixDiagPartV2", take_diagonal},
+      {"MatrixDiagPartV3", take_diagonal},
       {"MatrixDiagV2", main_diagonal},
       {"MatrixDiagV3", main_diagonal},
+      {"MatrixSetDiag", set_diagonal},
+      {"MatrixSetDiagV2", set_diagonal},
+      {"MatrixSetDiagV3", set_diagonal},
       {"MirrorPad", mirror_pad},
       {"OneHot", one_hot},
       {"OnesLike", [](C call) { return filled_like(call[0], 1); }},
@@ -342,23 +345,19 @@ Lowerings tensor_lowerings() {
       {"ReverseSequence", reverse_sequence},
       {"ReverseV2", reverse_axes},
       {"Roll", roll},
-      {"ScatterNd", [](C call) { return scatter(call[0], call[1], call[2]); }},
       {"Shape", shapes},
       {"ShapeN", shapes},
       {"Size", element_total},
       {"Slice", slice_by_size},
+      {"SpaceToBatch", square_blocks(Op::SPACE_TO_BATCH_ND)},
       {"SpaceToBatchND", batch_blocks(Op::SPACE_TO_BATCH_ND)},
       {"SpaceToDepth", blocks(Op::SPACE_TO_DEPTH)},
       {"Split", split_evenly},
       {"SplitV", [](C call) { return split(call[0], call.integer(2, "its axis"), call[1]); }},
       {"Squeeze", squeeze_ones},
       {"StridedSlice", strided_slice},
-      {"TensorScatterAdd", [](C call) { return call[0] + scatter(call[1], call[2], shape_vector(call[0])); }},
-      {"TensorScatterSub", [](C call) { return call[0] - scatter(call[1], call[2], shape_vector(call[0])); }},
-      {"TensorScatterUpdate", scatter_update},
       {"Tile", tile},
       {"Transpose", [](C call) { return transpose(call[0], call[1].ints("its order")); }},
-      {"Unique", unique},
       {"Unpack", unpack},
       {"VariableShape", shapes},
       {"Where", where},

@@ -17,8 +17,9 @@ struct TooLarge : std::exception {};
 const Lowering* find_lowering(std::string_view op) {
   static const Lowerings kAll = [] {
     Lowerings all = math_lowerings();
-    all.merge(tensor_lowerings());
-    all.merge(layer_lowerings());
+    for (const auto family :
+         {tensor_lowerings, layer_lowerings, image_lowerings, signal_lowerings, random_lowerings, index_lowerings})
+      all.merge(family());
     return all;
   }();
   const auto found = kAll.find(op);
@@ -26,14 +27,15 @@ const Lowering* find_lowering(std::string_view op) {
 }
 
 bool is_write(std::string_view op) {
-  constexpr std::array<std::string_view, 5> kFamilies = {"Assign", "ResourceScatter", "ResourceApply",
-                                                         "ResourceStridedSliceAssign", "StridedSliceAssign"};
+  constexpr std::array<std::string_view, 8> kFamilies = {
+      "InitializeTable", "LookupTableImport", "LookupTableInsert",          "Assign",
+      "ResourceScatter", "ResourceApply",     "ResourceStridedSliceAssign", "StridedSliceAssign"};
   return (op.starts_with("Scatter") && op != "ScatterNd") ||
          std::ranges::any_of(kFamilies, [&](std::string_view start) { return op.starts_with(start); });
 }
 
 std::string_view why_unknown(std::string_view op) {
-  if (is_write(op)) return "a model that changes its variables is not supported";
+  if (is_write(op)) return "this way of changing a variable or a table is not supported";
   if (op == "XlaCallModule") return "StableHLO is not supported; export without native serialization";
   return "this operator is not supported";
 }
@@ -80,7 +82,6 @@ void Translator::feed(Port port, std::string name, DataType type, const Shape& s
 }
 
 void Translator::refuse(const NodeDef& node, std::string_view reason) {
-  has_refused_a_write_ |= is_write(node.op);
   if (refused_.insert(&node).second) refusals_.add(node.name, node.op, reason);
 }
 
@@ -108,7 +109,7 @@ bool Translator::writes(const NodeDef& node, int depth) {
 }
 // NOLINTEND(misc-no-recursion)
 
-/// Control edges mostly lead to assertions, which are dropped. They count where they lead to a write, or say which
+/// Control edges mostly lead to assertions, which are dropped. They count where they order a write, or say which
 /// side of a Switch a node is on.
 std::vector<int> Translator::needs(const Body& body, const NodeDef& node) {
   std::vector<int> needed;
@@ -125,7 +126,9 @@ std::vector<int> Translator::needs(const Body& body, const NodeDef& node) {
     const NodeDef& earlier = body.nodes[position];
     const Port source = earlier.op == "Identity" ? body.find_source(name) : Port();
     const bool is_pivot = source.node != Port::kArgument && body.nodes[source.node].op == "Switch";
-    if (is_pivot || earlier.op == "NoOp" || writes(earlier)) needed.push_back(position);
+    const bool may_read = find_handler(earlier.op) != nullptr || find_lowering(earlier.op) != nullptr;
+    if (is_pivot || earlier.op == "NoOp" || writes(earlier) || (may_read && !is_restoring_ && writes(node)))
+      needed.push_back(position);
   }
   return needed;
 }
@@ -157,8 +160,9 @@ void Translator::visit(Frame& frame, int position) {
     frame.outputs[position] = evaluate(node, inputs);
     frame.states[position] = State::kDone;
   } catch (const Blocked&) {
-    return;
+    has_refused_a_write_ |= writes(node);
   } catch (const Error& error) {
+    has_refused_a_write_ |= writes(node);
     refuse(node, error.what());
   }
 }
@@ -221,9 +225,18 @@ Values Translator::evaluate(const NodeDef& node, const Values& inputs) {
 
 Values Translator::lower(const NodeDef& node, const Lowering& lowering, const Values& inputs) {
   Call call{node, emitter_, {}};
-  for (const Value& input : inputs) call.inputs.push_back(tensor(input));
+  bool was_wide = false;
+  for (const Value& input : inputs) {
+    const Term term = input.kind == Kind::kTensor ? input.term : tensor(input);
+    const bool narrows = source_.narrows_doubles && term.type() == DataType::kFloat64;
+    call.inputs.push_back(narrows ? build::cast(term, DataType::kFloat32) : term);
+    was_wide = was_wide || (narrows && node.op != "Cast");
+  }
+  const std::optional<Terms> complex = lower_complex(call, lowering);
+  Terms terms = complex ? *complex : lowering(call).terms;
   Values values;
-  for (const Term& term : lowering(call).terms) {
+  for (Term& term : terms) {
+    if (was_wide && term.type() == DataType::kFloat32) term = build::cast(term, DataType::kFloat64);
     emitter_.name(term, values.empty() ? label_ : fmt::format("{}:{}", label_, values.size()));
     values.push_back(Value::of(term));
   }
@@ -235,11 +248,11 @@ Term Translator::tensor(const Value& value) {
   if (value.kind == Kind::kVariable) return read_variable(value);
   require(value.kind != Kind::kStrings, "strings are not supported");
   require(value.kind != Kind::kDead, "it is on a branch that is never taken");
-  require(value.kind == Kind::kTensor, "a list or a checkpoint stands where a tensor must");
-  return value.term;
+  require(value.kind == Kind::kTensor, "a list, a table or a checkpoint stands where a tensor must");
+  return joined_parts(value.term);
 }
 
-Term Translator::read_variable(const Value& variable) {
+Term Translator::saved_value(const Value& variable) {
   Term& term = variables_[variable.texts[0]];
   if (term) return term;
   require(source_.checkpoint != nullptr, "it reads a variable, so the graph is not frozen; give its SavedModel");

@@ -22,6 +22,8 @@ struct Value {
     kSaved,
     /// `texts` are its node's name, and its shared name.
     kVariable,
+    /// A hash table, named likewise.
+    kTable,
     /// A TensorList. `term` stacks its items; until one of them is set, there is only `count`.
     kList,
   };
@@ -42,6 +44,11 @@ struct Source {
   Checkpoint* checkpoint = nullptr;
   /// By name, what restoring the checkpoint gives each.
   std::map<std::string_view, Value> variables;
+  /// Those that a signature has been seen to write, by name. The others are constants.
+  std::map<std::string_view, Value> state;
+  /// By name, the keys and the values.
+  std::map<std::string_view, std::pair<Tensor, Tensor>> tables;
+  bool narrows_doubles = false;
   /// Functions can call each other so that their size doubles at each level.
   std::size_t nodes_left = 1'000'000;
   /// For constants that repeat one value.
@@ -62,8 +69,11 @@ class Translator {
 
   /// Fails, with every node that cannot be translated, unless all of them are tensors.
   Terms translate(std::span<const Port> outputs);
-  /// Follows the node that restores the checkpoint, to learn which variable gets what. What else it does is ignored.
+  /// Follows a node that restores the checkpoint or fills the tables, to learn what each gets. What else it does is
+  /// ignored.
   void restore(Port port);
+  /// Gives each variable of the state its saved value.
+  void initialize_state();
 
  private:
   struct Frame;
@@ -79,12 +89,15 @@ class Translator {
   Values evaluate(const NodeDef& node, const Values& inputs);
   Values lower(const NodeDef& node, const Lowering& lowering, const Values& inputs);
   Term tensor(const Value& value);
+  Term saved_value(const Value& variable);
+  Term handle_of(const Value& variable);
   Term read_variable(const Value& variable);
+  void write_variable(const Value& variable, const Term& value);
   bool writes(const NodeDef& node, int depth = 0);
   void refuse(const NodeDef& node, std::string_view reason);
   void label(const NodeDef& node);
 
-  /// The operators that concern more than plain tensors; see control.cc.
+  /// The operators that concern more than plain tensors; see control.cc and resources.cc.
   using Handler = Values (Translator::*)(const NodeDef&, const Values&);
   static Handler find_handler(std::string_view op);
   Values call_function(std::string_view name, const Values& arguments);
@@ -94,6 +107,7 @@ class Translator {
   Values placeholder(const NodeDef& node, const Values& inputs);
   Values variable(const NodeDef& node, const Values& inputs);
   Values assign(const NodeDef& node, const Values& inputs);
+  Values table(const NodeDef& node, const Values& inputs);
   Values saved(const NodeDef& node, const Values& inputs);
   Values call(const NodeDef& node, const Values& inputs);
   Values choose(const NodeDef& node, const Values& inputs);
@@ -115,8 +129,15 @@ class Translator {
   /// A write is refused even if no output depends on it.
   bool has_refused_a_write_ = false;
   bool is_restoring_ = false;
+  /// While a loop's body is built only for its sizes.
+  bool skips_writes_ = false;
   int depth_ = 0;
 };
+
+inline const Value& input(const Values& inputs, std::size_t index) {
+  require(index < inputs.size(), "it has only {} inputs", inputs.size());
+  return inputs[index];
+}
 
 /// "node" for a node's first output, and else "node:1".
 std::string port_name(const Body& body, Port port);

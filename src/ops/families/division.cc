@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/reference/elementwise.h"
+#include "ops/reference/integer_division.h"
 #include "ops/reference/transcendental.h"
 #include "ops/schema/operator.h"
 #include "ops/schema/option_keys.h"
@@ -13,31 +14,6 @@ namespace hone {
 namespace {
 
 using namespace types;
-
-/// Rounded toward zero.
-std::int64_t quotient(std::int64_t left, std::int64_t right) {
-  require(right != 0, "divides by zero");
-  return right == -1 ? wrapping<std::minus<>>(0, left) : left / right;
-}
-
-std::int64_t floor_quotient(std::int64_t left, std::int64_t right) {
-  const std::int64_t truncated = quotient(left, right);
-  return (left < 0) != (right < 0) && truncated * right != left ? truncated - 1 : truncated;
-}
-
-std::int64_t floor_remainder(std::int64_t left, std::int64_t right) {
-  return wrapping<std::minus<>>(left, wrapping<std::multiplies<>>(floor_quotient(left, right), right));
-}
-
-std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
-  require(exponent >= 0, "raises an integer to the negative power {}", exponent);
-  std::int64_t result = 1;
-  for (; exponent != 0; exponent /= 2) {
-    if (exponent % 2 != 0) result = wrapping<std::multiplies<>>(result, base);
-    base = wrapping<std::multiplies<>>(base, base);
-  }
-  return result;
-}
 
 template <std::int64_t (*Function)(std::int64_t, std::int64_t)>
 Kernel on_integers(const NodeView& node) {
@@ -52,7 +28,7 @@ Kernel float_divide(const NodeView& node) {
 
 Kernel int32_divide(const NodeView& node) {
   return map_integer_pairs(node, [bounds = integer_bounds(node)](std::int64_t left, std::int64_t right) {
-    return bounds.clamp(quotient(left, right));
+    return bounds.clamp(truncated_quotient(left, right));
   });
 }
 

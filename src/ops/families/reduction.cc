@@ -29,22 +29,6 @@ Shapes reduced_shape(const ShapeContext& context) {
   return {shape};
 }
 
-/// The number of input elements that go into each result.
-std::int64_t reduced_count(const NodeView& node) {
-  return node.output().elements() == 0 ? 0 : node.input(0).elements() / node.output().elements();
-}
-
-/// Walks the input in its own order, beside the result that each element goes into.
-StridedWalk<2> reduction_walk(const NodeView& node) {
-  const Shape& input = node.input(0).shape;
-  const std::vector<bool> reduced = reduced_axes(node.constant_ints(1), rank_of(input));
-  Shape kept = input;
-  for (std::size_t axis = 0; axis < input.size(); ++axis) {
-    if (reduced[axis]) kept[axis] = 1;
-  }
-  return {input, {dense_strides(input), broadcast_strides(kept, rank_of(kept))}};
-}
-
 template <class T, class Total, class Fold, class Finish>
 Kernel reduce(const NodeView& node, Total start, Fold fold, const Finish& finish) {
   return [=, walk = reduction_walk(node),
@@ -150,6 +134,20 @@ constexpr TypeSet kPlain = f32 | i32 | i64;
 constexpr Traits kExtreme = kHomogeneous | kKeepsExtreme | kSeeksExtreme;
 
 }  // namespace
+
+std::int64_t reduced_count(const NodeView& node) {
+  return node.output().elements() == 0 ? 0 : node.input(0).elements() / node.output().elements();
+}
+
+StridedWalk<2> reduction_walk(const NodeView& node) {
+  const Shape& input = node.input(0).shape;
+  const std::vector<bool> reduced = reduced_axes(node.constant_ints(1), rank_of(input));
+  Shape kept = input;
+  for (std::size_t axis = 0; axis < input.size(); ++axis) {
+    if (reduced[axis]) kept[axis] = 1;
+  }
+  return {input, {dense_strides(input), broadcast_strides(kept, rank_of(kept))}};
+}
 
 std::vector<Operator> reduction_operators() {
   return {

@@ -17,7 +17,6 @@ namespace {
 using namespace types;
 
 constexpr OptionKey<DataType> kUniqueIndexType{"idx_out_type", DataType::kInt32};
-constexpr OptionKey<std::vector<float>> kBoundaries{"boundaries"};
 
 void store_index(DataType type, void* data, std::int64_t position, std::int64_t index) {
   visit_width(type, [&]<class T>(T) { static_cast<T*>(data)[position] = static_cast<T>(index); });
@@ -179,7 +178,7 @@ Kernel unique(const NodeView& node) {
 }
 
 Kernel bucketize(const NodeView& node) {
-  const std::vector<float> boundaries = node.option(kBoundaries);
+  const std::vector<float> boundaries = node.option(opt::boundaries);
   require(std::is_sorted(boundaries.begin(), boundaries.end()), "its boundaries must be sorted");
   return visit_type<float, double, std::int32_t, std::int64_t>(node.input(0).type, [&]<class T>(T) -> Kernel {
     return [boundaries, count = node.output().elements()](const Operands& io) {
@@ -229,7 +228,7 @@ std::vector<Operator> searching_operators() {
        .variants = for_each_type({{f32 | i8 | u8 | i16 | i32 | i64}}, {same}, {same, any_index}, unique),
        .exact = kReadsAndWritesNumbers},
       {.code = Op::BUCKETIZE,
-       .options = {115, {{0, kBoundaries}}},
+       .options = {115, {{0, opt::boundaries}}},
        .variants = {{{f32 | f64 | i32 | i64}, {i32}, 1, bucketize}},
        .exact = kReadsNumbers,
        .traits = kElementwise},

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "ops/layout/strided_walk.h"
 #include "ops/reference/activation.h"
 #include "ops/reference/fixed_point.h"
 #include "ops/schema/node_view.h"
@@ -12,6 +13,12 @@ namespace hone {
 
 /// For each of `rank` axes, whether it is among `axes`, which may repeat and count from the end.
 std::vector<bool> reduced_axes(const std::vector<std::int64_t>& axes, int rank);
+
+/// The number of input elements that go into each result.
+std::int64_t reduced_count(const NodeView& node);
+
+/// Walks the input in its own order, beside the result that each element goes into.
+StridedWalk<2> reduction_walk(const NodeView& node);
 
 /// From the sum of `count` stored values to their stored mean.
 struct QuantizedMean {

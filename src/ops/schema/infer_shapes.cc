@@ -81,7 +81,9 @@ class GraphInference : public ShapeInference {
         Shape signature = tensor.shape;
         for (std::size_t axis = 0; axis < signature.size(); ++axis) {
           const bool may_be_open = tensor.signature.empty() || tensor.signature[axis] == kUnknownSize;
-          if (shapes[index][axis] == kUnknownSize && may_be_open) signature[axis] = kUnknownSize;
+          // Where a size depends on data, the tensor's own is only a stand-in, whatever the rule knows.
+          if ((shapes[index][axis] == kUnknownSize || tensor.size_depends_on_data) && may_be_open)
+            signature[axis] = kUnknownSize;
         }
         tensor.signature = is_known(signature) ? Shape() : signature;
         shapes_[output] = signature;

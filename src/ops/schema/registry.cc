@@ -88,8 +88,11 @@ std::vector<const Operator*> all_operators() {
 
 const Variant* find_variant(const NodeView& node) {
   const Operator* declared = find_operator(node.node());
-  if (declared == nullptr) return nullptr;
-  for (const Variant& variant : declared->variants) {
+  return declared != nullptr ? find_variant(*declared, node) : nullptr;
+}
+
+const Variant* find_variant(const Operator& declared, const NodeView& node) {
+  for (const Variant& variant : declared.variants) {
     if (accepts(variant.inputs, node.graph(), node.node().inputs) &&
         accepts(variant.outputs, node.graph(), node.node().outputs)) {
       return &variant;

@@ -26,6 +26,7 @@ std::vector<const Operator*> all_operators();
 
 /// Null if the operator is unknown or does not take the node's types.
 const Variant* find_variant(const NodeView& node);
+const Variant* find_variant(const Operator& declared, const NodeView& node);
 
 /// For a node that has no variant.
 std::string why_unsupported(const NodeView& node);

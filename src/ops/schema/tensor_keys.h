@@ -14,6 +14,7 @@ enum class Mirror : std::int8_t { kReflect, kSymmetric };
 inline constexpr std::string_view kErf = "Erf";
 
 namespace opt {
+inline constexpr OptionKey<std::vector<float>> boundaries{"boundaries"};
 inline constexpr OptionKey<std::int32_t> batch_axes{"batch_dims"};
 inline constexpr OptionKey<std::int32_t> stride_d{"stride_d"};
 inline constexpr OptionKey<std::int32_t> dilation_d{"dilation_d_factor", 1};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/parse_number.h"
 #include "base/split_list.h"
@@ -76,6 +77,18 @@ Release first_release(Op op, int version) {
   const std::vector<std::string> parts = split_fields(releases.back() + ".0", '.');
   const auto number = [&](int at) { return parse_number<int>(parts[at]).value_or(0); };
   return {number(0), number(1), number(2)};
+}
+
+bool is_released(Op op, int version) {
+  const std::vector<std::string> releases = split_list(releases_of(op), ' ');
+  return version < 1 || std::cmp_greater(version, releases.size()) || releases[version - 1] != "?";
+}
+
+int needed_version(const NodeView& node) {
+  const Variant* variant = find_variant(node);
+  if (variant == nullptr) return node.node().version;
+  const auto min_version = find_operator(node.node())->min_version;
+  return std::max(variant->version, min_version != nullptr ? min_version(node) : 1);
 }
 
 bool broadcasts_past_rank_4(const NodeView& node) {

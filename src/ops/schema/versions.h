@@ -19,6 +19,12 @@ struct Release {
 /// 1.5, the earliest, for an operator that TFLite lacks.
 Release first_release(Op op, int version);
 
+/// Otherwise only LiteRT has it.
+bool is_released(Op op, int version);
+
+/// What the node's types and options need; for a node that Hone does not know, what its file said.
+int needed_version(const NodeView& node);
+
 /// Whether a node of two operands broadcasts in more than four dimensions, which later versions added.
 bool broadcasts_past_rank_4(const NodeView& node);
 

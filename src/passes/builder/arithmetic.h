@@ -1,5 +1,5 @@
 // Arithmetic on terms, with NumPy's broadcasting. Integers are plain numbers here, whatever their quantisation: those
-// narrower than 32 bits are computed in 32, and wrap on the way back.
+// narrower than 32 bits are computed in 32, and wrap on the way back. Those of 64 bits, and FLOAT64, keep them all.
 #pragma once
 
 #include <string_view>
@@ -10,6 +10,10 @@ namespace hone::build {
 
 /// Converts the stored values; the result is not quantised.
 Term cast(const Term& x, DataType type);
+/// The same bytes. The parts of a wider element lie along a last axis.
+Term bitcast(const Term& x, DataType type);
+/// To FLOAT32, unless it is a FLOAT64.
+Term as_real(const Term& x);
 /// To INT32. A value that does not fit makes the run fail.
 Term narrow(const Term& x);
 
@@ -40,6 +44,8 @@ inline Term equal(const Operand& left, const Operand& right) { return binary(Op:
 inline Term minimum(const Operand& left, const Operand& right) { return binary(Op::MINIMUM, left, right); }
 inline Term maximum(const Operand& left, const Operand& right) { return binary(Op::MAXIMUM, left, right); }
 inline Term both(const Term& left, const Term& right) { return binary(Op::LOGICAL_AND, left, right); }
+inline Term either(const Term& left, const Term& right) { return binary(Op::LOGICAL_OR, left, right); }
+inline Term floor_mod(const Operand& left, const Operand& right) { return binary(Op::FLOOR_MOD, left, right); }
 
 /// Two numbers give FLOAT32.
 Term select(const Term& condition, const Operand& then, const Operand& otherwise);
@@ -53,6 +59,8 @@ Term softplus(const Term& x);
 
 /// SUM, MEAN or a REDUCE operator. No axes leave the term as it is.
 Term reduce(Op op, const Term& x, const Ints& axes, bool keep_axes);
+/// ARG_MAX or ARG_MIN, as INT32 or INT64.
+Term arg_extreme(Op op, const Term& x, std::int64_t axis, DataType type);
 /// SOFTMAX or LOG_SOFTMAX along any axis.
 Term softmax(Op op, const Term& x, std::int64_t axis);
 

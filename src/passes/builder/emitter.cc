@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "graph/open_shape.h"
+#include "ops/families/wide_arithmetic.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/registry.h"
 #include "passes/builder/arithmetic.h"
@@ -196,6 +197,10 @@ Term Emitter::ints(const Ints& values) {
   return constant({to_size(std::ssize(values))}, narrow);
 }
 
+Terms Emitter::act(Node node, const Terms& inputs, const std::vector<Result>& results) {
+  return call(std::move(node), inputs, {}, results);
+}
+
 Term Emitter::scalar(double value, DataType type) { return cast(constant({}, std::vector{value}), type); }
 
 void Emitter::set_label(std::string label) {
@@ -275,8 +280,15 @@ Terms Emitter::emit(Node node, const Terms& inputs, const std::vector<Result>& r
     copy.outputs.push_back(alone.add(std::move(output)));
   }
   const NodeView view(alone, alone.add(std::move(copy)));
-  if (find_variant(view) == nullptr) fail("{}", why_unsupported(view));
+  const std::optional<Node> wide = find_variant(view) == nullptr ? wide_node(view) : std::nullopt;
+  if (!wide && find_variant(view) == nullptr) fail("{}", why_unsupported(view));
   const std::vector<Sizes> sizes = infer(alone, inputs, results);
+  if (wide) {
+    copy = node = *wide;
+    copy.inputs = view.node().inputs;
+    copy.outputs = view.node().outputs;
+    alone.nodes[0] = std::move(copy);
+  }
 
   Terms outputs;
   const auto add_constant = [&](int index, Bytes data) {

@@ -155,6 +155,9 @@ class Emitter {
   /// The same for one output, which by default has the type of input 0.
   Term apply(Op op, const Terms& inputs, Options options = {}, std::optional<DataType> type = {});
 
+  /// Makes a node that the runtime itself runs, such as one on a variable. Its results must state their sizes.
+  Terms act(Node node, const Terms& inputs, const std::vector<Result>& results);
+
   /// States the sizes that the shape rule left open in a term that was just made.
   Term refine(const Term& term, const Sizes& sizes);
 

@@ -8,6 +8,8 @@ namespace hone::build {
 
 inline Term exp(const Term& x) { return unary(Op::EXP, x); }
 inline Term sqrt(const Term& x) { return unary(Op::SQRT, x); }
+inline Term abs(const Term& x) { return unary(Op::ABS, x); }
+inline Term floor(const Term& x) { return unary(Op::FLOOR, x); }
 inline Term expm1(const Term& x) { return unary(Op::TANH, x * 0.5) * (exp(x) + 1); }
 inline Term softsign(const Term& x) { return x / (unary(Op::ABS, x) + 1); }
 

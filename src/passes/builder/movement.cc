@@ -197,7 +197,12 @@ Terms split(const Term& x, std::int64_t axis, const Term& sizes) {
 Terms unstack(const Term& x, std::int64_t axis) {
   const std::int32_t count = x.size(axis);
   require(count > 0, "the size of axis {} must be known, and not 0", axis);
-  if (count == 1) return {squeeze(x, {axis})};
+  // LiteRT's UNPACK refuses an empty tensor.
+  if (count == 1 || !is_known(x.shape())) {
+    Terms slices = count == 1 ? Terms{x} : split(x, axis, count);
+    for (Term& part : slices) part = squeeze(part, {axis});
+    return slices;
+  }
   const Options options = Options().set(opt::axis, resolve_axis(axis, x.rank())).set(opt::unpacked_count, count);
   return x.emitter().emit({.op = Op::UNPACK, .options = options}, {x}, parts(count, {x.type()}));
 }
@@ -263,7 +268,10 @@ Term pad(const Term& x, const Term& cells, const Term& value) {
   if (cells.is_constant() && cells.ints() == Ints(cells.tensor().elements())) return x;
   const Term filler = value ? reshape(value, Shape()) : emitter.scalar(0, x.type());
   const Terms data = alike({x, filler});
-  const bool is_zero = filler.is_constant() && filler.floats()[0] == 0 && !data[0].tensor().is_quantized();
+  const bool is_zero =
+      filler.is_constant() &&
+      std::ranges::count(filler.tensor().data.view(), std::byte{0}) == std::ssize(filler.tensor().data.view()) &&
+      !data[0].tensor().is_quantized();
   if (is_zero) return emitter.apply(Op::PAD, {data[0], cast(cells, DataType::kInt32)});
   return emitter.apply(Op::PADV2, {data[0], cast(cells, DataType::kInt32), data[1]});
 }

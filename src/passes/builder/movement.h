@@ -30,6 +30,8 @@ Term reshape(const Term& x, const Term& sizes);
 Term reshape(const Term& x, const Shape& shape);
 /// Makes the axes [first, last) one, which is new if there are none.
 Term merge_axes(const Term& x, int first, int last);
+inline Term as_vector(const Term& x) { return reshape(x, Shape{-1}); }
+inline Term as_scalar(const Term& x) { return reshape(x, Shape()); }
 /// Makes one axis several, of which one may be -1.
 Term split_axis(const Term& x, int axis, const Ints& sizes);
 Term expand_dims(const Term& x, std::int64_t axis);

@@ -163,6 +163,7 @@ std::string format_json(const QuantizationReport& report) {
                       {"operators", report.operators},
                       {"check", report.check},
                       {"warnings", report.warnings}};
+  if (!report.oldest_runtime.empty()) json["oldest_runtime"] = report.oldest_runtime;
   if (report.settings.empty()) return serialize(json);
   if (const std::optional<QuantizationReport::Text>& text = report.text) {
     json["settings"] = report.settings;

@@ -13,6 +13,7 @@
 #include "tools/data/labels.h"
 #include "tools/data/load_input.h"
 #include "tools/data/pixel_inputs.h"
+#include "tools/data/stored_labels.h"
 #include "tools/package/package.h"
 #include "tools/runner.h"
 #include "tools/text/console.h"
@@ -81,6 +82,19 @@ void print_top_five(const Runner& runner, const Labels& labels, const std::files
   fmt::print("{}", format_top_five(scores, labels.for_scores(scores.size())));
 }
 
+/// Returns whether any output is one row of scores, with labels in the model.
+bool print_with_stored_labels(const Runner& runner, const Module& module) {
+  bool has_any = false;
+  for (std::size_t position = 0; position < runner.output_count(); ++position) {
+    const std::vector<std::string> labels = stored_labels(module, position, {.warn = print_warning});
+    if (labels.empty() || std::ssize(labels) != runner.output(position).elements()) continue;
+    if (runner.output_count() > 1) fmt::print("{}:\n", describe_output(runner.output(position)));
+    fmt::print("{}", format_top_five(real_values(runner.output(position), runner.output_data(position)), labels));
+    has_any = true;
+  }
+  return has_any;
+}
+
 }  // namespace
 
 void run_model(const RunRequest& request) {
@@ -97,7 +111,8 @@ void run_model(const RunRequest& request) {
 
   if (!request.output_folder.empty()) write_outputs(runner, request.output_folder);
   if (labels) print_top_five(runner, *labels, request.labels);
-  if (request.output_folder.empty() && !labels) print_first_values(runner);
+  if (!request.output_folder.empty() || labels) return;
+  if (!print_with_stored_labels(runner, module) || runner.output_count() > 1) print_first_values(runner);
 }
 
 }  // namespace hone::tools

@@ -4,6 +4,7 @@
 
 #include "base/platform/file.h"
 #include "base/text.h"
+#include "codegen/lowering.h"
 #include "formats/flat/flat.h"
 #include "formats/model_file.h"
 #include "graph/file_watch.h"
@@ -13,6 +14,7 @@
 #include "ops/schema/infer_shapes.h"
 #include "passes/language/attention_composites.h"
 #include "passes/lowering.h"
+#include "passes/targets/fit.h"
 #include "quantize/mending/mend.h"
 #include "quantize/quantize.h"
 #include "tools/commands/json.h"
@@ -21,6 +23,8 @@
 #include "tools/compare/comparison.h"
 #include "tools/data/pixel_inputs.h"
 #include "tools/data/sample_sets.h"
+#include "tools/data/stored_labels.h"
+#include "tools/data/stored_scaling.h"
 #include "tools/language/quantize_stage.h"
 #include "tools/package/package.h"
 #include "tools/report/page.h"
@@ -102,6 +106,8 @@ class Conversion {
     Imported imported = import_input(stage);
     warn(imported.warnings);
     module_ = std::move(imported.module);
+    is_imported_ = std::ranges::none_of(
+        module_.main().tensors, [](const Tensor& tensor) { return tensor.annotations.find<FileBuffer>() != nullptr; });
     files_ = FileWatch(module_);
     report_.input = stage.content.present() ? "model" : stage.input.string();
     report_.output = stage.output.string();
@@ -124,7 +130,9 @@ class Conversion {
     report_.bytes = file.size();
     write_file(stage_.output, file.view());
     say(fmt::format("  size       {} (was {})\n", format_bytes(report_.bytes), format_bytes(report_.bytes_before)));
-    say(fmt::format("  operators  {} (was {})\n{}", report_.operators, report_.operators_before, outputs));
+    say(fmt::format("  operators  {} (was {})\n", report_.operators, report_.operators_before));
+    if (!report_.oldest_runtime.empty()) say(fmt::format("  loads in   {} and later\n", report_.oldest_runtime));
+    say(outputs);
     if (stage_.report.as_json) host_.print(format_json(report_));
     return std::move(report_);
   }
@@ -134,6 +142,10 @@ class Conversion {
     if (stage_.edit) warn(stage_.edit(module_));
     if (const auto passes = chosen(false); !passes.empty()) warn(optimize(module_, passes));
     if (stage_.folds_normalization) warn(open_input([&] { return fold_normalization(module_, stage_.data.images); }));
+    open_input([&] {
+      record_scaling(module_, stage_.data.images);
+      if (!stage_.labels.empty()) store_labels(module_, stage_.labels);
+    });
     Host noting = host_;
     noting.warn = [this](std::string_view message) { warn(std::string(message)); };
     if (!asks_for_random_data(stage_.data))
@@ -147,6 +159,21 @@ class Conversion {
 
   void run_passes() {
     if (const auto passes = chosen(true); !passes.empty()) warn(optimize(module_, passes));
+  }
+
+  /// As the file will hold it.
+  Module lowered() {
+    std::vector<std::string> warnings;
+    Destination destination{format_for(stage_.output), stage_.target, !stage_.passes.empty()};
+    if (destination.target.empty() && destination.format == Format::kTflite && is_imported_)
+      destination.target = kDefaultTarget;
+    Module result = lowered_for(destination, module_, &warnings);
+    warn(warnings);
+    if (stage_.target == "c") in_module(result, [&] { codegen::lower(result, false); });
+    if (format_for(stage_.output) == Format::kTflite &&
+        (stage_.target.empty() || !find_target(stage_.target).has_only_rows))
+      report_.oldest_runtime = oldest_runtime(result);
+    return result;
   }
 
   /// Returns the report's line on the outputs.
@@ -168,6 +195,8 @@ class Conversion {
 
   void quantize(QuantizeOptions options) {
     options.threads = engine_.threads;
+    if (!stage_.target.empty()) options.target = stage_.target;
+    options = within_target(std::move(options), !data_.empty());
     if (!stage_.quant_config.empty()) {
       const auto is_there = [&](std::string_view pattern) { return has_layer(module_, pattern); };
       const std::vector<LayerPrecision> layers = read_quant_config(stage_.quant_config, is_there).layers;
@@ -178,7 +207,7 @@ class Conversion {
       mark_edges(module_.main(), module_.main().inputs, stage_.input_types, "input");
       mark_edges(module_.main(), module_.main().outputs, stage_.output_types, "output");
     });
-    mark_pixel_inputs(module_, options.input_type);
+    mark_pixel_inputs(module_, options);
     size_inputs(module_, data_);
     const ModuleSamples samples = data_.empty() ? stand_in_for_data(options) : data_;
     report_.settings =
@@ -190,6 +219,7 @@ class Conversion {
     report_.raises = quantized_.raises;
     report_.reasons = quantized_.reasons;
     narrow_pixel_inputs(quantized_.module, module_.main());
+    in_module(module_, [&] { drop_stale_ranges(quantized_.module, module_.main()); });
     baseline_ = std::exchange(module_, quantized_.module);
   }
 
@@ -276,6 +306,8 @@ class Conversion {
   const EngineOptions& engine_;
   const Host& host_;
   Module module_;
+  /// Otherwise it came as a TFLite or Circle file, which may have been made for another runtime than LiteRT.
+  bool is_imported_ = false;
   FileWatch files_;
   /// What the next step is judged against.
   std::optional<Module> baseline_;
@@ -300,6 +332,8 @@ void check_output_path(const std::filesystem::path& path) {
 
 QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, const Host& host) {
   check_output_path(stage.output);
+  require(stage.target.empty() || find_target(stage.target).reads_circle || format_for(stage.output) == Format::kTflite,
+          "{}: {} does not read Circle, so the name must end in .tflite", stage.output.string(), stage.target);
   const std::filesystem::path& page = stage.report.page;
   if (!page.empty()) check_page_path(page);
   Conversion conversion(stage, engine, host);
@@ -325,7 +359,7 @@ QuantizationReport run_stage(const Stage& stage, const EngineOptions& engine, co
   }
 
   // What is judged is the file, as others will read it.
-  const Module module = lowered_for(format_for(stage.output), conversion.module());
+  const Module module = conversion.lowered();
   const Bytes file = in_module(module, [&] { return write_flat(module, format_for(stage.output)); });
   Module after = in_context([&] { return stage.output.string(); }, [&] { return load_module(file); });
   after.source = stage.output.string();

@@ -34,6 +34,8 @@ struct Stage {
   /// If present, the model, in place of a file at `input`.
   Bytes content;
   std::filesystem::path output;
+  /// The runtime that is to load the file; empty for the format's own.
+  std::string target;
   ImportOptions import;
   std::vector<PassChoice> passes;
   std::optional<QuantizeOptions> quantization;
@@ -46,6 +48,8 @@ struct Stage {
   std::function<std::vector<std::string>(Module&)> edit;
   /// Whether the written model takes raw pixels, and itself scales them as `data` says.
   bool folds_normalization = false;
+  /// A file of the names of the classes, to store with the model.
+  std::filesystem::path labels;
   /// Samples for the check and for calibration. Without any, or with the word `random`, the check draws its own.
   DataRequest data;
   /// Whether calibration does so too without being asked to, as ONE's does.

@@ -37,12 +37,36 @@ bool is_quantized_for_pixels(const Tensor& input) {
          input.scale() <= 1;
 }
 
+/// Whether to quantise by it, or to store the pixels themselves. That is right to within rounding where the two agree,
+/// and what the makers meant where most pixels would fall outside the range: other readers ignore it for 8 bits.
+bool is_needed_for_8_bits(const Normalization& stored, const Tensor& input) {
+  if (!holds_quantized_values(input) || input.quantization.scales.size() != 1) return false;
+  const double lowest = input.type == DataType::kInt8 ? -128 : 0;
+  bool differs = false;
+  for (std::size_t channel = 0; channel < stored.mean.size(); ++channel) {
+    const auto level = [&](double pixel) {
+      return (pixel - stored.mean[channel]) / stored.deviation[channel] / input.scale() +
+             static_cast<double>(input.zero_point()) - lowest;
+    };
+    constexpr double kWidestSpan = 8 * 255;
+    if (std::abs(level(255) - level(0)) > kWidestSpan) return false;
+    differs |= std::abs(level(0)) > 1.5 || std::abs(level(255) - 255) > 1.5;
+  }
+  return differs;
+}
+
 }  // namespace
 
 Tensor load_image(const Bytes& file, Tensor input, const ImageOptions& options) {
   const ImageLayout layout = ImageLayout::of(input);
-  const Normalization normalization = normalization_for(input, options, layout.size.channels);
-  const bool is_scaled = options.has_scaling() || folded_into(input) != nullptr;
+  Normalization normalization = normalization_for(input, options, layout.size.channels);
+  bool is_scaled = options.has_scaling() || folded_into(input) != nullptr;
+  if (const std::optional<Normalization> stored = is_scaled ? std::nullopt : scaling_in_place_of(options, input)) {
+    is_scaled =
+        is_8_bit(input.type) ? is_needed_for_8_bits(*stored, input) : is_float(input.type) || input.is_quantized();
+    if (is_scaled) normalization = *stored;
+    normalization.is_bgr = stored->is_bgr;
+  }
   if (!is_scaled && (is_float(input.type) || (input.is_quantized() && !is_8_bit(input.type))))
     options.require_scaling(input.name);
 

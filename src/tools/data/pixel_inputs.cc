@@ -12,9 +12,12 @@
 #include "quantize/quantize.h"
 #include "tools/data/image_layout.h"
 #include "tools/data/input_files.h"
+#include "tools/data/stored_scaling.h"
 
 namespace hone::tools {
 namespace {
+
+constexpr std::pair<float, float> kRawPixels = {0, 255};
 
 /// The entry holds doubles: the means, the deviations, and 1 for BGR or else 0.
 std::string entry_name(const Tensor& input) { return "hone_normalization:" + input.name; }
@@ -37,10 +40,12 @@ Normalization decode_normalization(const Metadata& entry, const Tensor& input) {
 }
 
 /// Of several, only those in colour: features and state have as many axes as a grey picture.
-std::vector<TensorId> picture_inputs(const Graph& graph) {
+std::vector<TensorId> picture_inputs(const Graph& graph, bool may_be_quantized) {
   std::vector<TensorId> ids = graph.inputs;
   std::erase_if(ids, [&](TensorId id) {
-    return graph.tensors[id].type != DataType::kFloat32 || !ImageLayout::find(graph.tensors[id]);
+    const Tensor& input = graph.tensors[id];
+    return !(input.type == DataType::kFloat32 || (may_be_quantized && input.is_quantized())) ||
+           !ImageLayout::find(input);
   });
   if (ids.size() > 1)
     std::erase_if(ids, [&](TensorId id) { return ImageLayout::find(graph.tensors[id])->size.channels != 3; });
@@ -73,22 +78,58 @@ void fold_input(Module& module, TensorId id, const ImageOptions& options) {
           "the normalisation of input {} is folded already", quote(input.name));
   require(std::ranges::count(graph.outputs, id) == 0, "input {} is an output too, so its meaning cannot change",
           quote(input.name));
-  options.require_scaling(input.name);
+  const std::size_t position = std::ranges::find(graph.inputs, id) - graph.inputs.begin();
+  const std::optional<Normalization> stored = scaling_in_place_of(options, input_form(module, 0, position));
+  if (!stored) options.require_scaling(input.name);
   const ImageLayout layout = *ImageLayout::find(input);
-  const Normalization normalization = options.normalization(layout.size.channels);
+  const Normalization normalization = stored.value_or(options.normalization(layout.size.channels));
   const NodeId own_nodes = graph.node_count();
   build::Emitter emitter(graph);
   emitter.set_label(input.name + "/normalized");
   const TensorId result = emitter.place(normalized(emitter.term(id), layout, normalization));
   for (NodeId node = 0; node < own_nodes; ++node) std::ranges::replace(graph.nodes[node].inputs, id, result);
   module.metadata.push_back(encode_normalization(input, normalization));
+  store_scaling(module, position, ImageOptions().normalization(layout.size.channels));
+}
+
+/// The values of black and of white, if all channels share them and they lie on either side of 0.
+std::optional<std::pair<float, float>> span_of_pixels(const Normalization& normalization) {
+  const double mean = normalization.mean[0];
+  const double deviation = normalization.deviation[0];
+  const auto channels = std::ssize(normalization.mean);
+  if (std::ranges::count(normalization.mean, mean) != channels ||
+      std::ranges::count(normalization.deviation, deviation) != channels || mean < 0 || mean > 255 || deviation < 0)
+    return std::nullopt;
+  return std::pair(static_cast<float>(-mean / deviation), static_cast<float>((255 - mean) / deviation));
 }
 
 }  // namespace
 
+std::optional<Normalization> scaling_in_place_of(const ImageOptions& options, const Tensor& form) {
+  std::optional<Normalization> stored = options.has_scaling() ? std::nullopt : stored_scaling(form);
+  if (stored) stored->is_bgr |= options.normalization(static_cast<int>(stored->mean.size())).is_bgr;
+  return stored;
+}
+
+void record_scaling(Module& module, const ImageOptions& options) {
+  in_module(module, [&] {
+    const Graph& graph = module.main();
+    for (const TensorId id : picture_inputs(graph, true)) {
+      const std::size_t position = std::ranges::find(graph.inputs, id) - graph.inputs.begin();
+      const Tensor form = input_form(module, 0, position);
+      if (folded_into(form) != nullptr) continue;
+      if (options.has_scaling()) {
+        store_scaling(module, position, options.normalization(ImageLayout::find(form)->size.channels));
+      } else if (const auto stored = options.is_bgr ? scaling_in_place_of(options, form) : std::nullopt) {
+        store_scaling(module, position, *stored);
+      }
+    }
+  });
+}
+
 std::vector<std::string> fold_normalization(Module& module, const ImageOptions& options) {
   in_module(module, [&] {
-    const std::vector<TensorId> inputs = picture_inputs(module.main());
+    const std::vector<TensorId> inputs = picture_inputs(module.main(), false);
     require(!inputs.empty(),
             "--fold-normalization needs a float input that takes pictures, with a fixed number of channels; the model "
             "has {}",
@@ -99,13 +140,21 @@ std::vector<std::string> fold_normalization(Module& module, const ImageOptions& 
   return drop_numbered_metadata(module);
 }
 
-void mark_pixel_inputs(Module& module, std::optional<DataType> type) {
+void mark_pixel_inputs(Module& module, const QuantizeOptions& options) {
   Graph& graph = module.main();
   for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
-    if (folded_into(input_form(module, 0, position)) == nullptr) continue;
+    const Tensor form = input_form(module, 0, position);
+    const auto* own = form.annotations.find<EdgeType>();
+    const std::optional<DataType> asked = own != nullptr ? own->type : options.input_type;
     Annotations& annotations = graph.tensors[graph.inputs[position]].annotations;
-    const auto* own = annotations.find<EdgeType>();
-    annotations.set(EdgeType{.type = own != nullptr ? own->type : type.value_or(DataType::kUInt8), .is_pixels = true});
+    if (folded_into(form) != nullptr) {
+      annotations.set(EdgeType{asked.value_or(DataType::kUInt8), kRawPixels});
+    } else if ((asked ? asked : options.type) == DataType::kUInt8 && form.type == DataType::kFloat32) {
+      // MediaPipe gives a UINT8 input the pixels themselves, whatever its scale.
+      const std::optional<Normalization> stored = in_module(module, [&] { return stored_scaling(form); });
+      if (const auto span = stored ? span_of_pixels(*stored) : std::nullopt)
+        annotations.set(EdgeType{DataType::kUInt8, span});
+    }
   }
 }
 
@@ -114,7 +163,8 @@ void narrow_pixel_inputs(Module& quantized, const Graph& marked) {
   for (std::size_t position = 0; position < graph.inputs.size(); ++position) {
     const TensorId id = graph.inputs[position];
     const auto* edge = marked.tensors[marked.inputs[position]].annotations.find<EdgeType>();
-    if (edge == nullptr || !edge->is_pixels || edge->type != DataType::kUInt8 || !is_float(graph.tensors[id].type))
+    if (edge == nullptr || edge->range != kRawPixels || edge->type != DataType::kUInt8 ||
+        !is_float(graph.tensors[id].type))
       continue;
     const TensorId real = graph.add(Tensor(graph.tensors[id]));
     graph.tensors[real].name += "/float";
@@ -146,6 +196,7 @@ Tensor input_form(const Module& module, int graph, std::size_t position) {
   const auto entry = std::ranges::find(module.metadata, entry_name(form), &Metadata::name);
   if (graph == 0 && entry != module.metadata.end())
     form.annotations.set(in_module(module, [&] { return decode_normalization(*entry, form); }));
+  if (graph == 0) annotate_stored_scaling(form, module, position);
   return form;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/parse_number.h"
 #include "base/text.h"
 #include "formats/samples/values.h"
 #include "tools/compare/trial.h"
@@ -12,6 +13,7 @@
 #include "tools/data/labels.h"
 #include "tools/data/load_image.h"
 #include "tools/data/pixel_inputs.h"
+#include "tools/data/stored_labels.h"
 #include "tools/evaluate/truth.h"
 #include "tools/package/package.h"
 #include "tools/text/console.h"
@@ -140,6 +142,7 @@ class Classifier {
     return top_of(values_of(scores), 5);
   }
 
+  std::size_t position() const { return position_; }
   std::int64_t scores() const { return element_count(shape_); }
 
   void check_classes(const std::string& output, const Truth& truth) const {
@@ -161,6 +164,32 @@ class Classifier {
   std::size_t position_ = 0;
   Shape shape_;
 };
+
+/// The model's own, or else those of another that has as many.
+std::vector<std::string> labels_among(std::span<const Module> modules, const Module& own, const Classifier& classifier,
+                                      const Host& host) {
+  std::vector<std::string> labels = stored_labels(own, classifier.position(), host);
+  for (const Module& module : modules) {
+    for (std::size_t output = 0; output < module.main().outputs.size(); ++output) {
+      if (std::ssize(labels) != classifier.scores() && &module != &own) labels = stored_labels(module, output, host);
+    }
+  }
+  return std::ssize(labels) == classifier.scores() ? labels : std::vector<std::string>();
+}
+
+/// Nobody asked for these labels, so numbers stay numbers, and subfolders with other names count in their order.
+Truth truth_with_stored_labels(const std::filesystem::path& source, std::vector<std::string> labels,
+                               std::int64_t count) {
+  const bool is_folder = std::filesystem::is_directory(source);
+  const auto is_number = [](const std::string& label) { return parse_number<double>(label).has_value(); };
+  if (!is_folder && std::ranges::any_of(labels, is_number)) labels.clear();
+  try {
+    return read_truth(source, labels, count);
+  } catch (const Error&) {
+    if (labels.empty() || !is_folder) throw;
+    return read_truth(source, {}, count);
+  }
+}
 
 std::string format_rate(const Rate& rate) {
   return fmt::format("{:>5.1f}% +-{:<4.1f}", 100 * rate.value, 100 * rate.margin);
@@ -184,7 +213,8 @@ Evaluation evaluate_models(const EvaluateRequest& request, const Host& host) {
     Classifier classifier(modules[index], request.engine);
     const std::string output = classifier.choose_output(samples[index].at(0), host);
     const Truth truth =
-        read_truth(source, labels ? labels->for_scores(classifier.scores()) : std::span<const std::string>(), count);
+        labels ? read_truth(source, labels->for_scores(classifier.scores()), count)
+               : truth_with_stored_labels(source, labels_among(modules, modules[index], classifier, host), count);
     classifier.check_classes(output, truth);
     std::int64_t top1 = 0;
     std::int64_t top5 = 0;

@@ -46,18 +46,21 @@ Inspection of_file(const std::filesystem::path& path, const Bytes& file) {
           .file_bytes = file.size()};
 }
 
-/// GGML's blocks, which no such file holds, are shown as they were imported.
-Inspection of_blocks(const std::filesystem::path& path, Module module) {
+/// For what no such file holds, such as GGML's blocks.
+Inspection as_imported(const std::filesystem::path& path, Module module) {
   std::uint32_t buffer = 0;
   for (Graph& graph : module.graphs) {
     for (Tensor& tensor : graph.tensors) tensor.annotations.set(FileBuffer{++buffer});
   }
-  return {.module = std::move(module), .file_bytes = static_cast<std::size_t>(std::filesystem::file_size(path))};
+  const bool is_file = std::filesystem::is_regular_file(path);
+  return {.module = std::move(module),
+          .file_bytes = is_file ? static_cast<std::size_t>(std::filesystem::file_size(path)) : 0};
 }
 
 /// The model as a TFLite or Circle file has it.
-Inspection as_flat_file(const std::filesystem::path& path, const ImportOptions& options) {
-  const bool is_unchanged = options.input_shapes.empty() && options.inputs.empty() && options.outputs.empty();
+Inspection as_flat_file(const std::filesystem::path& path, const ImportOptions& options, const std::string& target) {
+  const bool is_unchanged = target.empty() && !options.narrows_doubles && options.input_shapes.empty() &&
+                            options.inputs.empty() && options.outputs.empty();
   std::error_code ignored;
   Bytes file;
   Format usual = Format::kTflite;
@@ -75,9 +78,18 @@ Inspection as_flat_file(const std::filesystem::path& path, const ImportOptions& 
     return of_file(path, file);
   }
   const Format written = identify_flat(file).value_or(usual);
-  const Module module = lowered_for(written, with_warnings(open_path(path, options)));
+  const Module imported = with_warnings(open_path(path, options));
+  Module module;
+  try {
+    module = lowered_for({written, target}, imported, &(warnings = {}));
+  } catch (const Error& error) {
+    if (!target.empty()) throw;
+    print_warning(fmt::format("it is shown as Hone runs it, since no file can hold it: {}", error.what()));
+    return as_imported(path, imported);
+  }
+  print_warnings(warnings);
   if (written == Format::kTflite && std::ranges::any_of(module.main().tensors, is_ggml, &Tensor::type))
-    return of_blocks(path, module);
+    return as_imported(path, module);
   return of_file(path, in_module(module, [&] { return write_flat(module, written); }));
 }
 
@@ -93,8 +105,8 @@ std::uint32_t buffer_of(const Tensor& tensor) {
   return buffer != nullptr ? buffer->index : 0;
 }
 
-Inspection inspect(const std::filesystem::path& path, const ImportOptions& options) {
-  Inspection result = as_flat_file(path, options);
+Inspection inspect(const std::filesystem::path& path, const ImportOptions& options, const std::string& target) {
+  Inspection result = as_flat_file(path, options, target);
   std::set<std::uint32_t> buffers;
   for (const Graph& graph : result.module.graphs) {
     result.operators += graph.nodes.size();

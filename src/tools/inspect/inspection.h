@@ -36,7 +36,8 @@ struct Inspection {
   std::optional<std::vector<NodePlacement>> placement;
 };
 
-Inspection inspect(const std::filesystem::path& path, const ImportOptions& options);
+/// With a target, of the file that `hone convert` would write for it.
+Inspection inspect(const std::filesystem::path& path, const ImportOptions& options, const std::string& target = {});
 
 /// "CONV_2D", or "CUSTOM(name)".
 std::string operator_title(const Node& node);

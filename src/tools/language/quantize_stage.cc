@@ -81,7 +81,9 @@ Bytes quantize_language_model(const Stage& stage, const Module& module, const En
   const language::QuantizedDecoder quantized = language::quantize_decoder(module, windows, options);
   for (const std::string& warning : quantized.warnings) host.warn(report.warnings.emplace_back(warning));
   const Format format = format_for(stage.output);
-  Bytes file = in_module(module, [&] { return write_flat(lowered_for(format, quantized.module), format); });
+  Bytes file = in_module(module, [&] {
+    return write_flat(lowered_for({format, stage.target}, quantized.module), format);
+  });
 
   Module written = load_module(file);
   written.source = stage.output.string();

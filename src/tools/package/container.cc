@@ -1,7 +1,5 @@
 #include "tools/package/container.h"
 
-#include <zip.h>
-
 #include <algorithm>
 #include <cstdio>
 
@@ -17,23 +15,6 @@ namespace hone::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// What is read from a zip may take the larger of these.
-constexpr std::size_t kAlwaysUnpacked = std::size_t{64} << 20;
-constexpr std::size_t kMostGrowth = 100;
-
-using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
-
-Archive open_archive(const fs::path& path, int flags) {
-  int code = 0;
-  Archive archive(zip_open(path.c_str(), flags, &code), zip_discard);
-  if (archive) return archive;
-  zip_error_t error;
-  zip_error_init_with_code(&error, code);
-  const std::string cause = zip_error_strerror(&error);
-  zip_error_fini(&error);
-  fail("cannot open it as a zip: {}", cause);
-}
 
 class Folder : public Container {
  public:
@@ -53,36 +34,18 @@ class Folder : public Container {
 
 class Zip : public Container {
  public:
-  explicit Zip(const fs::path& path)
-      : archive_(open_archive(path, ZIP_RDONLY)),
-        budget_(std::max(kAlwaysUnpacked, kMostGrowth * fs::file_size(path))) {
-    for (zip_int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) add(index);
+  explicit Zip(const fs::path& path) : archive_(map_file(path)) {
+    for (std::size_t index = 0; index < archive_.size(); ++index) {
+      const std::string name = archive_.name(index);
+      require(entries_.emplace(entry_name(name), index).second, "it holds {} twice", quote(name));
+    }
     if (!entries_.contains(kManifestEntry)) root_ = find_root();
   }
 
   Bytes read(const std::string& name) override {
     const auto entry = entries_.find(root_ + name);
     require(entry != entries_.end(), "the zip does not hold it");
-    zip_stat_t stated;
-    check(zip_stat_index(archive_.get(), entry->second, 0, &stated) == 0);
-    require(stated.size <= budget_, "it would unpack to {} bytes, which is over {} times the zip; unzip the package",
-            stated.size, kMostGrowth);
-    budget_ -= stated.size;
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive_.get(), entry->second, 0),
-                                                                  zip_fclose);
-    check(file != nullptr);
-    // By pieces, since the stated size may be a lie. The last read, past the end, tests the checksum.
-    constexpr std::size_t kPiece = 1 << 20;
-    std::vector<std::byte> data;
-    for (zip_int64_t count = 1; count > 0 && data.size() <= stated.size;) {
-      const std::size_t done = data.size();
-      data.resize(std::min<std::size_t>(done + kPiece, stated.size + 1));
-      count = zip_fread(file.get(), &data[done], data.size() - done);
-      if (count < 0) fail("cannot unpack it: {}", zip_file_strerror(file.get()));
-      data.resize(done + count);
-    }
-    require(data.size() == stated.size, "it does not have the {} bytes that the zip states", stated.size);
-    return Bytes(std::move(data));
+    return archive_.read(entry->second);
   }
 
   /// Those of the package's own folder.
@@ -98,21 +61,6 @@ class Zip : public Container {
   }
 
  private:
-  void check(bool succeeded) const {
-    if (!succeeded) fail("cannot unpack it: {}", zip_strerror(archive_.get()));
-  }
-
-  void add(zip_int64_t index) {
-    const char* name = zip_get_name(archive_.get(), index, 0);
-    zip_uint8_t system = 0;
-    zip_uint32_t attributes = 0;
-    check(name != nullptr && zip_file_get_external_attributes(archive_.get(), index, 0, &system, &attributes) == 0);
-    constexpr unsigned kUnixLink = 0xA;
-    require(system != ZIP_OPSYS_UNIX || attributes >> 28 != kUnixLink, "{} is a link, which a zip must not hold",
-            quote(name));
-    require(entries_.emplace(entry_name(name), index).second, "it holds {} twice", quote(name));
-  }
-
   std::string find_root() const {
     std::vector<std::string> roots;
     for (const auto& [name, index] : entries_) {
@@ -124,9 +72,8 @@ class Zip : public Container {
     return roots[0];
   }
 
-  Archive archive_;
-  std::size_t budget_;
-  std::map<std::string, zip_int64_t> entries_;
+  ZipReader archive_;
+  std::map<std::string, std::size_t> entries_;
   /// Empty, or a folder and its `/`.
   std::string root_;
 };
@@ -222,34 +169,11 @@ void write_zip(const fs::path& path, Entries entries, const std::set<std::string
   std::error_code ignored;
   if (fs::exists(path, ignored) && !fs::is_empty(path, ignored))
     entries.merge(in_context([&] { return path.string(); }, [&] { return entries_of_zip(path, outdated); }));
-  // Equal packages give equal bytes.
-  std::tm date{.tm_mday = 2, .tm_year = 80, .tm_isdst = -1};
-  // In memory, since the library's own drafts would outlive a kill.
-  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> memory(
-      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
-  Archive archive(zip_open_from_source(memory.get(), ZIP_TRUNCATE, nullptr), zip_discard);
-  require(archive != nullptr, "{}: cannot write: out of memory", path.string());
-  zip_source_keep(memory.get());
-  const auto check = [&](bool succeeded) {
-    if (!succeeded) fail("{}: cannot write: {}", path.string(), zip_strerror(archive.get()));
-  };
-  for (const auto& [name, content] : entries) {
-    zip_source_t* source = zip_source_buffer(archive.get(), content.data(), content.size(), 0);
-    const zip_int64_t index = zip_file_add(archive.get(), entry_name(path.stem() / name).c_str(), source, 0);
-    if (index < 0) zip_source_free(source);
-    // Weights hardly shrink, so they are stored.
-    check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0 &&
-          zip_file_set_mtime(archive.get(), index, std::mktime(&date), 0) == 0);
-  }
-  check(zip_close(archive.get()) == 0);
-  std::ignore = archive.release();
-  zip_stat_t made;
-  const bool is_open = zip_source_stat(memory.get(), &made) == 0 && zip_source_open(memory.get()) == 0;
-  std::vector<std::byte> file(is_open ? made.size : 0);
-  require(is_open && zip_source_read(memory.get(), file.data(), file.size()) == std::ssize(file),
-          "{}: cannot write: out of memory", path.string());
+  Entries in_folder;
+  for (const auto& [name, content] : entries) in_folder[entry_name(path.stem() / name)] = content;
+  const Bytes file = in_context([&] { return path.string(); }, [&] { return make_zip(in_folder); });
   for (const auto& entry : entries) entry.second.check_unchanged();
-  write_file(path, file);
+  write_file(path, file.view());
 }
 
 void write_folder(const fs::path& path, const Entries& entries, const std::set<std::string>& outdated) {

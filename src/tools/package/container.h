@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "tools/package/zip_archive.h"
 
 namespace hone::tools {
 
@@ -27,9 +28,6 @@ std::string entry_name(std::string name);
 bool is_package(const std::filesystem::path& path);
 
 std::unique_ptr<Container> open_container(const std::filesystem::path& path);
-
-/// By name.
-using Entries = std::map<std::string, Bytes>;
 
 // Both keep what an earlier package holds, apart from `outdated`.
 

@@ -27,6 +27,8 @@ struct QuantizationReport {
   std::string settings;
   /// How far the passes moved the outputs.
   std::string check = "unchecked";
+  /// Empty unless the file is for TensorFlow Lite or LiteRT.
+  std::string oldest_runtime;
   std::size_t bytes_before = 0;
   std::size_t bytes = 0;
   std::size_t operators_before = 0;

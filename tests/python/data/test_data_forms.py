@@ -123,9 +123,10 @@ def test_a_folder_of_images_is_scaled_and_other_files_are_skipped(hone_cli, quan
     write(folder / "notes.txt", b"notes")
     write(folder / "._0.png", b"")
     np.save(example / "x.npy", (pixels - np.array([1, 2, 3])) / 2)
-    result = hone_cli("quantize", model, example / "q.tflite", "--data", folder, "--mean", "1,2,3", "--std", "2")
+    scaling = "--mean", "1,2,3", "--std", "2"
+    result = hone_cli("quantize", model, example / "q.tflite", "--data", folder, *scaling)
     assert "'._0.png', 'notes.txt'" in result.stderr
-    assert (example / "q.tflite").read_bytes() == quantized(model, "--data", example / "x.npy")
+    assert (example / "q.tflite").read_bytes() == quantized(model, "--data", example / "x.npy", *scaling)
     write(folder / "6.png", b"no picture")
     assert_error(hone_cli("quantize", model, example / "q.tflite", "--data", folder, "--std", "1"), "sample 6", "6.png")
 

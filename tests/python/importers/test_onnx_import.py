@@ -57,12 +57,11 @@ def test_quantize_linear_rounds_ties_to_even():
     assert run_node("QuantizeLinear", np.float32([2.5, 3.5, -2.5]), 1.0, np.int8(0)) == [2, 4, -2]
 
 
-def test_integer_division_cuts_toward_zero_and_fails_past_32_bits():
+def test_integer_division_cuts_toward_zero_and_keeps_64_bits():
     net = OnnxNet()
     model = net.model(net.Div(net.input("x", [1], np.int64), [2]))
     assert run_onnx(model, np.int64([-7]))[0].tolist() == [-3]
-    with pytest.raises(RuntimeError):
-        run_onnx(model, np.int64([2**40]))
+    assert run_onnx(model, np.int64([-(2**60) - 3]))[0].tolist() == [-(2**59) - 1]
 
 
 def test_a_negative_index_that_arrives_in_the_run_wraps(tmp_path):
@@ -169,13 +168,13 @@ def test_bad_external_data_is_refused(external, key, value, message):
 def test_one_error_lists_every_node_that_is_not_supported(hone_cli, tmp_path):
     net, branch = OnnxNet(), OnnxNet(prefix="b")
     x = net.input("x", [1, 1, 4, 4])
-    first = net.Det(net.Det(x, name="one"), name="two")
+    first = net.ImageDecoder(net.ImageDecoder(x, name="one"), name="two")
     graph = branch.graph(branch.Mystery(x, name="three", domain="vendor"))
     second = net.If(net.input("flag", [], bool), then_branch=graph, else_branch=graph)
     onnx.save(net.model(first, second, net.Pad(x, [0] * 8, mode="spiral", name="four")), tmp_path / "bad.onnx")
     done = hone_cli("convert", tmp_path / "bad.onnx", tmp_path / "out.tflite")
     assert done.returncode == 1
-    for part in ["bad.onnx", "'one', 'two' (Det)", "'three' (vendor.Mystery)", "'four' (Pad): mode 'spiral'"]:
+    for part in ["bad.onnx", "'one', 'two' (ImageDecoder)", "'three' (vendor.Mystery)", "'four' (Pad): mode 'spiral'"]:
         assert part in done.stderr
     assert not (tmp_path / "out.tflite").exists()
 

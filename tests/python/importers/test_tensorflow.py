@@ -11,7 +11,7 @@ import hone
 from commands import assert_error, succeeded, write
 from graph_defs import Graph, Raw, field, shape_message, write_checkpoint, write_saved_model
 from nets import operators
-from oracles import MODEL_TOLERANCE, assert_agree, litert, run, run_hone
+from oracles import MODEL_TOLERANCE, assert_agree, litert, run, run_hone, run_in_turn
 
 RNG = np.random.default_rng(0)
 X, W, B = (RNG.normal(size=shape).astype(np.float32) for shape in [(3, 4), (4, 4), (4,)])
@@ -224,9 +224,8 @@ def saved_model(folder, updates=False):
         return []
 
     def layer(f, x, w, b):
-        if updates:
-            f.op("AssignAddVariableOp", b, B, name="update")
-        y = f.op("BiasAdd", f.op("MatMul", x, f.op("ReadVariableOp", w)), f.op("ReadVariableOp", b))
+        first = ["^update"] if updates and f.op("AssignAddVariableOp", b, B, name="update") else []
+        y = f.op("BiasAdd", f.op("MatMul", x, f.op("ReadVariableOp", w)), f.op("ReadVariableOp", b, *first))
         f.op("TopKV2", y, 1, name="best")
         return [y, "best:indices:0"]
 
@@ -273,8 +272,22 @@ def test_the_variables_of_tensorflow_1_may_be_parts_of_one(imported, tmp_path):
     assert_gives(content, [X], [X @ np.roll(W, -1, 0)])
 
 
-def test_a_model_that_changes_a_variable_is_refused(attempt, tmp_path):
-    assert_error(attempt(saved_model(tmp_path / "saved", updates=True)), "'update'", "changes its variables")
+def test_a_variable_that_the_model_writes_is_state(imported, tmp_path):
+    content = imported(saved_model(tmp_path / "saved", updates=True), "--input-shape", "x=3,4")
+    for interpreter in hone.Interpreter(model_content=content), litert(content, "builtin"):
+        scores = run_in_turn(interpreter, [[X]] * 3)[::2]
+        assert_agree(scores, [X @ W + B * times for times in (2, 3, 4)])
+
+
+def test_a_hash_table_is_searched_by_whole_64_bit_keys(imported, tmp_path):
+    graph, keys = Graph(), np.int64([2**40 + 1, -7, 2**40, 3])
+    table = graph.op("HashTableV2", shared_name="words")
+    graph.op("LookupTableImportV2", table, keys, np.int64([10, 11, 12, 13]), name="fill")
+    y = graph.op("LookupTableFindV2", table, graph.input("x", [None], np.int64), np.int64(-1))
+    (tmp_path / "saved").mkdir()
+    signatures = {"find": ({"x": ("x", [None], np.int64)}, {"y": y}), "__saved_model_init_op": ({}, {"op": "fill"})}
+    content = imported(write_saved_model(tmp_path / "saved", graph, signatures, ""))
+    assert_gives(content, [np.int64([3, 2**40, 1, 2**40 + 1, -7])], [np.int64([13, 12, -1, 10, 11])])
 
 
 def test_damaged_checkpoints_are_refused(attempt, tmp_path):

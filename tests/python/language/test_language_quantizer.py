@@ -98,7 +98,10 @@ def test_rounded_weights_are_rounded_again_with_a_warning(hone_cli, tmp_path):
     assert json.loads(succeeded(done))["text"]["divergence"] < 0.1
     assert "rounded already" in done.stderr
     succeeded(hone_cli("quantize", tmp_path / "small.tflite", tmp_path / "again.tflite", "--weights", "int8"))
-    assert cosine(*(hone.LanguageModel(path).feed(IDS) for path in (tmp_path / "small.tflite", tmp_path / "again.tflite"))) > 0.99
+    assert (
+        cosine(*(hone.LanguageModel(path).feed(IDS) for path in (tmp_path / "small.tflite", tmp_path / "again.tflite")))
+        > 0.99
+    )
 
 
 def test_a_ruined_model_is_not_written(hone_cli, tmp_path):

@@ -143,6 +143,12 @@ def test_a_stored_language_model_gives_its_answers(path):
     assert_agree([model.feed(ids)], [answers["logits"]], 3e-2)
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/metadata/*.tflite")), ids=lambda path: path.parents[1].name)
+def test_stored_metadata_gives_the_scaling_and_the_labels(path, hone_cli):
+    printed = succeeded(hone_cli("run", path, "--input", path.with_suffix(".ppm")))
+    assert printed == path.with_suffix(".txt").read_text()
+
+
 @pytest.mark.parametrize("config", sorted(STORED.glob("*/*.cfg")), ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_a_stored_config_builds(config, one, tmp_path):
     (tmp_path / "stored").symlink_to(config.parent)

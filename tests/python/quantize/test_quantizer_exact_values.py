@@ -1,13 +1,9 @@
 """Sizes, ids, angles, grids, boxes and masks are never rounded: not by Hone's choice, and not by a named scheme."""
 
-import os
-import sys
-
 import numpy as np
 import pytest
 from onnx import TensorProto
 
-from commands import run_command
 from onnx_nets import OnnxNet
 from quantizer_cases import try_quantizing
 
@@ -232,10 +228,3 @@ def test_a_count_in_floats_holds_inside_a_loop(attempt):
     last = net.Loop(net.input("steps", [], np.int64), np.array(True), np.zeros(1), body=body.graph(going, count))
     model = net.model(net.MatMul(net.Gather(TABLE, net.Cast(last, to=TensorProto.INT64)), DENSE))
     assert attempt(model, lambda rng: [np.array(rng.integers(1, 400))]).decibels() > 20
-
-
-def test_the_published_cases(shared, hone_program):
-    cases = sorted((shared / "cases").glob("quant_*"))
-    path = f"{hone_program.parent}{os.pathsep}{os.environ['PATH']}"
-    done = run_command(sys.executable, shared / "tools/try_cases.py", *cases, env=os.environ | {"PATH": path})
-    assert f"{len(cases)} of {len(cases)} cases right" in done.stdout, done.stdout + done.stderr

@@ -1,15 +1,13 @@
 """Runs models in LiteRT and in Hone, and holds their answers to the project's rule for numbers."""
 
-import ctypes
 import os
-from pathlib import Path
 
 import numpy as np
-import onert
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import hone
 from nets import parse, random_array
+from runtimes import in_onert
 
 BACKENDS = ("reference", "cpu")
 # Of the largest value of the tensor.
@@ -122,34 +120,11 @@ def assert_sound_file(content):
     assert ready == {-1, *range(len(graph.tensors))}
 
 
+def run_onert_package(path, inputs):
+    return list(*in_onert(path, [inputs]))
+
+
 def run_onert(content, inputs, folder):
     """Runs a .circle model in ONE's runtime, which reads only from files."""
-    path = folder / "onert.circle"
-    path.write_bytes(content)
-    session = onert.infer.session(str(path))
-    return session.infer(inputs)
-
-
-def run_onert_package(folder, inputs):
-    """For float inputs and outputs, through its C interface, since infer() crashes on connected models."""
-    library = ctypes.CDLL(str(Path(onert.__file__).parent / "native/libonert.so"))
-    session, count, form = ctypes.c_void_p(), ctypes.c_uint32(), (ctypes.c_int32 * 8)()
-    assert library.nnfw_create_session(ctypes.byref(session)) == 0
-
-    def call(name, *arguments):
-        assert getattr(library, f"nnfw_{name}")(session, *arguments) == 0, name
-
-    call("load_model_from_file", bytes(folder))
-    call("prepare")
-    call("output_size", ctypes.byref(count))
-    outputs = []
-    for position in range(count.value):
-        call("output_tensorinfo", position, form)
-        _, rank, *sizes = form
-        outputs.append(np.zeros(sizes[:rank], np.float32))
-    for name, arrays in (("set_input", inputs), ("set_output", outputs)):
-        for position, values in enumerate(arrays):
-            call(name, position, 0, ctypes.c_void_p(values.ctypes.data), ctypes.c_size_t(values.nbytes))
-    call("run")
-    call("close_session")
-    return outputs
+    (folder / "onert.circle").write_bytes(content)
+    return run_onert_package(folder / "onert.circle", inputs)

@@ -7,36 +7,24 @@
 namespace hone::onnx {
 namespace {
 
-/// [batch, position, head, depth] from [batch, position, head * depth].
-Term cut_heads(const Term& x, std::int64_t heads) {
-  require(heads > 0 && x.size(2) > 0, "needs a number of heads, and a known depth");
-  return split_axis(x, 2, {heads, x.size(2) / heads});
-}
-
 Term as_heads(const Call& call, const Term& x, std::string_view count) {
   require(x.rank() == 3 || x.rank() == 4, "its inputs must have rank 3 or 4");
   return x.rank() == 4 ? x : transpose(cut_heads(x, call.integer(count)), {0, 2, 1, 3});
-}
-
-/// Gives each head of the queries its own.
-Term repeat_heads(const Term& x, std::int32_t heads) {
-  if (x.size(1) == heads) return x;
-  require(x.size(1) > 0 && heads > 0 && heads % x.size(1) == 0, "its numbers of heads must be known, and divide");
-  return gather(x, range(x.emitter().scalar(heads, kInt32)) / (heads / x.size(1)), 1);  // NOLINT(*-integer-division)
 }
 
 /// What is added to the scores; absent if nothing is.
 Term score_bias(const Call& call, const Term& queries, const Term& keys) {
   Term bias = call[3];
   require(!bias || bias.rank() > 0, "its mask is a scalar, and must have an axis of keys");
-  if (bias && bias.type() == DataType::kBool) bias = select(bias, 0, -kInfinity);
+  const Term never = call.out.scalar(-kInfinity, queries.type());
+  if (bias && bias.type() == DataType::kBool) bias = select(bias, 0, never);
   if (bias && bias.sizes().back() != keys.sizes()[2]) {
     const Term missing = shape_vector(keys, 2, 3) - shape_vector(bias, bias.rank() - 1);
     const Term cells = concat({call.out.ints(Ints(2 * bias.rank() - 1)), missing}, 0);
-    bias = pad(bias, reshape(cells, Shape{-1, 2}), call.out.scalar(-kInfinity));
+    bias = pad(bias, reshape(cells, Shape{-1, 2}), never);
   }
   const auto keep_only = [&](const Term& allowed) {
-    const Term added = select(allowed, 0, -kInfinity);
+    const Term added = select(allowed, 0, never);
     bias = bias ? bias + added : added;
   };
   const Term places = range(size_of(keys, 2));
@@ -81,6 +69,21 @@ Results attention(const Call& call) {
   return Terms{result, keys, values, scores[resolve_axis(call.integer("qk_matmul_output_mode", 0), 4)]};
 }
 
+Term flex_attention(const Call& call) {
+  const auto modified = [&](std::string_view name, const Term& x) {
+    const Terms results = call.has(name) ? call.translate(call.graph(name), {x}) : Terms{x};
+    require(results.size() == 1, "its {} must have one output", name);
+    return results[0];
+  };
+  const Term queries = call[0];
+  require(queries.rank() == 4 && (call.has("scale") || queries.size(3) > 0),
+          "its queries must have rank 4, and a known depth");
+  const double scale = call.has("scale") ? call.real("scale", 1) : 1 / std::sqrt(queries.size(3));
+  const Term scores = matmul(queries, move_axis(repeat_heads(call[1], queries.size(1)), 3, 2)) * scale;
+  const Term weights = modified("prob_mod", softmax(Op::SOFTMAX, modified("score_mod", scores), -1));
+  return matmul(cast(weights, queries.type()), repeat_heads(call[2], queries.size(1)));
+}
+
 Term rotary_embedding(const Call& call) {
   const bool has_heads = call[0].rank() == 4;
   const Term x = has_heads ? call[0] : cut_heads(call[0], call.integer("num_heads"));
@@ -102,6 +105,21 @@ Term rotary_embedding(const Call& call) {
 
 }  // namespace
 
-Translations attention_translations() { return {{"Attention", attention}, {"RotaryEmbedding", rotary_embedding}}; }
+Term cut_heads(const Term& x, std::int64_t heads) {
+  require(heads > 0 && x.size(2) > 0, "needs a number of heads, and a known depth");
+  return split_axis(x, 2, {heads, x.size(2) / heads});
+}
+
+Term repeat_heads(const Term& x, std::int32_t heads) {
+  if (x.size(1) == heads) return x;
+  require(x.size(1) > 0 && heads > 0 && heads % x.size(1) == 0, "its numbers of heads must be known, and divide");
+  return gather(x, range(x.emitter().scalar(heads, kInt32)) / (heads / x.size(1)), 1);  // NOLINT(*-integer-division)
+}
+
+Translations attention_translations() {
+  return {{"Attention", attention},
+          {"ai.onnx.preview.FlexAttention", flex_attention},
+          {"RotaryEmbedding", rotary_embedding}};
+}
 
 }  // namespace hone::onnx

@@ -1,12 +1,11 @@
 // Loop and Scan. If is the importer's own, since it may take in the rest of its graph.
 
 #include "import/onnx/operator.h"
+#include "import/onnx/sequence.h"
 #include "passes/builder/scan.h"
 
 namespace hone::onnx {
 namespace {
-
-Term as_scalar(const Term& x) { return reshape(x, Shape()); }
 
 Terms part_of(const Terms& terms, std::size_t first, std::size_t last) {
   require(first <= last && last <= terms.size(), "its body has too few inputs or outputs");
@@ -51,14 +50,9 @@ Terms loop_while(const Call& call, const Terms& carried, const Step& turn, const
   return outputs;
 }
 
-Results loop(const Call& call) {
+/// On tensors alone. `turn` gives the condition, the carried values, and what is to be collected.
+Terms run_loop(const Call& call, const Terms& carried, const Step& turn) {
   Emitter& out = call.out;
-  const Terms carried = part_of(call.inputs, 2, call.inputs.size());
-  const GraphProto& body = call.graph("body");
-  require(body.outputs.size() > carried.size(), "its body has too few outputs");
-  const Step turn = [&](const Term& number, const Terms& values) {
-    return call.translate(body, joined({cast(number, DataType::kInt64), out.scalar(1, DataType::kBool)}, values));
-  };
   bool always_goes_on = !call[1];
   const std::vector<Result> forms = try_step(out, carried, [&](const Term& number, const Terms& values) {
     const Terms results = turn(number, values);
@@ -72,6 +66,19 @@ Results loop(const Call& call) {
                 const Terms results = turn(number, values);
                 return part_of(results, 1, results.size());
               });
+}
+
+Results loop(const Call& call) {
+  const Terms start = part_of(call.inputs, 2, call.inputs.size());
+  Carried carried;
+  const Step turn = [&](const Term& number, const Terms& values) {
+    const Terms counters = {cast(number, DataType::kInt64), call.out.scalar(1, DataType::kBool)};
+    const Terms results = call.translate(call.graph("body"), joined(counters, carried.from_tensors(values, true)));
+    const Terms state = carried.to_tensors(part_of(results, 1, 1 + start.size()));
+    require(state.size() == values.size(), "its body gives a sequence for a tensor, or the reverse");
+    return joined(joined({results[0]}, state), part_of(results, 1 + start.size(), results.size()));
+  };
+  return carried.from_tensors(run_loop(call, carried.to_tensors(start), turn));
 }
 
 Results scan_inputs(const Call& call) {

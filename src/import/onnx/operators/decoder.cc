@@ -83,10 +83,9 @@ Term rotary_embedding(const Call& call) {
   const Term places = call[1].rank() == 2
                           ? call[1]
                           : expand_dims(range(size_of(call[0], -2)) + reshape(cast(call[1], kInt32), Shape{1}), 0);
-  Call standard = call.with({call[0], call[2], call[3], places});
-  const Attribute heads{.ints = {call[0].size(-1) / (std::int64_t{2} * call[2].size(1))}};
-  if (!call.flag("num_heads")) standard.attributes["num_heads"] = &heads;
-  return translate_as("RotaryEmbedding", standard);
+  const Call standard = call.with({call[0], call[2], call[3], places});
+  const std::int64_t heads = call[0].size(-1) / (std::int64_t{2} * call[2].size(1));
+  return translate_as("RotaryEmbedding", call.flag("num_heads") ? standard : standard.with("num_heads", heads));
 }
 
 /// Bytes that hold several codes, the first in the lowest bits, as floats along the last axis.

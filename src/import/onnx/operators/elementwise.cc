@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "import/formulas/bits.h"
 #include "import/onnx/operator.h"
 #include "ops/reference/elementwise.h"
 #include "ops/schema/tensor_keys.h"
-#include "passes/builder/functions.h"
 
 namespace hone::onnx {
 namespace {
@@ -33,20 +33,17 @@ Translation formula(std::string_view name, Term (*function)(const Term&)) {
 Term is_negative(const Term& x) { return less(x, 0); }
 Term negate_where(const Term& condition, const Term& x) { return select(condition, 0 - x, x); }
 
-/// ABS has no INT64 form.
-Term absolute(const Term& x) { return is_float(x.type()) ? unary(ABS, x) : negate_where(is_negative(x), x); }
-
-Term sign(const Term& x) { return is_float(x.type()) ? unary(SIGN, x) : clamp(x, -1, 1); }
-
 Term modulo(const Call& call) {
   if (!call.flag("fmod")) return binary(FLOOR_MOD, call[0], call[1]);
-  return negate_where(is_negative(call[0]), binary(FLOOR_MOD, absolute(call[0]), absolute(call[1])));
+  return negate_where(is_negative(call[0]), binary(FLOOR_MOD, abs(call[0]), abs(call[1])));
 }
 
 Term power(const Call& call) {
   const Term base = call[0];
   if (!is_float(base.type()) && !is_float(call[1].type())) return binary(POW, base, cast(call[1], base.type()));
-  return cast(binary(POW, cast(base, DataType::kFloat32), cast(call[1], DataType::kFloat32)), base.type());
+  const bool is_wide = base.type() == DataType::kFloat64;
+  const Term real = is_wide ? base : cast(base, DataType::kFloat32);
+  return cast(binary(POW, real, cast(call[1], real.type())), base.type());
 }
 
 Term clip(const Call& call) {
@@ -90,16 +87,16 @@ Term is_infinite(const Call& call) {
 }
 
 /// A narrower float is rounded to, and held in FLOAT32 again.
-Term cast_to(const Term& x, DataType type) {
-  if (!is_float(type)) return cast(x, type);
-  return cast(type == DataType::kFloat64 ? x : cast(x, type), DataType::kFloat32);
+Term cast_to(const Call& call) {
+  const DataType type = call.type("to");
+  return cast(type == DataType::kFloat64 ? call[0] : cast(call[0], type), call.working_type(type));
 }
 
 Term bit_cast(const Call& call) {
-  const DataType type = element_type(call.integer("to"));
-  require(bit_width(type) == bit_width(call[0].type()) && (!is_float(type) || type == DataType::kFloat32),
-          "only integers and FLOAT of equal width are supported");
-  return call.out.apply(BITCAST, {call[0]}, {}, type);
+  const DataType type = call.type("to");
+  require(bit_width(type) == bit_width(call[0].type()) && call.working_type(type) == type,
+          "only integers, FLOAT and DOUBLE of equal width are supported");
+  return bitcast(call[0], type);
 }
 
 Results dropout(const Call& call) {
@@ -117,9 +114,17 @@ Translation as_random(std::string_view name, Op op) {
             if (call.has("seed"))
               node.options.set(opt::seed, std::bit_cast<std::int32_t>(call.real("seed", 0))).set(opt::second_seed, 1);
             const Term drawn = call.out.emit(node, {sizes}, {{DataType::kFloat32, sizes.entries()}})[0];
-            if (op == RANDOM_STANDARD_NORMAL) return drawn * call.real("scale", 1) + call.real("mean", 0);
-            return drawn * (call.real("high", 1) - call.real("low", 0)) + call.real("low", 0);
+            const Term values = op == RANDOM_STANDARD_NORMAL
+                                    ? drawn * call.real("scale", 1) + call.real("mean", 0)
+                                    : drawn * (call.real("high", 1) - call.real("low", 0)) + call.real("low", 0);
+            return call[0] && !call.has("dtype") ? cast(values, as_real(call[0]).type())
+                                                 : cast(values, call.working_type(call.type("dtype", 1)));
           }};
+}
+
+Term bernoulli(const Call& call) {
+  const Term drawn = cast(translate_as("RandomUniformLike", call.with("dtype", 1)), call[0].type());
+  return cast(less(drawn, call[0]), call.has("dtype") ? call.working_type(call.type("dtype")) : call[0].type());
 }
 
 }  // namespace
@@ -143,7 +148,6 @@ Translations elementwise_translations() {
       as_binary("And", LOGICAL_AND),
       as_binary("Or", LOGICAL_OR),
       as_binary("Xor", NOT_EQUAL),
-      as_binary("BitwiseXor", BITWISE_XOR),
       as_unary("Not", LOGICAL_NOT),
       as_unary("Neg", NEG),
       as_unary("Ceil", CEIL),
@@ -158,8 +162,8 @@ Translations elementwise_translations() {
       as_unary("Sigmoid", LOGISTIC),
       as_unary("HardSwish", HARD_SWISH),
       formula("Identity", [](X x) { return x; }),
-      formula("Abs", absolute),
-      formula("Sign", sign),
+      as_unary("Abs", ABS),
+      as_unary("Sign", SIGN),
       formula("Erf", erf),
       formula("Log1p", log1p),
       formula("Expm1", expm1),
@@ -178,7 +182,14 @@ Translations elementwise_translations() {
       formula("Softsign", softsign),
       formula("Mish", [](X x) { return x * unary(TANH, softplus(x)); }),
       formula("IsNaN", [](X x) { return binary(NOT_EQUAL, x, x); }),
-      formula("BitwiseNot", [](X x) { return cast(x.emitter().scalar(-1, DataType::kInt32), x.type()) - x; }),
+      formula("BitwiseNot", bitwise_not),
+      {"BitwiseAnd", [](C call) { return bitwise_and(call[0], call[1]); }},
+      {"BitwiseOr", [](C call) { return bitwise_or(call[0], call[1]); }},
+      {"BitwiseXor", [](C call) { return bitwise_xor(call[0], call[1]); }},
+      {"BitShift",
+       [](C call) {
+         return (call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? shift_left : shift_right)(call[0], call[1]);
+       }},
       {"Mean", [](C call) { return translate_as("Sum", call) / static_cast<double>(call.inputs.size()); }},
       {"Mod", modulo},
       {"Pow", power},
@@ -203,12 +214,23 @@ Translations elementwise_translations() {
       {"SwiGLU", [](C call) { return swish(call[0], call.real("alpha", 1)) * call[1]; }},
       {"com.microsoft.Gelu", gelu_as_stated},
       {"com.microsoft.BiasGelu", [](C call) { return gelu(with_bias(call), false); }},
+      {"com.microsoft.BiasAdd", [](C call) { return with_bias(call) + call[2]; }},
+      {"com.microsoft.BiasSplitGelu",
+       [](C call) {
+         const Terms halves = split(with_bias(call), -1, 2);
+         return halves[0] * gelu(halves[1], false);
+       }},
+      {"com.microsoft.GemmFastGelu",
+       [](C call) {
+         return gelu(with_bias(call.with({matmul(call[0], call[1]), call[2]})), true);
+       }},
       {"com.microsoft.FastGelu", [](C call) { return gelu(with_bias(call), true); }},
       {"com.microsoft.QuickGelu", [](C call) { return swish(call[0], call.real("alpha", 1.702F)); }},
-      {"Cast", [](C call) { return cast_to(call[0], element_type(call.integer("to"))); }},
+      {"Cast", cast_to},
       {"CastLike", [](C call) { return cast(call[0], call[1].type()); }},
       {"BitCast", bit_cast},
       {"Dropout", dropout},
+      {"Bernoulli", bernoulli},
       as_random("RandomNormal", RANDOM_STANDARD_NORMAL),
       as_random("RandomNormalLike", RANDOM_STANDARD_NORMAL),
       as_random("RandomUniform", RANDOM_UNIFORM),

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "import/formulas/ordering.h"
+#include "import/formulas/scatter.h"
 #include "import/onnx/operator.h"
 #include "ops/schema/option_keys.h"
 #include "ops/schema/tensor_keys.h"
@@ -52,44 +54,45 @@ Term gather_tuples(const Call& call) {
   return call.out.apply(Op::GATHER_ND, {x, concat(parts, -1)});
 }
 
-/// Each tuple names a row of the data, once that is seen as a matrix.
-Term scatter(const Call& call, const Term& tuples) {
-  const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
-  Term x = call[0];
-  const int depth = tuples.size(-1);
-  if (element_count(call[2].shape()) == 0) return x;
-  const Term listed = reshape(tuples, Shape{-1, depth});
-  Term places = gather(listed, call.out.scalar(0, kInt32), 1);
-  for (int axis = 1; axis < depth; ++axis)
-    places = places * size_of(x, axis) + gather(listed, call.out.scalar(axis, kInt32), 1);
-  const Term rows = merge_axes(merge_axes(x, depth, x.rank()), 0, depth);
-  const Term updates = reshape(call[2], concat({call.out.ints({-1}), shape_vector(rows, 1)}, 0));
-  const auto by_row = [&](Op op, const Term& values) {
-    Sizes sizes = values.sizes();
-    sizes[0] = rows.sizes()[0];
-    const Term working = is_float(values.type()) ? values : narrow(values);
-    return cast(call.out.emit({.op = op}, {working, places, size_of(rows, 0)}, {{working.type(), sizes}})[0],
-                values.type());
-  };
-  const Term last = by_row(Op::UNSORTED_SEGMENT_MAX, range(size_of(places, 0)));
-  if (reduction == "none") {
-    const Term sources = select(less(last, 0), range(size_of(rows, 0)), last + size_of(rows, 0));
-    return reshape(gather(concat({rows, updates}, 0), sources, 0), shape_vector(x));
-  }
-  Term changed;
-  if (reduction == "add" || reduction == "mean") changed = rows + by_row(Op::UNSORTED_SEGMENT_SUM, updates);
-  if (reduction == "mul") changed = rows * by_row(Op::UNSORTED_SEGMENT_PROD, updates);
-  if (reduction == "max") changed = maximum(rows, by_row(Op::UNSORTED_SEGMENT_MAX, updates));
-  if (reduction == "min") changed = minimum(rows, by_row(Op::UNSORTED_SEGMENT_MIN, updates));
-  if (reduction == "mean") {
-    require(is_float(x.type()), "the mean of integers is not supported");
-    changed = changed / (by_row(Op::UNSORTED_SEGMENT_SUM, fill(shape_vector(updates), call.out.scalar(1))) + 1);
-  }
-  return reshape(select(less(expand_dims(last, 1), 0), rows, changed), shape_vector(x));
+Term scatter_as_stated(const Call& call, const Term& tuples) {
+  using enum Scatter;
+  static const std::map<std::string_view, Scatter> kinds = {{"none", kReplace}, {"add", kAdd},   {"mul", kMultiply},
+                                                            {"max", kLargest},  {"min", kLeast}, {"mean", kMean}};
+  return scatter(call[0], tuples, call[2],
+                 kinds.at(call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})));
+}
+
+/// Each place of the cache takes the update that lands on it, if one does.
+Term scatter_into_cache(const Call& call) {
+  const Term cache = call[0];
+  const int axis = resolve_axis(call.integer("axis", -2), cache.rank());
+  require(axis > 0, "its axis must not be the batch");
+  const Term starts = call[2] ? narrow(call[2]) : fill(shape_vector(cache, 0, 1), call.out.scalar(0, kInt32));
+  const Term size = size_of(cache, axis);
+  Term sources = range(size) - expand_dims(starts, 1);
+  if (call.choice("mode", {"linear", "circular"}) == "circular") sources = floor_mod(sources, size);
+  const Term is_written = both(less(-1, sources), less(sources, size_of(call[1], axis)));
+  const Term taken = select(is_written, sources + size, range(size));
+  return reshape(gather(concat({cache, call[1]}, axis), taken, axis, 1), shape_vector(cache));
+}
+
+Results unique(const Call& call) {
+  const Term x = call.has("axis") ? call[0] : as_vector(call[0]);
+  const Term rows = move_axis(x, call.integer("axis", 0), 0);
+  const auto [firsts, counts, numbers] = distinct_rows(merge_axes(rows, 1, rows.rank()), call.flag("sorted", true));
+  return Terms{gather(x, firsts, call.integer("axis", 0)), cast(firsts, kInt64), cast(numbers, kInt64),
+               cast(counts, kInt64)};
 }
 
 Term scatter_elements(const Call& call) {
-  return scatter(call, index_tuples(call[0], call[1], call.integer("axis", 0)));
+  return scatter_as_stated(call, index_tuples(call[0], call[1], call.integer("axis", 0)));
+}
+
+/// An empty tuple names all of the data.
+Term replace_whole(const Call& call) {
+  const Term tuples =
+      fill(concat({shape_vector(call[1], 0, call[1].rank() - 1), call.out.ints({1})}, 0), call.out.scalar(0, kInt32));
+  return squeeze(scatter_as_stated(call.with({expand_dims(call[0], 0), tuples, call[2]}), tuples), {0});
 }
 
 Term one_hot(const Call& call) {
@@ -164,9 +167,10 @@ Translations indexing_translations() {
       {"ScatterElements", scatter_elements},
       {"ScatterND",
        [](C call) {
-         require(call[1].size(-1) != 0, "empty index tuples are not supported");
-         return scatter(call, wrap_tuples(call[0], call[1], 0));
+         return call[1].size(-1) == 0 ? replace_whole(call) : scatter_as_stated(call, wrap_tuples(call[0], call[1], 0));
        }},
+      {"TensorScatter", scatter_into_cache},
+      {"Unique", unique},
       {"OneHot", one_hot},
       {"NonZero",
        [](C call) {

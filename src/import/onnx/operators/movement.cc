@@ -262,8 +262,7 @@ Term triangle(const Call& call) {
 
 Term eye(const Call& call) {
   const DataType type = call.has("dtype") ? element_type(call.integer("dtype")) : call[0].type();
-  return cast(equal(diagonals(call[0]), static_cast<double>(call.integer("k", 0))),
-              is_float(type) ? DataType::kFloat32 : type);
+  return cast(equal(diagonals(call[0]), static_cast<double>(call.integer("k", 0))), call.working_type(type));
 }
 
 /// TFLite's RANGE refuses an empty one, and adds up the rounding of a float step.

@@ -28,8 +28,23 @@ Normalized normalize(const Call& call, const Term& x, const Ints& axes, bool cen
   return {centred * inverse, mean, inverse};
 }
 
-Term batch_norm(const Call& call) {
-  require(!call.flag("training_mode") && !call.wants(1), "training is not supported");
+/// By the batch's own statistics, as PyTorch exports a norm that tracks none.
+Results batch_norm_of_batch(const Call& call) {
+  Ints axes = count_from(1, call[0].rank());
+  axes.at(0) = 0;
+  const Normalized result = normalize(call, call[0], axes);
+  const Term centred = call[0] - result.mean;
+  const auto tracked = [momentum = call.real("momentum", 0.9F)](const Term& old, const Term& fresh) {
+    return old * momentum + as_vector(fresh) * (1 - momentum);
+  };
+  return Terms{by_channel(result.values, call[1], call[2]), tracked(call[3], result.mean),
+               tracked(call[4], reduce(MEAN, centred * centred, axes, true))};
+}
+
+Results batch_norm(const Call& call) {
+  require(call[0].rank() >= 2 || !call.flag("training_mode"), "its input has no channels");
+  if (call.flag("training_mode")) return batch_norm_of_batch(call);
+  require(!call.wants(1), "training is not supported");
   const Term scales = call[1] / unary(SQRT, call[4] + call.real("epsilon", 1e-5F));
   const Term shifts = call[2] - call[3] * scales;
   return call.flag("spatial", true) ? by_channel(call[0], scales, shifts) : call[0] * scales + shifts;
@@ -65,6 +80,29 @@ Results skip_layer_norm(const Call& call, bool centres) {
   const Normalized result = normalize(call, sum, {-1}, centres, 1e-12F);
   return Terms{scale_and_shift(result.values, call[2], centres ? call[3] : Term()), result.mean,
                result.inverse_deviation, sum};
+}
+
+/// ONNX Runtime's form, for diffusion models, which may add a skip and a bias first.
+Results fused_group_norm(const Call& call) {
+  const int channels = call.flag("channels_last", true) ? -1 : 1;
+  Term sum = move_axis(call[0], channels, -1);
+  if (call[3])
+    sum = sum + (call[3].rank() == 2 ? expand_dims(expand_dims(call[3], 1), 1) : move_axis(call[3], channels, -1));
+  if (call[4]) sum = sum + call[4];
+  Call plain = call.with({move_axis(sum, -1, 1), call[1], call[2]}).with("num_groups", call.integer("groups"));
+  plain.opset = 21;
+  const Term y = move_axis(group_norm(plain), 1, channels);
+  return Terms{call.flag("activation") ? y * unary(LOGISTIC, y) : y, move_axis(sum, -1, channels)};
+}
+
+/// BERT's first layer. Its second output counts each sentence's tokens.
+Results embed_layer_norm(const Call& call) {
+  const Term positions = call[8] ? call[8] : range(size_of(call[0], 1));
+  Term sum = gather(call[2], call[0], 0) + gather(call[3], positions, 0);
+  if (call[1] && call[4]) sum = sum + gather(call[4], call[1], 0);
+  const Term counts = call[7] ? reduce(SUM, cast(equal(call[7], 1), kInt32), {1}, false)
+                              : fill(shape_vector(call[0], 0, 1), call.out.scalar(0, kInt32));
+  return Terms{scale_and_shift(normalize(call, sum, {-1}, true, 1e-12F).values, call[5], call[6]), counts, sum};
 }
 
 Term mean_variance_norm(const Call& call) {
@@ -113,6 +151,9 @@ Translations normalization_translations() {
       {"SimplifiedLayerNormalization", [](C call) { return layer_norm(call, false); }},
       {"com.microsoft.SkipLayerNormalization", [](C call) { return skip_layer_norm(call, true); }},
       {"com.microsoft.SkipSimplifiedLayerNormalization", [](C call) { return skip_layer_norm(call, false); }},
+      {"com.microsoft.EmbedLayerNormalization", embed_layer_norm},
+      {"com.microsoft.GroupNorm", fused_group_norm},
+      {"com.microsoft.SkipGroupNorm", fused_group_norm},
       {"MeanVarianceNormalization", mean_variance_norm},
       {"LpNormalization", lp_norm},
       {"LRN", local_response_norm},

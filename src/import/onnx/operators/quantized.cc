@@ -99,8 +99,10 @@ Term real_bias(const Term& bias, const Term& input_scale, const Term& weight_sca
 }
 
 Term linear_conv(const Call& call) {
-  const Terms inputs = {real_input(call, 0), real_input(call, 3, 0), real_bias(call[8], call[1], call[4])};
-  return integer_output(call, translate_as("Conv", call.with(inputs)), 6, call[0]);
+  const int channels = call.flag("channels_last") ? -1 : 1;
+  const Terms inputs = {move_axis(real_input(call, 0), channels, 1), real_input(call, 3, 0),
+                        real_bias(call[8], call[1], call[4])};
+  return integer_output(call, move_axis(translate_as("Conv", call.with(inputs)), 1, channels), 6, call[0]);
 }
 
 Term linear_matmul(const Call& call) {
@@ -184,6 +186,27 @@ Term dynamic_matmul(const Call& call) {
   return call[4] ? product + call[4] : product;
 }
 
+Term integers_to_floats(const Call& call) {
+  // Integers that the run has scaled come back the same when the layer quantises its input.
+  const bool is_dynamic = !call[2].is_constant();
+  const Term product =
+      matmul(dequantize(call[0], {call[2], call[4], -2}), dequantize(call[1], {call[3], call[5], -1}, is_dynamic));
+  return call[6] ? product + call[6] : product;
+}
+
+Results quantized_embedding(const Call& call) {
+  Terms inputs = call.inputs;
+  inputs.resize(8);
+  for (std::size_t table = 2; table < 7; ++table) {
+    if (call[table]) inputs[table] = dequantize(call[table], {call[table + 6], call[table + 11]});
+  }
+  return find_translation("com.microsoft.EmbedLayerNormalization")->translate(call.with(inputs));
+}
+
+Term linear_where(const Call& call) {
+  return integer_output(call, select(call[0], real_input(call, 1), real_input(call, 4)), 7, call[1]);
+}
+
 /// Its weights are [direction, depth, gates].
 Results dynamic_lstm(const Call& call) {
   Terms inputs(call.inputs.begin(), call.inputs.begin() + std::min<std::ptrdiff_t>(8, std::ssize(call.inputs)));
@@ -212,6 +235,10 @@ Translations quantized_translations() {
       {"QLinearMatMul", linear_matmul},
       {"MatMulInteger", [](C call) { return integer_product(call, "MatMul", -2, -1); }},
       {"ConvInteger", [](C call) { return integer_product(call, "Conv", 1, 0); }},
+      {"com.microsoft.QLinearConv", linear_conv},
+      {"com.microsoft.QLinearWhere", linear_where},
+      {"com.microsoft.MatMulIntegerToFloat", integers_to_floats},
+      {"com.microsoft.QEmbedLayerNormalization", quantized_embedding},
       {"com.microsoft.QGemm", linear_gemm},
       {"com.microsoft.QLinearConcat", linear_concat},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "import/formulas/ordering.h"
 #include "import/onnx/operator.h"
-#include "ops/schema/tensor_keys.h"
 
 namespace hone::onnx {
 namespace {
@@ -12,8 +12,6 @@ using enum Op;
 
 /// Applies one of TFLite's reductions along the node's axes.
 using Reducer = std::function<Term(Op, const Term&)>;
-
-Term as_float(const Term& x) { return cast(x, DataType::kFloat32); }
 
 Ints reduced_axes(const Call& call) {
   const Ints axes = call.list("axes", 1);
@@ -42,19 +40,16 @@ Term extreme(Op op, const Term& x, const Reducer& along) {
 }
 
 Term log_sum_exp(const Call& call) {
-  const Term x = as_float(call[0]);
+  const Term x = as_real(call[0]);
   const Ints axes = reduced_axes(call);
-  const double largest = std::numeric_limits<float>::max();
+  const double largest =
+      x.type() == DataType::kFloat64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
   const Term peak = clamp(reduce(REDUCE_MAX, x, axes, true), -largest, largest);
   const Term result = unary(LOG, reduce(SUM, unary(EXP, x - peak), axes, true)) + peak;
   return cast(call.flag("keepdims", true) ? result : squeeze(result, axes), call[0].type());
 }
 
-Term find_extreme(Op op, const Term& x, std::int64_t axis) {
-  Emitter& out = x.emitter();
-  const Terms inputs = {is_float(x.type()) ? x : narrow(x), out.scalar(resolve_axis(axis, x.rank()), DataType::kInt32)};
-  return out.apply(op, inputs, Options().set(opt::index_type, DataType::kInt64), DataType::kInt64);
-}
+Term find_extreme(Op op, const Term& x, std::int64_t axis) { return arg_extreme(op, x, axis, kInt64); }
 
 Translation argument(std::string_view name, Op op) {
   return {name, [op](const Call& call) {
@@ -67,25 +62,38 @@ Translation argument(std::string_view name, Op op) {
           }};
 }
 
-Results top_k(const Call& call) {
+Results take_top(const Call& call) {
   const std::int64_t axis = call.integer("axis", -1);
   const Term x = move_axis(call[0], axis, -1);
   const Term count = call[1] ? reshape(cast(call[1], DataType::kInt32), Shape())
                              : call.out.scalar(static_cast<double>(call.integer("k")), DataType::kInt32);
-  const auto turn = [&](const Term& values) {
-    if (call.flag("largest", true)) return values;
-    return is_float(x.type()) ? -values : -1 - values;
-  };
-  require(x.type() != DataType::kUInt64, "UINT64 is not supported");
-  const Term ranked = turn(is_float(x.type()) ? x : cast(x, DataType::kInt64));
-  const Terms found = call.out.emit({.op = TOPK_V2}, {ranked, count}, {{ranked.type()}, {DataType::kInt32}});
-  return Terms{move_axis(cast(turn(found[0]), x.type()), -1, axis),
-               move_axis(cast(found[1], DataType::kInt64), -1, axis)};
+  const Terms found = top_k(x, count, call.flag("largest", true));
+  return Terms{move_axis(found[0], -1, axis), move_axis(cast(found[1], kInt64), -1, axis)};
 }
 
-Term cumulative_sum(const Call& call) {
-  const Options options = Options().set(opt::exclusive, call.flag("exclusive")).set(opt::reverse, call.flag("reverse"));
-  return call.out.apply(CUMSUM, {call[0], reshape(cast(call[1], DataType::kInt32), Shape())}, options);
+Running stated_run(const Call& call) {
+  return {static_cast<std::int64_t>(std::clamp<double>(call.number(1, "axis", 0), -kToEnd, kToEnd)),
+          call.flag("exclusive"), call.flag("reverse")};
+}
+
+Term log_cumulative_sum_exp(const Call& call) {
+  return running(call[0], {call.integer("axis", 0)}, -kInfinity, [](const Term& left, const Term& right) {
+    // Equal infinities have no difference, and NaN must pass from either side.
+    const Term gap = select(equal(left, right), 0, abs(left - right));
+    return select(less(left, right), right, left) + log1p(exp(-gap));
+  });
+}
+
+/// The bias is laid out along the axes before those of the softmax, or else repeats along them.
+Term bias_softmax(const Call& call) {
+  const Term x = call[0];
+  const Term rows = merge_axes(x, resolve_axis(call.integer("axis", 1), x.rank()), x.rank());
+  const Term biases = reshape(call[1], concat({call.out.ints({-1}), shape_vector(rows, rows.rank() - 1)}, 0));
+  const Term lines = merge_axes(rows, 0, rows.rank() - 1);
+  const Term places = range(size_of(lines, 0));
+  const Term count = size_of(biases, 0);
+  const Term chosen = call.flag("is_inner_broadcast") ? places / (size_of(lines, 0) / count) : floor_mod(places, count);
+  return reshape(softmax(SOFTMAX, lines + gather(biases, chosen, 0), 1), shape_vector(x));
 }
 
 /// Until opset 13 these take all axes from theirs on as one.
@@ -99,8 +107,7 @@ Translation along_lines(std::string_view name, Term (*function)(const Term&, int
 }
 
 Term hard_max(const Term& x, int axis) {
-  return as_float(
-      equal(cast(expand_dims(find_extreme(ARG_MAX, x, axis), axis), DataType::kInt32), indices_along(x, axis)));
+  return cast(equal(expand_dims(arg_extreme(ARG_MAX, x, axis, kInt32), axis), indices_along(x, axis)), x.type());
 }
 
 /// From log probabilities, the labels and the weights of the classes.
@@ -108,12 +115,11 @@ Term likelihood_loss(const Call& call, const Term& logarithms) {
   const Term is_ignored = call.has("ignore_index") ? equal(call[1], static_cast<double>(call.integer("ignore_index")))
                                                    : call.out.scalar(0, DataType::kBool);
   const Term labels = select(is_ignored, 0, call[1]);
-  Call picking = call.with({logarithms, expand_dims(labels, 1)});
-  const Attribute axis{.ints = {1}};
-  picking.attributes["axis"] = &axis;
+  const Call picking = call.with({logarithms, expand_dims(labels, 1)}).with("axis", 1);
   const Term picked = select(is_ignored, 0, squeeze(translate_as("GatherElements", picking), {1}));
   const Term weights =
-      select(is_ignored, 0, call[2] ? gather(call[2], labels, 0) : fill(shape_vector(labels), call.out.scalar(1)));
+      select(is_ignored, 0,
+             call[2] ? gather(call[2], labels, 0) : fill(shape_vector(labels), call.out.scalar(1, picked.type())));
   Term losses = -picked * weights;
   const std::string_view how = call.choice("reduction", {"mean", "sum", "none"});
   const auto total = [](const Term& x) { return reduce(SUM, x, count_from(0, x.rank()), false); };
@@ -139,13 +145,19 @@ Translations reduction_translations() {
       reduction("ReduceMin", [](X x, R along) { return extreme(REDUCE_MIN, x, along); }),
       reduction("ReduceSumSquare", [](X x, R along) { return along(SUM, x * x); }),
       reduction("ReduceL1", [](X x, R along) { return along(SUM, unary(ABS, x)); }),
-      reduction("ReduceL2", [](X x, R along) { return unary(SQRT, as_float(along(SUM, x * x))); }),
-      reduction("ReduceLogSum", [](X x, R along) { return unary(LOG, as_float(along(SUM, x))); }),
+      reduction("ReduceL2", [](X x, R along) { return unary(SQRT, as_real(along(SUM, x * x))); }),
+      reduction("ReduceLogSum", [](X x, R along) { return unary(LOG, as_real(along(SUM, x))); }),
       {"ReduceLogSumExp", log_sum_exp},
       argument("ArgMax", ARG_MAX),
       argument("ArgMin", ARG_MIN),
-      {"TopK", top_k},
-      {"CumSum", cumulative_sum},
+      {"TopK", take_top},
+      {"CumSum", [](const Call& call) { return running_sum(call[0], stated_run(call)); }},
+      {"CumProd",
+       [](const Call& call) {
+         return running(call[0], stated_run(call), 1, [](X left, X right) { return left * right; });
+       }},
+      {"LogCumSumExp", log_cumulative_sum_exp},
+      {"com.microsoft.BiasSoftmax", bias_softmax},
       along_lines("Softmax", [](X x, int axis) { return softmax(SOFTMAX, x, axis); }),
       along_lines("LogSoftmax", [](X x, int axis) { return softmax(LOG_SOFTMAX, x, axis); }),
       along_lines("Hardmax", hard_max),

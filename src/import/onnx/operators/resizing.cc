@@ -1,8 +1,9 @@
-// Resize, Upsample and GridSample. A resize is TFLite's where that reads the same cells; otherwise it gathers them.
+// Resize and Upsample. A resize is TFLite's where that reads the same cells; otherwise it gathers them.
 
 #include <algorithm>
 #include <cmath>
 
+#include "import/formulas/sampling.h"
 #include "import/onnx/operator.h"
 #include "ops/layout/resize.h"
 
@@ -35,16 +36,6 @@ struct Settings {
   bool antialias;
   bool excludes_outside;
 };
-
-/// The weight of a cell at a distance below 1, and at one below 2.
-template <class T>
-T near_cubic(const T& distance, double a) {
-  return (distance * (a + 2) - (a + 3)) * distance * distance + 1;
-}
-template <class T>
-T far_cubic(const T& distance, double a) {
-  return ((distance * a - 5 * a) * distance + 8 * a) * distance - 4 * a;
-}
 
 /// One axis of known sizes.
 struct Stretch {
@@ -166,196 +157,195 @@ Term resize_image(const Settings& settings, const Term& x, const Term& sizes, co
   return move_axis(is_line ? squeeze(result, {1}) : result, -1, 1);
 }
 
-/// What the node asks of each axis: a scale, or else a size, as a vector of one.
+/// What the node asks of one axis.
 struct Request {
-  std::vector<float> scales;
-  Terms sizes;
-  std::vector<float> region;
-};
+  /// A vector of one.
+  Term size;
+  /// Absent where it is the ratio of the sizes.
+  Term scale;
+  /// Of a crop; absent without one.
+  Term first;
+  Term last;
 
-void keep_aspect_ratio(const Call& call, Request& request, const Ints& axes, bool fits_inside) {
-  std::vector<float> ratios;
+  /// 0 unless it is a constant.
+  float known_scale() const { return scale && scale.is_constant() ? scale.floats()[0] : 0; }
+  bool keeps(const Term& x, int axis) const {
+    return !first && (!scale || known_scale() == 1) && size.entries() == Sizes{x.sizes()[axis]};
+  }
+};
+using Requests = std::vector<Request>;
+
+void keep_aspect_ratio(const Call& call, Requests& requests, const Ints& axes, bool fits_inside) {
+  Term scale;
   for (const std::int64_t axis : axes) {
-    require(call[0].size(axis) > 0, "keeping the aspect ratio needs fixed input shapes");
-    ratios.push_back(request.sizes[axis].floats("'sizes'")[0] / static_cast<float>(call[0].size(axis)));
+    const Term ratio = as_real(as_scalar(requests[axis].size)) / as_real(size_of(call[0], axis));
+    scale = scale ? binary(fits_inside ? Op::MINIMUM : Op::MAXIMUM, scale, ratio) : ratio;
   }
   for (const std::int64_t axis : axes) {
-    request.scales[axis] = fits_inside ? std::ranges::min(ratios) : std::ranges::max(ratios);
-    request.sizes[axis] = call.out.ints({std::llround(request.scales[axis] * static_cast<float>(call[0].size(axis)))});
+    requests[axis].scale = scale;
+    requests[axis].size = expand_dims(cast(scale * as_real(size_of(call[0], axis)) + 0.5, kInt32), 0);
   }
 }
 
-Request read_request(const Call& call, const Settings& settings) {
+Requests read_requests(const Call& call, const Settings& settings) {
   const Term x = call[0];
   Ints axes = call.ints("axes", count_from(0, x.rank()));
   for (std::int64_t& axis : axes) axis = resolve_axis(axis, x.rank());
-  const Term stated = call[call.opset < 11 ? 1 : 2];
-  const std::vector<float> scales = stated && stated.size(0) != 0 ? stated.floats("'scales'") : call.reals("scales");
-  require((scales.empty() ? call[3].size(0) : std::ssize(scales)) == std::ssize(axes) && !axes.empty(),
-          "needs a scale or a size for each axis");
-  require(!scales.empty() || call[3].entries(), "its sizes must be constants, or follow from the sizes of tensors");
-  Request request{std::vector<float>(x.rank(), 1), {}, std::vector<float>(x.rank(), 0)};
-  request.region.resize(2 * request.region.size(), 1);
-  for (int axis = 0; axis < x.rank(); ++axis) request.sizes.push_back(shape_vector(x, axis, axis + 1));
-  const std::vector<float> region =
-      settings.places == "tf_crop_and_resize" ? call[1].floats("'roi'") : std::vector<float>();
-  require(region.empty() || region.size() == 2 * axes.size(), "its roi needs two values for each axis");
-  for (int index = 0; index < std::ssize(axes); ++index) {
-    const std::int64_t axis = axes[index];
-    if (!region.empty()) {
-      request.region[axis] = region[index];
-      request.region[x.rank() + axis] = region[axes.size() + index];
+  Term scales = call[call.opset < 11 ? 1 : 2];
+  if (call.has("scales")) scales = call.out.constant({to_size(std::ssize(call.reals("scales")))}, call.reals("scales"));
+  if (scales && scales.size(0) == 0) scales = {};
+  const auto count = std::ssize(axes);
+  require((scales ? scales : call[3]).size(0) == count && count > 0, "needs a scale or a size for each axis");
+  const Term region = settings.places == "tf_crop_and_resize" ? cast(call[1], DataType::kFloat32) : Term();
+  require(!region || region.size(0) == 2 * count, "its roi needs two values for each axis");
+  const auto entry = [](const Term& vector, std::int64_t index) {
+    return as_scalar(slice(vector, 0, index, index + 1));
+  };
+  Requests requests;
+  for (int axis = 0; axis < x.rank(); ++axis) requests.push_back({shape_vector(x, axis, axis + 1)});
+  for (int index = 0; index < count; ++index) {
+    Request& request = requests[axes[index]];
+    if (region && !(region.is_constant() && region.floats()[index] == 0 && region.floats()[count + index] == 1)) {
+      request.first = entry(region, index);
+      request.last = entry(region, count + index);
     }
-    // A scale of 0 stands for the ratio of the sizes.
-    request.scales[axis] = scales.empty() ? 0 : scales[index];
-    require(scales.empty() || scales[index] > 0, "a scale is not above 0");
-    Term& size = request.sizes[axis];
-    if (scales.empty()) size = cast(slice(call[3], 0, index, index + 1), DataType::kInt32);
-    if (!scales.empty() && scales[index] != 1)
-      size = cast(cast(size, DataType::kFloat32) * scales[index], DataType::kInt32);
+    request.scale = scales ? entry(scales, index) : Term();
+    require(!scales || !scales.is_constant() || request.known_scale() > 0, "a scale is not above 0");
+    if (!scales) request.size = cast(slice(call[3], 0, index, index + 1), kInt32);
+    if (scales && request.known_scale() != 1) request.size = cast(as_real(request.size) * request.scale, kInt32);
   }
   const std::string_view policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  if (scales.empty() && policy != "stretch") keep_aspect_ratio(call, request, axes, policy == "not_larger");
-  return request;
+  if (!scales && policy != "stretch") keep_aspect_ratio(call, requests, axes, policy == "not_larger");
+  return requests;
 }
 
-/// Only for the settings whose formulas are TFLite's at every size.
-Term resize_open_sizes(const Settings& settings, Term x, Request request) {
+/// As Stretch::place(), of each output cell in the run.
+Term open_places(std::string_view how, const Request& request, const Term& input, const Term& scale) {
+  const Term at = as_real(range(as_scalar(request.size)));
+  const Term span = input - 1;
+  const Term steps = as_real(as_scalar(request.size)) - 1;
+  if (how == "asymmetric") return at / scale;
+  if (how == "tf_half_pixel_for_nn") return (at + 0.5) / scale;
+  const Term along = at * span / maximum(steps, 1);
+  if (how == "align_corners") return along;
+  if (how == "tf_crop_and_resize") {
+    const Term first = request.first ? request.first : input.emitter().scalar(0);
+    const Term last = request.last ? request.last : input.emitter().scalar(1);
+    return select(equal(steps, 0), at + (first + last) * span / 2, first * span + along * (last - first));
+  }
+  const Term middles = (at + 0.5) / scale - 0.5;
+  if (how == "pytorch_half_pixel") return select(equal(steps, 0), 0, middles);
+  return how == "half_pixel_symmetric" ? middles + (input - (steps + 1) / scale) / 2 : middles;
+}
+
+/// With any settings, by cells and weights that the run works out.
+Term resize_open_axis(const Call& call, const Settings& settings, const Term& x, int axis, const Request& request) {
+  const Term input = as_real(size_of(x, axis));
+  const Term scale = request.scale ? request.scale : as_real(as_scalar(request.size)) / input;
+  const Term places = open_places(settings.places, request, input, scale);
+  Term result;
+  if (settings.mode == "nearest") {
+    const double shift = settings.rounding == "round_prefer_floor"  ? -0.5
+                         : settings.rounding == "round_prefer_ceil" ? 0.5
+                                                                    : 0;
+    const Term cells = unary(shift < 0 || settings.rounding == "ceil" ? Op::CEIL : Op::FLOOR, places + shift);
+    result = gather(x, cast(minimum(maximum(cells, 0), input - 1), kInt32), axis);
+  } else {
+    result = resample(x, axis, places, settings.mode == "cubic" ? cubic_filter(settings.cubic) : linear_filter(),
+                      settings.antialias ? maximum(1 / scale, 1) : call.out.scalar(1), settings.excludes_outside);
+  }
+  if (!request.first) return result;
+  const Term is_outside = either(less(places, 0), less(input - 1, places));
+  return select(along_axis(is_outside, x, axis), call.real("extrapolation_value", 0), result);
+}
+
+/// Absent unless the settings' formulas are TFLite's at every size.
+Term resize_open_image(const Settings& settings, Term x, Requests requests) {
   const std::string_view places = settings.places;
   const bool is_nearest = settings.mode == "nearest";
   const bool has_centers = places == "half_pixel" || places == "pytorch_half_pixel";
-  const bool multiplies =
-      std::ranges::all_of(request.scales, [](float scale) { return scale >= 1 && scale == std::floor(scale); });
-  const bool has_ratios = std::ranges::all_of(request.scales, [](float scale) { return scale == std::floor(scale); });
+  const auto is_whole = [](const Request& axis) {
+    return axis.known_scale() >= 1 && axis.known_scale() == std::floor(axis.known_scale());
+  };
+  const bool multiplies = std::ranges::all_of(requests, is_whole);
+  const bool has_ratios =
+      std::ranges::all_of(requests, [&](const Request& axis) { return !axis.scale || is_whole(axis); });
   bool fits = !is_nearest && (has_centers || places == "align_corners" || places == "asymmetric");
   if (is_nearest && (places == "asymmetric" || places == "tf_half_pixel_for_nn")) fits = settings.rounding == "floor";
   if (is_nearest && (has_centers || places == "align_corners"))
     fits = settings.rounding == "round_prefer_ceil" ||
            (has_centers && multiplies && settings.rounding == "round_prefer_floor");
-  const auto may_be_kept = [&](int axis) { return request.scales[axis] == 0 || request.scales[axis] == 1; };
-  const auto is_kept = [&](int axis) { return request.sizes[axis].entries() == Sizes{x.sizes()[axis]}; };
-  const bool is_channels_last = x.rank() == 4 && !is_kept(1) && is_kept(3);
+  if (!fits || settings.mode == "cubic" || settings.antialias || (!has_ratios && places != "align_corners") ||
+      (x.rank() != 3 && x.rank() != 4))
+    return {};
+  const auto may_be_kept = [&](int axis) {
+    return requests[axis].keeps(x, axis) ||
+           (!requests[axis].scale && !(requests[axis].size.is_constant() && x.size(axis) != kUnknownSize));
+  };
+  const bool is_channels_last = x.rank() == 4 && !requests[1].keeps(x, 1) && requests[3].keeps(x, 3);
+  if (!may_be_kept(0) || (!is_channels_last && !may_be_kept(1))) return {};
   if (is_channels_last) {
     x = move_axis(x, 3, 1);
-    std::rotate(request.sizes.begin() + 1, request.sizes.begin() + 3, request.sizes.end());
-    std::rotate(request.scales.begin() + 1, request.scales.begin() + 3, request.scales.end());
+    std::rotate(requests.begin() + 1, requests.begin() + 3, requests.end());
   }
-  require(fits && settings.mode != "cubic" && !settings.antialias && (has_ratios || places == "align_corners") &&
-              (x.rank() == 3 || x.rank() == 4) && may_be_kept(0) && may_be_kept(1),
-          "with these settings it needs fixed input shapes");
-  Term sizes = concat({request.sizes.begin() + 2, request.sizes.end()}, 0);
+  Term sizes = x.rank() == 3 ? requests[2].size : concat({requests[2].size, requests[3].size}, 0);
   for (const int axis : {0, 1}) {
-    if (!is_kept(axis)) sizes = only_if(reshape(equal(request.sizes[axis], size_of(x, axis)), Shape()), sizes);
+    if (!requests[axis].keeps(x, axis)) sizes = only_if(as_scalar(equal(requests[axis].size, size_of(x, axis))), sizes);
   }
   if (places == "pytorch_half_pixel" && !multiplies) {
     // There a single cell is the first, not the middle one.
-    const Term is_plain = binary(Op::LOGICAL_OR, less(1, sizes), equal(shape_vector(x, 2), 1));
-    const Term all_plain = reduce(Op::REDUCE_ALL, is_plain, {0}, false);
-    if (is_plain.entries() != Sizes(sizes.size(0), Size{1})) sizes = only_if(all_plain, sizes);
+    for (int axis = 2; axis < x.rank(); ++axis) {
+      const Term& size = requests[axis].size;
+      if (size.is_constant() && size.ints()[0] > 1) continue;
+      x = slice(x, {{axis, x.emitter().ints({0}), select(less(1, size), shape_vector(x, axis, axis + 1), 1)}});
+    }
   }
   x = resize_image(settings, x, sizes,
                    flags(places == "align_corners", has_centers || places == "tf_half_pixel_for_nn"));
   return is_channels_last ? move_axis(x, 1, 3) : x;
 }
 
+Term resize_open_sizes(const Call& call, const Settings& settings, const Requests& requests) {
+  Term x = call[0];
+  if (const Term image = resize_open_image(settings, x, requests)) return image;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!requests[axis].keeps(call[0], axis)) x = resize_open_axis(call, settings, x, axis, requests[axis]);
+  }
+  return x;
+}
+
 Term resize(const Call& call) {
   const Settings settings(call);
   Term x = call[0];
   require(settings.mode == "nearest" || is_float(x.type()), "only floats can be interpolated");
-  const Request request = read_request(call, settings);
+  const Requests requests = read_requests(call, settings);
   std::map<int, Stretch> stretches;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Term& size = request.sizes[axis];
-    const bool is_cropped = request.region[axis] != 0 || request.region[x.rank() + axis] != 1;
-    if (!is_cropped && size.entries() == Sizes{x.sizes()[axis]} &&
-        (request.scales[axis] == 0 || request.scales[axis] == 1))
-      continue;
-    if (!size.is_constant() || x.size(axis) == kUnknownSize) return resize_open_sizes(settings, x, request);
+    const auto& [size, scale, first, last] = requests[axis];
+    if (requests[axis].keeps(x, axis)) continue;
+    if (!size.is_constant() || x.size(axis) == kUnknownSize || (first && !first.is_constant()))
+      return resize_open_sizes(call, settings, requests);
     const std::int32_t output = to_size(size.ints()[0]);
     require(x.size(axis) > 0 && output > 0 && output <= kMaxSize, "its sizes must be 1 to {}", kMaxSize);
-    const float scale = request.scales[axis] != 0 ? request.scales[axis]
-                                                  : static_cast<float>(output) / static_cast<float>(x.size(axis));
+    const float ratio = scale ? scale.floats()[0] : static_cast<float>(output) / static_cast<float>(x.size(axis));
     stretches.emplace(axis,
-                      Stretch{x.size(axis), output, scale, request.region[axis], request.region[x.rank() + axis]});
+                      Stretch{x.size(axis), output, ratio, first ? first.floats()[0] : 0, last ? last.floats()[0] : 1});
   }
   if ((x.rank() == 3 || x.rank() == 4) && !stretches.empty() && stretches.begin()->first >= 2 &&
       settings.mode != "cubic") {
     for (const Options& options : {flags(false, false), flags(false, true), flags(true, false)}) {
       if (std::ranges::all_of(stretches,
                               [&](const auto& entry) { return reads_the_same_cells(settings, entry.second, options); }))
-        return resize_image(settings, x, concat({request.sizes.begin() + 2, request.sizes.end()}, 0), options);
+        return resize_image(
+            settings, x, x.rank() == 3 ? requests[2].size : concat({requests[2].size, requests[3].size}, 0), options);
     }
   }
   for (const auto& [axis, stretch] : stretches) x = resize_by_gathering(call, settings, x, axis, stretch);
   return x;
 }
 
-/// One cell along one axis, for every point of the grid.
-struct Tap {
-  Term cell;
-  Term weight;
-};
-
-/// Folds a place back into low..high.
-Term reflect(const Term& place, const Term& low, const Term& high) {
-  const Term period = maximum((high - low) * 2, 1e-6);
-  const Term rest = binary(Op::FLOOR_MOD, unary(Op::ABS, place - low), period);
-  return low + minimum(rest, period - rest);
-}
-
-std::vector<Tap> grid_taps(const Call& call, const Term& coordinate, const Term& cells) {
-  const std::string_view mode = call.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
-  const std::string_view border = call.choice("padding_mode", {"zeros", "border", "reflection"});
-  const bool is_cubic = mode.ends_with("cubic");
-  const Term size = cast(cells, DataType::kFloat32);
-  const Term low = call.out.scalar(call.flag("align_corners") ? 0 : -0.5);
-  const Term high = size - 1 - low;
-  Term place = low + (coordinate + 1) * ((high - low) * 0.5);
-  if (border == "reflection" && !is_cubic) place = reflect(place, low, high);
-  const Term first = unary(mode == "nearest" ? Op::ROUND : Op::FLOOR, place);
-  const Term share = place - first;
-  std::vector<Tap> taps = {{first, call.out.scalar(1)}};
-  if (mode != "nearest") taps = {{first, 1 - share}, {first + 1, share}};
-  if (is_cubic) {
-    constexpr double kA = -0.75;
-    taps = {{first - 1, far_cubic(share + 1, kA)},
-            {first, near_cubic(share, kA)},
-            {first + 1, near_cubic(1 - share, kA)},
-            {first + 2, far_cubic(2 - share, kA)}};
-  }
-  for (Tap& tap : taps) {
-    const Term cell = border == "reflection" && is_cubic ? unary(Op::ROUND, reflect(tap.cell, low, high)) : tap.cell;
-    const Term inside = minimum(maximum(cell, 0), size - 1);
-    if (border == "zeros") tap.weight = select(equal(inside, cell), tap.weight, 0);
-    tap.cell = cast(inside, DataType::kInt32);
-  }
-  return taps;
-}
-
-Term grid_sample(const Call& call) {
-  const Term x = move_axis(call[0], 1, -1);
-  const int axes = x.rank() - 2;
-  require(axes >= 1 && axes <= 3 && call[1].size(-1) == axes, "needs 1 to 3 axes, and a coordinate for each");
-  const Terms coordinates = unstack(call[1], -1);
-  std::vector<Tap> corners = grid_taps(call, coordinates.back(), size_of(x, 1));
-  for (int axis = 1; axis < axes; ++axis) {
-    const Term size = size_of(x, axis + 1);
-    const std::vector<Tap> taps = grid_taps(call, coordinates[axes - 1 - axis], size);
-    for (const Tap& corner : std::exchange(corners, {})) {
-      for (const Tap& tap : taps) corners.push_back({corner.cell * size + tap.cell, corner.weight * tap.weight});
-    }
-  }
-  const Term pixels = merge_axes(x, 1, axes + 1);
-  Term result;
-  for (const Tap& corner : corners) {
-    const Term part = gather(pixels, corner.cell, 1, 1) * expand_dims(corner.weight, -1);
-    result = result ? result + part : part;
-  }
-  return move_axis(result, -1, 1);
-}
-
 }  // namespace
 
-Translations resizing_translations() { return {{"Resize", resize}, {"Upsample", resize}, {"GridSample", grid_sample}}; }
+Translations resizing_translations() { return {{"Resize", resize}, {"Upsample", resize}}; }
 
 }  // namespace hone::onnx

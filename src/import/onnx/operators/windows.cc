@@ -1,8 +1,10 @@
 // Convolutions and pools over 1 to 3 axes. They work on channels-last tensors, in which one axis becomes two.
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/arithmetic.h"
+#include "import/formulas/scatter.h"
 #include "import/onnx/operator.h"
 #include "ops/layout/window.h"
 #include "ops/schema/option_keys.h"
@@ -249,6 +251,11 @@ bool has_pool_operator(const Axes& axes) {
   return axes.size() == 2 && std::ranges::all_of(axes, [](const Axis& axis) { return axis.dilation == 1; });
 }
 
+/// The cell at `first` of each window.
+Term tap_of(const Term& x, int along, const Axis& axis, std::int64_t first) {
+  return slice(x, along, first, first + 1 == axis.extent() ? kToEnd : first + 1 - axis.extent(), axis.stride);
+}
+
 /// MAX_POOL_2D or AVERAGE_POOL_2D. Where that cannot do it, one axis at a time, from a slice for each tap.
 Term pool(Op op, Term x, const Axes& axes, bool is_same) {
   if (has_pool_operator(axes)) {
@@ -261,8 +268,7 @@ Term pool(Op op, Term x, const Axes& axes, bool is_same) {
     require(axis.taps <= kMaxTaps, "a window of more than {} cells along an axis is not supported here", kMaxTaps);
     Term joined;
     for (std::int64_t first = 0; first < axis.extent(); first += axis.dilation) {
-      const Term tap =
-          slice(x, index + 1, first, first + 1 == axis.extent() ? kToEnd : first + 1 - axis.extent(), axis.stride);
+      const Term tap = tap_of(x, index + 1, axis, first);
       joined = joined ? binary(op == Op::MAX_POOL_2D ? Op::MAXIMUM : Op::ADD, joined, tap) : tap;
     }
     x = op == Op::MAX_POOL_2D ? joined : joined / axis.taps;
@@ -270,13 +276,56 @@ Term pool(Op op, Term x, const Axes& axes, bool is_same) {
   return x;
 }
 
-Term max_pool(const Call& call) {
+/// Where in the flat input each of the `largest` first stands in its window.
+Term places_of(const Call& call, const Term& largest, const Axes& axes) {
+  constexpr std::int64_t kMaxCells = 1024;
+  const Term x = call[0];
+  Ints order = count_from(0, x.rank());
+  if (call.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
+  const Term all = range(reduce(Op::REDUCE_PROD, shape_vector(x), {0}, false));
+  const Term numbers = transpose(reshape(all, gather(shape_vector(x), call.out.ints(order), 0)), order);
+  // No value equals the padding.
+  std::vector<Terms> taps = {
+      {pad_whole(channels_last(as_real(x)), axes, call.out.scalar(NAN)), pad_whole(channels_last(numbers), axes)}};
+  for (int index = 0; index < std::ssize(axes); ++index) {
+    const Axis& axis = axes[index];
+    require(std::ssize(taps) * axis.taps <= kMaxCells, "indices of windows of over {} cells are not supported",
+            kMaxCells);
+    for (const Terms& whole : std::exchange(taps, {})) {
+      for (std::int64_t first = 0; first < axis.extent(); first += axis.dilation)
+        taps.push_back({tap_of(whole[0], index + 1, axis, first), tap_of(whole[1], index + 1, axis, first)});
+    }
+  }
+  Term places = taps.back()[1];
+  for (auto tap = taps.rbegin() + 1; tap != taps.rend(); ++tap)
+    places = select(equal((*tap)[0], as_real(largest)), (*tap)[1], places);
+  return channels_first(cast(places, kInt64), x.rank());
+}
+
+Results max_pool(const Call& call) {
   Term x = channels_last(call[0]);
   const auto [axes, has_same] = sliding_windows(call, call.ints("kernel_shape"));
   const bool is_same = has_same && has_pool_operator(axes);
-  if (!x.tensor().is_quantized() || !has_pool_operator(axes)) x = cast(x, DataType::kFloat32);
+  if (!x.tensor().is_quantized() || !has_pool_operator(axes)) x = as_real(x);
   if (!is_same) x = pad_whole(x, axes, call.out.scalar(std::numeric_limits<float>::lowest(), x.type()));
-  return channels_first(cast(pool(Op::MAX_POOL_2D, x, axes, is_same), call[0].type()), call[0].rank());
+  const Term largest = cast(pool(Op::MAX_POOL_2D, x, axes, is_same), call[0].type());
+  require(!call.wants(1) || !is_same || is_known(x.shape()) || auto_pad(call) == "NOTSET",
+          "indices with this auto_pad need fixed input shapes");
+  return Terms{channels_first(largest, call[0].rank()), call.wants(1) ? places_of(call, largest, axes) : Term()};
+}
+
+Term max_unpool(const Call& call) {
+  const Term x = call[0];
+  const Axes axes = stated_axes(call, call.ints("kernel_shape"));
+  Terms grown = {shape_vector(x, 0, 2)};
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Axis& along = axes.end()[axis - x.rank()];
+    grown.push_back((shape_vector(x, axis, axis + 1) - 1) * along.stride +
+                    static_cast<double>(along.taps - along.before - along.after));
+  }
+  const Term sizes = call[2] ? narrow(call[2]) : concat(grown, 0);
+  const Term zeros = fill(reduce(Op::REDUCE_PROD, sizes, {0}, true), call.out.scalar(0, x.type()));
+  return reshape(scatter(zeros, expand_dims(as_vector(call[1]), 1), as_vector(x), Scatter::kReplace), sizes);
 }
 
 Term average_pool(const Call& call) {
@@ -330,6 +379,14 @@ Translations windows_translations() {
       {"Conv", convolution},
       {"ConvTranspose", transposed_convolution},
       {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
+      {"com.microsoft.NhwcMaxPool",
+       [](C call) { return move_axis(max_pool(call.with({move_axis(call[0], -1, 1)})).terms[0], 1, -1); }},
+      {"com.microsoft.NhwcConv",
+       [](C call) {
+         return move_axis(convolution(call.with({move_axis(call[0], -1, 1), move_axis(call[1], -1, 1), call[2]})), 1,
+                          -1);
+       }},
       {"AveragePool", average_pool},
       {"LpPool", lp_pool},
       {"GlobalAveragePool", [](C call) { return over_image(Op::MEAN, call[0]); }},

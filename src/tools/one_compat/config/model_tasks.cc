@@ -1,6 +1,7 @@
 // The stages that turn one model file into another.
 
 #include "base/split_list.h"
+#include "passes/targets/target.h"
 #include "tools/data/input_files.h"
 #include "tools/one_compat/config/stage_options.h"
 #include "tools/one_compat/config/tasks.h"
@@ -39,6 +40,7 @@ class ModelTask : public Task {
       shapes[name] = shape;
     }
     stage.check = settings.check;
+    if (!settings.target.empty()) stage.target = settings.target;
     if (!stage.quantization) stage.data = settings.data;
     stage.data.images = settings.data.images;
     run_stage(stage, settings.engine, settings.host);
@@ -138,6 +140,8 @@ OptionList file_options(Stage& stage) {
   return {
       {"input_path", "The model to read", [&](Value value) { stage.input = parse_path(value); }, 'i'},
       {"output_path", "The .circle or .tflite to write", [&](Value value) { stage.output = parse_path(value); }, 'o'},
+      {"target", "The runtime that is to load it, as for hone convert",
+       [&](Value value) { stage.target = find_target(value).name; }},
   };
 }
 

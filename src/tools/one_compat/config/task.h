@@ -41,6 +41,7 @@ struct BuildSettings {
   /// For the first stage, over what its section says.
   ImportOptions import;
   DataRequest data;
+  std::string target;
   bool check = true;
   EngineOptions engine;
   Host host;

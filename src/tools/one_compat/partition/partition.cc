@@ -107,7 +107,7 @@ std::vector<Module> split(const Module& module, const Uses& uses, std::span<cons
 }  // namespace
 
 void run_partition(const std::filesystem::path& model, const PartRules& rules, const std::filesystem::path& folder) {
-  Module module = lowered_for(Format::kCircle, with_warnings(open_path(model)));
+  Module module = lowered_for({Format::kCircle}, with_warnings(open_path(model)));
   Graph& whole = module.main();
   const std::vector<int> kinds = assign_nodes(whole, rules);
   make_names_distinct(whole);
