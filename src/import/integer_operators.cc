@@ -229,9 +229,12 @@ class IntegerForms {
       }
     }
     if (is_dynamic && fits_int8) {
-      // With a scale for each channel, LiteRT's convolutions take the input's range as it is, not symmetrically.
+      // Only if its channels' scales differ does LiteRT's convolution take the input's range as it is, not
+      // symmetrically.
       Quantization scales = change_type(stored.quantization, stored.type, kInt8);
       scales.scales.resize(weights.size(layout.channel_axis), scales.scales[0]);
+      if (scales.scales.front() == scales.scales.back())
+        scales.scales.back() = std::nextafter(scales.scales.back(), 0.0F);
       scales.zero_points.resize(scales.scales.size());
       scales.axis = layout.channel_axis;
       inputs[layout.weights] = relabel(retype(weights, kInt8), scales);

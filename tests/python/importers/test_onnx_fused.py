@@ -132,6 +132,13 @@ def test_a_dynamic_convolution_whose_bias_joins_its_sums_keeps_its_bytes(tmp_pat
     assert_agree(run(litert(content), [x]), run_onnxruntime(model, [x]), 1e-2)
 
 
+def test_weights_with_one_scale_meet_an_input_with_all_its_256_steps(tmp_path):
+    net, x = OnnxNet(), np.abs(normal(5, WIDTH))
+    weights = small_integers(np.int8, WIDTH, 7) - 30
+    model = net.model(net.DynamicQuantizeMatMul(net.input("x", x.shape), weights, 0.01, **MICROSOFT))
+    assert_like_onnxruntime(model, tmp_path, [x])
+
+
 def test_the_operators_that_only_its_gpu_providers_run_are_their_formulas():
     x, bias, gain, weights = normal(2, 3, 4, WIDTH), normal(WIDTH), normal(WIDTH), normal(WIDTH, WIDTH)
     fused, plain = OnnxNet(21), OnnxNet(21)

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import onert
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import hone
@@ -127,4 +128,4 @@ def run_onert_package(path, inputs):
 def run_onert(content, inputs, folder):
     """Runs a .circle model in ONE's runtime, which reads only from files."""
     (folder / "onert.circle").write_bytes(content)
-    return run_onert_package(folder / "onert.circle", inputs)
+    return onert.infer.session(str(folder / "onert.circle")).infer(inputs)

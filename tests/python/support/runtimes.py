@@ -49,8 +49,7 @@ def in_onert(path, runs):
     def bind(kind, position, values=None):
         call(f"{kind}_tensorinfo", position, form)
         dtype, rank, *sizes = form
-        # An open batch is -1.
-        values = np.zeros(np.abs(np.int64(sizes[:rank])), ONERT_TYPES[dtype]) if values is None else values
+        values = np.zeros(sizes[:rank], ONERT_TYPES[dtype]) if values is None else values
         call(f"set_{kind}", position, dtype, ctypes.c_void_p(values.ctypes.data), ctypes.c_size_t(values.nbytes))
         return values
 
