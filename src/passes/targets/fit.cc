@@ -208,6 +208,31 @@ std::vector<std::string> fit_to_target(Module& module, const Target& target, Res
   return warnings;
 }
 
+std::vector<std::string> drop_dynamic_range(Module& module, const Target& target) {
+  Target lacking{.name = target.name};
+  for (const Support& row : target.rows) {
+    if ((row.limits & kNoHybrid) != 0)
+      lacking.rows.push_back({row.operators, row.types, kNoHybrid, kMaxRank, types::f32});
+  }
+  int count = 0;
+  for (Graph& graph : module.graphs) {
+    Rewriter rewriter(graph, {});
+    count += rewriter.sweep_all([&](const NodeView& node) {
+      const bool is_due = can_respell(node) && subject_of(node) != nullptr &&
+                          subject_of(node)->type == DataType::kFloat32 && !lacking.obstacle(node).empty();
+      const std::optional<Graph> other = is_due ? spelt(node, {with_float_weights}) : std::nullopt;
+      if (other) rewriter.rebuild(node, [&](Emitter& emitter) { return replay(*other, node, emitter); });
+      return other.has_value();
+    });
+  }
+  if (count == 0) return {};
+  infer_shapes(module);
+  std::vector<std::string> warnings = drop_numbered_metadata(module);
+  warnings.push_back(fmt::format("{} has no narrow weights under float activations, so {} in float32", target.name,
+                                 count == 1 ? "1 layer computes" : fmt::format("{} layers compute", count)));
+  return warnings;
+}
+
 std::string oldest_runtime(const Module& module) {
   constexpr Release kNewest{2, 22};
   const Target old = find_target(fmt::format("tflite-{}.{}", kNewest.major, kNewest.minor));

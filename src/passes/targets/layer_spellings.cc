@@ -152,6 +152,12 @@ Terms on_a_matrix(const Site& site) {
                                  {{output.type, {}, output.quantization}})[0])};
 }
 
+Terms without_left_adjoint(const Site& site) {
+  if (site.op() != Op::BATCH_MATMUL || !site.node.option(opt::adjoint_left)) return {};
+  return site.again({move_axis(site[0], -1, -2), site[1]},
+                    Options(site.node.node().options).set(opt::adjoint_left, false));
+}
+
 Terms as_convolution(const Site& site) {
   if (site.op() == Op::TRANSPOSE_CONV) return {transposed_as_convolution(site)};
   // A hybrid convolution has one range for all rows.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/open_shape.h"
 #include "ops/reference/coded_matrix.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/circle_keys.h"
@@ -66,7 +67,7 @@ struct Test {
   bool (*holds)(N);
 };
 
-constexpr std::array<Test, 26> kTests = {{
+constexpr std::array<Test, 28> kTests = {{
     {kInt32Arguments, "takes indices and sizes only as INT32",
      [](N node) {
        return all_inputs(node, [&](int at) { return !is_argument(node, at) || node.input(at).type == kInt32; });
@@ -122,6 +123,20 @@ constexpr std::array<Test, 26> kTests = {{
     {kByWayOfUnsigned, "makes INT8 only of UINT8, and UINT8 only of other types",
      [](N node) { return (node.input(0).type == kUInt8) == (node.output().type == kInt8); }},
     {kWideState, "overruns a state of 8 bits", [](N node) { return node.input(4).type != kInt8; }},
+    {kAdjointOfEqualBatches, "transposes its left input wrongly where a batch is broadcast",
+     [](N node) {
+       const auto batch = [&](int index) {
+         const Shape& shape = open_shape(node.input(index));
+         return Shape(shape.begin(), shape.end() - std::min(2, rank_of(shape)));
+       };
+       return !node.option(opt::adjoint_left) || batch(0) == batch(1);
+     }},
+    {kTapsCoverStride, "takes no stride that is longer than its filter",
+     [](N node) {
+       const Shape& taps = node.input(1).shape;
+       return node.option(opt::stride_d) <= taps.at(0) && node.option(opt::stride_h) <= taps.at(1) &&
+              node.option(opt::stride_w) <= taps.at(2);
+     }},
 }};
 
 }  // namespace

@@ -70,6 +70,18 @@ Term elementwise_on_fewer_axes(const Site& site) {
   return reshape(site.again(inputs, {}, {form_of(site)})[0], concat(whole, 0));
 }
 
+Term product_on_fewer_axes(const Site& site) {
+  const Shape& result = site.node.output().shape;
+  require(site.node.output().has_fixed_shape(), "its sizes must be fixed");
+  Terms stacks;
+  for (const Term& input : site.inputs) {
+    Ints whole(result.begin(), result.end() - 2);
+    whole.insert(whole.end(), {input.size(-2), input.size(-1)});
+    stacks.push_back(reshape(broadcast_to(input, site.out.ints(whole)), Shape{-1, input.size(-2), input.size(-1)}));
+  }
+  return site.shaped(site.again(stacks, {}, {form_of(site)})[0]);
+}
+
 /// Each axis in turn moves in front of those that are not yet in place.
 Term transpose_in_steps(Term x, const Ints& order) {
   Ints present = count_from(0, x.rank());
@@ -169,6 +181,11 @@ Term gather_runs(const Term& x, const std::vector<std::int32_t>& sources) {
 
 }  // namespace
 
+Terms as_squeeze(const Site& site) {
+  if (site.op() != RESHAPE || !site.node.output().shape.empty()) return {};
+  return site.out.emit({.op = SQUEEZE}, {site[0]}, site.forms());
+}
+
 Terms as_reshape(const Site& site) {
   if (site.op() == PACK) {
     Terms parts = site.inputs;
@@ -189,6 +206,7 @@ Terms with_fewer_axes(const Site& site) {
                          pad(site[2], 0, 0, 1)};
     return {squeeze(site.again(image, {}, {form_of(site)})[0], {2})};
   }
+  if (site.op() == BATCH_MATMUL && site.node.output().shape.size() > 4) return {product_on_fewer_axes(site)};
   return {site.op() == TRANSPOSE && site[0].rank() > 4 ? transpose_in_steps(site[0], site[1].ints()) : Term()};
 }
 

@@ -27,15 +27,17 @@ Terms Site::again(const Terms& others, std::optional<Options> options, std::vect
 Term Site::shaped(const Term& x, int output) const { return build::reshape(x, open_shape(node.output(output))); }
 
 std::span<const Spelling> all_spellings() {
-  static constexpr std::array<Spelling, 30> kAll = {{
+  static constexpr std::array<Spelling, 32> kAll = {{
       {with_int32_constants, Cost::kNone},
       {with_one_scale, Cost::kNone},
+      {as_squeeze},
       {as_constants},
       {with_int32_arguments},
       {with_int32_results},
       {with_bias},
       {with_plain_weights},
       {on_a_matrix},
+      {without_left_adjoint},
       {as_reshape},
       {with_fewer_axes},
       {axis_by_axis},

@@ -63,12 +63,14 @@ Terms with_bias(const Site& site);
 Terms with_plain_weights(const Site& site);
 Terms without_activation(const Site& site);
 Terms on_a_matrix(const Site& site);
+Terms without_left_adjoint(const Site& site);
 Terms as_convolution(const Site& site);
 Terms by_groups(const Site& site);
 Terms with_spread_taps(const Site& site);
 Terms as_row_gather(const Site& site);
 
 // In shape_spellings.cc.
+Terms as_squeeze(const Site& site);
 Terms as_reshape(const Site& site);
 Terms with_fewer_axes(const Site& site);
 Terms axis_by_axis(const Site& site);

@@ -40,6 +40,8 @@ enum Limit : Limits {
   kNoWidening = 1 << 23,
   kByWayOfUnsigned = 1 << 24,
   kWideState = 1 << 25,
+  kAdjointOfEqualBatches = 1 << 26,
+  kTapsCoverStride = 1 << 27,
 };
 
 /// Every row that names a node's operator must hold for it.

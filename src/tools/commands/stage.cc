@@ -141,6 +141,8 @@ class Conversion {
   void change_on_purpose() {
     if (stage_.edit) warn(stage_.edit(module_));
     if (const auto passes = chosen(false); !passes.empty()) warn(optimize(module_, passes));
+    if (!stage_.target.empty() && !stage_.quantization)
+      warn(in_module(module_, [&] { return drop_dynamic_range(module_, find_target(stage_.target)); }));
     if (stage_.folds_normalization) warn(open_input([&] { return fold_normalization(module_, stage_.data.images); }));
     open_input([&] {
       record_scaling(module_, stage_.data.images);

@@ -59,6 +59,17 @@ def narrow_embedding():
     return net.finish(net.op("EMBEDDING_LOOKUP", [net.input([3], np.int32), table], (np.float32, None)))
 
 
+def shared_product(*batch):
+    net = OnnxNet()
+    left = net.Transpose(net.input("x", [*batch, 6, 4]), perm=[*range(len(batch)), len(batch) + 1, len(batch)])
+    return net.model(net.MatMul(left, net.input("y", [1, 6, 7]))).SerializeToString()
+
+
+def total():
+    net = OnnxNet()
+    return net.model(net.ReduceSum(net.input("x", [2, 3]), keepdims=0)).SerializeToString()
+
+
 def half_weights():
     net = Net()
     weights = net.op("DEQUANTIZE", [net.constant(normal(3, 1, 1, 2), np.float16)], (np.float32, None))
@@ -81,12 +92,19 @@ LACKED = {
         "a scale for each channel": dense_by_channel(),
     },
     "tflite-2.14": {
+        "a transposed input beside a broadcast one": shared_product(2),
         "GATHER_ND 5": gather_of_truths(),
         "EMBEDDING_LOOKUP 4": narrow_embedding(),
         "RSQRT 3": unary("RSQRT", (np.int16, Scale(1e-3)), (np.int16, Scale(1e-4))),
         "a scale for each channel": dense_by_channel(),
     },
-    "onert": {"HARD_SWISH": unary("HARD_SWISH"), "INSTANCE_NORM": instance_norm(), "float16": half_weights()},
+    "onert": {
+        "HARD_SWISH": unary("HARD_SWISH"),
+        "INSTANCE_NORM": instance_norm(),
+        "float16": half_weights(),
+        "a scalar": total(),
+        "a product of rank 5": shared_product(2, 3, 2),
+    },
 }
 
 
@@ -108,6 +126,19 @@ def test_micro_gets_one_scale_in_a_dense_layer_and_no_less_precision(convert):
     written, inputs = convert(model, "--target", "tflite-micro"), random_inputs(model, RNG)
     assert "FULLY_CONNECTED" not in operators(written)
     assert np.abs(np.int32(run_hone(written, inputs)) - run_hone(model, inputs)).max() <= 1
+
+
+def test_a_layer_that_stops_rounding_its_input_passes_the_check(hone_cli, tmp_path):
+    net = OnnxNet()
+    x = net.Mul(net.input("x", [2, 8]), [1000.0] + [1.0] * 7)
+    weights = np.int8(RNG.integers(-127, 128, (8, 3)) * (np.arange(8) > 0)[:, None])
+    y = net.DynamicQuantizeMatMul(x, weights, 0.01, domain="com.microsoft")
+    source = write(tmp_path / "m.onnx", net.model(y).SerializeToString())
+    done = hone_cli("convert", source, tmp_path / "m.tflite", "--target", "tflite-micro")
+    succeeded(done)
+    assert "1 layer computes in float32" in done.stderr
+    inputs = normal(2, 8)
+    assert_agree(run_hone((tmp_path / "m.tflite").read_bytes(), [inputs]), [inputs @ np.float32(weights * 0.01)])
 
 
 def test_c_has_comparisons_selection_gathers_and_a_gru(hone_cli, tmp_path):

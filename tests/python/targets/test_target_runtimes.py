@@ -34,7 +34,7 @@ def assert_right(trial, least_share):
 
 def test_drawn_nodes(trial):
     for name, dtype in CASES:
-        # The one's binding takes no uint16, and the other needs a model to read its input.
+        # That binding takes no uint16, and that runtime no input of a type that it has no kernel for.
         if (trial.target, dtype) == ("tflite-2.14", "uint16") or (
             trial.target == "onert" and name in ("SHAPE", "RANK")
         ):
