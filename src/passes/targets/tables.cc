@@ -165,6 +165,7 @@ Rows onert_rows() {
     {{RESHAPE, SQUEEZE, EXPAND_DIMS}, kBytes | i32 | i64 | boolean, kConstantArguments},
     {{RESHAPE}, kAny, kNoScalars},
     {{TRANSPOSE}, f32 | u8 | i32, kFixed, 4},
+    {{TRANSPOSE}, kAny, kQuantized, kAnyRank, u8},
     {{CONCATENATION}, kBytes | i32 | i64},
     {{PAD, PADV2}, kBytes, kFixed, 4},
     {{SLICE}, f32 | u8, kFixed, 4},
