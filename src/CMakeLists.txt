@@ -101,7 +101,15 @@ target_link_libraries(hone_delegate PRIVATE hone_runtime)
 target_link_options(hone_delegate PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/delegate/exports.map
   LINKER:--no-undefined)
 
-foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_delegate)
+# In the place of TFLite's library, under its name.
+hone_sources(tflite_c_sources tflite_c)
+add_library(tensorflowlite_c SHARED ${tflite_c_sources} api/model_files_of_runtime.cc)
+target_link_libraries(tensorflowlite_c PRIVATE hone_engine)
+target_compile_options(tensorflowlite_c PRIVATE ${for_size})
+target_link_options(tensorflowlite_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tflite_c/exports.map
+  LINKER:--no-undefined)
+
+foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_delegate tensorflowlite_c)
   hone_unite(${target})
 endforeach()
 

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "backends/backends.h"
-#include "formats/samples/hdf5.h"
+#include "commands.h"
 #include "passes/targets/target.h"
 #include "runtime/thread_pool.h"
 #include "tools/commands/stage.h"
@@ -15,8 +15,6 @@
 #include "tools/text/console.h"
 
 namespace hone::tools {
-
-inline Host command_host() { return {print_warning, print_result, show_progress, open_hdf5}; }
 
 inline constexpr int kAllCores = 0;
 inline constexpr const char* kAnyModel =

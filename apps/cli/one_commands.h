@@ -4,15 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "commands.h"
 #include "tools/one_compat/config/task.h"
 
 namespace hone::tools {
-
-/// The arguments are at fault, which gives another exit status.
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
 
 bool is_one_command(const std::string& name);
 

@@ -42,7 +42,7 @@ inline void add_scheme_flags(CLI::App& command, SchemeRequest& scheme, QuantizeO
   add_named(command, "--output-type", options.output_type, activation_types(), "Of the outputs; --type by default");
   add_parsed(command, "--layer", options.layers, parse_layer_precision,
              "The type of the layers whose outputs match, as in 'head/*=int16'")
-      ->type_name("PATTERN=TYPE");
+      ->type_name("PATTERN=TYPE[,GRANULARITY]");
   add_parsed(command, "--state", options.state, parse_state_pair,
              "An output that is fed back to an input, and needs its scale")
       ->type_name("OUTPUT=INPUT");

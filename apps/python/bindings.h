@@ -39,6 +39,8 @@ class Interruptible {
   std::optional<InterruptionCheck> check_;
 };
 
+void bind_commands(nb::module_& scope);
 void bind_language_models(nb::module_& scope);
+void bind_onnx(nb::module_& scope);
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// hone._native: the C++ classes, as they are. What Python users see is in hone/interpreter.py and hone/compiler.py.
+// hone._native: the C++ classes, as they are. What Python users see is in the folder hone.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -8,6 +8,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/map.h>
 #include <cstdint>
 #include <span>
 
@@ -15,13 +16,9 @@
 #include "base/text.h"
 #include "bindings.h"
 #include "graph/data_type.h"
-#include "hone/compiler.h"
 #include "hone/engine.h"
 #include "hone/model.h"
 #include "import/open_model.h"
-#include "tools/commands/json.h"
-#include "tools/commands/quantize_settings.h"
-#include "tools/commands/stage.h"
 #include "tools/package/package.h"
 
 namespace hone {
@@ -30,8 +27,6 @@ namespace {
 void translate_error(const std::exception_ptr& raised, void* /*payload*/) {
   try {
     std::rethrow_exception(raised);
-  } catch (const tools::UnreadableInput& error) {
-    PyErr_SetObject(PyExc_ValueError, decode(error.what()).ptr());
   } catch (const Error& error) {
     PyErr_SetObject(PyExc_RuntimeError, decode(error.what()).ptr());
   }
@@ -121,7 +116,11 @@ void bind_model(nb::module_& scope) {
       .def_ro("outputs", &SignatureInfo::outputs);
   nb::class_<Model>(scope, "Model")
       .def_static("from_path",
-                  [](const std::filesystem::path& path) { return ModelAccess::wrap(tools::open_path(path).module); })
+                  [](const std::filesystem::path& path, const std::map<std::string, Shape>& shapes) {
+                    ImportOptions options;
+                    options.input_shapes.insert(shapes.begin(), shapes.end());
+                    return ModelAccess::wrap(tools::open_path(path, options).module);
+                  })
       .def_static(
           "from_bytes",
           [](const nb::bytes& file) { return Model::load(std::as_bytes(std::span(file.c_str(), file.size()))); })
@@ -184,6 +183,34 @@ nb::ndarray<nb::numpy, Byte> view_of(const Bytes& bytes) {
   return {const_cast<std::byte*>(bytes.data()), {bytes.size()}, owner};
 }
 
+using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+/// One whole run in one call, since a small model's takes less time than a few calls from Python. Returns the shape and
+/// the bytes of each output that is wanted.
+nb::list call_engine(Engine& engine, const std::vector<Array>& arrays, const std::vector<std::size_t>& wanted) {
+  {
+    const Interruptible interruptible;
+    std::vector<Shape> shapes;
+    for (const Array& array : arrays) {
+      Shape& shape = shapes.emplace_back();
+      for (std::size_t axis = 0; axis < array.ndim(); ++axis) shape.push_back(to_size(array.shape_ptr()[axis]));
+    }
+    if (!std::ranges::equal(shapes, engine.inputs(), {}, {}, &TensorInfo::shape)) engine.resize(shapes);
+    for (std::size_t position = 0; position < arrays.size(); ++position) {
+      const std::span<std::byte> buffer = engine.input(position);
+      require(buffer.size() == arrays[position].nbytes(), "input {} has another type", position);
+      std::copy_n(static_cast<const std::byte*>(arrays[position].data()), buffer.size(), buffer.data());
+    }
+    engine.run();
+  }
+  nb::list results;
+  for (const std::size_t position : wanted) {
+    const std::span<const std::byte> bytes = engine.output(position);
+    results.append(nb::make_tuple(engine.outputs()[position].shape, nb::bytearray(bytes.data(), bytes.size())));
+  }
+  return results;
+}
+
 void bind_engine(nb::module_& scope) {
   nb::class_<Engine>(scope, "Engine")
       .def(
@@ -218,116 +245,9 @@ void bind_engine(nb::module_& scope) {
       .def("tensor_info", &Engine::tensor_info)
       .def("placement", describe_placement)
       .def("run", &Engine::run, nb::call_guard<Interruptible>())
+      .def("call", call_engine)
       .def("cancel", &Engine::cancel)
       .def("reset", &Engine::reset);
-}
-
-/// False if the keyword is None.
-template <class T>
-bool take_keyword(const nb::kwargs& given, const char* key, T& target) {
-  if (given[key].is_none()) return false;
-  require(nb::try_cast(given[key], target), "{}: it cannot be {}", key, nb::repr(given[key]).c_str());
-  return true;
-}
-
-template <class T, class Parse>
-void take_name(const nb::kwargs& given, const char* key, T& target, const Parse& parse) {
-  if (std::string name; take_keyword(given, key, name))
-    target = in_context([&] { return key; }, [&] { return parse(name); });
-}
-
-void set_images(tools::Stage& stage, const nb::kwargs& given) {
-  tools::ImageOptions& images = stage.data.images;
-  take_keyword(given, "mean", images.mean);
-  take_keyword(given, "std", images.deviation);
-  take_keyword(given, "bgr", images.is_bgr);
-  take_name(given, "resize", images.resize, tools::parse_resize);
-  take_keyword(given, "crop_fraction", images.crop_fraction);
-  take_keyword(given, "fold_normalization", stage.folds_normalization);
-  take_keyword(given, "labels", stage.labels);
-  images.advice = "In Python, these are the keywords mean= and std=";
-}
-
-void set_quantization(tools::Stage& stage, const nb::kwargs& given) {
-  const auto take = [&](const char* key, auto& target) { return take_keyword(given, key, target); };
-  const auto take_named = [&](const char* key, auto& target, const auto& parse) {
-    take_name(given, key, target, parse);
-  };
-  QuantizeOptions& options = stage.quantization.emplace();
-  tools::SchemeRequest scheme;
-  take_named("type", scheme.type, tools::parse_activation_type);
-  take_named("weights", options.weight_type, any_type_named);
-  take_named("granularity", scheme.granularity, tools::parse_granularity);
-  take_named("input_type", options.input_type, tools::parse_activation_type);
-  take_named("output_type", options.output_type, tools::parse_activation_type);
-  take_named("ranges", scheme.ranges, tools::parse_range_method);
-  const auto take_parameter = [&](const char* key, auto& target, RangeMethod method) {
-    if (take(key, target)) scheme.range_parameters[key] = method;
-  };
-  take_parameter("min_percentile", options.min_percentile, RangeMethod::kPercentile);
-  take_parameter("max_percentile", options.max_percentile, RangeMethod::kPercentile);
-  take_parameter("moving_average_batch", options.moving_average_batch, RangeMethod::kMovingAverage);
-  take_parameter("moving_average_constant", options.moving_average_constant, RangeMethod::kMovingAverage);
-  take("min_sqnr", options.min_sqnr);
-  take("equalize", options.equalize);
-  take("correct_bias", options.correct_bias);
-  take("compensate_rounding", options.compensate_rounding);
-  take("quant_config", stage.quant_config);
-  take("report", stage.report.page);
-  std::vector<std::tuple<std::string, std::string, std::optional<std::string>>> layers;
-  take("layers", layers);
-  for (const auto& [pattern, type, granularity] : layers) {
-    options.layers.push_back({pattern, tools::parse_activation_type(type)});
-    if (granularity) options.layers.back().granularity = tools::parse_granularity(*granularity);
-  }
-  if (Rules state; take("state", state)) options.state = as_pairs<StatePair>(state);
-  scheme.apply_to(options,
-                  stage.quant_config.empty() ? tools::QuantConfig() : tools::read_quant_config(stage.quant_config));
-}
-
-/// Returns the report as JSON.
-std::string run_stage(const tools::Stage& stage, int threads, const nb::callable& warn, nb::handle progress) {
-  const auto pass_warning = [&](std::string_view message) {
-    const nb::gil_scoped_acquire held;
-    warn(decode(message));
-  };
-  const auto pass_progress = [&](std::string_view step, std::int64_t done, std::int64_t total) {
-    raise_pending_signal();
-    const nb::gil_scoped_acquire held;
-    if (!progress.is_none()) progress(decode(step), done, total);
-  };
-  const Interruptible interruptible;
-  return tools::format_json(
-      tools::run_stage(stage, {.threads = threads}, {.warn = pass_warning, .progress = pass_progress}));
-}
-
-void bind_compiler(nb::module_& scope) {
-  using tools::Stage;
-  nb::class_<Stage>(scope, "Stage")
-      .def("__init__",
-           [](Stage* self, nb::handle model, const std::filesystem::path& output, bool optimize, bool check,
-              const std::string& target, bool narrow_doubles) {
-             Stage stage{
-                 .output = output, .target = target, .import = {.narrows_doubles = narrow_doubles}, .check = check};
-             if (nb::isinstance<nb::bytes>(model)) {
-               stage.content = copy_bytes(nb::borrow<nb::bytes>(model));
-             } else {
-               stage.input = nb::cast<std::filesystem::path>(model);
-             }
-             if (optimize) stage.passes = default_passes();
-             new (self) Stage(std::move(stage));
-           })
-      .def("count_inputs", [](const Stage& stage) { return tools::import_input(stage).module.main().inputs.size(); })
-      .def("set_data",
-           [](Stage& stage, const std::vector<nb::bytes>& arguments) {
-             for (const nb::bytes& argument : arguments)
-               stage.data.arguments.emplace_back(argument.c_str(), argument.size());
-           })
-      .def("set_images",
-           [](Stage& stage, const nb::kwargs& options) { tools::open_input([&] { set_images(stage, options); }); })
-      .def("quantize", [](Stage& stage,
-                          const nb::kwargs& options) { tools::open_input([&] { set_quantization(stage, options); }); })
-      .def("run", run_stage, nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace
@@ -341,6 +261,7 @@ NB_MODULE(_native, scope) {  // NOLINT(performance-unnecessary-value-param): the
   hone::bind_tensor_info(scope);
   hone::bind_model(scope);
   hone::bind_engine(scope);
-  hone::bind_compiler(scope);
+  hone::bind_commands(scope);
+  hone::bind_onnx(scope);
   hone::bind_language_models(scope);
 }

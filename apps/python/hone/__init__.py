@@ -1,10 +1,26 @@
 """Compiles ONNX, TensorFlow, TFLite, Circle and language models, and runs them on Hone's kernels."""
 
-from hone import _native, onnx_backend
-from hone.compiler import convert, quantize
-from hone.delegate import delegate_path
+from hone import _native, onnx_backend, onnxruntime
+from hone.compiler import bench, codegen, compare, convert, evaluate, inspect, pack, quantize
 from hone.interpreter import Interpreter
 from hone.language_model import LanguageModel
+from hone.libraries import delegate_path, tflite_c_path
 
-__all__ = ["Interpreter", "LanguageModel", "__version__", "convert", "delegate_path", "onnx_backend", "quantize"]
+__all__ = [
+    "Interpreter",
+    "LanguageModel",
+    "__version__",
+    "bench",
+    "codegen",
+    "compare",
+    "convert",
+    "delegate_path",
+    "evaluate",
+    "inspect",
+    "onnx_backend",
+    "onnxruntime",
+    "pack",
+    "quantize",
+    "tflite_c_path",
+]
 __version__: str = _native.version

@@ -1,10 +1,6 @@
-"""`hone convert` and `hone quantize` as functions. What the commands would warn of becomes a Python warning."""
+"""The commands as functions. Each returns what its `--json` prints, and takes its flags as keywords."""
 
-import json
-import os
-import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,53 +8,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hone import _native
+from hone.keywords import Report, run_command
 from hone.model_source import ModelSource
-from hone.samples import Data, Spool
+from hone.samples import Data
 
 ActivationType = Literal["float32", "int8", "uint8", "int16"]
 Granularity = Literal["channel", "layer"]
+InputShape = Sequence[int] | Mapping[str, Sequence[int]]
 PerChannel = float | Sequence[float]
 Resize = Literal["stretch", "crop", "letterbox"]
-Report = dict[str, Any]
 
 
-def _stage(keywords: dict[str, Any]) -> _native.Stage:
-    """`keywords` are all of a function's arguments. The native side takes those that it knows."""
-    model = keywords["model"]
-    source = Path(model) if isinstance(model, str | PathLike) else bytes(model)
-    stage = _native.Stage(
-        source,
-        keywords["output_path"],
-        keywords["optimize"],
-        keywords["check"],
-        keywords["target"] or "",
-        keywords["narrow_doubles"],
-    )
-    per_channel = {key: np.atleast_1d(keywords[key]).astype(float).tolist() for key in ("mean", "std")}
-    stage.set_images(**(keywords | per_channel))
-    return stage
-
-
-def _run(
-    stage: _native.Stage,
-    data: Data | None,
-    threads: int,
-    progress: Callable[[str, int, int], object] | None = None,
-) -> Report:
-    with TemporaryDirectory(prefix="hone-") as folder:
-        spool = Spool(Path(folder), cache(stage.count_inputs))
-        stage.set_data([os.fsencode(argument) for argument in spool.arguments(data)])
-        messages: list[str] = []
-        try:
-            report: Report = json.loads(stage.run(threads, messages.append, progress))
-        except (RuntimeError, ValueError) as error:
-            if error.args and isinstance(error.args[0], str):
-                error.args = (spool.without_paths(error.args[0]), *error.args[1:])
-            raise
-    for message in messages:
-        warnings.warn(message, stacklevel=3)
-    return report
+def _keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    others = ("model", "output_path", "data", "progress", "options")
+    return {key: value for key, value in arguments.items() if key not in others} | dict(arguments["options"])
 
 
 def convert(
@@ -77,13 +40,13 @@ def convert(
     labels: str | PathLike[str] | None = None,
     target: str | None = None,
     narrow_doubles: bool = False,
+    input_shape: InputShape | None = None,
+    nhwc_io: bool = False,
     threads: int = 0,
+    **options: Any,
 ) -> Report:
-    """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept.
-
-    Returns the report that `hone convert --json` prints.
-    """
-    return _run(_stage(dict(locals())), data, threads)
+    """Writes a model in the format that the extension of `output_path` names, once its answers are seen to be kept."""
+    return run_command("convert", [model], [output_path], _keywords(locals()), data)
 
 
 def quantize(
@@ -117,23 +80,53 @@ def quantize(
     labels: str | PathLike[str] | None = None,
     target: str | None = None,
     narrow_doubles: bool = False,
+    input_shape: InputShape | None = None,
+    nhwc_io: bool = False,
     optimize: bool = True,
     check: bool = True,
     threads: int = 0,
     report: str | PathLike[str] | None = None,
     progress: Callable[[str, int, int], object] | None = None,
+    **options: Any,
 ) -> Report:
     """Writes a float model quantised. An option that is None has the command's default.
 
     `data` is what `--data` takes, but for HDF5; an array whose first axis counts samples; any iterable of samples, each
     an array, a tuple in the order of the inputs, or a dictionary by their names; or a dictionary of those by input.
-    Samples may differ in size where the model is open. Returns the report that `hone quantize --json` prints.
+    Samples may differ in size where the model is open.
     """
-    keywords = dict(locals())
-    stage = _stage(keywords)
-    keywords["layers"] = [
-        (key, value, None) if isinstance(value, str) else (key, *value) for key, value in (layers or {}).items()
-    ]
-    keywords["state"] = list((state or {}).items())
-    stage.quantize(**keywords)
-    return _run(stage, data, threads, progress)
+    return run_command("quantize", [model], [output_path], _keywords(locals()), data, progress)
+
+
+def compare(a: ModelSource, b: ModelSource, data: Data | None = None, **options: Any) -> Report:
+    """Runs both on the same inputs. The verdict is the report's "agree"; models that differ raise nothing."""
+    return run_command("compare", [a, b], [], options, data)
+
+
+def evaluate(*models: ModelSource, data: Data, **options: Any) -> Report:
+    """The accuracy of classifiers, or the perplexity of language models. `truth` is a path, or the classes."""
+    if options.get("truth") is None or isinstance(options["truth"], str | PathLike):
+        return run_command("evaluate", models, [], options, data)
+    with TemporaryDirectory(prefix="hone-") as folder:
+        np.save(truth := Path(folder, "truth.npy"), np.asarray(options["truth"]), allow_pickle=False)
+        return run_command("evaluate", models, [], options | {"truth": truth}, data)
+
+
+def inspect(model: ModelSource, **options: Any) -> Report:
+    """The model's operators, tensors and totals."""
+    return run_command("inspect", [model], [], options)
+
+
+def bench(model: ModelSource, **options: Any) -> Report:
+    """Times the model on random inputs."""
+    return run_command("bench", [model], [], options)
+
+
+def codegen(model: ModelSource, folder: str | PathLike[str], **options: Any) -> Report:
+    """Writes the model as C for a microcontroller."""
+    return run_command("codegen", [model], [folder], options)
+
+
+def pack(models: str | PathLike[str] | Sequence[str | PathLike[str]], package: str | PathLike[str]) -> Report:
+    """Puts one model's file, or several, into an nnpackage."""
+    return run_command("pack", [models] if isinstance(models, str | PathLike) else models, [package], {})

@@ -76,6 +76,9 @@ class Importer {
       make_integer_operators(emitter);
     }
     main_.name = model_.graph.name;
+    Signature& signature = result_.module.signatures.emplace_back(Signature{.key = "serving_default"});
+    for (const TensorId id : main_.inputs) signature.inputs.push_back({main_.tensors[id].name, id});
+    for (const TensorId id : main_.outputs) signature.outputs.push_back({main_.tensors[id].name, id});
     result_.module.main() = std::move(main_);
     result_.external_bytes = store_.external_bytes();
     return std::move(result_);

@@ -59,12 +59,13 @@ NodeProto parse_node(std::string_view message, int depth) {
   return node;
 }
 
-Shape parse_shape(std::string_view message) {
-  enum { kDim = 1, kDimValue = 1 };
+Shape parse_shape(std::string_view message, Names& names) {
+  enum { kDim = 1, kDimValue = 1, kDimParam = 2 };
   Shape shape;
   for_each_field(message, [&](const Field& axis) {
     if (!axis.is(kDim)) return;
     shape.push_back(kUnknownSize);
+    names.push_back(find_field(axis.bytes(), kDimParam).value_or(""));
     for_each_field(axis.bytes(), [&](const Field& field) {
       if (field.is(kDimValue) && field.integer() >= 0) shape.back() = to_size(field.integer());
     });
@@ -80,7 +81,7 @@ ValueInfo parse_value_info(std::string_view message) {
   info.is_tensor = tensor || type.empty();
   for_each_field(tensor.value_or(""), [&](const Field& field) {
     if (field.is(kElemType)) info.element_type = field.integer();
-    if (field.is(kShape)) info.shape = parse_shape(field.bytes());
+    if (field.is(kShape)) info.shape = parse_shape(field.bytes(), info.size_names = {});
   });
   return info;
 }
@@ -136,7 +137,18 @@ Function parse_function(std::string_view message) {
 }  // namespace
 
 ModelProto parse_model(std::string_view file) {
-  enum { kGraph = 7, kOpsetImport = 8, kFunctions = 25 };
+  enum {
+    kProducer = 2,
+    kDomain = 4,
+    kVersion = 5,
+    kDocString = 6,
+    kGraph = 7,
+    kOpsetImport = 8,
+    kProperty = 14,
+    kFunctions = 25,
+    kKey = 1,
+    kValue = 2
+  };
   ModelProto model;
   bool has_graph = false;
   for_each_field(file, [&](const Field& field) {
@@ -145,6 +157,12 @@ ModelProto parse_model(std::string_view file) {
       has_graph = true;
     }
     if (field.is(kOpsetImport)) parse_opset(field.bytes(), model.opset);
+    if (field.is(kProducer)) model.producer = field.bytes();
+    if (field.is(kDomain)) model.domain = field.bytes();
+    if (field.is(kVersion)) model.version = field.integer();
+    if (field.is(kDocString)) model.description = field.bytes();
+    if (field.is(kProperty))
+      model.properties[find_field(field.bytes(), kKey).value_or("")] = find_field(field.bytes(), kValue).value_or("");
     if (field.is(kFunctions)) model.functions.push_back(parse_function(field.bytes()));
   });
   require(has_graph, "the file is damaged or cut short: it has no graph");

@@ -48,6 +48,8 @@ struct ValueInfo {
   /// 0 if it is not stated.
   std::int64_t element_type = 0;
   std::optional<Shape> shape;
+  /// For each axis; empty where it has none.
+  Names size_names;
 };
 
 struct GraphProto {
@@ -74,6 +76,12 @@ struct ModelProto {
   GraphProto graph;
   std::vector<Function> functions;
   std::int64_t opset = 0;
+  /// These only describe it.
+  std::string_view producer;
+  std::string_view domain;
+  std::string_view description;
+  std::optional<std::int64_t> version;
+  std::map<std::string_view, std::string_view> properties;
 };
 
 ModelProto parse_model(std::string_view file);

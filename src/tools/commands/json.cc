@@ -268,6 +268,10 @@ std::string format_json(const codegen::Code& code, const std::filesystem::path& 
                     {"weight_bytes", code.weight_bytes}});
 }
 
+std::string format_json(const std::filesystem::path& package, const std::vector<std::string>& models) {
+  return serialize({{"package", package.string()}, {"models", models}});
+}
+
 std::string format_json(const Benchmark& benchmark) {
   OrderedJson json = {
       {"model", benchmark.model},

@@ -18,6 +18,7 @@ std::string format_json(const Inspection& inspection);
 std::string format_json(std::span<const BackendStatus> backends);
 std::string format_json(const codegen::Code& code, const std::filesystem::path& header,
                         const std::filesystem::path& source);
+std::string format_json(const std::filesystem::path& package, const std::vector<std::string>& models);
 std::string format_json(const Benchmark& benchmark);
 std::string format_json(const CompareReport& report);
 std::string format_json(const Evaluation& evaluation);

@@ -89,7 +89,12 @@ RangeMethod parse_range_method(std::string_view name) {
 LayerPrecision parse_layer_precision(std::string_view text) {
   const std::size_t mark = text.rfind('=');
   require(mark != std::string_view::npos && mark > 0, "{} is not PATTERN=TYPE", quote(text));
-  return {.pattern = std::string(text.substr(0, mark)), .type = parse_activation_type(text.substr(mark + 1))};
+  const std::string_view form = text.substr(mark + 1);
+  const std::size_t comma = form.find(',');
+  LayerPrecision layer{.pattern = std::string(text.substr(0, mark)),
+                       .type = parse_activation_type(form.substr(0, comma))};
+  if (comma != std::string_view::npos) layer.granularity = parse_granularity(form.substr(comma + 1));
+  return layer;
 }
 
 StatePair parse_state_pair(std::string_view text) {

@@ -7,6 +7,7 @@
 #include "formats/flat/flat.h"
 #include "formats/foreign_files.h"
 #include "formats/model_file.h"
+#include "tools/commands/json.h"
 #include "tools/one_compat/partition/connections.h"
 #include "tools/package/join.h"
 #include "tools/text/console.h"
@@ -173,6 +174,7 @@ void run_pack(const PackRequest& request) {
   } else {
     write_folder(request.package, entries, outdated);
   }
+  if (request.as_json) return print_result(format_json(request.package, manifest.models));
   print_result(
       fmt::format("pack: {} -> {}\n", printable(join(manifest.models, ", ")), printable(request.package.string())));
 }

@@ -11,6 +11,7 @@ struct PackRequest {
   std::vector<std::filesystem::path> models;
   /// A folder, or a name that ends in .zip. The folders above it are made.
   std::filesystem::path package;
+  bool as_json = false;
 };
 
 bool names_zip(const std::filesystem::path& path);

@@ -8,6 +8,7 @@
 #include "base/check.h"
 #include "base/platform/process.h"
 #include "base/text.h"
+#include "tools/text/listener.h"
 
 namespace hone::tools {
 namespace {
@@ -29,11 +30,16 @@ void print_notice(std::string_view kind, std::string_view message) {
 }  // namespace
 
 void print_result(std::string_view text) {
+  if (listener != nullptr) return listener->print(text);
   clear_progress();
   fmt::print("{}", text);
 }
 
-void print_warning(std::string_view message) { print_notice("warning", message); }
+void print_warning(std::string_view message) {
+  if (listener != nullptr) return listener->warn(message);
+  print_notice("warning", message);
+}
+
 void print_error(std::string_view message) { print_notice("error", message); }
 
 void print_warnings(std::span<const std::string> warnings) {

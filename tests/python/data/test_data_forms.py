@@ -190,7 +190,7 @@ def test_python_keywords_are_the_flags(quantized, example):
     )
     hone.quantize(model, output, weights="float16")
     assert output.read_bytes() == quantized(model, "--weights=float16")
-    with pytest.raises(ValueError, match="ranges: 'best' is not supported"):
+    with pytest.raises(ValueError, match="ranges=: best not in"):
         hone.quantize(model, output, data, ranges="best")
 
 

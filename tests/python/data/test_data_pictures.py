@@ -55,7 +55,7 @@ def test_no_command_guesses_what_pixels_stand_for(feed, hone_cli, example):
     write(example / "q.cfg", config_text({"one-quantize": keys}).encode())
     assert_error(hone_cli("onecc", "-C", "q.cfg", cwd=example), "hone build --mean")
     for data in (folder, [Image.fromarray(PIXELS)], folder.iterdir()):
-        with pytest.raises(ValueError, match="mean= and std="):
+        with pytest.raises(ValueError, match=r"mean=.*std="):
             hone.quantize(model, example / "q.tflite", data)
     assert not (example / "q.tflite").exists()
     succeeded(hone_cli("build", "-C", "q.cfg", *RAW, cwd=example))

@@ -140,7 +140,7 @@ def test_doubles_keep_their_digits_or_are_narrowed_on_request(tmp_path):
     gap = net.Sub(net.input("now", [2], np.float64), net.input("then", [2], np.float64))
     model = net.model(net.Cast(net.Sqrt(gap), to=TensorProto.FLOAT))
     assert run_onnx(model, np.array([1.7e9 + 4, 25]), np.array([1.7e9, 16]))[0].tolist() == [2, 3]
-    with pytest.raises(RuntimeError, match=r"SUB.*FLOAT64.*--narrow-doubles"):
+    with pytest.raises(RuntimeError, match=r"SUB.*FLOAT64.*narrow_doubles="):
         to_tflite(model, tmp_path)
     hone.convert(model.SerializeToString(), tmp_path / "narrow.tflite", narrow_doubles=True)
     narrow = litert((tmp_path / "narrow.tflite").read_bytes())

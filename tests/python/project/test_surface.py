@@ -38,7 +38,7 @@ def without_comments(header):
 
 def test_c_declarations(assert_recorded):
     lines = []
-    for name in ("hone.h", "backend_plugin.h", "hone_text.h"):
+    for name in ("hone.h", "backend_plugin.h", "hone_text.h", "tflite_c.h"):
         text = without_comments(ROOT / "include/hone" / name).replace('extern "C" {', "")
         lines += [" ".join(found.split()) for found in re.findall(r"(?:[^;{}]|\{[^}]*\})+;", text)]
     assert_recorded("c_declarations.txt", lines)
@@ -53,7 +53,9 @@ def test_c_layouts(assert_recorded, tmp_path):
         for member in body.split(";")[:-1]:
             field = re.search(r"(\w+)(?:\)\(.*|\[.*)?$", re.sub(r"\)\(.*", "", member))[1]
             calls += f'printf(" {field} %zu", offsetof({struct}, {field}));'
-    headers = "#include <stdio.h>\n#include <hone/hone_text.h>\n#include <hone/backend_plugin.h>\n"
+    headers = "".join(
+        f"#include <{name}.h>\n" for name in ("stdio", "hone/hone_text", "hone/backend_plugin", "hone/tflite_c")
+    )
     (tmp_path / "layouts.c").write_text(f"{headers}int main(void) {{ {calls} }}")
     output_of("gcc", "-I", ROOT / "include", tmp_path / "layouts.c", "-o", tmp_path / "layouts")
     assert_recorded("c_layouts.txt", output_of(tmp_path / "layouts").strip().splitlines())

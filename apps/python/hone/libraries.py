@@ -1,0 +1,15 @@
+"""The libraries that other programs load."""
+
+from pathlib import Path
+
+from hone import _native
+
+
+def delegate_path() -> str:
+    """The library to pass to LiteRT's `load_delegate()`."""
+    return str(Path(_native.__file__).with_name("libhone_delegate.so"))
+
+
+def tflite_c_path() -> str:
+    """The library that takes the place of TensorFlow Lite's `libtensorflowlite_c`."""
+    return str(Path(_native.__file__).with_name("libtensorflowlite_c.so"))
