@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "formats/samples/values.h"
 #include "graph/topology.h"
+#include "ops/reference/coded_matrix.h"
 #include "quantize/mending/mend.h"
 #include "tools/data/sample_sets.h"
 #include "tools/package/package.h"
 #include "tools/report/page.h"
 #include "tools/text/console.h"
-#include "ops/reference/coded_matrix.h"
 
 namespace hone::tools {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "formats/samples/values.h"
 #include "graph/topology.h"
+#include "ops/reference/coded_matrix.h"
 #include "ops/schema/registry.h"
 #include "tools/data/class_scores.h"
 #include "tools/data/sample_sets.h"
-#include "ops/reference/coded_matrix.h"
 
 namespace hone::tools {
 namespace {

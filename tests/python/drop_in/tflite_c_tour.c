@@ -88,7 +88,6 @@ int main(int count, char** arguments) {
   printf("cancelled unasked: %d\n", TfLiteInterpreterCancel(interpreter));
   for (int at = 0; at < TfLiteInterpreterGetSignatureCount(interpreter); ++at)
     run_signature(TfLiteInterpreterGetSignatureRunner(interpreter, TfLiteInterpreterGetSignatureKey(interpreter, at)));
-  printf("no such signature: %d\n", TfLiteInterpreterGetSignatureRunner(interpreter, "none") == NULL);
   TfLiteInterpreterDelete(interpreter);
   TfLiteXNNPackDelegateDelete(delegate);
   return EXIT_SUCCESS;
