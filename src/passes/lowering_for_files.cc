@@ -53,7 +53,7 @@ bool widen_own_weights(Graph& graph) {
     if ((node.op() != Op::FULLY_CONNECTED && node.op() != Op::EMBEDDING_LOOKUP) || find_variant(node) == nullptr ||
         !node.input(1).is_constant() || node.input(1).sparsity || is_portable(node.input(1)))
       continue;
-    const Tensor weights = node.input(1);
+    const Tensor weights = node.input(1);  // NOLINT(performance-*): adding tensors moves it.
     const auto [entry, is_new] = widened_ids.try_emplace(node.input_id(1), graph.tensor_count());
     if (is_new && weights.type == DataType::kFloat16) {
       graph.add(Node{Op::DEQUANTIZE,

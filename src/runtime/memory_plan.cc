@@ -64,8 +64,8 @@ class GapAllocator {
 }  // namespace
 
 void check_working_memory(std::uint64_t bytes) {
-  require(addressable(bytes) <= kMaxArenaBytes, "running it needs {} MiB of working memory; the limit is {} MiB",
-          bytes >> 20, kMaxArenaBytes >> 20);
+  require(std::cmp_less_equal(addressable(bytes), kMaxArenaBytes),
+          "running it needs {} MiB of working memory; the limit is {} MiB", bytes >> 20, kMaxArenaBytes >> 20);
 }
 
 void check_operands_fit(const NodeView& node) {

@@ -22,9 +22,8 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
 std::string_view first_character(std::string_view text) { return text.substr(0, character_size(text)); }
 
 std::string_view last_character(std::string_view text) {
-  std::size_t start = text.size();
-  while (start > 0 && (text[--start] & 0xC0) == 0x80) {
-  }
+  std::size_t start = text.empty() ? 0 : text.size() - 1;
+  while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
   return text.substr(start);
 }
 

@@ -9,8 +9,8 @@
 namespace hone::tflite_c {
 namespace {
 
-void call_reporter(const Reporter& reporter, const char* format,
-                   ...) {  // NOLINT(*-variadic-functions): it takes a va_list.
+// NOLINTNEXTLINE(*-variadic-functions): a reporter takes a va_list.
+void call_reporter(const Reporter& reporter, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
   reporter.function(reporter.user_data, format, arguments);

@@ -22,7 +22,12 @@ struct InstructionSet {
 };
 
 constexpr InstructionSet kSets[] = {
+#if defined(__wasm_simd128__)
+    // An engine that lacks these instructions refuses the whole module.
+    {"simd128", [](Features) { return true; }, [](KernelTable& table, Features) { table = simd128_kernels(); }},
+#else
     {"portable", [](Features) { return true; }, [](KernelTable& table, Features) { table = portable_kernels(); }},
+#endif
 #if defined(__x86_64__)
     {"avx2", [](Features has) { return has.avx2; }, [](KernelTable& table, Features) { table = avx2_kernels(); }},
     {"avx_vnni", [](Features has) { return has.avx_vnni; }, [](KernelTable& table, Features) { add_avx_vnni(table); }},

@@ -6,6 +6,12 @@ function(hone_instruction_set name)
   set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-exceptions;-fno-asynchronous-unwind-tables;${ARGN}")
 endfunction()
 
+if(EMSCRIPTEN)
+  # Emscripten cannot mix its exceptions with a file that has none.
+  target_sources(hone_runtime PRIVATE ${kernel_folder}/wasm/simd128.cc)
+  set_source_files_properties(${kernel_folder}/wasm/simd128.cc PROPERTIES COMPILE_OPTIONS -O3)
+  return()
+endif()
 hone_instruction_set(generic/portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   # GCC 12 warns of the undefined vectors in its own AVX-512 header.

@@ -81,8 +81,8 @@ constexpr std::array kFormulas = {
 };
 
 const Formula* find_formula(Op op) {
-  const auto* found = std::ranges::find(kFormulas, op, &Formula::op);
-  return found != kFormulas.end() ? found : nullptr;
+  const auto found = std::ranges::find(kFormulas, op, &Formula::op);
+  return found != kFormulas.end() ? &*found : nullptr;
 }
 
 std::string switch_cases(bool is_long) {

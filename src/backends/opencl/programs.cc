@@ -61,7 +61,7 @@ constexpr std::array kFiles = {
 }  // namespace
 
 std::string program_source(std::string_view kernel, const Macros& macros, std::string_view prelude) {
-  const auto* file = std::ranges::find(kFiles, kernel, &File::kernel);
+  const auto file = std::ranges::find(kFiles, kernel, &File::kernel);
   require(file != kFiles.end(), "there is no OpenCL kernel '{}'", kernel);
   std::string source;
   for (const auto& [name, value] : macros) source += fmt::format("#define {} {}\n", name, value);

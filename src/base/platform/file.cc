@@ -61,6 +61,7 @@ Bytes read_all(const Descriptor& file, std::size_t size, const std::filesystem::
   return content;
 }
 
+#if defined(__linux__)
 /// Gives a whole, unnamed file the target's name.
 bool link_over(const Descriptor& file, const std::filesystem::path& target) {
   const std::string handle = fmt::format("/proc/self/fd/{}", file.get());
@@ -76,6 +77,7 @@ bool link_over(const Descriptor& file, const std::filesystem::path& target) {
   if (!done) ::unlink(draft.c_str());
   return done;
 }
+#endif
 
 }  // namespace
 
@@ -119,10 +121,12 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> co
     if (exists) ::fchmod(file.get(), old.st_mode & 0777);
     return write_all(file.get(), content) && ::fsync(file.get()) == 0;
   };
+#if defined(__linux__)
   // The draft gets its name once it is whole, so that a kill leaves none behind. FAT and NFS cannot do that.
   const Descriptor unnamed(::open((target.parent_path() / ".").c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   check_call(unnamed.get() < 0 || fill(unnamed), path, "write");
   if (unnamed.get() >= 0 && link_over(unnamed, target)) return;
+#endif
   const std::filesystem::path draft = draft_beside(target.string() + std::to_string(std::random_device()()));
   const bool done = fill(Descriptor(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) &&
                     ::rename(draft.c_str(), target.c_str()) == 0;
@@ -134,9 +138,11 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> co
   check_call(done, path, "write");
 }
 
+#if defined(__linux__)
 bool exchange_folders(const std::filesystem::path& first, const std::filesystem::path& second) {
   return ::renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0;
 }
+#endif
 
 std::shared_ptr<void> lock_folder(const std::filesystem::path& folder) {
   const int descriptor = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);

@@ -11,6 +11,11 @@
 
 #include "base/check.h"
 
+#if defined(__APPLE__)
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 namespace hone {
 
 /// What the signal handler knows of a mapping. Guards are used again, and never freed, so it needs no lock.
@@ -138,7 +143,8 @@ void release_file_pages(std::span<const std::byte> bytes) {
   // The system maps this much around any byte that is read, so less would soon be back.
   constexpr std::size_t kLeastBytes = 64 << 10;
   if (bytes.size() < kLeastBytes) return;
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(::getpagesize());
+  const std::size_t lead =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   ::madvise(const_cast<std::byte*>(bytes.data() - lead), lead + bytes.size(), MADV_DONTNEED);
 }
 

@@ -2,14 +2,20 @@
 
 #include <sys/mman.h>
 
+#include <cstdint>
 #include <new>
 
 #include "base/check.h"
 
 namespace hone {
 
+#if defined(__wasm__)
+/// Its memory has no pages to map.
+constexpr std::size_t kLeastMappedBytes = SIZE_MAX;
+#else
 /// A mapping costs a page at the least, and a process may have only so many.
 constexpr std::size_t kLeastMappedBytes = 64 << 10;
+#endif
 
 std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
   if (size < kLeastMappedBytes) {
@@ -24,7 +30,9 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
   if (huge) {
     std::size_t room = mapped;
     std::align(kHugePageBytes, size, start, room);
+#if defined(__linux__)
     ::madvise(start, size, MADV_HUGEPAGE);
+#endif
   }
   return {static_cast<std::byte*>(start), [mapping, mapped](std::byte*) { ::munmap(mapping, mapped); }};
 }

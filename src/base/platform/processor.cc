@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "base/platform/cpu_quota.h"
 
@@ -11,6 +12,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -18,11 +21,15 @@
 namespace hone {
 
 int available_cores() {
+#if defined(__linux__)
   cpu_set_t cores;
   if (::sched_getaffinity(0, sizeof(cores), &cores) != 0) return 1;
   // Threads that spin would use up a part of a core's quota early, and then all would be stopped.
   static const double quota = std::floor(cpu_quota().value_or(kMaxThreads));
   return static_cast<int>(std::clamp(std::min<double>(CPU_COUNT(&cores), quota), 1.0, double{kMaxThreads}));
+#else
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+#endif
 }
 
 #if defined(__x86_64__)
@@ -66,7 +73,16 @@ bool request_amx() {
 #else
 ProcessorFeatures processor_features() {
   ProcessorFeatures has;
-#if defined(__aarch64__)
+#if defined(__APPLE__)
+  const auto is_set = [](const char* name) {
+    int value = 0;
+    std::size_t bytes = sizeof(value);
+    return ::sysctlbyname(name, &value, &bytes, nullptr, 0) == 0 && value != 0;
+  };
+  has.neon_dot = is_set("hw.optional.arm.FEAT_DotProd");
+  has.neon_i8mm = has.neon_dot && is_set("hw.optional.arm.FEAT_I8MM");
+  has.neon_bf16 = has.neon_i8mm && is_set("hw.optional.arm.FEAT_BF16");
+#elif defined(__aarch64__)
   has.neon_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
   has.neon_i8mm = has.neon_dot && (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0;
   has.neon_bf16 = has.neon_i8mm && (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;

@@ -34,7 +34,7 @@ Complex times_matrix(const Complex& x, const Complex& matrix) {
   const auto times = [](const Term& values, const Term& rows) {
     return rows.is_constant() ? dense(values, rows) : matmul(values, transpose(rows, {1, 0}));
   };
-  const Complex first{times(x.real, matrix.real), times(x.real, matrix.imaginary)};
+  Complex first{times(x.real, matrix.real), times(x.real, matrix.imaginary)};
   if (!x.imaginary) return first;
   return {first.real - times(x.imaginary, matrix.imaginary), first.imaginary + times(x.imaginary, matrix.real)};
 }
@@ -66,6 +66,7 @@ Complex by_factors(const Complex& x, std::int32_t rows, std::int32_t columns) {
   const auto turned = [](const Term& part) { return move_axis(part, -1, -2); };
   const auto whole = [&](const Complex& lines) { return transform(lines, size_of(lines.real, -1)); };
   const Complex grid = x.map([&](const Term& part) { return turned(reshape(part, Shape{-1, rows, columns})); });
+  // NOLINTNEXTLINE(readability-suspicious-call-argument): the grid has been turned.
   const Complex twisted = whole(grid) * roots(emitter, columns, rows, std::int64_t{rows} * columns);
   return whole(twisted.map(turned)).map([&](const Term& part) { return reshape(turned(part), shape_vector(x.real)); });
 }

@@ -127,7 +127,7 @@ GgufFile::GgufFile(Bytes file) : file_(std::move(file)) {
   }
   const double alignment = number("general.alignment").value_or(32);
   require(alignment >= 1 && alignment <= 1 << 20, "key 'general.alignment': {} is out of range", alignment);
-  const std::uint64_t start = round_up<std::uint64_t>(cursor.offset(), static_cast<std::uint64_t>(alignment));
+  const auto start = round_up<std::uint64_t>(cursor.offset(), static_cast<std::uint64_t>(alignment));
   for (auto& entry : listed) {
     in_tensor(entry.first, [&] {
       Tensor& tensor = entry.first;

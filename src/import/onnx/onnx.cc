@@ -120,7 +120,7 @@ class Importer {
                });
   }
 
-  Term as_working_type(const Term& term) {
+  Term as_working_type(const Term& term) const {
     return term ? cast(term, working_type(term.type(), narrows_doubles_)) : term;
   }
 

@@ -94,7 +94,7 @@ Term narrow(const Term& x) {
 Term unary(Op op, const Term& x, Options options) {
   const Term wide = working(op, x);
   const Term formula = bit_width(wide.type()) == 64 ? spelt_out(op, wide, options) : Term();
-  return cast(formula ? formula : x.emitter().apply(op, {wide}, std::move(options)), x.type());
+  return cast(formula ? formula : x.emitter().apply(op, {wide}, options), x.type());
 }
 
 Term binary(Op op, const Operand& left, const Operand& right) {

@@ -33,6 +33,7 @@ Term unary(Op op, const Term& x, Options options = {});
 /// Comparisons give BOOL.
 Term binary(Op op, const Operand& left, const Operand& right);
 
+// NOLINTBEGIN(misc-no-recursion): binary() spells some forms in these.
 inline Term operator+(const Operand& left, const Operand& right) { return binary(Op::ADD, left, right); }
 inline Term operator-(const Operand& left, const Operand& right) { return binary(Op::SUB, left, right); }
 inline Term operator*(const Operand& left, const Operand& right) { return binary(Op::MUL, left, right); }
@@ -46,6 +47,7 @@ inline Term maximum(const Operand& left, const Operand& right) { return binary(O
 inline Term both(const Term& left, const Term& right) { return binary(Op::LOGICAL_AND, left, right); }
 inline Term either(const Term& left, const Term& right) { return binary(Op::LOGICAL_OR, left, right); }
 inline Term floor_mod(const Operand& left, const Operand& right) { return binary(Op::FLOOR_MOD, left, right); }
+// NOLINTEND(misc-no-recursion)
 
 /// Two numbers give FLOAT32.
 Term select(const Term& condition, const Operand& then, const Operand& otherwise);

@@ -43,7 +43,7 @@ Role role_of(const Tensor& input) {
             to_string(shape));
     return Role::kCache;
   }
-  const auto* named = std::ranges::find(kNamedInputs, input.name, &NamedInput::name);
+  const auto named = std::ranges::find(kNamedInputs, input.name, &NamedInput::name);
   require(named != kNamedInputs.end(), "its input {} is none of input_ids, attention_mask, position_ids and past*",
           quote(input.name));
   const bool is_number = input.type == DataType::kInt32 || input.type == DataType::kInt64 ||

@@ -142,7 +142,7 @@ constexpr std::array<Test, 28> kTests = {{
 }  // namespace
 
 std::string_view broken_limit(const NodeView& node, Limits limits) {
-  const auto* broken =
+  const auto broken =
       std::ranges::find_if(kTests, [&](const Test& test) { return (limits & test.limit) != 0 && !test.holds(node); });
   return broken != kTests.end() ? broken->words : "";
 }

@@ -17,7 +17,7 @@ struct Site {
   const Term& operator[](int index) const { return inputs[index]; }
   Op op() const { return node.op(); }
   /// The node once more on other inputs, with results that have these forms, or else its own.
-  Terms again(const Terms& others, std::optional<Options> options = {}, std::vector<build::Result> forms = {}) const;
+  Terms again(const Terms& others, std::optional<Options> options = {}, std::vector<build::Result> results = {}) const;
   /// Those of its outputs.
   std::vector<build::Result> forms() const;
   /// In the shape of the node's output, which must have at most one open size.

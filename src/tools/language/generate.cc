@@ -87,8 +87,7 @@ class Conversation {
         text += *piece;
         if (!request_.as_json) print_now(::isatty(STDOUT_FILENO) != 0 ? without_controls(*piece) : *piece);
       }
-    } catch (const Cancelled&) {
-      // What has come is the answer.
+    } catch (const Cancelled&) {  // NOLINT(bugprone-empty-catch): what has come is the answer.
     }
     print_now(request_.as_json ? as_json(text, generation) : "\n");
     if (generation.stats().stop_reason == StopReason::kContextFull)

@@ -29,7 +29,7 @@ Tensor coded_weights(DrawnGraph& g, DataType type, int units, int depth, int blo
   if (type != kInt4 && type != kInt8) return weights;
   std::vector<float> scales(static_cast<std::size_t>(units) * depth / block);
   for (float& scale : scales) scale = static_cast<float>(g.between(-100, 100)) / (type == kInt4 ? 8192.0F : 131072.0F);
-  halves.resize(scales.size());
+  halves = std::vector<std::uint16_t>(scales.size());
   std::ranges::transform(scales, halves.begin(), float_to_float16);
   const bool is_wide = g.one_in(2);
   weights.blocks = {.block_size = block,

@@ -31,7 +31,7 @@ def small_model():
     total = net.binary("ADD", net.dense(x, np.arange(9).reshape(3, 3), np.ones(3)), y, name="total")
     bytes_ = net.op("QUANTIZE", [total], (np.int8, Scale(0.5, 3)), name="bytes")
     places = net.op("WHERE", [net.op("GREATER", [y, net.constant(0)], (bool, None))], (np.int64, None), name="places")
-    net.add_signature("serve", {"second": x, "first": y}, {"sum": total, "places": places})
+    net.add_signature("serve", {"second": x, "first": y}, {"sum": total, "places": places, "rounded": bytes_})
     return net.finish(total, bytes_, places)
 
 

@@ -144,7 +144,7 @@ class CacheWork {
     }
   }
 
-  void transpose(const float* from, std::int64_t rows, std::int64_t columns, float* to) const {
+  static void transpose(const float* from, std::int64_t rows, std::int64_t columns, float* to) {
     copy_matrix({columns, 4, 4 * rows}, {rows, 4 * columns, 4}, 4, reinterpret_cast<const std::byte*>(from),
                 reinterpret_cast<std::byte*>(to));
   }

@@ -45,7 +45,7 @@ constexpr std::array kFloatForms = {
 };
 
 std::optional<FloatFunction> float_function(const NodeView& node, bool swapped) {
-  const auto* form = std::ranges::find(kFloatForms, node.op(), &FloatForm::op);
+  const auto form = std::ranges::find(kFloatForms, node.op(), &FloatForm::op);
   if (form == kFloatForms.end() || node.output().type != DataType::kFloat32) return std::nullopt;
   if (node.option(opt::approximate)) return F::kApproximateGelu;
   return swapped ? form->swapped : form->function;

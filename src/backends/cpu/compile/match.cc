@@ -163,7 +163,7 @@ constexpr std::array kTuned = {
 
 /// Null if the operator has no layer.
 Matcher matcher_of(Op op) {
-  const auto* found = std::ranges::find(kTuned, op, &Tuned::op);
+  const auto found = std::ranges::find(kTuned, op, &Tuned::op);
   return found != kTuned.end() ? found->match : nullptr;
 }
 

@@ -23,4 +23,6 @@ void add_neon_dot(KernelTable& table);
 void add_neon_i8mm(KernelTable& table);
 void add_neon_bf16(KernelTable& table);
 
+KernelTable simd128_kernels();
+
 }  // namespace hone::cpu

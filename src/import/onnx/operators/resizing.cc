@@ -226,7 +226,7 @@ Term open_places(std::string_view how, const Request& request, const Term& input
   const Term steps = as_real(as_scalar(request.size)) - 1;
   if (how == "asymmetric") return at / scale;
   if (how == "tf_half_pixel_for_nn") return (at + 0.5) / scale;
-  const Term along = at * span / maximum(steps, 1);
+  Term along = at * span / maximum(steps, 1);
   if (how == "align_corners") return along;
   if (how == "tf_crop_and_resize") {
     const Term first = request.first ? request.first : input.emitter().scalar(0);

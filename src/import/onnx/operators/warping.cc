@@ -87,7 +87,7 @@ Term align_boxes(const Call& call, const Term& images, const Term& boxes, const 
   std::vector<Taps> axes;
   Terms sizes = {shape_vector(boxes, 0, 1)};
   for (const int axis : {0, 1}) {
-    const Term low = edges[1 - axis];
+    const Term& low = edges[1 - axis];
     const Term length = has_centres ? edges[3 - axis] - low : maximum(edges[3 - axis] - low, 1);
     const Term wanted =
         ratio > 0 ? call.out.scalar(ratio, kInt32) : cast(unary(Op::CEIL, as_scalar(length) / cells[axis]), kInt32);

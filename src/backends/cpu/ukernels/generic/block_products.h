@@ -246,16 +246,16 @@ struct BlockTiles {
 template <class Tiles>
 void multiply_block_tiles(const BlockTileCall& call) {
   const int tiles = (call.rows + kBlockTileRows - 1) / kBlockTileRows;
-  const std::ptrdiff_t step = lesser<std::ptrdiff_t>(call.upcoming_bytes / (tiles * call.blocks) + 1, 64);
+  const auto step = lesser<std::ptrdiff_t>(call.upcoming_bytes / (tiles * call.blocks) + 1, 64);
   for (std::ptrdiff_t row = 0; row < call.rows;) {
     const std::ptrdiff_t tile = row / kBlockTileRows;
     const auto* inputs = reinterpret_cast<const typename Tiles::Input*>(call.inputs.data + tile * call.inputs.stride) +
                          row % kBlockTileRows;
     auto* totals = reinterpret_cast<typename Tiles::F32*>(call.totals) + row * kBlockVectors;
     const bool is_whole = call.rows - row >= kBlockTileRows;
-    (is_whole
-         ? Tiles::template multiply_tile<kBlockTileRows>
-         : Tiles::template multiply_tile<2>)(call, inputs, totals, call.upcoming + tile * call.blocks * step, step);
+    // NOLINTNEXTLINE(misc-redundant-expression): their template arguments differ.
+    const auto multiply = is_whole ? Tiles::template multiply_tile<kBlockTileRows> : Tiles::template multiply_tile<2>;
+    multiply(call, inputs, totals, call.upcoming + tile * call.blocks * step, step);
     row += is_whole ? kBlockTileRows : 2;
   }
 }

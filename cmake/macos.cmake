@@ -1,0 +1,15 @@
+# A toolchain file for Zig's C++ compiler, from PyPI's ziglang, to macOS on Arm.
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+foreach(tool IN ITEMS c++ ar ranlib)
+  file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/zig/${tool} CONTENT "#!/bin/sh\nexec python3 -m ziglang ${tool} \"$@\"\n" @ONLY)
+  file(CHMOD ${CMAKE_BINARY_DIR}/zig/${tool} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endforeach()
+set(CMAKE_CXX_COMPILER ${CMAKE_BINARY_DIR}/zig/c++)
+set(CMAKE_AR ${CMAKE_BINARY_DIR}/zig/ar CACHE FILEPATH "")
+set(CMAKE_RANLIB ${CMAKE_BINARY_DIR}/zig/ranlib CACHE FILEPATH "")
+set(CMAKE_CXX_FLAGS_INIT "-target aarch64-macos.13.0 -g0")
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+# Nothing is renamed when it is installed, so Apple's tool for that is never called.
+set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
+set(CMAKE_INSTALL_NAME_TOOL false CACHE FILEPATH "")

@@ -1,0 +1,13 @@
+# On systems other than Linux, Hone is the runtime library with its C interface.
+foreach(target IN ITEMS hone_runtime hone_opencl hone_engine)
+  hone_unite(${target})
+endforeach()
+if(EMSCRIPTEN)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/apps/web ${PROJECT_BINARY_DIR}/apps/web)
+  return()
+endif()
+add_library(runtime SHARED api/model_files_of_runtime.cc)
+target_link_libraries(runtime PRIVATE hone_engine)
+set_target_properties(runtime PROPERTIES OUTPUT_NAME hone_runtime)
+install(TARGETS runtime)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/hone TYPE INCLUDE)
