@@ -8,6 +8,8 @@ import sysconfig
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hone
 
 
@@ -31,10 +33,13 @@ def operands(model: Path) -> list[tuple[str, list[str]]]:
     ]
 
 
-def milliseconds_at_peak(model: Path, threads: int) -> float | None:
+def milliseconds_at_peak(model: Path, threads: int, feed: dict[str, np.ndarray] | None = None) -> float | None:
     """The time of the model's multiply-adds alone, at the speed of the matrix kernel on data in the first cache."""
+    shapes = [
+        f"--input-shape={name}={','.join(map(str, value.shape))}" for name, value in (feed or {}).items() if value.ndim
+    ]
     try:
-        steps = ask("bench", model, "--profile", "--runs", 1, "--threads", threads)["steps"]
+        steps = ask("bench", model, "--profile", "--runs", 1, "--threads", threads, *shapes)["steps"]
     except subprocess.CalledProcessError:  # A model whose steps change from run to run has no profile.
         return None
     return sum(step["median_ms"] * (step["share_of_peak"] or 0) for step in steps) or None

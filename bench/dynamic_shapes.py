@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import hone
-from runners import Arrays, open_session
+from runner import Arrays
+from runners import open_session
 from table import print_header, print_row
 from truth import distance
 

@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import hone
-from runners import Arrays, Runner, interpreter_runner
+from runner import Arrays, Runner
+from runners import interpreter_runner
 from table import print_header, print_row
 
 

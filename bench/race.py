@@ -1,25 +1,28 @@
 #!/usr/bin/env python3
-"""Race Hone against LiteRT, ONNX Runtime and OpenVINO, and print a Markdown table.
+"""Race Hone against LiteRT, ONNX Runtime, OpenVINO, MNN and ncnn, and print a Markdown table of milliseconds.
 
 All engines of a model are loaded at once and take turns, round after round, so that a change in the machine's speed
-meets them all. A ratio is a rival's median time over Hone's: above 1, Hone is faster. "Of peak" is the model's
-multiply-adds a second over those of Hone's matrix kernel in the first cache; a method that needs fewer can pass 100%.
-Exits with 1 if an answer of Hone's is wrong.
+meets them all. The ratio is the fastest rival's median time over Hone's: above 1, Hone is faster. "Of peak" is the
+model's multiply-adds a second over those of Hone's matrix kernel in the first cache; a method that needs fewer can pass
+100%. Exits with 1 if an answer of Hone's is wrong.
 """
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from command import milliseconds_at_peak
-from runners import HONE, RIVALS, Runner, draw_inputs, load_hone
+from runner import Arrays, Runner
+from runners import HONE, RIVALS, draw_inputs, load_hone
 from table import number, print_header, print_row
 from truth import LEAST_RIVAL_COSINE, cosine, distance, find_truth, is_exact_enough
 
@@ -46,6 +49,9 @@ class Result:
         return min(times) / self.milliseconds[HONE] if times else None
 
 
+Race = Callable[[Path, list[str], argparse.Namespace], Result]
+
+
 def take_turn(runner: Runner) -> list[float]:
     runner.run()  # Brings the weights back into the cache.
     times: list[float] = []
@@ -69,35 +75,37 @@ def time_in_turns(runners: dict[str, Runner], settings: argparse.Namespace) -> d
     return {name: 1000 * statistics.median(values) for name, values in times.items()}
 
 
+def enter_rivals(
+    runners: dict[str, Runner], rivals: list[str], load: Callable[[str], Runner], truth: Arrays, result: Result
+) -> dict[str, Arrays]:
+    """Adds to `runners` those that give the truth, and notes why the others are missing. Returns all answers."""
+    answers = {}
+    for name in rivals:
+        ACTIVE.value = name.encode()
+        try:
+            runner = load(name)
+            answers[name] = runner.outputs()
+            agreement = cosine(answers[name], truth)
+        except Exception:  # Each rival has its own kinds.
+            result.notes.append(f"{name} cannot run")
+            continue
+        if agreement >= LEAST_RIVAL_COSINE:
+            runners[name] = runner
+        else:
+            result.notes.append(f"{name} does not count, for a cosine of {agreement:.2f} with the truth")
+    return answers
+
+
 def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
     result = Result(model.stem)
-    ACTIVE.value = HONE.encode()
     inputs = draw_inputs(model)
     truth = find_truth(model, inputs, settings.cache)
     runners = {HONE: load_hone(model, inputs, settings.threads)}
     # Before the timed runs, which would move the state of a model that has any.
     answer = runners[HONE].outputs()
-    litert = truth
-    for name in rivals:
-        ACTIVE.value = name.encode()
-        try:
-            runner = RIVALS[name](model, inputs, settings.threads)
-            outputs = runner.outputs()
-            agreement = cosine(outputs, truth)
-        except FileNotFoundError:
-            result.notes.append(f"{name} has no .onnx twin")
-            continue
-        except Exception:  # Each rival has its own kinds.
-            result.notes.append(f"{name} cannot run")
-            continue
-        if name == "LiteRT":
-            litert = outputs
-        if agreement >= LEAST_RIVAL_COSINE:
-            runners[name] = runner
-        else:
-            result.notes.append(f"{name} does not count, for a cosine of {agreement:.2f} with the truth")
+    answers = enter_rivals(runners, rivals, lambda name: RIVALS[name](model, inputs, settings.threads), truth, result)
 
-    result.correct = is_exact_enough(model, answer, truth, litert)
+    result.correct = is_exact_enough(model, answer, truth, answers.get("LiteRT", truth))
     if not result.correct:
         result.notes.append(f"Hone is WRONG, by {distance(answer, truth):.2g} of the largest value")
 
@@ -107,16 +115,23 @@ def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result
     return result
 
 
-def race_apart(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
+def race_quietly(run: Race, model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
+    """Some rivals print where the table is."""
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return run(model, rivals, settings)
+
+
+def race_apart(run: Race, model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
     """In a process of its own, and again without any rival that crashes it."""
+    ACTIVE.value = HONE.encode()
     try:
         with ProcessPoolExecutor(1, PROCESSES) as pool:
-            return pool.submit(race, model, rivals, settings).result()
+            return pool.submit(race_quietly, run, model, rivals, settings).result()
     except BrokenProcessPool:
         culprit = ACTIVE.value.decode()
         if culprit == HONE:
             sys.exit(f"{model}: Hone or the reference crashed")
-    result = race_apart(model, [name for name in rivals if name != culprit], settings)
+    result = race_apart(run, model, [name for name in rivals if name != culprit], settings)
     result.notes.append(f"{culprit} crashes")
     return result
 
@@ -130,42 +145,43 @@ def print_notes(results: list[Result]) -> None:
         print(f"- {note}: {'all files' if len(names) == len(results) > 1 else ', '.join(names)}")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("models", nargs="+", type=Path, help=".tflite files")
-    parser.add_argument("--rival", action="append", choices=list(RIVALS), help="all of them by default")
+def add_race_flags(parser: argparse.ArgumentParser, rivals: list[str]) -> None:
+    parser.add_argument("--rival", action="append", choices=rivals, help="all of them by default")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=8)
-    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the reference answers, which are slow")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draws the ratios")
-    settings = parser.parse_args()
 
-    chosen = settings.rival or list(RIVALS)
-    engines = [HONE, *chosen]
-    contests = {f"{chosen[0]} / Hone": chosen[:1]}
-    if len(chosen) > 1:
-        contests["fastest rival / Hone"] = chosen
-    print_header(["model"], ["of peak", *(f"{name} ms" for name in engines), *contests])
+
+def race_all(run: Race, models: list[Path], rivals: list[str], settings: argparse.Namespace) -> int:
+    """Prints the table, and returns the exit status."""
+    print_header(["model"], ["of peak", HONE, *rivals, "ratio"])
     results: list[Result] = []
-    for model in settings.models:
-        result = race_apart(model, chosen, settings)
+    for model in models:
+        result = race_apart(run, model, rivals, settings)
         results.append(result)
-        times = [number(result.milliseconds.get(name), ".3g") for name in engines]
-        ratios = [number(result.ratio(rivals), ".2f") for rivals in contests.values()]
-        print_row([result.model, number(result.share_of_peak, ".0%"), *times, *ratios])
-
-    series = {label: [result.ratio(rivals) for result in results] for label, rivals in contests.items()}
-    known = [[ratio for ratio in column if ratio is not None] for column in series.values()]
-    means = [f"**{statistics.geometric_mean(column):.2f}** ({len(column)} files)" if column else "" for column in known]
-    print_row(["geometric mean", *[""] * (1 + len(engines)), *means])
+        times = [number(result.milliseconds.get(name), ".3g") for name in (HONE, *rivals)]
+        print_row([result.model, number(result.share_of_peak, ".0%"), *times, number(result.ratio(rivals), ".2f")])
+    ratios = [result.ratio(rivals) for result in results]
+    if known := [ratio for ratio in ratios if ratio is not None]:
+        print_row(["geometric mean", *[""] * (2 + len(rivals)), f"**{statistics.geometric_mean(known):.2f}**"])
     print()
     print_notes(results)
     if settings.chart:
         from chart import write_chart
 
         title = f"Ratio of median times on {settings.threads} thread{'s' * (settings.threads > 1)}"
+        series = {"LiteRT / Hone": [result.ratio(["LiteRT"]) for result in results], "fastest rival / Hone": ratios}
         write_chart(settings.chart, title, [result.model for result in results], series)
     return 0 if all(result.correct for result in results) else 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", type=Path, help=".tflite files")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keeps the reference answers, which are slow")
+    add_race_flags(parser, list(RIVALS))
+    settings = parser.parse_args()
+    return race_all(race, settings.models, settings.rival or list(RIVALS), settings)
 
 
 if __name__ == "__main__":

@@ -1,43 +1,55 @@
 #!/usr/bin/env python3
-"""Race Hone against ONNX Runtime on .onnx files, which both open as they are, and print a Markdown table.
+"""Race Hone against its rivals on .onnx files in float32, and print a Markdown table.
 
-The two take turns, round after round. A ratio above 1 means that Hone is faster. The error is Hone's largest distance
-from ONNX Runtime's answer, relative to that output's largest value.
+NAME.npz beside a model has its inputs; without one they are drawn. The truth is ONNX Runtime's answer, and the error is
+Hone's largest distance from it, relative to that output's largest value. race.py has the method.
 """
 
 import argparse
-import statistics
+import sys
 from pathlib import Path
 
+import numpy as np
+
+import hone
+from command import milliseconds_at_peak
 from onnx_inputs import draw_feed
-from race import time_in_turns
-from runners import HONE, load_hone, open_session, session_runner
-from table import print_header, print_row
-from truth import cosine, distance
+from race import Result, add_race_flags, enter_rivals, race_all, time_in_turns
+from runners import HONE, RIVALS, load_hone, open_session, session_runner
+from truth import distance
 
-RIVAL = "ONNX Runtime"
+# Of a whole trained model, against another runtime's roundings.
+TOLERANCE = 2e-3
 
 
-def main() -> None:
+def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result:
+    result = Result(model.stem)
+    session, example = open_session(model, 1), model.with_suffix(".npz")
+    feed = dict(np.load(example)) if example.exists() else draw_feed(session)
+    inputs = [feed[port.name] for port in session.get_inputs()]
+    truth = session_runner(session, inputs).outputs()
+    del session
+    runners = {HONE: load_hone(model, inputs, settings.threads)}
+    error = distance(runners[HONE].outputs(), truth)
+    result.correct = error <= TOLERANCE
+    if not result.correct:
+        result.notes.append(f"Hone is WRONG, by {error:.2g} of the largest value")
+    enter_rivals(runners, rivals, lambda name: RIVALS[name](model, inputs, settings.threads), truth, result)
+    result.milliseconds = time_in_turns(runners, settings)
+    names = [port["name"] for port in hone.Interpreter(model).get_input_details()]
+    if at_peak := milliseconds_at_peak(model, settings.threads, dict(zip(names, inputs, strict=True))):
+        result.share_of_peak = at_peak / result.milliseconds[HONE]
+    return result
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="+", type=Path, help=".onnx files")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=8)
+    rivals = [name for name in RIVALS if name != "LiteRT"]
+    add_race_flags(parser, rivals)
     settings = parser.parse_args()
-
-    print_header(["model"], ["error", "cosine", "Hone ms", f"{RIVAL} ms", f"{RIVAL} / Hone"])
-    ratios = []
-    for model in settings.models:
-        session = open_session(model, settings.threads)
-        inputs = list(draw_feed(session).values())
-        runners = {HONE: load_hone(model, inputs, settings.threads), RIVAL: session_runner(session, inputs)}
-        ours, theirs = (runner.outputs() for runner in runners.values())
-        times = time_in_turns(runners, settings)
-        ratios.append(times[RIVAL] / times[HONE])
-        agreement = [f"{distance(ours, theirs):.1e}", f"{cosine(ours, theirs):.4f}"]
-        print_row([model.stem, *agreement, *(f"{time:.3g}" for time in times.values()), f"{ratios[-1]:.2f}"])
-    print_row(["geometric mean", *[""] * 4, f"**{statistics.geometric_mean(ratios):.2f}**"])
+    return race_all(race, settings.models, settings.rival or rivals, settings)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

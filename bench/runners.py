@@ -1,7 +1,6 @@
 """Hone and its rivals behind one interface: load a model, hold its inputs, run, give the outputs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,10 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import hone
+from converting_rivals import load_mnn, load_ncnn
+from runner import Arrays, Runner
 
 HONE = "Hone"
-Arrays = list[np.ndarray]
-
-
-@dataclass
-class Runner:
-    """`run` is what is timed. The inputs are already in place, as far as the engine's interface allows."""
-
-    run: Callable[[], object]
-    outputs: Callable[[], Arrays]
 
 
 def interpreter_runner(interpreter: Any, inputs: Arrays) -> Runner:
@@ -94,6 +86,8 @@ RIVALS: dict[str, Callable[[Path, Arrays, int], Runner]] = {
     "LiteRT": load_litert,
     "ONNX Runtime": load_onnxruntime,
     "OpenVINO": load_openvino,
+    "MNN": load_mnn,
+    "ncnn": load_ncnn,
 }
 
 

@@ -14,7 +14,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from runners import HONE, Arrays, draw_inputs, load_hone, load_litert
+from runner import Arrays
+from runners import HONE, draw_inputs, load_hone, load_litert
 from table import print_header, print_row
 
 ENGINES = {HONE: load_hone, "LiteRT": load_litert}

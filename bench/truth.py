@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from command import operands
-from runners import Arrays, load_litert, load_reference
+from runner import Arrays
+from runners import load_litert, load_reference
 
 FLOAT_TOLERANCE = 5e-4
 INTEGER_WEIGHTS_TOLERANCE = 3e-2
@@ -54,7 +55,7 @@ def find_truth(model: Path, inputs: Arrays, cache: Path | None) -> Arrays:
 def distance(outputs: Arrays, truth: Arrays) -> float:
     """The largest difference, relative to the largest value of its tensor."""
     return max(
-        float(np.abs(got.astype("f8") - want).max() / max(np.abs(want.astype("f8")).max(), 1e-30))
+        float(np.abs(got.astype("f8").reshape(want.shape) - want).max() / max(np.abs(want.astype("f8")).max(), 1e-30))
         for got, want in zip(outputs, truth, strict=True)
     )
 

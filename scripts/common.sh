@@ -4,6 +4,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_dir=build/package
 venv=.venv
+libraries=(libcli11-dev libflatbuffers-dev libfmt-dev libgraphicsmagick1-dev libhdf5-dev libinih-dev libpcre2-dev
+  libprotozero-dev libsndfile1-dev libstb-dev libutf8proc-dev libzip-dev nlohmann-json3-dev opencl-c-headers)
 
 # Installs those of the named Debian packages that are missing.
 apt_install() {
@@ -28,9 +30,7 @@ pip_install() {
 # Builds Hone, and installs the command and the module into .venv. The argument, ON or OFF, is for the C++ tests.
 # The build folder is kept, so that a later call compiles only what has changed.
 install_hone() {
-  apt_install g++ cmake ninja-build libcli11-dev libflatbuffers-dev libfmt-dev libgraphicsmagick1-dev libhdf5-dev \
-    libinih-dev libpcre2-dev libprotozero-dev libsndfile1-dev libstb-dev libutf8proc-dev libzip-dev \
-    nlohmann-json3-dev opencl-c-headers
+  apt_install g++ cmake ninja-build "${libraries[@]}"
   pip_install build
   echo "Building Hone; the first time takes some minutes."
   pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --force-reinstall . \

@@ -5,13 +5,19 @@ function(hone_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+set(other_platform windows)
+if(WIN32)
+  set(other_platform posix)
+endif()
+
 # What ships on a device. It needs no importer and no quantiser.
 hone_sources(runtime_sources base graph ops formats/flat formats/language passes runtime backends)
 # kernels.cmake and opencl.cmake add these, with their own flags.
 list(FILTER runtime_sources EXCLUDE REGEX "/backends/(cpu/ukernels|opencl)/")
+list(FILTER runtime_sources EXCLUDE REGEX "/platform/${other_platform}/")
 if(HONE_LIBRARY_ONLY)
   # Only the commands start processes.
-  list(FILTER runtime_sources EXCLUDE REGEX "/platform/process\\.cc$")
+  list(FILTER runtime_sources EXCLUDE REGEX "/platform/posix/process\\.cc$")
 endif()
 add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
@@ -37,6 +43,7 @@ set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/
 add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/language_model.cc api/model.cc)
 target_link_libraries(hone_engine PUBLIC hone_runtime)
 target_compile_options(hone_engine PRIVATE ${for_size})
+hone_sources(tflite_c_sources tflite_c)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   include(${PROJECT_SOURCE_DIR}/cmake/runtime_alone.cmake)
   return()
@@ -94,8 +101,7 @@ foreach(library IN LISTS HONE_LIBRARIES)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_options(${library} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  set_target_properties(${library} PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   add_library(Hone::${library} ALIAS ${library})
 endforeach()
 
@@ -110,7 +116,6 @@ target_link_options(hone_delegate PRIVATE LINKER:--version-script=${CMAKE_CURREN
   LINKER:--no-undefined)
 
 # In the place of TFLite's library, under its name.
-hone_sources(tflite_c_sources tflite_c)
 add_library(tensorflowlite_c SHARED ${tflite_c_sources} api/model_files_of_runtime.cc)
 target_link_libraries(tensorflowlite_c PRIVATE hone_engine)
 target_compile_options(tensorflowlite_c PRIVATE ${for_size})

@@ -44,7 +44,7 @@ void add_build(CLI::App& app) {
   add_path(command, "-C,--config", *config, "An INI file with a [one-build] or [onecc] section")->required();
   add_input_shapes(command, settings->import);
   add_data(command, settings->data, "Inputs for the check");
-  add_target(command, settings->target);
+  add_options(command, {target_option(settings->target)});
   add_no_check(command, settings->check);
   add_engine_options(command, settings->engine, kAllCores);
   command.callback([config, settings] {
@@ -132,7 +132,7 @@ void add_inspect(CLI::App& app) {
   const CLI::Option* backends = add_backends(command, *engine, "Print which of these backends runs each node, and why");
   add_node_rules(command, *engine);
   const auto target = std::make_shared<std::string>();
-  add_target(command, *target);
+  add_options(command, {target_option(*target)});
   command.callback([model, import, json, page, engine, backends, target] {
     if (!page->empty()) check_page_path(*page);
     Inspection inspection = inspect(*model, *import, *target);
@@ -152,7 +152,7 @@ void add_run(CLI::App& app, OwnCommand& parsed) {
       ->type_name("[NAME=]FILE");
   add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
   add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
-  add_image_options(command, request->images);
+  add_options(command, picture_options(request->images));
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);

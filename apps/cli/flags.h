@@ -8,8 +8,8 @@
 
 #include "backends/backends.h"
 #include "commands.h"
-#include "passes/targets/target.h"
 #include "runtime/thread_pool.h"
+#include "tools/commands/own_options.h"
 #include "tools/commands/stage.h"
 #include "tools/data/input_files.h"
 #include "tools/text/console.h"
@@ -31,6 +31,32 @@ inline CLI::Option* add_path(CLI::App& command, const std::string& name, std::fi
       .add_option_function<std::string>(
           name, [&path](const std::string& value) { path = value; }, help)
       ->type_name("PATH");
+}
+
+inline void add_options(CLI::App& command, const OptionList& options) {
+  using enum Option::Form;
+  for (const Option& option : options) {
+    std::string flag = "--" + std::string(option.name);
+    std::ranges::replace(flag, '_', '-');
+    const auto set = [flag, option](const std::vector<std::string>& values) {
+      try {
+        for (Value value : option.form == kList ? std::vector{join(values, ",")} : values) option.set(value);
+      } catch (const Error& error) {
+        throw CLI::ValidationError(flag, error.what());
+      }
+    };
+    const std::string help(option.help);
+    if (option.form == kSwitch) {
+      command.add_flag_callback(
+          flag, [set] { set({"True"}); }, help);
+      continue;
+    }
+    CLI::Option* added = option.form == kValue ? command.add_option_function<std::string>(
+                                                     flag, [set](Value value) { set({value}); }, help)
+                                               : command.add_option_function<std::vector<std::string>>(flag, set, help)
+                                                     ->allow_extra_args(option.form == kList);
+    added->type_name(std::string(option.placeholder));
+  }
 }
 
 template <class T>
@@ -98,29 +124,7 @@ inline void add_import_options(CLI::App& command, ImportOptions& import) {
   };
   add_names("--inputs", import.inputs, "The inputs, in order; a frozen graph is cut at them");
   add_names("--outputs", import.outputs, "The outputs, in order; a frozen graph is cut at them");
-  command.add_flag("--narrow-doubles", import.narrows_doubles, "Do the model's float64 arithmetic in float32");
-}
-
-inline void add_image_options(CLI::App& command, ImageOptions& images) {
-  command.add_option("--mean", images.mean, "Subtracted from pixels; one value, or one for each channel")
-      ->delimiter(',');
-  command.add_option("--std", images.deviation, "Then divides them; with values under 1, both are for pixels of 0..1")
-      ->delimiter(',');
-  command.add_flag("--bgr", images.is_bgr, "The model takes blue first; --mean and --std are in its order");
-  const auto set_resize = [&images](const std::string& name) {
-    try {
-      images.resize = parse_resize(name);
-    } catch (const Error& error) {
-      throw CLI::ValidationError("--resize", error.what());
-    }
-  };
-  command.add_option_function<std::string>("--resize", set_resize, "stretch, which is the default, crop or letterbox")
-      ->type_name("HOW");
-  command
-      .add_option_function<double>(
-          "--crop-fraction", [&images](double value) { images.crop_fraction = value; },
-          "Crop to this part of the picture's centre; 224 from 256 is 0.875")
-      ->type_name("F");
+  add_options(command, {narrowing_option(import)});
 }
 
 inline void add_data(CLI::App& command, DataRequest& data, const std::string& purpose) {
@@ -128,7 +132,7 @@ inline void add_data(CLI::App& command, DataRequest& data, const std::string& pu
       .add_option("--data", data.arguments,
                   purpose + ": a .npy file or a folder of files for each input; or one .npz, HDF5 or list file")
       ->type_name("[NAME=]PATH");
-  add_image_options(command, data.images);
+  add_options(command, picture_options(data.images));
 }
 
 inline void add_page(CLI::App& command, std::filesystem::path& page) {
@@ -138,21 +142,6 @@ inline void add_page(CLI::App& command, std::filesystem::path& page) {
 inline void add_no_check(CLI::App& command, bool& check) {
   command.add_flag_callback(
       "--no-check", [&check] { check = false; }, "Write the model even if its answers were not kept");
-}
-
-inline void add_target(CLI::App& command, std::string& target) {
-  const auto set = [&target](const std::string& name) {
-    try {
-      target = find_target(name).name;
-    } catch (const Error& error) {
-      throw CLI::ValidationError("--target", error.what());
-    }
-  };
-  command
-      .add_option_function<std::string>("--target", set,
-                                        "What is to load the file: litert, which is the default, a version such as "
-                                        "tflite-2.14, tflite-micro, onert or c")
-      ->type_name("RUNTIME");
 }
 
 struct StageRequest {
@@ -166,16 +155,7 @@ inline void add_stage_options(CLI::App& command, StageRequest& request) {
   add_path(command, "OUT", request.stage.output, "The model to write; its extension chooses the format")->required();
   command.add_flag_callback(
       "--no-optimize", [&request] { request.stage.passes.clear(); }, "Keep the operators as they are");
-  command.add_flag_callback(
-      "--nhwc-io",
-      [&request] {
-        request.stage.passes.insert(request.stage.passes.end(), {{Pass::kNhwcInputs}, {Pass::kNhwcOutputs}});
-      },
-      "Turn NCHW inputs and outputs into NHWC ones");
-  command.add_flag("--fold-normalization", request.stage.folds_normalization,
-                   "Put --mean, --std and --bgr into the model, which then takes raw pixels");
-  add_path(command, "--labels", request.stage.labels, "Store the names of the classes in this file with the model");
-  add_target(command, request.stage.target);
+  add_options(command, output_options(request.stage));
   add_no_check(command, request.stage.check);
   add_import_options(command, request.stage.import);
   add_engine_options(command, request.engine, kAllCores);

@@ -33,9 +33,8 @@ bool parse(CLI::App& app, const std::string& example, const Words& words) {
 }
 
 void run(const Build& build) {
-  BuildSettings settings{.engine = {.threads = 0, .on_warning = once_each(print_warning)}, .host = command_host()};
-  settings.data.images.advice =
-      "ONE's commands have no such flags; run a config with 'hone build --mean M --std S -C FILE'";
+  const BuildSettings settings{.engine = {.threads = 0, .on_warning = once_each(print_warning)},
+                               .host = command_host()};
   build.run(settings);
 }
 
@@ -51,10 +50,11 @@ void add_flag(CLI::App& app, const Option& option, std::vector<IniEntry>& flags)
       (option.letter == 0 ? "" : fmt::format("-{},", option.letter)) + (key.size() == 1 ? "-" : "--") + key;
   CLI::Option* flag = option.form == Option::Form::kSwitch
                           ? app.add_flag(names)->description(help)
-                          : app.add_option(names)->description(help)->type_name("TEXT");
+                          : app.add_option(names)->description(help)->type_name(std::string(option.placeholder));
   flag->take_all()->each([&flags, key, form = option.form](Value value) {
-    if (form == Option::Form::kList && !flags.empty() && flags.back().key == key) {
-      flags.back().value += "," + value;
+    const bool is_list = form == Option::Form::kList;
+    if ((is_list || form == Option::Form::kRepeated) && !flags.empty() && flags.back().key == key) {
+      flags.back().value += (is_list ? "," : " ") + value;
     } else {
       flags.push_back({key, value});
     }

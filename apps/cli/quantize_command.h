@@ -16,20 +16,6 @@ void add_named(CLI::App& command, const std::string& flag, std::optional<T>& tar
   add_choice(command, flag, target, choices, help);
 }
 
-/// A flag that may be repeated.
-template <class T>
-CLI::Option* add_parsed(CLI::App& command, const std::string& flag, std::vector<T>& target,
-                        T (*parse)(std::string_view), const std::string& help) {
-  const auto add = [flag, &target, parse](const std::vector<std::string>& arguments) {
-    try {
-      for (const std::string& argument : arguments) target.push_back(parse(argument));
-    } catch (const Error& error) {
-      throw CLI::ValidationError(flag, error.what());
-    }
-  };
-  return command.add_option_function<std::vector<std::string>>(flag, add, help)->allow_extra_args(false);
-}
-
 inline void add_scheme_flags(CLI::App& command, SchemeRequest& scheme, QuantizeOptions& options) {
   using enum DataType;
   add_named(command, "--type", scheme.type, activation_types(),
@@ -40,17 +26,7 @@ inline void add_scheme_flags(CLI::App& command, SchemeRequest& scheme, QuantizeO
             "What a weight scale covers; channel by default, and layer for uint8");
   add_named(command, "--input-type", options.input_type, activation_types(), "Of the inputs; --type by default");
   add_named(command, "--output-type", options.output_type, activation_types(), "Of the outputs; --type by default");
-  add_parsed(command, "--layer", options.layers, parse_layer_precision,
-             "The type of the layers whose outputs match, as in 'head/*=int16'")
-      ->type_name("PATTERN=TYPE[,GRANULARITY]");
-  add_parsed(command, "--state", options.state, parse_state_pair,
-             "An output that is fed back to an input, and needs its scale")
-      ->type_name("OUTPUT=INPUT");
-  command
-      .add_option_function<double>(
-          "--min-sqnr", [&options](double value) { options.min_sqnr = value; },
-          "Raise the cheapest layers to int16 or float32 until every output reaches this")
-      ->type_name("DB");
+  add_options(command, precision_options(options));
 }
 
 inline void add_accuracy_flags(CLI::App& command, SchemeRequest& scheme, QuantizeOptions& options) {

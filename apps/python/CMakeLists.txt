@@ -1,9 +1,10 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc commands.cc language_model.cc onnx.cc)
+# The stable ABI takes effect from Python 3.12 on.
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS native.cc commands.cc language_model.cc onnx.cc)
 # It calls nothing that reads HDF5, so it holds no second copy of that library beside h5py's.
 target_link_libraries(_native PRIVATE hone_api hone_commands)
 target_compile_definitions(_native PRIVATE HONE_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,6 @@
 #include <nanobind/stl/filesystem.h>
 
 #include "base/platform/file.h"
-#include "base/platform/mapped_file.h"
 #include "base/text.h"
 #include "bindings.h"
 #include "graph/data_type.h"

@@ -4,11 +4,8 @@ add_executable(hone_web ${PROJECT_SOURCE_DIR}/src/api/model_files_of_runtime.cc)
 target_link_libraries(hone_web PRIVATE hone_engine)
 set_target_properties(hone_web PROPERTIES OUTPUT_NAME runtime SUFFIX .mjs RUNTIME_OUTPUT_DIRECTORY ${package})
 
-set(header ${PROJECT_SOURCE_DIR}/include/hone/hone.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
-file(READ ${header} declarations)
-string(REGEX MATCHALL "HONE_API [^(]*" functions "${declarations}")
-list(TRANSFORM functions REPLACE "^.* " "_")
+hone_c_functions(hone.h functions)
+list(TRANSFORM functions PREPEND _)
 list(JOIN functions "," functions)
 # A higher level would call a Binaryen that is newer than conda-forge's. The code itself is compiled at -O2.
 target_link_options(hone_web PRIVATE -O1 -sASSERTIONS=0 LINKER:--strip-all --no-entry -sEXPORTED_FUNCTIONS=_malloc,_free,${functions} -sEXPORT_ES6 -sMODULARIZE

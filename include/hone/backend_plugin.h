@@ -77,7 +77,11 @@ typedef struct HoneBackend {
 } HoneBackend;
 
 /* Gives a backend that holds for as long as the process, or says why this machine has none. */
+#if defined(_WIN32)
+__declspec(dllexport) const char* hone_backend_open(const HoneBackend** backend);
+#else
 __attribute__((visibility("default"))) const char* hone_backend_open(const HoneBackend** backend);
+#endif
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,7 @@
 
 #include "api/c_handles.h"
 #include "base/check.h"
+#include "base/platform/utf8_names.h"
 #include "graph/c_tensor.h"
 #include "hone/engine.h"
 #include "hone/hone.h"
@@ -81,7 +82,7 @@ const char* hone_last_error() { return hone::last_error.data(); }
 
 HoneStatus hone_model_load(const char* path, HoneModel** model) {
   return guarded({path != nullptr, model != nullptr},
-                 [&] { *model = new HoneModel{hone::Model::load(std::filesystem::path(path))}; });
+                 [&] { *model = new HoneModel{hone::Model::load(hone::utf8_path(path))}; });
 }
 
 HoneStatus hone_model_load_memory(const void* file, size_t bytes, HoneModel** model) {

@@ -9,6 +9,8 @@
 #include "backends/opencl/opencl_backend.h"
 #include "backends/plugin/plugin_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "base/platform/shared_library.h"
+#include "base/platform/utf8_names.h"
 #include "base/split_list.h"
 #include "base/text.h"
 
@@ -36,10 +38,10 @@ std::string names_of(const Items& items) {
 }
 
 KnownBackend find_backend(const std::string& name) {
-  if (name.find('/') != std::string::npos || name.ends_with(".so")) {
+  if (name.find('/') != std::string::npos || name.ends_with(kLibraryExtension)) {
     std::error_code ignored;
-    require(std::filesystem::is_regular_file(name, ignored), "there is no plug-in {}", quote(name));
-    return plugin_at(name);
+    require(std::filesystem::is_regular_file(utf8_path(name), ignored), "there is no plug-in {}", quote(name));
+    return plugin_at(utf8_path(name));
   }
   const std::vector<KnownBackend> known = known_backends();
   const auto found = std::ranges::find(known, to_lower(name), &KnownBackend::name);
@@ -65,13 +67,13 @@ std::vector<NodeRule> checked(std::vector<NodeRule> rules, std::string_view kind
 
 std::vector<KnownBackend> known_backends() {
   std::vector<KnownBackend> known = own_backends();
-  const char* folders = std::getenv("HONE_BACKEND_PATH");  // NOLINT(concurrency-mt-unsafe): Hone sets no variable.
-  for (const std::string& folder : split_list(folders != nullptr ? folders : "", ':')) {
+  for (const std::string& folder : split_list(environment_variable("HONE_BACKEND_PATH"), kPathListSeparator)) {
     std::set<std::filesystem::path> libraries;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    for (const auto& entry : std::filesystem::directory_iterator(utf8_path(folder), ignored)) {
       const std::filesystem::path& file = entry.path();
-      if (file.filename().string().starts_with(kPluginPrefix) && file.extension() == ".so") libraries.insert(file);
+      if (file.filename().string().starts_with(kPluginPrefix) && file.extension() == kLibraryExtension)
+        libraries.insert(file);
     }
     for (const std::filesystem::path& library : libraries) {
       KnownBackend plugin = plugin_at(library);

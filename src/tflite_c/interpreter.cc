@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/check.h"
+#include "base/platform/utf8_names.h"
 #include "tflite_c/handles.h"
 
 using namespace hone::tflite_c;
@@ -37,7 +38,7 @@ TfLiteModel* TfLiteModelCreateWithErrorReporter(const void* file, size_t bytes, 
 
 TfLiteModel* TfLiteModelCreateFromFileWithErrorReporter(const char* path, TfLiteErrorReporter reporter,
                                                         void* user_data) {
-  return load_model(path, [&] { return std::filesystem::path(path); }, {reporter, user_data});
+  return load_model(path, [&] { return hone::utf8_path(path); }, {reporter, user_data});
 }
 
 TfLiteModel* TfLiteModelCreate(const void* file, size_t bytes) {

@@ -63,6 +63,8 @@ def one_prefix(hone_program, tmp_path_factory):
     """An installation of the commands alone, to which tests add groups, targets and vendors' programs."""
     folder = tmp_path_factory.mktemp("one")
     (folder / "bin").mkdir()
+    # A wheel's command finds its libraries from its own place.
+    (folder / "hone").symlink_to(hone.cmake_prefix_path())
     for program in (hone_program, *hone_program.parent.glob("one[-c]*")):
         shutil.copy(program, folder / "bin", follow_symlinks=False)
     return folder

@@ -4,13 +4,14 @@ from hone import _native, onnx_backend, onnxruntime
 from hone.compiler import bench, codegen, compare, convert, evaluate, inspect, pack, quantize
 from hone.interpreter import Interpreter
 from hone.language_model import LanguageModel
-from hone.libraries import delegate_path, tflite_c_path
+from hone.libraries import cmake_prefix_path, delegate_path, tflite_c_path
 
 __all__ = [
     "Interpreter",
     "LanguageModel",
     "__version__",
     "bench",
+    "cmake_prefix_path",
     "codegen",
     "compare",
     "convert",

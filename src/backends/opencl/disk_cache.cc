@@ -3,11 +3,10 @@
 
 #include "backends/opencl/disk_cache.h"
 
-#include <cstdlib>
-
 #include "base/check.h"
 #include "base/fingerprint.h"
 #include "base/platform/file.h"
+#include "base/platform/utf8_names.h"
 
 namespace hone::opencl {
 namespace {
@@ -21,9 +20,8 @@ std::optional<std::filesystem::path> path_of(std::string_view kind, std::string_
   for (const auto& [variable, below] :
        {std::pair{"HONE_CACHE_DIR", "opencl"}, std::pair{"XDG_CACHE_HOME", "hone/opencl"},
         std::pair{"HOME", ".cache/hone/opencl"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && *folder != '\0')
-      return std::filesystem::path(folder) / below / fmt::format("{}.{}", digest(key), kind);
+    const std::string folder = environment_variable(variable);
+    if (!folder.empty()) return utf8_path(folder) / below / fmt::format("{}.{}", digest(key), kind);
   }
   return std::nullopt;
 }

@@ -10,8 +10,12 @@ namespace {
 
 /// Android has no loader with a version, and some vendors put the calls into their graphics driver.
 SharedLibrary open_library() {
+#if defined(_WIN32)
+  constexpr std::array kNames = {"OpenCL.dll"};
+#else
   constexpr std::array kNames = {"libOpenCL.so.1",  "libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
                                  "libGLES_mali.so", "libmali.so",   "libPVROCL.so"};
+#endif
   const std::string libraries = sizeof(void*) == 8 ? "lib64/" : "lib/";
   std::string first_cause;
   for (const std::string& folder : {std::string(), "/vendor/" + libraries, "/vendor/" + libraries + "egl/"}) {

@@ -9,6 +9,9 @@
 
 namespace hone {
 
+/// Above this, a run takes long enough for the check of a mapping not to show.
+inline constexpr std::size_t kMostReadBytes = 1 << 20;
+
 /// A small file is read. A large one is mapped, so what is made of it counts only after Bytes::check_unchanged().
 Bytes map_file(const std::filesystem::path& path);
 

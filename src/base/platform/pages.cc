@@ -1,11 +1,15 @@
 #include "base/platform/pages.h"
 
-#include <sys/mman.h>
-
 #include <cstdint>
 #include <new>
 
 #include "base/check.h"
+
+#if defined(_WIN32)
+#include "base/platform/windows/system.h"
+#else
+#include <sys/mman.h>
+#endif
 
 namespace hone {
 
@@ -22,6 +26,12 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
     constexpr std::align_val_t kAlignment{kBufferAlignment};
     return {new (kAlignment) std::byte[size](), [](std::byte* start) { ::operator delete[](start, kAlignment); }};
   }
+#if defined(_WIN32)
+  // Its huge pages need a privilege.
+  void* start = ::VirtualAlloc(nullptr, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+  require(start != nullptr, "out of memory: cannot allocate {} bytes", size);
+  return {static_cast<std::byte*>(start), [](std::byte* pages) { ::VirtualFree(pages, 0, MEM_RELEASE); }};
+#else
   const bool huge = size >= kHugePageBytes;
   const std::size_t mapped = size + (huge ? kHugePageBytes : 1);
   void* mapping = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -35,6 +45,7 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t size) {
 #endif
   }
   return {static_cast<std::byte*>(start), [mapping, mapped](std::byte*) { ::munmap(mapping, mapped); }};
+#endif
 }
 
 }  // namespace hone

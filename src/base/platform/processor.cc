@@ -1,17 +1,18 @@
 #include "base/platform/processor.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cmath>
 #include <thread>
 
 #include "base/platform/cpu_quota.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
+#if defined(__linux__)
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#endif
+#if defined(__x86_64__)
+#include <cpuid.h>
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #elif defined(__aarch64__)
@@ -64,11 +65,15 @@ ProcessorFeatures processor_features() {
 }
 
 bool request_amx() {
+#if defined(__linux__)
   constexpr unsigned kTilesOfBytesAndBFloat16 = 1U << 22 | 1U << 24 | 1U << 25;
   constexpr int kRequestPermission = 0x1023;
   constexpr int kTileData = 18;
   return (ExtendedFeatures(0).edx & kTilesOfBytesAndBFloat16) == kTilesOfBytesAndBFloat16 &&
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
 }
 #else
 ProcessorFeatures processor_features() {

@@ -1,17 +1,23 @@
 #pragma once
 
-#include <dlfcn.h>
-
+#include <filesystem>
 #include <string>
 
 namespace hone {
 
+#if defined(_WIN32)
+inline constexpr std::string_view kLibraryExtension = ".dll";
+/// Between the folders of a variable such as PATH.
+inline constexpr char kPathListSeparator = ';';
+#else
+inline constexpr std::string_view kLibraryExtension = ".so";
+inline constexpr char kPathListSeparator = ':';
+#endif
+
 /// It stays loaded, since a driver may keep threads of its own.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const std::string& file)
-      // NOLINTNEXTLINE(concurrency-mt-unsafe): the C library keeps the error for each thread.
-      : handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)), failure_(handle_ == nullptr ? ::dlerror() : "") {}
+  explicit SharedLibrary(const std::filesystem::path& file);
 
   /// Why it could not be loaded; empty if it was.
   const std::string& failure() const { return failure_; }
@@ -19,10 +25,12 @@ class SharedLibrary {
   /// Null if there is none.
   template <class Function>
   Function* function(const char* name) const {
-    return handle_ == nullptr ? nullptr : reinterpret_cast<Function*>(::dlsym(handle_, name));
+    return handle_ == nullptr ? nullptr : reinterpret_cast<Function*>(address_of(name));
   }
 
  private:
+  void* address_of(const char* name) const;
+
   void* handle_;
   std::string failure_;
 };

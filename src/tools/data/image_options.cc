@@ -86,8 +86,8 @@ void ImageOptions::require_scaling(std::string_view input) const {
       "  0..1        --mean 0 --std 255\n"
       "  -1..1       --mean 127.5 --std 127.5\n"
       "  ImageNet's  --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
-      "  raw pixels  --mean 0 --std 1{}{}",
-      quote(input), advice.empty() ? "" : "\n  ", advice);
+      "  raw pixels  --mean 0 --std 1",
+      quote(input));
 }
 
 Resize parse_resize(std::string_view name) {

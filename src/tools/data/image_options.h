@@ -30,8 +30,6 @@ struct ImageOptions {
   bool is_bgr = false;
   std::optional<Resize> resize;
   std::optional<double> crop_fraction;
-  /// For a caller that has no --mean and --std: what to do instead.
-  std::string_view advice;
 
   bool has_scaling() const { return !mean.empty() || !deviation.empty(); }
   bool is_given() const { return has_scaling() || is_bgr || resize || crop_fraction; }

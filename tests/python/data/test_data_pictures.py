@@ -53,12 +53,27 @@ def test_no_command_guesses_what_pixels_stand_for(feed, hone_cli, example):
         assert_error(hone_cli(words[0], model, *words[1:], "--data", folder, cwd=example), *choices)
     keys = {"input_path": model, "output_path": "q.tflite", "input_data": folder}
     write(example / "q.cfg", config_text({"one-quantize": keys}).encode())
-    assert_error(hone_cli("onecc", "-C", "q.cfg", cwd=example), "hone build --mean")
+    assert_error(hone_cli("onecc", "-C", "q.cfg", cwd=example), *choices)
     for data in (folder, [Image.fromarray(PIXELS)], folder.iterdir()):
         with pytest.raises(ValueError, match=r"mean=.*std="):
             hone.quantize(model, example / "q.tflite", data)
     assert not (example / "q.tflite").exists()
     succeeded(hone_cli("build", "-C", "q.cfg", *RAW, cwd=example))
+
+
+def test_a_key_does_what_its_flag_does(hone_cli, example):
+    folder = save_pictures(example / "pictures", [PIXELS])
+    own = {"mean": "1,2,3", "std": "2", "bgr": True, "resize": "crop", "crop_fraction": 0.9, "labels": "labels.txt"}
+    flags = [f"--{key.replace('_', '-')}" + f"={value}" * (value is not True) for key, value in own.items()]
+    succeeded(hone_cli("convert", "shapes.tflite", "a.tflite", "--no-optimize", *flags, cwd=example))
+    keys = {"input_path": "shapes.tflite", "output_path": "b.tflite", **own}
+    layers = {"input_path": "b.tflite", "output_path": "q.tflite", "input_data": folder, "quantized_dtype": "int8"}
+    layers |= {"granularity": "channel", "layer": "*=int16 scores=float32"}
+    write(example / "q.cfg", config_text({"one-import-tflite": keys, "one-quantize": layers}).encode())
+    succeeded(hone_cli("build", "-C", "q.cfg", "--no-check", cwd=example))
+    assert (example / "a.tflite").read_bytes() == (example / "b.tflite").read_bytes()
+    types = {tensor["dtype"] for tensor in hone.Interpreter(example / "q.tflite").get_tensor_details()}
+    assert {np.int16, np.float32} <= types
 
 
 @pytest.mark.parametrize(
@@ -86,7 +101,7 @@ def test_mean_and_std_may_be_on_either_scale(fed, flags, expected):
         ("--mean 123 --std 0.229", "mixes the scales"),
         ("--std 0.2,0.2,57", "mixes the scales"),
         ("--std 0.0078125", "did you mean 128?"),
-        ("--mean nan", "no finite value"),
+        ("--mean nan", "is not a number"),
         ("--std 1 --crop-fraction 256", "0.875"),
         ("--std 1 --crop-fraction 1e-9", "too large"),
         ("--std 1 --crop-fraction 0.9 --resize letterbox", "only with --resize crop"),

@@ -1,5 +1,6 @@
-"""What `cmake --install` gives to a C++ project."""
+"""What `cmake --install` and the wheel give to a C++ project."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +36,25 @@ int main(int, char** argv) {
 """
 
 
-def test_a_cmake_project_links_the_installed_library(prefix, example, tmp_path):
+@pytest.fixture
+def wheel():
+    folder = Path(hone.cmake_prefix_path())
+    if not (folder / "include").exists():
+        pytest.skip("the module is that of a build folder")
+    return folder
+
+
+def test_the_wheel_needs_only_the_c_and_cpp_runtimes(wheel, hone_program):
+    binaries = [hone_program, *wheel.rglob("*.so*")]
+    loaded = {Path(file).resolve() for file in re.findall(r"=> (/.*) \(", output_of("ldd", *binaries))}
+    outside = {file.name.split(".")[0] for file in loaded if not file.is_relative_to(wheel.resolve())}
+    assert outside == {"libc", "libm", "libgcc_s", "libstdc++"}
+    assert "not found" not in output_of("ldd", *binaries)
+
+
+@pytest.mark.parametrize("installation", ["prefix", "wheel"])
+def test_a_cmake_project_links_the_installed_library(installation, request, example, tmp_path):
+    prefix = request.getfixturevalue(installation)
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     (tmp_path / "user.cc").write_text(PROGRAM)
     output_of("cmake", "-G", "Ninja", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")

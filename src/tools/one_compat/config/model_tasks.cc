@@ -1,7 +1,7 @@
 // The stages that turn one model file into another.
 
 #include "base/split_list.h"
-#include "passes/targets/target.h"
+#include "tools/commands/own_options.h"
 #include "tools/data/input_files.h"
 #include "tools/one_compat/config/stage_options.h"
 #include "tools/one_compat/config/tasks.h"
@@ -42,7 +42,7 @@ class ModelTask : public Task {
     stage.check = settings.check;
     if (!settings.target.empty()) stage.target = settings.target;
     if (!stage.quantization) stage.data = settings.data;
-    stage.data.images = settings.data.images;
+    stage.data.images = settings.data.images.is_given() ? settings.data.images : stage_.data.images;
     run_stage(stage, settings.engine, settings.host);
   }
 
@@ -137,12 +137,16 @@ class QuantizeTask : public ModelTask {
 }  // namespace
 
 OptionList file_options(Stage& stage) {
-  return {
+  OptionList options = {
       {"input_path", "The model to read", [&](Value value) { stage.input = parse_path(value); }, 'i'},
       {"output_path", "The .circle or .tflite to write", [&](Value value) { stage.output = parse_path(value); }, 'o'},
-      {"target", "The runtime that is to load it, as for hone convert",
-       [&](Value value) { stage.target = find_target(value).name; }},
+      narrowing_option(stage.import),
   };
+  append(options, output_options(stage));
+  append(options, picture_options(stage.data.images));
+  // Here it is typed as a config's other paths are.
+  std::ranges::find(options, "labels", &Option::name)->set = [&](Value value) { stage.labels = parse_path(value); };
+  return options;
 }
 
 std::unique_ptr<Task> import_task(OptionList (*options)(Stage&)) { return std::make_unique<ImportTask>(options); }

@@ -8,15 +8,6 @@
 
 namespace hone::tools {
 
-Option switch_option(std::string_view name, std::string_view help, const std::function<void()>& on, char letter) {
-  const auto set = [on](Value value) {
-    if (parse_boolean(value) && on) on();
-  };
-  return {name, help, set, letter, Option::Form::kSwitch};
-}
-
-void append(OptionList& options, const OptionList& more) { options.insert(options.end(), more.begin(), more.end()); }
-
 void at_key(const IniSection& section, const IniEntry& entry, const std::function<void()>& body) {
   const auto place = [&] {
     if (entry.place.empty()) return (entry.key.size() == 1 ? "-" : "--") + entry.key;
@@ -51,15 +42,11 @@ void apply_options(const IniSection& section, std::span<const Option> options) {
       fail("{}: [{}] has no option {}; did you mean '{}'?", entry.place, section.name, quote(entry.key),
            nearest_name(entry.key, names));
     }
-    if (!entry.value.empty()) at_key(section, entry, [&] { option->set(entry.value); });
+    const bool is_repeated = option->form == Option::Form::kRepeated;
+    for (Value value : is_repeated ? split_list(entry.value, ' ') : std::vector{entry.value}) {
+      if (!value.empty()) at_key(section, entry, [&] { option->set(value); });
+    }
   }
-}
-
-bool parse_boolean(std::string_view value) {
-  const std::string word = to_lower(value);
-  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-  fail("{} is neither True nor False", quote(value));
 }
 
 float parse_percentile(std::string_view value) {

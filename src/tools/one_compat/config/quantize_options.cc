@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "base/parse_number.h"
-#include "base/split_list.h"
 #include "quantize/edit_scales.h"
 #include "quantize/quantize.h"
+#include "tools/commands/own_options.h"
 #include "tools/commands/quantize_settings.h"
 #include "tools/one_compat/config/stage_options.h"
 
@@ -27,23 +25,6 @@ constexpr std::array<Action, 5> kActions = {{
     {"requantize", "Turn an int8 model into uint8, or the reverse"},
     {"fake_quantize", "Make each integer operator a float one between DEQUANTIZE and QUANTIZE"},
 }};
-
-template <class T>
-T parse_finite(std::string_view value) {
-  const std::optional<T> number = parse_number<T>(value);
-  require(number && std::isfinite(static_cast<double>(*number)), "{} is not a {}number", quote(value),
-          std::is_integral_v<T> ? "whole " : "");
-  return *number;
-}
-
-std::vector<std::string> parse_list(std::string_view value) { return split_fields(value, ','); }
-
-template <class T>
-std::vector<T> parse_numbers(Value value) {
-  std::vector<T> numbers;
-  for (const std::string& item : parse_list(value)) numbers.push_back(parse_finite<T>(item));
-  return numbers;
-}
 
 DataType parse_stored_type(Value value) {
   return parse_choice<DataType>(
@@ -164,8 +145,6 @@ OptionList scheme_options(Stage& stage, QuantizeOptions& settings) {
        [&](Value value) { set_edge_types(value, settings.output_type, stage.output_types); }},
       {"quant_config", "A JSON file with the types of layers",
        [&](Value value) { read_quant_config(stage.quant_config = parse_path(value)); }},
-      {"min_sqnr", "Raise the cheapest layers until every output reaches these decibels",
-       [&](Value value) { settings.min_sqnr = parse_finite<double>(value); }},
       switch_option("TF-style_maxpool", "No effect: a max pool always has the scale of its input"),
   };
 }
@@ -232,8 +211,9 @@ OptionList quantize_options(Stage& stage) {
   QuantizeOptions& settings = stage.quantization.emplace(one_quantize_defaults());
   stage.draws_without_data = true;
   OptionList options = file_options(stage);
-  for (const OptionList& more : {scheme_options(stage, settings), calibration_options(stage, settings),
-                                 evaluation_options(stage.report), action_options(), refused_options()})
+  for (const OptionList& more :
+       {scheme_options(stage, settings), precision_options(settings), calibration_options(stage, settings),
+        evaluation_options(stage.report), action_options(), refused_options()})
     append(options, more);
   return options;
 }

@@ -10,18 +10,11 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import numpy as np
-import pytest
+from like_host import EXAMPLE, ROOT, assert_like_host, each_published_model, each_random_graph, write_random_graph
 
-import hone
 from commands import output_of, run_command, write
-from nets import random_array
-from oracles import MODEL_TOLERANCE, assert_agree, run_at_sizes
-from random_graphs import draw_network
 
-ROOT = Path(__file__).resolve().parents[2]
-PACKAGE, EXAMPLE = ROOT / "build/wasm/package", ROOT / "examples/shapes"
-PUBLISHED = sorted(ROOT.parent.glob("shared/models/tflite/*.tflite")) or [pytest.param(None, marks=pytest.mark.skip)]
+PACKAGE = ROOT / "build/wasm/package"
 PROGRAM = """
 import { readFileSync } from "node:fs";
 import { load } from "hone-nn";
@@ -53,37 +46,18 @@ async function drop(page) {
 }</script>"""
 
 
-def assert_like_host(path, folder, tolerance, batch=1):
-    host, rng = hone.Interpreter(path), np.random.default_rng(0)
-    inputs = []
-    for position, port in enumerate(host.get_input_details()):
-        shape = np.where(port["shape_signature"] < 0, port["shape"] * batch, port["shape"])
-        values = rng.uniform(-1, 1, shape) if port["dtype"] == np.float32 else random_array(rng, shape, port["dtype"])
-        inputs.append(values.astype(port["dtype"]))
-        inputs[-1].tofile(folder / f"input{position}")
-    expected = run_at_sizes(host, inputs)
-    shapes = json.dumps([x.shape for x in inputs])
-    output_of("node", Path(__file__).with_name("run_model.mjs"), PACKAGE, path, folder, shapes)
-    actual = [np.fromfile(folder / f"output{at}", y.dtype).reshape(y.shape) for at, y in enumerate(expected)]
-    assert_agree(actual, expected, tolerance)
+def run_in_node(path, folder, shapes):
+    output_of("node", Path(__file__).with_name("run_model.mjs"), PACKAGE, path, folder, json.dumps(shapes))
 
 
-@pytest.mark.parametrize("path", PUBLISHED, ids=lambda path: path and path.stem)
+@each_published_model
 def test_published_models_give_the_same_integers_and_close_floats(path, tmp_path):
-    is_coarse = path.stem.endswith(("dynamic", "int4"))
-    assert_like_host(
-        path, tmp_path, 3e-2 if is_coarse else 4 * MODEL_TOLERANCE, batch=2 if "resnet8" in path.stem else 1
-    )
+    assert_like_host(run_in_node, path, tmp_path)
 
 
-@pytest.mark.parametrize("dtype", [None, "int8", "uint8", "int16"])
-@pytest.mark.parametrize("seed", range(12))
+@each_random_graph
 def test_random_graphs(seed, dtype, tmp_path):
-    path = write(tmp_path / "m.tflite", draw_network(seed))
-    if dtype:
-        with pytest.warns(UserWarning):
-            hone.quantize(path, path, "random", type=dtype, check=False)
-    assert_like_host(path, tmp_path, MODEL_TOLERANCE)
+    assert_like_host(run_in_node, write_random_graph(tmp_path, seed, dtype), tmp_path)
 
 
 def test_the_packed_package_installs_and_says_what_is_wrong(tmp_path):

@@ -1,4 +1,4 @@
-#include "base/platform/mapped_file.h"
+#include "base/platform/posix/guarded_mapping.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@
 namespace hone {
 
 /// What the signal handler knows of a mapping. Guards are used again, and never freed, so it needs no lock.
-struct MappedFile::Guard {
+struct GuardedMapping::Guard {
   std::atomic<bool> is_taken = true;
   std::atomic<std::byte*> start = nullptr;
   std::atomic<std::size_t> size = 0;
@@ -29,7 +29,7 @@ struct MappedFile::Guard {
 
 namespace {
 
-using Guard = MappedFile::Guard;
+using Guard = GuardedMapping::Guard;
 
 std::atomic<Guard*> first_guard = nullptr;
 struct sigaction earlier_bus_action {};
@@ -88,7 +88,7 @@ void wait_for_next_tick(const timespec& written) {
 
 }  // namespace
 
-MappedFile::MappedFile(std::string path, int descriptor, const struct stat& status)
+GuardedMapping::GuardedMapping(std::string path, int descriptor, const struct stat& status)
     : path_(std::move(path)),
       descriptor_(descriptor),
       status_(status),
@@ -105,13 +105,13 @@ MappedFile::MappedFile(std::string path, int descriptor, const struct stat& stat
   guard_->start = static_cast<std::byte*>(address);
 }
 
-MappedFile::~MappedFile() {
+GuardedMapping::~GuardedMapping() {
   ::munmap(guard_->start.exchange(nullptr), bytes_.size());
   guard_->is_taken = false;
   ::close(descriptor_);
 }
 
-std::vector<std::uint64_t> MappedFile::read_spots() const {
+std::vector<std::uint64_t> GuardedMapping::read_spots() const {
   constexpr off_t kSpots = 64;
   std::vector<std::uint64_t> words(kSpots);
   for (off_t spot = 0; spot < kSpots; ++spot)
@@ -119,7 +119,7 @@ std::vector<std::uint64_t> MappedFile::read_spots() const {
   return words;
 }
 
-bool MappedFile::has_changed() const {
+bool GuardedMapping::has_changed() const {
   struct stat now {};
   // A daemon may have closed every descriptor.
   if (::fstat(descriptor_, &now) != 0 || now.st_ino != status_.st_ino || now.st_dev != status_.st_dev) return false;
@@ -132,7 +132,7 @@ bool MappedFile::has_changed() const {
   return false;
 }
 
-void MappedFile::check_unchanged() const {
+void GuardedMapping::check_unchanged() const {
   if (!guard_->is_spoilt && !has_changed()) return;
   guard_->is_spoilt = true;
   fail("{} was written to while it was in use; load it again. To replace a file that is in use, rename another over it",

@@ -1,0 +1,63 @@
+# Copies into the wheel each library that its binaries need, but the C and C++ runtimes. auditwheel would leave out those
+# that are loaded by name, and zlib and X11, which a bare system lacks.
+set(package ${CMAKE_INSTALL_PREFIX}/hone)
+set(bundle ${package}/lib/bundled)
+file(GLOB binaries ${package}/*.so ${package}/lib/*.so.*)
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${command} LIBRARIES ${binaries} ${loaded_by_name} RESOLVED_DEPENDENCIES_VAR needed
+  PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+file(MAKE_DIRECTORY ${bundle})
+
+# Under a name of its own, a copy cannot take the place of the system's library in a user's process.
+foreach(library IN LISTS needed loaded_by_name)
+  cmake_path(GET library FILENAME name)
+  set(copy ${name})
+  list(FIND needed ${library} position)
+  if(position GREATER -1)
+    string(REPLACE ".so" "-hone.so" copy ${name})
+    list(APPEND renames --replace-needed ${name} ${copy})
+  endif()
+  file(REAL_PATH ${library} file)
+  file(COPY_FILE ${file} ${bundle}/${copy})
+  string(REPLACE ".so" "-hone.so" soname ${name})
+  execute_process(COMMAND ${patchelf} --set-soname ${soname} ${bundle}/${copy} COMMAND_ERROR_IS_FATAL ANY)
+  list(APPEND binaries ${bundle}/${copy})
+  cmake_path(GET file FILENAME versioned)
+  list(APPEND patterns "*/${versioned}")
+endforeach()
+
+function(relink binary search_path)
+  execute_process(COMMAND ${patchelf} ${renames} ${binary} COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${patchelf} --set-rpath ${search_path} ${binary} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+foreach(binary IN LISTS binaries)
+  cmake_path(GET binary PARENT_PATH folder)
+  file(RELATIVE_PATH way ${folder} ${bundle})
+  relink(${binary} $ORIGIN/${way})
+endforeach()
+
+# The command goes into the installer's folder of scripts, so it looks wherever installers put packages from there. A
+# Python script could ask, but would take five times as long to start. Only the stable ABI serves later Pythons.
+set(last_minor ${python_minor})
+if(python_minor GREATER_EQUAL 12)
+  math(EXPR last_minor "${python_minor} + 15")
+  set(python_minor 12)
+endif()
+foreach(minor RANGE ${python_minor} ${last_minor})
+  foreach(python IN ITEMS lib/python3.${minor} lib64/python3.${minor} lib/python3.${minor}t)
+    list(APPEND places ${python}/site-packages)
+  endforeach()
+  list(APPEND places lib/python3.${minor}/dist-packages)
+endforeach()
+list(APPEND places lib/python3/dist-packages .)
+list(TRANSFORM places REPLACE ".+" "$ORIGIN/../\\0/hone/lib/bundled")
+list(JOIN places ":" places)
+relink(${command} ${places})
+
+# Their licences ask for their notices. Only Debian's package manager is asked where those are.
+execute_process(COMMAND dpkg-query --search ${patterns} OUTPUT_VARIABLE owners ERROR_QUIET)
+string(REGEX MATCHALL "(^|\n)[^:\n]+" owners "${owners}")
+list(TRANSFORM owners STRIP)
+file(MAKE_DIRECTORY ${bundle}/licenses)
+foreach(owner IN LISTS owners)
+  file(COPY_FILE /usr/share/doc/${owner}/copyright ${bundle}/licenses/${owner} RESULT missing)
+endforeach()
