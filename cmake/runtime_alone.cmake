@@ -1,5 +1,5 @@
 # On systems other than Linux, Hone is the runtime library with its C interface, and the same under TFLite's.
-foreach(target IN ITEMS hone_runtime hone_opencl hone_engine)
+foreach(target IN ITEMS hone_runtime hone_seldom hone_opencl hone_engine)
   hone_unite(${target})
 endforeach()
 if(EMSCRIPTEN)

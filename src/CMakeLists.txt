@@ -19,7 +19,11 @@ if(HONE_LIBRARY_ONLY)
   # Only the commands start processes.
   list(FILTER runtime_sources EXCLUDE REGEX "/platform/posix/process\\.cc$")
 endif()
-add_library(hone_runtime STATIC ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
+# These run once for a few nodes, so they are compiled for size.
+hone_sources(seldom_sources passes/builder passes/language passes/one_compat passes/targets)
+list(REMOVE_ITEM runtime_sources ${seldom_sources})
+add_library(hone_seldom OBJECT ${seldom_sources})
+add_library(hone_runtime STATIC $<TARGET_OBJECTS:hone_seldom> ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
 target_include_directories(hone_runtime PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(hone_runtime SYSTEM PUBLIC ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -27,8 +31,19 @@ target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_L
 set(for_size $<$<CONFIG:Release>:-Os>)
 target_compile_options(hone_runtime PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-align-functions -fno-align-jumps -fno-partial-inlining
   -fno-reorder-blocks-and-partition --param=max-inline-insns-single=40>)
+target_include_directories(hone_seldom PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(hone_seldom SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
+target_link_libraries(hone_seldom PRIVATE fmt::fmt)
+target_compile_options(hone_seldom PRIVATE ${for_size})
 include(backends/cpu/kernels.cmake)
 include(backends/opencl/opencl.cmake)
+# Packed weights that other sources have stored are stale.
+file(GLOB_RECURSE digested *.cc *.h)
+set(digest ${CMAKE_CURRENT_BINARY_DIR}/digest/source_digest.inc)
+add_custom_command(OUTPUT ${digest} DEPENDS ${digested} COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}
+  -DOUTPUT=${digest} -P ${PROJECT_SOURCE_DIR}/cmake/source_digest.cmake)
+set_source_files_properties(runtime/weight_file.cc PROPERTIES OBJECT_DEPENDS ${digest}
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/digest)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
 set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/reference/dynamic_range.cc
   ops/reference/coded_matrix.cc ops/reference/ggml_blocks.cc
@@ -36,6 +51,7 @@ set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc 
 
 # The same holds for the loops that pack weights, and those around the 16-bit products.
 set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/block_panels.cc
+  backends/cpu/packing/paired_weights.cc
   backends/cpu/conv/int16_convolution.cc backends/cpu/conv/winograd_weights.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -122,7 +138,7 @@ target_compile_options(tensorflowlite_c PRIVATE ${for_size})
 target_link_options(tensorflowlite_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tflite_c/exports.map
   LINKER:--no-undefined)
 
-foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_delegate tensorflowlite_c)
+foreach(target IN ITEMS hone_runtime hone_seldom hone_opencl hone_engine hone_api hone_delegate tensorflowlite_c)
   hone_unite(${target})
 endforeach()
 

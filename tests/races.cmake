@@ -2,7 +2,7 @@
 # takes the rest from the ordinary build.
 set(root ${PROJECT_SOURCE_DIR}/src)
 hone_sources(threaded_sources ${root}/runtime ${root}/backends/cpu ${root}/quantize)
-list(FILTER threaded_sources EXCLUDE REGEX "/(ukernels|mending)/")
+list(FILTER threaded_sources EXCLUDE REGEX "/(ukernels|mending)/|weight_file")
 foreach(name IN ITEMS api/c_interface api/engine api/model backends/cpu/ukernels/generic/portable)
   list(APPEND threaded_sources ${root}/${name}.cc)
 endforeach()

@@ -35,6 +35,16 @@ void add_precision(CLI::App& command, EngineOptions& engine) {
              "fast lets floats be rounded to 16 bits where the device gains by it; the default is exact");
 }
 
+void add_cache_folder(CLI::App& command, EngineOptions& engine) {
+  add_path(command, "--cache-folder", engine.cache_folder, "Keep the packed weights there, for a quicker start");
+}
+
+void add_inputs(CLI::App& command, std::vector<std::string>& inputs, ImageOptions& images) {
+  command.add_option("--input", inputs, "A .npy, image, .wav or raw file; one for each input")
+      ->type_name("[NAME=]FILE");
+  add_options(command, picture_options(images));
+}
+
 OwnCommand parse_own_command(std::vector<std::string> words);
 
 void add_build(CLI::App& app) {
@@ -148,23 +158,24 @@ void add_run(CLI::App& app, OwnCommand& parsed) {
   CLI::App& command = add_command(app, "run", "Run a model once on files",
                                   "model.tflite --input bird.jpg --mean 127.5 --std 127.5 --labels labels.txt");
   add_path(command, "MODEL", request->model, kAnyModel)->required();
-  command.add_option("--input", request->inputs, "A .npy, image, .wav or raw file; one for each input")
-      ->type_name("[NAME=]FILE");
+  add_inputs(command, request->inputs, request->images);
   add_path(command, "--output-dir", request->output_folder, "Write one .npy file for each output into this folder");
   add_path(command, "--labels", request->labels, "Print the top five, with the names in this file, one a line");
-  add_options(command, picture_options(request->images));
   add_import_options(command, request->import);
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);
   add_precision(command, request->engine);
+  add_cache_folder(command, request->engine);
   command.callback([request, &parsed] { parsed = {request->model, [request] { run_model(*request); }}; });
 }
 
 void add_bench(CLI::App& app, OwnCommand& parsed) {
   constexpr int kMaxRuns = 1'000'000;
   const auto request = std::make_shared<BenchRequest>();
-  CLI::App& command = add_command(app, "bench", "Time a model on random inputs", "model.tflite --threads 2 --profile");
+  CLI::App& command =
+      add_command(app, "bench", "Time a model on random inputs, or on files", "model.tflite --threads 2 --profile");
   add_path(command, "MODEL", request->model, kAnyModel)->required();
+  add_inputs(command, request->inputs, request->images);
   command.add_option("--runs", request->runs, "The number of timed runs; by default a second's worth")
       ->check(CLI::Range(1, kMaxRuns).description(""));
   command.add_flag("--profile", request->profile, "Also time each step, against the core's peak");
@@ -173,6 +184,7 @@ void add_bench(CLI::App& app, OwnCommand& parsed) {
   add_engine_options(command, request->engine, 1);
   add_node_rules(command, request->engine);
   add_precision(command, request->engine);
+  add_cache_folder(command, request->engine);
   command.callback([request, json, &parsed] {
     parsed = {request->model, [request, as_json = json->as<bool>()] {
                 const Benchmark result = benchmark(*request);

@@ -217,7 +217,8 @@ void bind_engine(nb::module_& scope) {
           "__init__",
           [](Engine* self, const Model& model, const std::string& backend, int threads, const std::string& signature,
              const std::vector<Shape>& input_shapes, bool keep_all_tensors, const Engine* sibling, bool is_fast,
-             const Rules& pins, const Rules& exclusions, const Rules& state) {
+             const Rules& pins, const Rules& exclusions, const Rules& state,
+             const std::optional<std::filesystem::path>& cache_folder) {
             const nb::gil_scoped_release released;
             new (self) Engine(model, {.backend = backend,
                                       .threads = threads,
@@ -229,10 +230,11 @@ void bind_engine(nb::module_& scope) {
                                       .pins = as_pairs<NodeRule>(pins),
                                       .exclusions = as_pairs<NodeRule>(exclusions),
                                       .on_warning = raise_warning,
-                                      .state = as_pairs<StatePair>(state)});
+                                      .state = as_pairs<StatePair>(state),
+                                      .cache_folder = cache_folder.value_or("")});
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-          nb::arg(), nb::arg())
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("resize", &Engine::resize, nb::call_guard<nb::gil_scoped_release>())
       .def("tensor",
            [](const Engine& engine, std::int32_t index) {

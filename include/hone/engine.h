@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -53,6 +54,9 @@ struct EngineOptions {
   /// Outputs that are inputs of the next run, such as a key-value cache. After a run each such input has its output's
   /// shape and values. What the model only appends to or writes into is not copied.
   std::vector<StatePair> state;
+  /// Where packed weights are kept from one process to the next, so that loading only maps them. A file that is stale
+  /// or damaged is made anew. The first engine of a model decides.
+  std::filesystem::path cache_folder;
 };
 
 /// What a run throws when Engine::cancel() has ended it.

@@ -98,6 +98,8 @@ HONE_API HoneStatus hone_options_set_warning_handler(HoneOptions* options, HoneW
 HONE_API HoneStatus hone_options_set_threads(HoneOptions* options, int32_t threads);
 /* Exact by default. Fast lets floats be rounded to 16 bits, where that is faster. */
 HONE_API HoneStatus hone_options_set_precision(HoneOptions* options, HonePrecision precision);
+/* Packed weights are kept in this folder from one process to the next. */
+HONE_API HoneStatus hone_options_set_cache_folder(HoneOptions* options, const char* folder);
 HONE_API HoneStatus hone_options_set_signature(HoneOptions* options, const char* key);
 /* Starts the engine with these shapes, one for each input. */
 HONE_API HoneStatus hone_options_set_input_shapes(HoneOptions* options, const HoneShape* shapes, size_t count);
@@ -149,7 +151,7 @@ HONE_API void hone_engine_cancel(HoneEngine* engine);
 
 /* A decoder and its key-value cache, on token ids; hone_text.h has the rest. It serves one thread at a time. */
 typedef struct HoneLanguageModel HoneLanguageModel;
-/* Of the options, those that choose backends, threads and precision count. They may be NULL. */
+/* Of the options, those that choose backends, threads, precision and the cache count. They may be NULL. */
 HONE_API HoneStatus hone_language_model_new(const HoneModel* model, const HoneOptions* options,
                                             HoneLanguageModel** language_model);
 HONE_API void hone_language_model_free(HoneLanguageModel* model);

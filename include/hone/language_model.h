@@ -15,7 +15,7 @@ namespace hone {
 /// one model share its packed weights.
 class HONE_API LanguageModel {
  public:
-  /// Of the options, those that choose backends, threads and precision count.
+  /// Of the options, those that choose backends, threads, precision and the cache count.
   explicit LanguageModel(const Model& model, const EngineOptions& options = {});
   LanguageModel(LanguageModel&& other) noexcept;
   LanguageModel& operator=(LanguageModel&& other) noexcept;

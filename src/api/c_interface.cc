@@ -133,6 +133,11 @@ HoneStatus hone_options_set_precision(HoneOptions* options, HonePrecision precis
   });
 }
 
+HoneStatus hone_options_set_cache_folder(HoneOptions* options, const char* folder) {
+  return guarded({options != nullptr, folder != nullptr},
+                 [&] { options->options.cache_folder = hone::utf8_path(folder); });
+}
+
 HoneStatus hone_options_set_signature(HoneOptions* options, const char* key) {
   return guarded({options != nullptr, key != nullptr}, [&] { options->options.signature = key; });
 }

@@ -76,10 +76,9 @@ void check_memory(const TensorInfo& info, std::size_t size, std::span<const std:
 struct Engine::State {
   State(Model source, const EngineOptions& options)
       : model(std::move(source)),
-        session(open_session(ModelAccess::module(model), options)),
+        session(open_session(ModelAccess::module(model), options, ModelAccess::state(model).weights)),
         entry(in_module(*session.module, [&] { return entry_point(*session.module, options); })),
         kept(kept_tensors(stated(), entry, options.keep_all_tensors)) {
-    session.weights = ModelAccess::state(model).weights;
     session.compiled = ModelAccess::state(model).compiled;
     for (const CustomOperator& custom : options.custom_operators) {
       require(static_cast<bool>(custom.run), "the custom operator {} has no run function", quote(custom.name));

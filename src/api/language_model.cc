@@ -9,14 +9,8 @@ namespace hone {
 struct LanguageModel::State {
   State(const Model& model, const EngineOptions& options)
       : module(in_module(ModelAccess::module(model), [&] { return ready_to_decode(ModelAccess::module(model)); })),
-        session(open(model, options)),
+        session(open_session(module, options, ModelAccess::state(model).weights)),
         run(session) {}
-
-  Session open(const Model& model, const EngineOptions& options) const {
-    Session opened = open_session(module, options);
-    opened.weights = ModelAccess::state(model).weights;
-    return opened;
-  }
 
   Module module;
   Session session;

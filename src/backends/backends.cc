@@ -103,7 +103,7 @@ std::function<void(const std::string&)> once_each(const std::function<void(const
   };
 }
 
-Session open_session(const Module& module, const EngineOptions& options) {
+Session open_session(const Module& module, const EngineOptions& options, std::shared_ptr<WeightCache> weights) {
   const std::vector<KnownBackend> listed = parse_backends(options.backend);
   BackendList backends{.warn = once_each(options.on_warning)};
   in_module(module, [&] {
@@ -126,6 +126,8 @@ Session open_session(const Module& module, const EngineOptions& options) {
   Session session = Session::of(module, std::move(backends), options.threads);
   session.custom_operators = options.custom_operators;
   session.may_round = options.precision == Precision::kFast;
+  session.weights = std::move(weights);
+  if (!options.cache_folder.empty()) session.weights->keep_in(options.cache_folder, module);
   return session;
 }
 

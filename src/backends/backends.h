@@ -29,6 +29,7 @@ std::function<void(const std::string&)> once_each(const std::function<void(const
 
 /// With the backends, rules, threads, precision and custom operators of the options. The caller keeps `module` alive.
 /// A backend that this machine lacks is left out with a warning, unless all are.
-Session open_session(const Module& module, const EngineOptions& options);
+Session open_session(const Module& module, const EngineOptions& options,
+                     std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>());
 
 }  // namespace hone

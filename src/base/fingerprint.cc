@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "base/check.h"
@@ -18,7 +19,8 @@ constexpr std::size_t kBlock = 64;
 
 Word little_endian(Key key, std::size_t start, std::size_t bytes = 8) {
   Word value = 0;
-  for (std::size_t index = 0; index < bytes; ++index) value |= std::to_integer<Word>(key[start + index]) << (8 * index);
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(&value, &key[start], bytes);
   return value;
 }
 

@@ -58,6 +58,8 @@ class Options {
   /// `name` is a key's, which lives as long as the program.
   void set(std::string_view name, OptionValue value) { values_[name] = std::move(value); }
 
+  const std::map<std::string_view, OptionValue>& all() const { return values_; }
+
  private:
   std::map<std::string_view, OptionValue> values_;
 };

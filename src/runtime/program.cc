@@ -201,7 +201,7 @@ void Program::reshape(const Shapes& shapes) {
     if (graph_.tensors[id].is_constant()) std::ranges::copy(graph_.tensors[id].data.view(), value.address());
   }
   clear_variable_tensors();
-  files_.check();
+  sync_files();
 }
 
 void Program::prepare(const Segment& segment, Prepared& prepared) {
@@ -359,7 +359,12 @@ void Program::run() {
     if (context_.session.watch) context_.session.watch->see(request_.graph, *this);
     advance_state();
   });
+  sync_files();
+}
+
+void Program::sync_files() const {
   files_.check();
+  if (own_context_) context_.session.weights->sync(context_.session.backends.warn);
 }
 
 void Program::profile(const std::function<void(const StepInfo&)>& hear) {

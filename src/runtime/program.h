@@ -68,6 +68,8 @@ class Program {
   void follow_reset();
 
  private:
+  /// Fails if a mapped file has been written to, and otherwise stores the weights that were packed.
+  void sync_files() const;
   /// What a segment has at the present sizes.
   struct Prepared {
     /// Whether a size in it is known only once the segments before it have run.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -8,7 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/module.h"
+#include "runtime/weight_file.h"
 
 namespace hone {
 
@@ -34,6 +36,16 @@ class WeightCache {
   /// The first call has `pack` fill `size` zeroed, aligned bytes.
   const std::byte* get(const Key& key, std::size_t size, const std::function<void(std::byte*)>& pack);
 
+  using Warn = std::function<void(const std::string&)>;
+
+  /// From now on get() first looks into the module's file in that folder, and sync() writes to it. Only the first
+  /// folder counts.
+  void keep_in(const std::filesystem::path& folder, const Module& module);
+
+  /// Stores what has been packed since the last call, if there is a folder; a failure is only a warning. Fails if the
+  /// file whose weights are in use has been written to.
+  void sync(const Warn& warn);
+
  private:
   struct Hash {
     std::size_t operator()(const Key& key) const {
@@ -49,6 +61,13 @@ class WeightCache {
   std::byte* free_ = nullptr;
   std::size_t free_bytes_ = 0;
   std::size_t used_bytes_ = 0;
+
+  /// These two do not change once `has_folder_` is set.
+  std::filesystem::path path_;
+  Bytes file_;
+  WeightEntries stored_;
+  std::atomic<bool> has_folder_ = false;
+  std::atomic<bool> has_news_ = false;
 };
 
 }  // namespace hone

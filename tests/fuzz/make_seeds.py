@@ -213,7 +213,14 @@ def save_language_models():
         save(bytes(model.buffers[next(m.buffer for m in model.metadata if b"tokenizer" in m.name)].data), "language")
 
 
+def save_packed_weights():
+    with tempfile.TemporaryDirectory() as scratch:
+        hone.Interpreter(ROOT / "examples/shapes/shapes.tflite", cache_folder=scratch).allocate_tensors()
+        save(next(Path(scratch).iterdir()).read_bytes(), "weights")
+
+
 save_models()
+save_packed_weights()
 save_language_models()
 save_metadata()
 save_packages()

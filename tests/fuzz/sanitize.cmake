@@ -7,7 +7,7 @@ target_link_options(hone_fuzz PRIVATE -fsanitize=fuzzer)
 set(sanitizers -fsanitize=address,undefined)
 # These would double the time, and AddressSanitizer or the processor catches what they do.
 list(APPEND sanitizers -fno-sanitize=null,pointer-overflow,object-size,function,vptr,alignment)
-foreach(target IN ITEMS hone_runtime hone_opencl hone_engine hone_api hone_tokenizers hone_tools)
+foreach(target IN ITEMS hone_runtime hone_seldom hone_opencl hone_engine hone_api hone_tokenizers hone_tools)
   target_compile_options(${target} PRIVATE ${sanitizers} -fsanitize-coverage=inline-8bit-counters,pc-table)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)

@@ -4,9 +4,12 @@
 #include <sanitizer/common_interface_defs.h>
 
 #include <csignal>
+#include <cstring>
 #include <fstream>
 
 #include "api/model_access.h"
+#include "base/digest.h"
+#include "base/platform/file.h"
 #include "edit_graph.h"
 #include "edit_message.h"
 #include "exercise.h"
@@ -21,6 +24,7 @@
 #include "import/open_model.h"
 #include "import/protobuf.h"
 #include "ops/schema/infer_shapes.h"
+#include "runtime/weight_file.h"
 #include "tools/commands/quantize_settings.h"
 #include "tools/data/labels.h"
 #include "tools/data/open_data.h"
@@ -232,6 +236,21 @@ void try_language_model(std::string_view input) {
   }
 }
 
+/// As a file of packed weights, also with a header that fits its list.
+void try_weights(std::string_view input) {
+  const auto read = [](const fs::path& path) {
+    const Bytes file = map_file(path);
+    for (const auto& [key, entry] : read_weight_file(file.view())) std::ignore = entry.is_whole();
+  };
+  read(put("weights.honepack", input));
+  constexpr std::size_t kKeptBytes = 24, kHeaderBytes = 40, kEntryBytes = 32;
+  if (input.size() < kHeaderBytes + kEntryBytes) return;
+  const std::array<std::uint64_t, 2> fitting = {1, Digest().add(input.substr(kHeaderBytes, kEntryBytes)).value()};
+  std::string mended(input);
+  std::memcpy(&mended[kKeptBytes], fitting.data(), sizeof(fitting));
+  read(put("weights.honepack", mended));
+}
+
 std::string any_bytes(std::string_view input, std::string_view donor, Dice& dice) {
   if (input.empty() || donor.empty()) return edit_bytes(input);
   return std::string(input).replace(dice.below(input.size()), dice.below(64),
@@ -270,6 +289,7 @@ constexpr Target kTargets[] = {
     {"language", try_language_model, either},
     {"metadata", try_metadata, either},
     {"package", try_package, zip_or_message},
+    {"weights", try_weights, either},
 };
 
 const Target* target = nullptr;

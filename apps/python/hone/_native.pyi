@@ -53,6 +53,7 @@ class Engine:
         pins: list[tuple[str, str]],
         exclusions: list[tuple[str, str]],
         state: list[tuple[str, str]],
+        cache_folder: str | PathLike[str] | None,
         /,
     ) -> None: ...
     def resize(self, input_shapes: list[list[int]], /) -> None: ...

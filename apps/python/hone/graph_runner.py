@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class Shared:
     precision: str
     pins: list[tuple[str, str]] = field(default_factory=list)
     exclusions: list[tuple[str, str]] = field(default_factory=list)
+    cache_folder: str | PathLike[str] | None = None
     # The latest engine; all share its resource variables.
     engine: _native.Engine | None = None
     # The one whose run is under way.
@@ -113,6 +115,7 @@ class GraphRunner:
             shared.pins,
             shared.exclusions,
             self._state,
+            shared.cache_folder,
         )
 
     def placement(self) -> list[dict[str, Any]]:

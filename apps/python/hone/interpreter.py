@@ -69,6 +69,7 @@ class Interpreter:
         pin: NodeRules | None = None,
         exclude: NodeRules | None = None,
         state: Mapping[str, str] | None = None,
+        cache_folder: str | PathLike[str] | None = None,
     ) -> None:
         """Loads the model from a path or from its bytes, and raises ValueError if that fails.
 
@@ -76,6 +77,7 @@ class Interpreter:
         `pin` ties nodes to one of them and `exclude` keeps nodes from it: {"cpu": ["SOFTMAX", "#12", "an/output"]}.
         With `precision` "fast", floats may be rounded to 16 bits.
         `state` maps the names of outputs to those of the inputs that they are for the next run.
+        Packed weights are kept in `cache_folder`, which makes the next start quicker.
         """
         if num_threads is not None and (not isinstance(num_threads, int) or num_threads < 1):
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
@@ -95,6 +97,7 @@ class Interpreter:
             precision,
             _pairs(pin),
             _pairs(exclude),
+            cache_folder,
         )
         self._inputs = [tensor.index for tensor in model.inputs()]
         self._outputs = [tensor.index for tensor in model.outputs()]

@@ -31,13 +31,19 @@ constexpr InstructionSet kSets[] = {
 #if defined(__x86_64__)
     {"avx2", [](Features has) { return has.avx2; }, [](KernelTable& table, Features) { table = avx2_kernels(); }},
     {"avx_vnni", [](Features has) { return has.avx_vnni; }, [](KernelTable& table, Features) { add_avx_vnni(table); }},
-    {"avx512", [](Features has) { return has.avx512; }, [](KernelTable& table, Features) { table = avx512_kernels(); }},
+    {"avx512", [](Features has) { return has.avx512; },
+     [](KernelTable& table, Features) {
+       const auto half_depthwise = table.depthwise;
+       table = avx512_kernels();
+       table.half_depthwise = half_depthwise;
+     }},
     {"avx512_vnni", [](Features has) { return has.avx512_vnni; },
      [](KernelTable& table, Features has) {
        add_avx512_vnni(table);
        if (has.avx512_vbmi) add_avx512_vbmi(table);
        // By llvm-mca, Intel's cores multiply bfloat16 no faster than floats.
        if (has.avx512_bf16 && has.is_amd) add_avx512_bf16(table);
+       if (has.has_separate_adders) add_avx512_pairs(table);
      }},
     {"amx", [](Features has) { return has.avx512_bf16 && request_amx(); },
      [](KernelTable& table, Features) { add_amx(table); }, true},

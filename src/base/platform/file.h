@@ -23,6 +23,7 @@ std::filesystem::path draft_beside(const std::filesystem::path& target);
 
 /// Writes beside `path` and renames, so that a failure or a kill leaves an existing file as it was.
 void write_file(const std::filesystem::path& path, std::span<const std::byte> content);
+void write_file_parts(const std::filesystem::path& path, std::span<const std::span<const std::byte>> parts);
 
 /// Swaps two folders in one step. False where the file system cannot.
 bool exchange_folders(const std::filesystem::path& first, const std::filesystem::path& second);

@@ -51,8 +51,11 @@ struct ExtendedFeatures {
 
 ProcessorFeatures processor_features() {
   constexpr unsigned kAvxVnni = 1U << 4;
+  constexpr unsigned kZen5Family = 0x1A;
   ProcessorFeatures has;
   has.is_amd = __builtin_cpu_is("amd");
+  const unsigned signature = ExtendedFeatures(0, 1).eax;
+  has.has_separate_adders = has.is_amd && (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= kZen5Family;
   has.avx2 =
       __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (ExtendedFeatures(0, 1).ecx & bit_F16C) != 0;
   has.avx_vnni = has.avx2 && (ExtendedFeatures(1).eax & kAvxVnni) != 0;

@@ -10,6 +10,8 @@ int available_cores();
 /// Each is false on the other architectures. An extension of AVX implies those that it builds on.
 struct ProcessorFeatures {
   bool is_amd = false;
+  /// Whether it adds two vectors of 512 bits in the cycle in which it multiplies two: AMD's cores from Zen 5 on.
+  bool has_separate_adders = false;
   /// With FMA.
   bool avx2 = false;
   bool avx_vnni = false;

@@ -8,6 +8,7 @@
 #include "base/platform/stopwatch.h"
 #include "quantize/samples.h"
 #include "runtime/thread_pool.h"
+#include "tools/given_inputs.h"
 #include "tools/package/package.h"
 #include "tools/runner.h"
 #include "tools/text/console.h"
@@ -111,10 +112,13 @@ Benchmark benchmark(const BenchRequest& request) {
 
   const Stopwatch loading;
   const Module module = with_warnings(open_path(request.model, request.import));
-  Runner runner(module, request.engine);
+  const bool is_random = request.inputs.empty() && !request.images.is_given();
+  const Sample inputs = is_random ? Sample() : load_inputs(module, request.inputs, request.images);
+  Runner runner(module, shaped_for(inputs, request.engine));
   result.load = loading.elapsed();
 
-  runner.load_sample(random_samples(module.main()), 0);
+  if (is_random) runner.load_sample(random_samples(module.main()), 0);
+  fill_inputs(runner, inputs);
   result.first_run = time_run(runner.program());
   result.run = summarize_times(time_runs(runner.program(), request.runs));
   result.arena_bytes = runner.program().arena_bytes();

@@ -1,4 +1,4 @@
-// `hone bench`: times a model on seeded random inputs. All times are in milliseconds.
+// `hone bench`: times a model on files, or on seeded random inputs. All times are in milliseconds.
 #pragma once
 
 #include <cstddef>
@@ -11,12 +11,16 @@
 #include "hone/engine.h"
 #include "import/import_options.h"
 #include "runtime/program.h"
+#include "tools/data/image_options.h"
 
 namespace hone::tools {
 
 struct BenchRequest {
   std::filesystem::path model;
   ImportOptions import;
+  /// As match_input_files() takes them. With none, the inputs are random.
+  std::vector<std::string> inputs;
+  ImageOptions images;
   /// 0 means as many as fill a second, and at least five.
   int runs = 0;
   bool profile = false;

@@ -5,15 +5,11 @@
 
 #include "base/platform/file.h"
 #include "base/text.h"
-#include "formats/samples/image_file.h"
 #include "formats/samples/npy.h"
 #include "formats/samples/values.h"
-#include "quantize/samples.h"
-#include "tools/data/input_files.h"
 #include "tools/data/labels.h"
-#include "tools/data/load_input.h"
-#include "tools/data/pixel_inputs.h"
 #include "tools/data/stored_labels.h"
+#include "tools/given_inputs.h"
 #include "tools/package/package.h"
 #include "tools/runner.h"
 #include "tools/text/console.h"
@@ -24,18 +20,6 @@ namespace {
 
 std::string describe_output(const Tensor& output) {
   return fmt::format("{} {}", quote(output.name), format_type(output.type, output.shape));
-}
-
-Sample load_inputs(const Module& module, const RunRequest& request) {
-  const std::vector<std::filesystem::path> files = match_input_files(module, request.inputs);
-  require(!request.images.is_given() || std::ranges::any_of(files, is_image_file),
-          "--mean, --std, --bgr and resizing are for images, and no input is one");
-  Sample inputs;
-  for (const std::filesystem::path& file : files) {
-    inputs.push_back(load_input(file, input_form(module, 0, inputs.size()), request.images));
-    if (const std::string warning = sample_rate_warning(file); !warning.empty()) print_warning(warning);
-  }
-  return inputs;
 }
 
 void write_outputs(const Runner& runner, const std::filesystem::path& folder) {
@@ -99,13 +83,10 @@ bool print_with_stored_labels(const Runner& runner, const Module& module) {
 
 void run_model(const RunRequest& request) {
   const Module module = with_warnings(open_path(request.model, request.import));
-  const Sample inputs = load_inputs(module, request);
-  EngineOptions engine = request.engine;
-  for (const Tensor& input : inputs) engine.input_shapes.push_back(input.shape);
-  Runner runner(module, engine);
+  const Sample inputs = load_inputs(module, request.inputs, request.images);
+  Runner runner(module, shaped_for(inputs, request.engine));
   const std::optional<Labels> labels = request.labels.empty() ? std::nullopt : std::optional(Labels(request.labels));
-  for (std::size_t position = 0; position < inputs.size(); ++position)
-    std::ranges::copy(inputs[position].data.view(), runner.input_data(position).begin());
+  fill_inputs(runner, inputs);
 
   runner.program().run();
 

@@ -146,6 +146,7 @@ struct Local;
 }  // namespace
 // NOLINTEND(bugprone-reserved-identifier)
 
+#include "backends/cpu/ukernels/generic/paired.h"
 #include "backends/cpu/ukernels/x86/avx512.h"
 
 namespace hone::cpu {
@@ -159,6 +160,7 @@ KernelTable modelled_avx512_vnni_kernels() {
   Avx512Vnni<Local>::extend(table);
   Avx512Vbmi<Local>::extend(table);
   Avx512BFloat16<Local>::extend(table);
+  table.paired = {PairedProduct<Avx512<Local>>::balance, PairedProduct<Avx512<Local>>::multiply};
   return table;
 }
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from commands import succeeded, write
+from commands import assert_error, succeeded, write
 from programs import Program
 
 
@@ -28,6 +28,15 @@ def test_times_and_memory_are_reported(bench):
         "spread",
         "peak memory",
     ]
+
+
+def test_files_give_the_inputs_and_their_shapes(bench, hone_cli, example, tmp_path):
+    np.save(tmp_path / "three.npy", np.zeros((3, 32, 32, 3), np.float32))
+    steps = json.loads(bench("--json", "--profile", "--input-shape=3,32,32,3", "--input", tmp_path / "three.npy"))[
+        "steps"
+    ]
+    assert steps[0]["shape"][0] == 3
+    assert_error(hone_cli("bench", example / "shapes.tflite", "--input", tmp_path / "none.npy"), "none.npy")
 
 
 def test_the_profile_accounts_for_the_whole_run(bench):

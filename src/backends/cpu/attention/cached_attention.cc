@@ -206,9 +206,20 @@ class CacheWork {
         const int positions = std::min(kChunkPositions, state.lasts[lanes_ - 1] + 1 - start);
         if (positions <= 0 || start + positions <= state.firsts[0]) continue;
         const bool hides = start < state.firsts[lanes_ - 1] || start + positions - 1 > state.lasts[0];
-        table_.attention.attend_panel(
-            {state.queries, sizes_.depth, keys, values, positions, hides ? state.firsts : nullptr, state.lasts, start,
-             reinterpret_cast<float*>(scratch + scores_at_), state.peaks, state.totals, state.sums});
+        table_.attention.attend_panel({.vectors = table_.panel_vectors,
+                                       .queries = state.queries,
+                                       .depth = sizes_.depth,
+                                       .value_depth = sizes_.depth,
+                                       .keys = {keys, sizes_.depth, 1},
+                                       .values = {values, sizes_.depth, 1},
+                                       .positions = positions,
+                                       .scores = reinterpret_cast<float*>(scratch + scores_at_),
+                                       .peaks = state.peaks,
+                                       .totals = state.totals,
+                                       .sums = state.sums,
+                                       .firsts = hides ? state.firsts : nullptr,
+                                       .lasts = state.lasts,
+                                       .first_position = start});
       }
     }
     for (int panel = 0; panel < panels; ++panel)

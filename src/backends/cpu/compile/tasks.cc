@@ -19,8 +19,9 @@ struct Split {
 
 Split choose_split(const Layer& layer, int threads) {
   if (threads == 1) return {};
-  const std::int64_t per_thread =
-      std::clamp<std::int64_t>(layer.cost / threads / kAmpleTaskCost, 1, kMostTasksPerThread);
+  // Each further task fetches the weights again, or prepares the input again.
+  const std::int64_t ample = std::max(kAmpleTaskCost, 2 * layer.weight_bytes);
+  const std::int64_t per_thread = std::clamp<std::int64_t>(layer.cost / threads / ample, 1, kMostTasksPerThread);
   int wanted = static_cast<int>(std::clamp<std::int64_t>(layer.cost / kLeastTaskCost, 1, threads * per_thread));
   const auto take = [&](int most) {
     const int parts = std::min(wanted, most);

@@ -39,9 +39,8 @@ Operand choose_operand(const LinearLayer& linear, const Toolkit& toolkit) {
 class DenseConvolution {
  public:
   DenseConvolution(const LinearLayer& linear, Operand operand, const Toolkit& toolkit)
-      : window_(linear.window),
-        output_(linear.output),
-        packer_(window_, linear.input, operand, linear.input_bytes(), toolkit.kernels.has_signed_pixels,
+      : output_(linear.output),
+        packer_(linear.window, linear.input, operand, linear.input_bytes(), toolkit.kernels.has_signed_pixels,
                 toolkit.kernels),
         packed_(pack(linear, operand, toolkit)),
         requantizer_(linear.requantizer(toolkit)),
@@ -110,12 +109,7 @@ class DenseConvolution {
       packer_.pack_rows(band.input, rows, band.scratch + packed_input_at_);
       packer_.locate(band.scratch + packed_input_at_, rows.size(), pixels);
     } else {
-      const std::ptrdiff_t step = band.input.pixel_stride * window_.x.stride;
-      const std::byte** next = pixels;
-      for (int y = rows.begin; y < rows.end; ++y) {
-        const std::byte* row = band.input.row(y * window_.y.stride);
-        for (int x = 0; x < output_.width; ++x) *next++ = row + x * step;
-      }
+      packer_.locate_in_place(band.input, rows, pixels);
     }
     return {pixels, static_cast<std::size_t>(rows.size()) * output_.width};
   }
@@ -186,7 +180,6 @@ class DenseConvolution {
     }
   }
 
-  Window window_;
   Frame output_;
   InputPacker packer_;
   const PackedPanels& packed_;

@@ -20,12 +20,13 @@ std::vector<float> last_vector(const float* weights, int channels, std::ptrdiff_
 class FloatDepthwise {
  public:
   FloatDepthwise(const LinearLayer& linear, const Toolkit& toolkit)
-      : kernel_(toolkit.kernels.depthwise),
+      : is_thin_(linear.output.channels < toolkit.kernels.lanes && toolkit.kernels.half_depthwise != nullptr),
+        kernel_(is_thin_ ? toolkit.kernels.half_depthwise : toolkit.kernels.depthwise),
         window_(linear.window),
         output_(linear.output),
         clamp_(linear.clamp()),
-        weights_(pack_depthwise(linear, toolkit.kernels.lanes, toolkit)),
-        last_(last_vector(weights_, output_.channels, linear.taps() + 1, toolkit.kernels.lanes)) {}
+        weights_(pack_depthwise(linear, lanes(toolkit), toolkit)),
+        last_(last_vector(weights_, output_.channels, linear.taps() + 1, lanes(toolkit))) {}
 
   void run_rows(const Band& band) const {
     auto* rows = reinterpret_cast<const std::byte**>(band.scratch);
@@ -53,6 +54,8 @@ class FloatDepthwise {
   }
 
  private:
+  int lanes(const Toolkit& toolkit) const { return toolkit.kernels.lanes / (is_thin_ ? 2 : 1); }
+
   static const std::byte* input_row(const Band& band, int y) {
     return band.input.row(y) + band.channels.begin * sizeof(float);
   }
@@ -66,6 +69,7 @@ class FloatDepthwise {
     band.finish(output_, outputs);
   }
 
+  bool is_thin_;
   void (*kernel_)(const DepthwiseCall&);
   Window window_;
   Frame output_;

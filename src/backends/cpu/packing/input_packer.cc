@@ -83,4 +83,14 @@ void InputPacker::locate(const std::byte* packed_input, int output_rows, const s
   }
 }
 
+void InputPacker::locate_in_place(const Rows<const std::byte>& input, Interval output_rows,
+                                  const std::byte** corners) const {
+  const std::ptrdiff_t step = input.pixel_stride * window_.x.stride;
+  const int width = window_.x.output;
+  for (int y = output_rows.begin; y < output_rows.end; ++y) {
+    const std::byte* row = input.row(y * window_.y.stride);
+    for (int x = 0; x < width; ++x) *corners++ = row + x * step;
+  }
+}
+
 }  // namespace hone::cpu

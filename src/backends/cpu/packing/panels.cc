@@ -105,6 +105,7 @@ WeightMatrix WeightMatrix::only(Interval some) const {
 Panels::Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels, int vectors)
     : operand(packed_for),
       gemm(gemm_for(operand, kernels)),
+      transpose_words(kernels.transpose_words),
       lanes(kernels.lanes),
       width(lanes * (vectors > 0 ? vectors : kernels.panel_vectors)),
       runs(matrix.runs),
@@ -134,8 +135,21 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
         return pack_weights<4 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups, rows);
       pack_weights<8 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups / 2, rows);
     };
+    // Where the stored values already are the groups, a panel is their transpose.
+    const auto keep_as_stored = [&]<class Stored>(Stored stored) {
+      constexpr int kInGroup = 4 / sizeof(Stored);
+      if (matrix.value_stride != 1 || gemm.groups_together != 1 || matrix.run_length % kInGroup != 0)
+        return pack_as(stored, stored, [](Stored value) { return value; });
+      const auto* values = static_cast<const std::byte*>(matrix.only(panel.channels).values);
+      for (std::size_t run = 0; run < static_cast<std::size_t>(runs); ++run) {
+        transpose_words({values + run * matrix.run_length * sizeof(Stored),
+                         static_cast<std::ptrdiff_t>(matrix.channel_stride * sizeof(Stored))},
+                        {target + panel.weights + run * panel.run_bytes, std::ptrdiff_t{4} * row_lanes},
+                        {panel.channels.size(), matrix.run_length / kInGroup});
+      }
+    };
     if (operand == Operand::kFloat) {
-      pack_as(0.0F, 0.0F, [](float value) { return value; });
+      keep_as_stored(0.0F);
     } else if (operand == Operand::kBFloat16) {
       pack_as(0.0F, std::uint16_t{}, [](float value) { return to_bfloat16(value); });
     } else {
@@ -145,7 +159,8 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
       visit_type<std::int8_t, std::uint8_t>(matrix.type, [&](auto stored) {
         if (operand == Operand::kInt16) return pack_as(stored, std::int16_t{}, centred(std::int16_t{}));
         if (operand == Operand::kInt16ByInt8) return pack_as(stored, std::int16_t{}, centred(std::int8_t{}));
-        pack_as(stored, std::uint8_t{}, centred(std::int8_t{}));
+        matrix.zero_point == matrix.byte_shift ? keep_as_stored(std::int8_t{})
+                                               : pack_as(stored, std::uint8_t{}, centred(std::int8_t{}));
         if (matrix.pixel_zero_point != 0)
           subtract_zero_point_share<decltype(stored)>(matrix, panel.channels,
                                                       reinterpret_cast<std::uint32_t*>(target + panel.start));

@@ -77,6 +77,7 @@ struct Panels {
 
   Operand operand;
   Gemm gemm;
+  void (*transpose_words)(Source, Target, Extent);
   int lanes;
   /// The channels of a whole panel.
   int width;

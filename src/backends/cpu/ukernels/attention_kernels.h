@@ -1,4 +1,4 @@
-// Attention on a cache whose rows are positions: a part of the KernelTable. A head's depth is whole vectors.
+// Attention: a part of the KernelTable. The rows of a cache are positions, and the depth of its heads is whole vectors.
 #pragma once
 
 #include "backends/cpu/ukernels/kernel_types.h"
@@ -33,25 +33,43 @@ struct FewQueriesCall {
 inline constexpr int kMostFewQueries = 3;
 inline constexpr int kScoreSlack = 16;
 
-/// One step of an online softmax, for a panel with a query in each lane. Lists have one value for each lane, and
-/// matrices one such list for each channel of a head.
+/// Floats that are `row` apart from one position to the next, and `channel` within one.
+struct HeadRows {
+  const float* data;
+  std::ptrdiff_t row;
+  std::ptrdiff_t channel;
+};
+
+/// One step of an online softmax of (query * key' * scale + mask) * beta, with a query in each lane of a panel. Lists
+/// have one value for each lane, and matrices one such list for each channel of a head.
 struct QueryPanelCall {
+  /// At most `panel_vectors`.
+  int vectors;
   const float* queries;
   int depth;
-  /// An even number of rows can be read.
-  const float* keys;
-  const float* values;
+  int value_depth;
+  HeadRows keys;
+  HeadRows values;
   int positions;
-  /// The first and last of those rows that each query sees; null if all see all.
-  const std::int32_t* firsts;
-  const std::int32_t* lasts;
-  int first_position;
-  /// Room for a list for each row.
+  /// Room for a list for each position.
   float* scores;
-  /// What earlier steps have left: the largest scores, and below those the sums of weights and of weighted values.
+  /// What earlier steps have left: the largest scores, at first the lowest float, and below those the sums of weights
+  /// and of weighted values.
   float* peaks;
   float* totals;
   float* sums;
+  /// Both are positive.
+  float scale = 1;
+  float beta = 1;
+  /// May be null. For each position a list, or with `is_mask_shared` one float.
+  const float* mask = nullptr;
+  bool is_mask_shared = false;
+  /// Whether a mask that is not 0 takes the place of the score.
+  bool mask_selects = false;
+  /// In place of a mask: the first and last position that each query sees.
+  const std::int32_t* firsts = nullptr;
+  const std::int32_t* lasts = nullptr;
+  int first_position = 0;
 };
 
 struct AttentionKernels {
@@ -60,7 +78,6 @@ struct AttentionKernels {
   void (*widen_float16)(const std::byte* from, float* to, std::ptrdiff_t count);
   /// For a cache of FLOAT32, and of FLOAT16.
   void (*attend_few[2])(const FewQueriesCall&);
-  /// A panel has `panel_vectors` vectors.
   void (*attend_panel)(const QueryPanelCall&);
 };
 

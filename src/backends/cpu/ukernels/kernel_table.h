@@ -11,6 +11,7 @@
 #include "backends/cpu/ukernels/block_kernels.h"
 #include "backends/cpu/ukernels/convolution_kernels.h"
 #include "backends/cpu/ukernels/matrix_kernels.h"
+#include "backends/cpu/ukernels/paired_kernels.h"
 #include "backends/cpu/ukernels/row_kernels.h"
 
 namespace hone::cpu {
@@ -146,6 +147,7 @@ struct KernelTable : MatrixKernels, RowKernels {
   RowProduct row_float;
   RowProduct row_int16_by_int8;
   void (*dot_windows)(const DotCall&);
+  PairedKernels paired;
   SparseKernels sparse;
   BoundedKernels bounded_unsigned;
   BoundedKernels bounded_signed;
@@ -156,6 +158,8 @@ struct KernelTable : MatrixKernels, RowKernels {
   WinogradKernels winograd_int16;
 
   void (*depthwise)(const DepthwiseCall&);
+  /// The same on vectors of half the length, for channels that fill no whole one. May be null.
+  void (*half_depthwise)(const DepthwiseCall&);
   void (*depthwise_int8)(const Int8DepthwiseCall&);
   /// For square windows of 3 or 5 taps, with a stride of 1 or 2 and no dilation. May be null.
   void (*depthwise_quads)(const Int8DepthwiseCall&);

@@ -102,20 +102,6 @@ struct NormCall {
   const float* shifts;
 };
 
-/// In place: e^((x * scale + mask - the line's largest) * beta), for beta > 0.
-struct ScoreCall {
-  Target scores;
-  Extent extent;
-  float scale;
-  float beta;
-  /// May be null.
-  Source mask;
-  /// Whether a mask that is not 0 takes the place of the score.
-  bool selects;
-  /// Of each line's sum.
-  float* reciprocals;
-};
-
 /// An output row or column of a bilinear resize, between two of the input's. INT8 takes the weight in 1/1024.
 struct BlendTap {
   std::int32_t first;
@@ -175,7 +161,8 @@ struct RowKernels {
 
   void (*normalize_each_line)(const NormCall&);
   void (*softmax_each_line)(Source, Target, Extent, float beta);
-  void (*exponentiate_scores)(const ScoreCall&);
+  /// Of 4-byte elements. The target's lines are filled up with zeros to whole vectors.
+  void (*transpose_words)(Source, Target, Extent);
   void (*scale_each_line)(Source, Target, Extent, const float* factors);
   /// Multiplies values of 0 or more by mantissa / 2^(31 + shift), rounding twice, to bytes that count from their
   /// lowest.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -95,7 +96,7 @@ Bytes map_file(const std::filesystem::path& path) {
   return content;
 }
 
-void write_file(const std::filesystem::path& path, std::span<const std::byte> content) {
+void write_file_parts(const std::filesystem::path& path, std::span<const std::span<const std::byte>> parts) {
   // A rename would replace a link, or a device such as /dev/null, with a plain file.
   struct stat old {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
@@ -105,7 +106,8 @@ void write_file(const std::filesystem::path& path, std::span<const std::byte> co
   const auto fill = [&](const Descriptor& file) {
     if (file.get() < 0) return false;
     if (exists) ::fchmod(file.get(), old.st_mode & 0777);
-    return write_all(file.get(), content) && ::fsync(file.get()) == 0;
+    return std::ranges::all_of(parts, [&](auto part) { return write_all(file.get(), part); }) &&
+           ::fsync(file.get()) == 0;
   };
 #if defined(__linux__)
   // The draft gets its name once it is whole, so that a kill leaves none behind. FAT and NFS cannot do that.

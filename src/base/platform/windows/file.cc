@@ -49,10 +49,12 @@ class LockedMapping final : public MappedFile {
   std::span<const std::byte> bytes_;
 };
 
-bool write_all(const Handle& file, std::span<const std::byte> content) {
-  for (DWORD written = 0; file && !content.empty(); content = content.subspan(written)) {
-    const auto count = static_cast<DWORD>(std::min<std::size_t>(content.size(), 1 << 30));
-    if (!::WriteFile(file.get(), content.data(), count, &written, nullptr)) return false;
+bool write_all(const Handle& file, std::span<const std::span<const std::byte>> parts) {
+  for (std::span<const std::byte> content : parts) {
+    for (DWORD written = 0; file && !content.empty(); content = content.subspan(written)) {
+      const auto count = static_cast<DWORD>(std::min<std::size_t>(content.size(), 1 << 30));
+      if (!::WriteFile(file.get(), content.data(), count, &written, nullptr)) return false;
+    }
   }
   return file && ::FlushFileBuffers(file.get());
 }
@@ -74,9 +76,9 @@ Bytes map_file(const fs::path& path) {
   return size <= kMostReadBytes ? Bytes::copy_of(mapped.view()) : mapped;
 }
 
-void write_file(const fs::path& path, std::span<const std::byte> content) {
+void write_file_parts(const fs::path& path, std::span<const std::span<const std::byte>> parts) {
   const fs::path draft = draft_beside(path.native() + std::to_wstring(std::random_device()()));
-  const bool is_written = write_all(open_file(draft, GENERIC_WRITE, CREATE_NEW), content);
+  const bool is_written = write_all(open_file(draft, GENERIC_WRITE, CREATE_NEW), parts);
   if (is_written && ::MoveFileExW(draft.c_str(), path.c_str(), MOVEFILE_REPLACE_EXISTING)) return;
   const std::string cause = last_system_error();
   ::DeleteFileW(draft.c_str());

@@ -1,18 +1,16 @@
 // Attention on a cache whose rows are positions.
 //
 // For few queries the vectors run along a head: a tile of 3 queries and 4 keys, or 4 vectors of a value, has 12 sums.
-// For many they run across the queries, so that the softmax needs no step across lanes: a tile is 6 keys, or 6 channels
-// of the values, by a panel.
+// Many go through query_panel.h.
 #pragma once
 
 #include "backends/cpu/ukernels/generic/float16.h"
 #include "backends/cpu/ukernels/generic/float_tile.h"
 #include "backends/cpu/ukernels/generic/lanes.h"
 #include "backends/cpu/ukernels/generic/math.h"
+#include "backends/cpu/ukernels/generic/query_panel.h"
 
 namespace hone::cpu {
-
-inline constexpr float kNoScore = -__builtin_inff();
 
 /// Each of the first half of the lanes, twice.
 template <class Vector>
@@ -198,80 +196,12 @@ struct FewQueries {
 };
 
 template <class V>
-struct QueryPanel {
-  using F32 = typename V::F32;
-  using I32 = typename V::I32;
-  static constexpr int kVectors = V::kPanelVectors;
-  static constexpr std::ptrdiff_t kQueries = kVectors * V::kLanes;
-  static constexpr int kRows = V::kTileRows[kVectors - 1];
-
-  template <int kCount>
-  __attribute__((noinline)) static void score(const QueryPanelCall& call, std::ptrdiff_t first) {
-    F32 sums[kCount][kVectors] = {};
-    add_float_tile<V>(sums, call.keys + first * call.depth, call.depth, 1, call.queries, call.depth);
-    for_each_sum(sums, [&](F32 sum, auto key, auto vector)
-                           HONE_LAMBDA { store(call.scores + (first + key) * kQueries + vector * V::kLanes, sum); });
-  }
-
-  template <int kCount>
-  __attribute__((noinline)) static void mix(const QueryPanelCall& call, std::ptrdiff_t first, const F32* fades) {
-    const auto place = [&](auto channel, auto vector)
-                           HONE_LAMBDA { return call.sums + (first + channel) * kQueries + vector * V::kLanes; };
-    F32 sums[kCount][kVectors];
-    for_each_sum(sums, [&](F32& sum, auto channel, auto vector)
-                           HONE_LAMBDA { sum = load<F32>(place(channel, vector)) * fades[vector]; });
-    add_float_tile<V>(sums, call.values + first, 1, call.depth, call.scores, call.positions);
-    for_each_sum(sums, [&](F32 sum, auto channel, auto vector) HONE_LAMBDA { store(place(channel, vector), sum); });
-  }
-
-  /// Turns one vector of queries' scores into weights, and gives the factor for what they have summed before.
-  static HONE_INLINE F32 exponentiate(const QueryPanelCall& call, int lane) {
-    const F32 before = load<F32>(call.peaks + lane);
-    F32 peaks = before;
-    float* scores = call.scores + lane;
-    for (int key = 0; key < call.positions; ++key) {
-      F32 score = load<F32>(scores + key * kQueries);
-      if (call.firsts != nullptr) {
-        const int position = call.first_position + key;
-        const I32 is_hidden = (load<I32>(call.firsts + lane) > position) | (load<I32>(call.lasts + lane) < position);
-        store(scores + key * kQueries, score = is_hidden ? splat<F32>(kNoScore) : score);
-      }
-      peaks = V::max(score, peaks);
-    }
-    const F32 fade = exp_of_minus<V>(peaks - before, 0);
-    F32 totals = load<F32>(call.totals + lane) * fade;
-    for (int key = 0; key < call.positions; ++key) {
-      const F32 weights = exp_of_minus<V>(peaks - load<F32>(scores + key * kQueries), 0);
-      store(scores + key * kQueries, weights);
-      totals += weights;
-    }
-    store(call.peaks + lane, peaks);
-    store(call.totals + lane, totals);
-    return fade;
-  }
-
-  static void attend(const QueryPanelCall& shared) {
-    const QueryPanelCall call = shared;
-    int key = 0;
-    for (; key + kRows - 1 <= call.positions; key += kRows) score<kRows>(call, key);
-    for (; key + 2 < call.positions; key += 4) score<4>(call, key);
-    if (key < call.positions) score<2>(call, key);
-    F32 fades[kVectors];
-    for (int vector = 0; vector < kVectors; ++vector) fades[vector] = exponentiate(call, vector * V::kLanes);
-    int channel = 0;
-    for (; channel + kRows <= call.depth; channel += kRows) mix<kRows>(call, channel, fades);
-    for (; channel + 2 < call.depth; channel += 4) mix<4>(call, channel, fades);
-    if (channel < call.depth) mix<2>(call, channel, fades);
-  }
-};
-
-template <class V>
 AttentionKernels make_attention_kernels() {
   return {rotate_heads<V>,
           narrow_to_float16<V>,
           widen_float16<V>,
           {FewQueries<V, false>::attend, FewQueries<V, true>::attend},
-          QueryPanel<V>::attend};
+          attend_panel<V>};
 }
 
 }  // namespace hone::cpu

@@ -29,6 +29,16 @@ static HONE_INLINE Vector swap_lanes(Vector values) {
   (std::make_index_sequence<sizeof(Vector) / 4>());
 }
 
+/// Lanes kFirst and on of both vectors, in turns.
+template <int kFirst, class Vector>
+static HONE_INLINE Vector interleave_lanes(Vector a, Vector b) {
+  constexpr int kLanes = sizeof(Vector) / 4;
+  return [&]<std::size_t... kLane>(std::index_sequence<kLane...>) HONE_LAMBDA {
+    return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
+  }
+  (std::make_index_sequence<kLanes>());
+}
+
 /// Leaves the combination of all lanes in each.
 template <class Vector, class Combine, int kBit = sizeof(Vector) / 8>
 static HONE_INLINE Vector across_lanes(Vector values, const Combine& combine) {

@@ -94,33 +94,6 @@ void softmax_each_line(Source source, Target target, Extent extent, float beta) 
   }
 }
 
-/// All the lines' peaks come first, so that no exponential waits for its own.
-template <class V>
-void exponentiate_scores(const ScoreCall& shared) {
-  using F32 = typename V::F32;
-  const ScoreCall call = shared;
-  const int width = call.extent.width;
-  const bool has_mask = call.mask.data != nullptr;
-  for (int line = 0; line < call.extent.lines; ++line) {
-    std::byte* scores = call.scores.data + line * call.scores.stride;
-    const auto plain = [&](std::ptrdiff_t start, int count)
-                           HONE_LAMBDA { return load_floats<V>(scores + 4 * start, count); };
-    const auto masked = [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
-      const F32 mask = load_floats<V>(call.mask.data + line * call.mask.stride + 4 * start, count);
-      F32 score = V::multiply_add(plain(start, count), splat<F32>(call.scale), mask);
-      if (call.selects) score = mask != 0.0F ? mask : score;
-      store_floats<V>(scores + 4 * start, score, count);
-      return score;
-    };
-    call.reciprocals[line] = (has_mask ? largest_of_line<V>(width, masked) : largest_of_line<V>(width, plain))[0];
-  }
-  for (int line = 0; line < call.extent.lines; ++line) {
-    std::byte* scores = call.scores.data + line * call.scores.stride;
-    call.reciprocals[line] = exponentiate_line<V>(scores, scores, width, splat<F32>(call.reciprocals[line]),
-                                                  has_mask ? call.beta : call.beta * call.scale);
-  }
-}
-
 template <class V>
 void share_to_bytes(const std::int32_t* values, int width, std::int32_t mantissa, int shift, std::int8_t flip,
                     std::byte* target) {

@@ -75,16 +75,6 @@ void multiply_nibbles(const NibbleCall& call) {
   }
 }
 
-/// Lanes kFirst and on of both vectors, in turns.
-template <int kFirst, class Vector>
-static HONE_INLINE Vector interleave_lanes(Vector a, Vector b) {
-  constexpr int kLanes = sizeof(Vector) / 4;
-  return [&]<std::size_t... kLane>(std::index_sequence<kLane...>) HONE_LAMBDA {
-    return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
-  }
-  (std::make_index_sequence<kLanes>());
-}
-
 template <class V, class Nibbles>
 void widen_nibbles(const std::byte* words, int rows, int vectors, int together, std::byte* to) {
   using I32 = typename V::I32;

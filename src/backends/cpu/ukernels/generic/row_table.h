@@ -8,6 +8,7 @@
 #include "backends/cpu/ukernels/generic/nibbles.h"
 #include "backends/cpu/ukernels/generic/pooling.h"
 #include "backends/cpu/ukernels/generic/reduce.h"
+#include "backends/cpu/ukernels/generic/transpose.h"
 
 namespace hone::cpu {
 
@@ -28,7 +29,7 @@ RowKernels make_row_kernels() {
       .reduce_across_lines = reduce<V, AcrossLines>,
       .normalize_each_line = normalize_each_line<V>,
       .softmax_each_line = softmax_each_line<V>,
-      .exponentiate_scores = exponentiate_scores<V>,
+      .transpose_words = transpose_words<V>,
       .scale_each_line = scale_each_line<V>,
       .share_to_bytes = share_to_bytes<V>,
       .quantize_floats = quantize_floats<V>,
