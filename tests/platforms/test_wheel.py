@@ -1,8 +1,10 @@
 """The wheel that scripts/test-platforms has built with Python 3.12, under a later Python in a bare root file system."""
 
+import json
 import re
 import shutil
 import wave
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -54,17 +56,18 @@ def inside(root, program, *words):
 
 def test_auditwheel_agrees_with_its_tag():
     (minor,) = re.findall(r"-cp312-abi3-manylinux_2_(\d+)_x86_64", WHEEL.name)
-    (needed,) = re.findall(
-        r'following platform tag: "manylinux_2_(\d+)', " ".join(output_of("auditwheel", "show", WHEEL).split())
-    )
-    assert int(needed) <= int(minor)
+    audit = json.loads(output_of("auditwheel", "show", "--json", WHEEL))
+    assert int(audit["sym_tag"].split("_")[2]) <= int(minor)
+    # It cannot tell where the command will be installed, and so does not find that one's libraries.
+    bundled = {name.removeprefix("hone/lib/bundled/") for name in zipfile.ZipFile(WHEEL).namelist()}
+    assert set(audit["external_libs"]) <= bundled
 
 
 def test_the_command_quantises_and_classifies_a_picture(root):
     inside(root, "hone", "one-import-tflite", "-i", "/shapes/shapes.tflite", "-o", "/tmp/m.circle")
     inside(root, "hone", "quantize", "/tmp/m.circle", "/tmp/small.tflite", "--data=/shapes/calibration.npy")
     picture = ["--input=/shapes/triangle.png", "--mean=0", "--std=1", "--labels=/shapes/labels.txt"]
-    assert "triangle" in inside(root, "hone", "run", "/tmp/small.tflite", *picture).splitlines()[1]
+    assert "triangle" in inside(root, "hone", "run", "/tmp/small.tflite", *picture).splitlines()[0]
 
 
 def test_the_command_reads_a_recording(root):

@@ -105,6 +105,10 @@ TEST_P(TunedKernels, LetNoHugeInputSpoilThePairsThatIgnoreIt) {
   }
   const std::array huge = {1e5F, 1e12F, 1e30F, -3.4e38F, INFINITY, NAN};
   for (int row = 0; row < std::ssize(huge); ++row) layer.input(row + 1, 5) = huge[row];
+  for (int place = 100; place < 140; ++place) {
+    layer.weight(1, place) = 0;
+    layer.input(7, place) *= 1e9F;
+  }
   std::fill_n(&layer.input(8, 0), PlainLayer::kDepth, 0.0F);
   EXPECT_EQ(layer.expect_accurate(GetParam().kernels), "paired");
 }

@@ -56,9 +56,15 @@ class Heads {
             static_cast<std::ptrdiff_t>(matrices.row_stride), static_cast<std::ptrdiff_t>(matrices.column_stride)};
   }
 
-  static HeadRows copy_of(HeadRows rows, Extent extent, float* room) {
-    copy_matrix({extent.lines, 4 * rows.row, std::int64_t{4} * extent.width}, {extent.width, 4 * rows.channel, 4}, 4,
-                reinterpret_cast<const std::byte*>(rows.data), reinterpret_cast<std::byte*>(room));
+  HeadRows copy_of(HeadRows rows, Extent extent, float* room) const {
+    const Source source{reinterpret_cast<const std::byte*>(rows.data), 4 * rows.row};
+    const Target target{reinterpret_cast<std::byte*>(room), std::ptrdiff_t{4} * extent.width};
+    if (rows.channel == 1) {
+      kernels_.flip_bytes(source, target, {extent.lines, 4 * extent.width}, 0);
+    } else {
+      copy_matrix({extent.lines, source.stride, target.stride}, {extent.width, 4 * rows.channel, 4}, 4, source.data,
+                  target.data);
+    }
     return {room, extent.width, 1};
   }
 

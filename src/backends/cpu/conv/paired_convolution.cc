@@ -88,7 +88,8 @@ class PairedConvolution {
       const PairedWeights::Block& block = weights_.blocks[index];
       const bool is_last = index + 1 == pieces_.size();
       kernels_.balance({pixels + some.begin, some.size(), pieces_[index].data(),
-                        static_cast<int>(pieces_[index].size()), weights_.factors(block), block.third, lines});
+                        static_cast<int>(pieces_[index].size()), weights_.factors(block), block.third,
+                        weights_.least_large(), lines});
       for (std::size_t at = 0; at < panels.size(); ++at) {
         const Target output = target(panels[at].begin);
         const auto upcoming =

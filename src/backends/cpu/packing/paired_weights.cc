@@ -13,8 +13,7 @@ constexpr float kLeastSize = 1e-30F;
 
 float reciprocal(float size) { return size != 0 ? 1 / size : 0; }
 
-/// Nothing if the row does not suit.
-std::optional<float> mean_size(std::span<const float> row) {
+float mean_size(std::span<const float> row) {
   // Separate sums let the compiler use vectors.
   std::array<float, 16> sums{};
   std::size_t at = 0;
@@ -22,22 +21,26 @@ std::optional<float> mean_size(std::span<const float> row) {
     for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += std::abs(row[at + lane]);
   }
   for (; at < row.size(); ++at) sums[0] += std::abs(row[at]);
-  int zeros = 0;
-  for (const float weight : row) zeros += weight == 0 ? 1 : 0;
-  const float mean = std::accumulate(sums.begin(), sums.end(), 0.0F) / static_cast<float>(row.size());
-  if (zeros == std::ssize(row)) return 0.0F;
-  if (!(mean < 1 / kLeastSize) || zeros > std::ssize(row) / 4) return std::nullopt;
-  return std::max(mean, kLeastSize);
+  return std::accumulate(sums.begin(), sums.end(), 0.0F) / static_cast<float>(row.size());
 }
 
-bool find_sizes(std::span<const float> weights, std::span<float> places, std::span<float> channels) {
-  if (std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); })) return false;
-  for (float& channel : channels) {
-    const std::optional<float> size = mean_size(weights.first(places.size()));
-    if (!size) return false;
-    const float factor = reciprocal(channel = *size);
-    for (std::size_t at = 0; at < places.size(); ++at) places[at] += std::abs(weights[at]) * factor;
-    weights = weights.subspan(places.size());
+/// Returns the most zeros that a channel has, other than one of nothing else; or nothing if the weights do not suit.
+std::optional<int> find_sizes(std::span<const float> weights, std::span<float> places, std::span<float> channels) {
+  if (std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); })) return std::nullopt;
+  int most_zeros = 0;
+  for (std::size_t channel = 0; channel < channels.size(); ++channel) {
+    const std::span<const float> row = weights.subspan(channel * places.size(), places.size());
+    const float size = std::max(mean_size(row), kLeastSize);
+    int zeros = 0;
+    for (std::size_t at = 0; at < row.size(); ++at) {
+      places[at] += std::abs(row[at]) * (1 / size);
+      zeros += row[at] == 0 ? 1 : 0;
+    }
+    if (zeros == std::ssize(row)) continue;
+    if (!(size < 1 / kLeastSize) || zeros > std::min<std::ptrdiff_t>(std::ssize(row), kMostPairedDepth) / 8)
+      return std::nullopt;
+    channels[channel] = size;
+    most_zeros = std::max(most_zeros, zeros);
   }
   // No factor is above 1, so that none makes an input infinite. The signs are mixed, or else the products of pairs of
   // positive inputs would add up to far more than the result.
@@ -49,7 +52,7 @@ bool find_sizes(std::span<const float> weights, std::span<float> places, std::sp
     random = random * 1664525 + 1013904223;
     if (size != 0) size = std::max(size / largest, kLeastSize) * (random >> 31 != 0 ? -1.0F : 1.0F);
   }
-  return true;
+  return most_zeros;
 }
 
 }  // namespace
@@ -67,7 +70,9 @@ const PairedWeights* PairedWeights::of(const NodeView& node, const Toolkit& tool
           }));
     };
     const float* sizes = packed("sizes", kPlaces + depth + channels, [&](float* target) {
-      *target = find_sizes(stored.as<float>(), {target + kPlaces, depth}, {target + kPlaces + depth, channels}) ? 1 : 0;
+      const std::optional<int> zeros =
+          find_sizes(stored.as<float>(), {target + kPlaces, depth}, {target + kPlaces + depth, channels});
+      *target = zeros ? static_cast<float>(2 * *zeros + 4) : 0;
     });
     if (*sizes == 0) return std::nullopt;
     PairedWeights weights(node, sizes, toolkit.kernels.lanes);
@@ -114,17 +119,22 @@ void PairedWeights::pack(const float* weights, float* packed, const KernelTable&
       float* head = packed + block.start + block.rows() * channels.begin;
       float* rows = head + kPairedHeadRows * width;
       const float* first = weights + std::ptrdiff_t{channels.begin} * depth_ + block.depth.begin;
-      kernels.transpose_words({reinterpret_cast<const std::byte*>(first), std::ptrdiff_t{4} * depth_},
-                              {reinterpret_cast<std::byte*>(rows), 4 * width}, {channels.size(), block.depth.size()});
       std::copy_n(sizes_ + kPlaces + depth_ + channels.begin, channels.size(), head);
-      for (std::ptrdiff_t row = 0; row < block.depth.size(); ++row) {
-        const float by_place = inverses[block.depth.begin + row];
-        for (int lane = 0; lane < channels.size(); ++lane)
-          rows[row * width + lane] = rows[row * width + lane] * by_channel[lane] * by_place;
+      for (int part = 0; part < 3; ++part) {
+        const int begin = part * block.third;
+        const int count = std::min(block.third, block.depth.size() - begin);
+        kernels.transpose_words({reinterpret_cast<const std::byte*>(first + begin), std::ptrdiff_t{4} * depth_},
+                                {reinterpret_cast<std::byte*>(rows + part * width), 12 * width},
+                                {channels.size(), count});
+        float* row = rows + part * width;
+        for (const float by_place : std::span(inverses).subspan(block.depth.begin + begin, count)) {
+          for (int lane = 0; lane < channels.size(); ++lane) row[lane] = row[lane] * by_channel[lane] * by_place;
+          row += 3 * width;
+        }
       }
       float* __restrict pairs = head + width;
-      for (const float* row = rows; row < rows + block.third * width; row += width) {
-        for (std::ptrdiff_t lane = 0; lane < width; ++lane) pairs[lane] -= row[lane] * row[block.third * width + lane];
+      for (const float* row = rows; row < rows + 3 * width * block.third; row += 3 * width) {
+        for (std::ptrdiff_t lane = 0; lane < width; ++lane) pairs[lane] -= row[lane] * row[width + lane];
       }
     }
   }

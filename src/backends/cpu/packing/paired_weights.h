@@ -25,9 +25,10 @@ class PairedWeights {
   static constexpr int kLeastVectors = 6;
 
   /// The node's input 1 has a row for each channel. Null if the weights are not all finite; if they are all whole, so
-  /// that a plain sum is exact; or if a channel has so many zeros that a huge input could be none of its business.
+  /// that a plain sum is exact; or if a channel has so many zeros that few lines could be balanced.
   static const PairedWeights* of(const NodeView& node, const Toolkit& toolkit);
 
+  int least_large() const { return static_cast<int>(*sizes_); }
   const float* factors(const Block& block) const { return sizes_ + kPlaces + block.depth.begin; }
   std::span<const float> panel(const Block& block, Interval channels) const {
     return {packed_ + block.start + block.rows() * channels.begin,
@@ -40,7 +41,8 @@ class PairedWeights {
   std::vector<float> bias;
 
  private:
-  /// The sizes are whether the weights suit, one for each place in the window, and one for each channel.
+  /// The sizes are least_large() or 0 if the weights do not suit, one for each place in the window, and one for each
+  /// channel.
   static constexpr int kPlaces = 1;
 
   PairedWeights(const NodeView& node, const float* sizes, int lanes);

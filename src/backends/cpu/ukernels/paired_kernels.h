@@ -40,6 +40,8 @@ struct BalanceCall {
   const float* factors;
   /// The rest of the last third is filled with zeros.
   int third;
+  /// A line with fewer large values is not balanced: some channel's weights might be zero for most of them.
+  int least_large;
   BalancedLine* lines;
 };
 
@@ -47,7 +49,8 @@ struct PairedCall {
   const BalancedLine* lines;
   int line_count;
   int third;
-  /// Rows of whole vectors: each channel's scale, less the sum of its pairs' products, and then the weights.
+  /// Rows of whole vectors: each channel's scale, less the sum of its pairs' products, and then the weights,
+  /// a row of each third in turn.
   const float* panel;
   int channels;
   /// May be the output.

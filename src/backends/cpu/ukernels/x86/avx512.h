@@ -43,6 +43,30 @@ struct Avx512 : Vectors<64> {
   }
 
   static HONE_INLINE F32 dot_float(F32 sum, F32 a, F32 b) { return in_register(multiply_add(a, b, sum)); }
+  /// The same where every register is taken: left to choose the instruction's form, GCC moves and spills the sums.
+  static HONE_INLINE void add_product(F32& sum, F32 a, F32 b) {
+#ifdef __AVX512F__
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    sum = multiply_add(a, b, sum);
+#endif
+  }
+  /// Adds (a + b) (c + d).
+  static HONE_INLINE void add_pair(F32& sum, F32 a, F32 b, F32 c, F32 d) {
+#ifdef __AVX512F__
+    F32 left;
+    F32 right;
+    asm volatile("vaddps %4, %3, %1; vaddps %6, %5, %2; vfmadd231ps %2, %1, %0"
+                 : "+v"(sum), "=&v"(left), "=v"(right)
+                 : "v"(a), "v"(b), "v"(c), "v"(d));
+#else
+    sum = multiply_add(a + b, c + d, sum);
+#endif
+  }
+  /// At least one. As a loop that GCC could see, it would make it copy the sums around it.
+  static HONE_INLINE void prefetch_places(const std::byte*& next, std::size_t step, std::size_t places) {
+    asm volatile("1: prefetcht1 (%0); add %2, %0; dec %1; jnz 1b" : "+&r"(next), "+&r"(places) : "r"(step) : "cc");
+  }
   static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
     return in_register(as<I32>(as<U32>(sum) + as<U32>(_mm512_madd_epi16(raw(a), raw(b)))));
   }
