@@ -62,7 +62,10 @@ def load_ncnn(model: Path, inputs: Arrays, threads: int) -> Runner:
     options = {"inputshape": shapes, "fp16": 0, "ncnnparam": "model.param", "ncnnbin": "model.bin", **files}
     program, words = str(Path(package.origin).with_name("pnnx")), [f"{key}={value}" for key, value in options.items()]
     source = model.with_suffix(".onnx").resolve(strict=True)
-    folder = converted(source, inputs, "ncnn", lambda path: [program, str(path), *words])
+    # It reads no external data, and writes beside its input.
+    join = "import onnx, subprocess, sys; onnx.save(onnx.load(sys.argv[1]), 'whole.onnx'); subprocess.run(sys.argv[2:])"
+    command = [sys.executable, "-c", join, str(source), program, "whole.onnx", *words]
+    folder = converted(source, inputs, "ncnn", lambda _: command)
     net = ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_bf16_storage = net.opt.use_fp16_storage = net.opt.use_fp16_packed = False

@@ -1,11 +1,49 @@
 #include "base/bytes.h"
 
+#include <atomic>
+#include <mutex>
+
 #include "base/platform/mapped_file.h"
 
 namespace hone {
 
 Bytes::Bytes(const std::shared_ptr<const MappedFile>& file)
     : owner_(file), view_(file->bytes()), mapping_(file.get()) {}
+
+struct Bytes::Later {
+  Bytes matrix;
+  std::size_t rows;
+  std::function<Bytes()> make;
+  std::mutex mutex;
+  std::atomic<bool> is_made = false;
+  Bytes made;
+};
+
+Bytes Bytes::transposed(const Bytes& matrix, std::size_t rows, std::function<Bytes()> make) {
+  const auto later = std::make_shared<Later>();
+  later->matrix = matrix;
+  later->rows = rows;
+  later->make = std::move(make);
+  Bytes result = matrix;
+  result.owner_ = later;
+  result.later_ = later.get();
+  return result;
+}
+
+std::pair<Bytes, std::size_t> Bytes::as_stored() const {
+  return later_ != nullptr ? std::pair(later_->matrix, later_->rows) : std::pair(*this, std::size_t{0});
+}
+
+Bytes Bytes::for_a_moment() const { return later_ == nullptr || later_->is_made ? *this : later_->make(); }
+
+std::span<const std::byte> Bytes::make_view() const {
+  if (!later_->is_made) {
+    const std::scoped_lock lock(later_->mutex);
+    if (!later_->is_made) later_->made = later_->make();
+    later_->is_made = true;
+  }
+  return later_->made.view_;
+}
 
 void Bytes::check_unchanged() const {
   if (mapping_ != nullptr) mapping_->check_unchanged();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -30,15 +31,25 @@ class Bytes {
     return Bytes(std::vector<std::byte>(view.begin(), view.end()));
   }
 
+  /// The transpose of a mapped matrix of floats with so many rows, which `make` gives once it is first read. Weights
+  /// that are only packed then cost no second copy.
+  static Bytes transposed(const Bytes& matrix, std::size_t rows, std::function<Bytes()> make);
+  /// For those, the matrix and its rows; for others, these bytes and 0.
+  std::pair<Bytes, std::size_t> as_stored() const;
+  /// The same bytes. If they have to be made, they last only as long as the result.
+  Bytes for_a_moment() const;
+
   /// False only for a default-constructed object: zero bytes can be present.
   bool present() const { return owner_ != nullptr; }
-  const std::byte* data() const { return view_.data(); }
+  const std::byte* data() const { return view().data(); }
   std::size_t size() const { return view_.size(); }
-  std::span<const std::byte> view() const { return view_; }
+  std::span<const std::byte> view() const { return later_ != nullptr ? make_view() : view_; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data()), size()}; }
   Bytes slice(std::size_t offset, std::size_t size) const {
     Bytes part = *this;
-    part.view_ = view_.subspan(offset, size);
+    part.view_ = view().subspan(offset, size);
+    part.mapping_ = later_ != nullptr ? nullptr : mapping_;
+    part.later_ = nullptr;
     return part;
   }
 
@@ -53,13 +64,18 @@ class Bytes {
 
   template <class T>
   std::span<const T> as() const {
-    return {reinterpret_cast<const T*>(view_.data()), view_.size() / sizeof(T)};
+    return {reinterpret_cast<const T*>(data()), view_.size() / sizeof(T)};
   }
 
  private:
+  struct Later;
+  [[gnu::cold]] std::span<const std::byte> make_view() const;
+
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> view_;
   const MappedFile* mapping_ = nullptr;
+  /// If set, it is the owner, and the view is of its matrix.
+  Later* later_ = nullptr;
 };
 
 }  // namespace hone

@@ -55,7 +55,7 @@ Word short_fingerprint(Key key) {
   return merge(inner[0], inner[1], factor);
 }
 
-Pair digest_half(Key half, Word first, Word second) {
+[[gnu::always_inline]] inline Pair digest_half(Key half, Word first, Word second) {
   const Word start = first + little_endian(half, 0);
   const Word sum = start + little_endian(half, 8) + little_endian(half, 16);
   const Word last = little_endian(half, 24);
@@ -70,7 +70,7 @@ struct State {
   Pair low{};
   Pair high{};
 
-  void absorb(Key block, Word factor, Word weight) {
+  [[gnu::always_inline]] void absorb(Key block, Word factor, Word weight) {
     x = (std::rotr(x + y + low[0] + little_endian(block, 8), 37) * factor) ^ (high[1] * weight);
     y = std::rotr(y + low[1] + little_endian(block, 48), 42) * factor + low[0] * weight + little_endian(block, 40);
     z = std::rotr(z + high[0], 33) * factor;

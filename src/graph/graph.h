@@ -95,6 +95,9 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;
 };
 
+/// On the nodes of a graph whose inputs are open beyond the batch: its rows will come in many numbers.
+struct HasOpenSizes {};
+
 /// On a constant whose `data` is left empty, since only packing reads it: weights that a run needs wider than they are
 /// stored, or in another order.
 struct DeferredData {
@@ -104,7 +107,7 @@ struct DeferredData {
 /// The data of a constant, be it deferred or not.
 inline Bytes data_of(const Tensor& constant) {
   const auto* deferred = constant.annotations.find<DeferredData>();
-  return deferred != nullptr && constant.data.size() == 0 ? deferred->make() : constant.data;
+  return deferred != nullptr && constant.data.size() == 0 ? deferred->make() : constant.data.for_a_moment();
 }
 
 struct Graph {

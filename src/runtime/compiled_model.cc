@@ -48,7 +48,14 @@ class GraphCompiler {
     graph_ = session_.module->graphs[request.graph];
     // A kept tensor can need nodes that no output does.
     graph_.outputs.insert(graph_.outputs.end(), request.kept.begin(), request.kept.end());
-    for (NodeId id = 0; id < graph_.node_count(); ++id) graph_.nodes[id].annotations.set(Origin{request.graph, id});
+    const bool is_open = std::ranges::any_of(graph_.inputs, [&](TensorId id) {
+      const Shape& sizes = graph_.tensors[id].signature;
+      return sizes.size() > 1 && std::count(sizes.begin() + 1, sizes.end(), kUnknownSize) > 0;
+    });
+    for (NodeId id = 0; id < graph_.node_count(); ++id) {
+      graph_.nodes[id].annotations.set(Origin{request.graph, id});
+      if (is_open) graph_.nodes[id].annotations.set(HasOpenSizes{});
+    }
     for (Tensor& tensor : graph_.tensors) {
       if (tensor.is_variable) tensor.data = {};
     }

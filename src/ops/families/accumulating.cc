@@ -143,7 +143,7 @@ Operator declare_segments(Op code, int tag, int inputs = 3, ShapeRule rule = uns
 
 }  // namespace
 
-std::vector<Operator> accumulating_operators() {
+[[gnu::cold]] std::vector<Operator> accumulating_operators() {
   return {
       {.code = Op::CUMSUM,
        .options = {102, {{0, opt::exclusive}, {1, opt::reverse}}},

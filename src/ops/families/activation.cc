@@ -138,7 +138,7 @@ Operator declare_squashing(Op code, float scale, std::int32_t zero_point) {
 
 }  // namespace
 
-std::vector<Operator> activation_operators() {
+[[gnu::cold]] std::vector<Operator> activation_operators() {
   return {
       with(kHomogeneous, declare_relu(Op::RELU, {{u8 | i8, 2}, {i16, 3}})),
       declare_relu(Op::RELU6, {{u8, 1}, {i8, 2}, {i16, 3}}),

@@ -108,7 +108,7 @@ Operator declare_arithmetic(Op code, const OptionTable& options, int int16_versi
 
 }  // namespace
 
-std::vector<Operator> arithmetic_operators() {
+[[gnu::cold]] std::vector<Operator> arithmetic_operators() {
   return {
       declare_arithmetic<std::plus<>, QuantizedSum>(Op::ADD, {11, {{0, opt::activation}, {1, opt::power_of_two_int16}}},
                                                     3, 4, {{{f16}, {f16}, 6, via_float32}}),

@@ -121,7 +121,7 @@ std::vector<float> BinaryCodes::decode(const float* scales, const std::int32_t* 
   return matrix;
 }
 
-std::vector<Operator> binary_coded_operators() {
+[[gnu::cold]] std::vector<Operator> binary_coded_operators() {
   return {{.code = Op::BCQ_FULLY_CONNECTED,
            .options = {253, {{0, opt::weights_hidden_size}, {1, opt::activation}}},
            .inputs = {3, 5},

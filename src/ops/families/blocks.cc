@@ -116,7 +116,7 @@ Operator declare_batch(Op code, int tag) {
 
 }  // namespace
 
-std::vector<Operator> blocks_operators() {
+[[gnu::cold]] std::vector<Operator> blocks_operators() {
   return {
       declare_depth(Op::DEPTH_TO_SPACE, 94, depth_to_space_shape),
       declare_depth(Op::SPACE_TO_DEPTH, 19, space_to_depth_shape),

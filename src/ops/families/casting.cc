@@ -133,7 +133,7 @@ Shapes bitcast_shape(const ShapeContext& context) {
 
 }  // namespace
 
-std::vector<Operator> casting_operators() {
+[[gnu::cold]] std::vector<Operator> casting_operators() {
   return {
       {.code = Op::CAST,
        .options = {37, {{0, opt::cast_from}, {1, opt::cast_to}}, false, "in_data_type:type out_data_type:type"},

@@ -23,7 +23,7 @@ Operator hosted(Op code, OptionTable options, Arity inputs, Variant types) {
 
 }  // namespace
 
-std::vector<Operator> control_operators() {
+[[gnu::cold]] std::vector<Operator> control_operators() {
   const Variant any{{kAnyValue | resource}, {kAnyValue | resource}};
   const OptionTable composite{21,
                               {{0, opt::composite_name},

@@ -86,7 +86,7 @@ Kernel widen_float16(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> conversion_operators() {
+[[gnu::cold]] std::vector<Operator> conversion_operators() {
   return {
       {.code = Op::QUANTIZE,
        .options = {89},

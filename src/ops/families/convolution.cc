@@ -187,7 +187,7 @@ int conv_version(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> convolution_operators() {
+[[gnu::cold]] std::vector<Operator> convolution_operators() {
   using Int8 = QuantizedLinear<std::int8_t>;
   using UInt8 = QuantizedLinear<std::uint8_t>;
   using Int16 = QuantizedLinear<std::int16_t, std::int8_t>;

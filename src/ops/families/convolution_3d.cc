@@ -115,7 +115,7 @@ std::int64_t volume_multiply_adds(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> convolution_3d_operators() {
+[[gnu::cold]] std::vector<Operator> convolution_3d_operators() {
   const OptionTable options = {
       106,
       {{0, opt::padding},

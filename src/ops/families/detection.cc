@@ -234,7 +234,7 @@ class Detector {
 
 }  // namespace
 
-std::vector<Operator> detection_operators() {
+[[gnu::cold]] std::vector<Operator> detection_operators() {
   return {
       {.code = Op::NON_MAX_SUPPRESSION_V4,
        .options = {95},

@@ -88,7 +88,7 @@ Operator declare_division(Op code, OptionTable options, std::vector<Variant> var
 
 }  // namespace
 
-std::vector<Operator> division_operators() {
+[[gnu::cold]] std::vector<Operator> division_operators() {
   return {
       declare_division(Op::DIV, {29, {{0, opt::activation}}},
                        {{{f32}, {f32}, 1, float_divide},

@@ -194,7 +194,7 @@ Kernel rope(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> embedding_operators() {
+[[gnu::cold]] std::vector<Operator> embedding_operators() {
   constexpr TypeSet kRowTypes = f32 | i8 | u8 | i16 | i32 | i64;
   std::vector<Variant> lookups = for_each_type({{kRowTypes, 1}}, {i32, same}, {same}, copy_rows);
   lookups.push_back({{i32, i8 | u8}, {f32}, 1, dequantize_rows});

@@ -28,7 +28,7 @@ Kernel fake_quantize(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> fake_quantization_operators() {
+[[gnu::cold]] std::vector<Operator> fake_quantization_operators() {
   return {{.code = Op::FAKE_QUANT,
            .options = {58, {{0, opt::min}, {1, opt::max}, {2, opt::bits}, {3, opt::narrow_range}}},
            .variants = {{{f32}, {f32}, 1, fake_quantize}},

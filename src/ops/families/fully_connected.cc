@@ -161,7 +161,7 @@ int fully_connected_version(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> fully_connected_operators() {
+[[gnu::cold]] std::vector<Operator> fully_connected_operators() {
   return {{.code = Op::FULLY_CONNECTED,
            .options = {8,
                        {{0, opt::activation},

@@ -140,7 +140,7 @@ int gather_version(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> gathering_operators() {
+[[gnu::cold]] std::vector<Operator> gathering_operators() {
   return {
       {.code = Op::GATHER,
        .options = {23, {{0, opt::axis}, {1, opt::batch_axes}}},

@@ -94,7 +94,7 @@ Kernel one_hot(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> generating_operators() {
+[[gnu::cold]] std::vector<Operator> generating_operators() {
   return {
       {.code = Op::FILL,
        .options = {68},

@@ -74,7 +74,7 @@ Kernel project(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> hashing_operators() {
+[[gnu::cold]] std::vector<Operator> hashing_operators() {
   return {{.code = Op::LSH_PROJECTION,
            .options = {4, {{0, kProjection}}},
            .inputs = {2, 3},

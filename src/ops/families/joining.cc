@@ -102,7 +102,7 @@ Operator declare_join(Op code, OptionTable options, ShapeRule rule) {
 
 }  // namespace
 
-std::vector<Operator> joining_operators() {
+[[gnu::cold]] std::vector<Operator> joining_operators() {
   return {declare_join(Op::CONCATENATION, {10, {{0, opt::axis}, {1, opt::activation}}}, concatenated),
           declare_join(Op::PACK, {59, {{0, opt::value_count}, {1, opt::axis}}}, packed)};
 }

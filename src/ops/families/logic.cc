@@ -101,7 +101,7 @@ constexpr TypeSet kBitwise = i8 | u8 | i16 | u16 | i32 | u32;
 
 }  // namespace
 
-std::vector<Operator> logic_operators() {
+[[gnu::cold]] std::vector<Operator> logic_operators() {
   return {
       with(kReadsNumbers, declare_comparison(Op::EQUAL, 53, compare<std::equal_to<>>, 5, boolean)),
       with(kReadsNumbers, declare_comparison(Op::NOT_EQUAL, 54, compare<std::not_equal_to<>>, 4, boolean)),

@@ -110,7 +110,7 @@ std::vector<Variant> one_way_variants(int hybrid_version) {
 
 }  // namespace
 
-std::vector<Operator> lstm_operators() {
+[[gnu::cold]] std::vector<Operator> lstm_operators() {
   const auto two_way_hybrid = runs({{1, f32},
                                     {11, kWeight},
                                     {4, f32},

@@ -110,7 +110,7 @@ Operator declare_absolute() {
 
 }  // namespace
 
-std::vector<Operator> math_operators() {
+[[gnu::cold]] std::vector<Operator> math_operators() {
   return {
       declare_math(Op::NEG, 42,
                    {{{f32}, {f32}, 1, float_function<negate>},

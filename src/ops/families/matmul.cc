@@ -123,7 +123,7 @@ Kernel raw_matmul(const NodeView& node) { return integer_matmul<std::int8_t, std
 
 }  // namespace
 
-std::vector<Operator> matmul_operators() {
+[[gnu::cold]] std::vector<Operator> matmul_operators() {
   return {{.code = Op::BATCH_MATMUL,
            .options = {101, {{0, opt::adjoint_left}, {1, opt::adjoint_right}, {2, opt::asymmetric_inputs}}},
            .inputs = {2},

@@ -129,7 +129,7 @@ Kernel rms_norm(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> normalization_operators() {
+[[gnu::cold]] std::vector<Operator> normalization_operators() {
   return {
       {.code = Op::L2_NORMALIZATION,
        .options = {12, {{0, opt::inner_activation}}},

@@ -78,7 +78,7 @@ Operator declare_pad(Op code, int tag) {
 
 }  // namespace
 
-std::vector<Operator> padding_operators() {
+[[gnu::cold]] std::vector<Operator> padding_operators() {
   return {with(kHomogeneous, declare_pad(Op::PAD, 22)),
           declare_pad(Op::PADV2, 43),
           {.code = Op::MIRROR_PAD,

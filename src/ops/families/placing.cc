@@ -134,7 +134,7 @@ Kernel dilate(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> placing_operators() {
+[[gnu::cold]] std::vector<Operator> placing_operators() {
   return {
       {.code = Op::SPARSE_TO_DENSE,
        .options = {50, {{0, kValidatesIndices}}},

@@ -109,7 +109,7 @@ Operator declare_pool(Op code, PrepareKernel reference) {
 
 }  // namespace
 
-std::vector<Operator> pooling_operators() {
+[[gnu::cold]] std::vector<Operator> pooling_operators() {
   Operator l2 = declare_pool(Op::L2_POOL_2D, l2_pool);
   l2.variants = {{{f32}, {f32}, 1, l2_pool}};
   l2.quantization = {};

@@ -122,7 +122,7 @@ Operator declare_random(Op code, Arity inputs, ShapeRule shape, std::vector<Vari
 
 }  // namespace
 
-std::vector<Operator> random_operators() {
+[[gnu::cold]] std::vector<Operator> random_operators() {
   return {declare_random(Op::RANDOM_UNIFORM, {1}, stated_shape, {{{any_index}, {f32}, 1, draw_floats}}),
           declare_random(Op::RANDOM_STANDARD_NORMAL, {1}, stated_shape, {{{any_index}, {f32}, 1, draw_floats}}),
           declare_random(

@@ -149,7 +149,7 @@ StridedWalk<2> reduction_walk(const NodeView& node) {
   return {input, {dense_strides(input), broadcast_strides(kept, rank_of(kept))}};
 }
 
-std::vector<Operator> reduction_operators() {
+[[gnu::cold]] std::vector<Operator> reduction_operators() {
   return {
       with(kHomogeneous | kAverages,
            declare_reduction(Op::MEAN, {{kPlain | u8, 1}, {i8, 2}, {i16, 3}}, sum_or_mean, Kind::kFree)),

@@ -65,7 +65,7 @@ Kernel broadcast_sizes(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> repeating_operators() {
+[[gnu::cold]] std::vector<Operator> repeating_operators() {
   return {
       {.code = Op::TILE,
        .options = {51},

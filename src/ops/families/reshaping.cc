@@ -118,7 +118,7 @@ View transpose_view(const NodeView& node) {
   return {node.output().shape, {permute(dense_strides(node.input(0).shape), node.constant_ints(1))}};
 }
 
-std::vector<Operator> reshaping_operators() {
+[[gnu::cold]] std::vector<Operator> reshaping_operators() {
   return {
       declare_reshape(Op::RESHAPE, {17, {{0, opt::new_shape}}}, {1, 2}, reshaped),
       declare_reshape(Op::SQUEEZE, {30, {{0, opt::squeezed_axes}}}, {1}, squeezed),

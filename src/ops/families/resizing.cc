@@ -127,7 +127,7 @@ Kernel uint8_bilinear(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> resizing_operators() {
+[[gnu::cold]] std::vector<Operator> resizing_operators() {
   return {
       {.code = Op::RESIZE_BILINEAR,
        .options = {15, {{2, opt::align_corners}, {3, opt::half_pixel_centers}}},

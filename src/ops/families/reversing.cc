@@ -54,7 +54,7 @@ Kernel reverse_sequences(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> reversing_operators() {
+[[gnu::cold]] std::vector<Operator> reversing_operators() {
   return {
       {.code = Op::REVERSE_V2,
        .options = {81},

@@ -161,7 +161,7 @@ std::int64_t gru_multiply_adds(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> rnn_operators() {
+[[gnu::cold]] std::vector<Operator> rnn_operators() {
   return {
       declare_rnn(Op::RNN, {7, {{0, opt::inner_activation}, {1, opt::asymmetric_inputs}}}),
       declare_rnn(Op::UNIDIRECTIONAL_SEQUENCE_RNN,

@@ -205,7 +205,7 @@ int top_version(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> searching_operators() {
+[[gnu::cold]] std::vector<Operator> searching_operators() {
   return {
       declare_arg_extreme(Op::ARG_MAX, 40),
       declare_arg_extreme(Op::ARG_MIN, 57),

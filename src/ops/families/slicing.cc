@@ -146,7 +146,7 @@ View slice_view(const NodeView& node) {
           {strides, std::inner_product(begins.begin(), begins.end(), strides.begin(), std::int64_t{0})}};
 }
 
-std::vector<Operator> slicing_operators() {
+[[gnu::cold]] std::vector<Operator> slicing_operators() {
   return {{.code = Op::STRIDED_SLICE,
            .options = {32,
                        {{0, opt::begin_mask},

@@ -138,7 +138,7 @@ Multiplier share_multiplier(std::int64_t sum, int bits) {
   return {reciprocal_q31(wrap(((sum - (std::int64_t{1} << top_bit)) << (62 - top_bit)) >> 31)), bits - 31 - magnitude};
 }
 
-std::vector<Operator> softmax_operators() {
+[[gnu::cold]] std::vector<Operator> softmax_operators() {
   return {{.code = Op::SOFTMAX,
            .options = {9, {{0, opt::beta}}},
            .shape = row_shape,

@@ -109,7 +109,7 @@ Operator declare_part(Op code) {
 
 }  // namespace
 
-std::vector<Operator> spectral_operators() {
+[[gnu::cold]] std::vector<Operator> spectral_operators() {
   return {
       declare_part(Op::REAL),
       declare_part(Op::IMAG),

@@ -85,7 +85,7 @@ Kernel unpack(const NodeView& node) { return deal_runs(node, 0, node.option(opt:
 
 }  // namespace
 
-std::vector<Operator> splitting_operators() {
+[[gnu::cold]] std::vector<Operator> splitting_operators() {
   return {
       {.code = Op::SPLIT,
        .options = {35, {{0, opt::split_count}}},

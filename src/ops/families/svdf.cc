@@ -114,7 +114,7 @@ Kernel integer_svdf(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> svdf_operators() {
+[[gnu::cold]] std::vector<Operator> svdf_operators() {
   return {{.code = Op::SVDF,
            .options = {6, {{0, kRank}, {1, opt::inner_activation}, {2, opt::asymmetric_inputs}}},
            .inputs = {3, 5},

@@ -73,7 +73,7 @@ Kernel reduce_windows(const NodeView& node) {
 
 }  // namespace
 
-std::vector<Operator> window_reduction_operators() {
+[[gnu::cold]] std::vector<Operator> window_reduction_operators() {
   return {{.code = Op::REDUCE_WINDOW,
            .options = {.tag = 20, .fields = {{0, kFunction}}, .in_second_union = true},
            .inputs = {5},

@@ -11,6 +11,7 @@
 #include "passes/builder/arithmetic.h"
 #include "passes/builder/movement.h"
 #include "passes/builder/symbols.h"
+#include "passes/engine/folded_results.h"
 
 namespace hone::build {
 namespace {
@@ -298,7 +299,7 @@ Terms Emitter::emit(Node node, const Terms& inputs, const std::vector<Result>& r
     outputs.push_back(derived_constant(std::move(tensor)));
   };
   if (can_fold(view) && (declared->has(kReshape) || fold_budget_.spend(view))) {
-    const std::vector<Bytes> values = declared->has(kReshape) ? std::vector{view.input(0).data} : evaluate(view);
+    const std::vector<Bytes> values = declared->has(kReshape) ? std::vector{view.input(0).data} : folded_results(view);
     for (int index = 0; index < view.output_count(); ++index) add_constant(index, values[index]);
     return outputs;
   }

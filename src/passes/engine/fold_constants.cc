@@ -7,6 +7,7 @@
 #include "graph/topology.h"
 #include "ops/schema/registry.h"
 #include "passes/engine/fold_budget.h"
+#include "passes/engine/folded_results.h"
 
 namespace hone {
 namespace {
@@ -106,7 +107,7 @@ std::vector<Bytes> results_of(Graph& graph, NodeId id, bool defers) {
   }
   make_deferred_inputs(graph, id);
   const NodeView node(graph, id);
-  std::vector<Bytes> results = evaluate(node);
+  std::vector<Bytes> results = folded_results(node);
   if (node.has_input(0)) node.input(0).data.release_pages();
   return results;
 }
@@ -115,7 +116,7 @@ FoldBudget budget_of(const Graph& graph) {
   FoldBudget budget;
   std::unordered_set<const std::byte*> buffers;
   for (const Tensor& tensor : graph.tensors) {
-    if (tensor.is_constant() && buffers.insert(tensor.data.data()).second) budget.earn(tensor);
+    if (tensor.is_constant() && buffers.insert(tensor.data.as_stored().first.data()).second) budget.earn(tensor);
   }
   return budget;
 }

@@ -55,7 +55,14 @@ class Constants {
  private:
   struct ByValue {
     bool operator()(const Bytes& a, const Bytes& b) const {
-      return a.size() != b.size() ? a.size() < b.size() : a.size() > 0 && std::memcmp(a.data(), b.data(), a.size()) < 0;
+      if (a.size() != b.size() || a.size() == 0) return a.size() < b.size();
+      // A transpose has the first and the last float of its matrix, and so is seldom made for this.
+      const std::size_t word = std::min(a.size(), sizeof(float));
+      for (const std::size_t at : {std::size_t{0}, a.size() - word}) {
+        const int order = std::memcmp(a.as_stored().first.data() + at, b.as_stored().first.data() + at, word);
+        if (order != 0) return order < 0;
+      }
+      return std::memcmp(a.data(), b.data(), a.size()) < 0;
     }
   };
 

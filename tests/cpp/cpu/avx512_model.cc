@@ -110,6 +110,10 @@ HONE_MODEL __m512i _mm512_permutex2var_epi16(__m512i lower, __m512i indices, __m
       [values = lanes<std::uint16_t>(std::array{lower, upper}),
        index = lanes<std::uint16_t>(indices)](std::size_t lane) { return values[index[lane] % 64]; });
 }
+HONE_MODEL F32 _mm512_permutex2var_ps(F32 lower, __m512i indices, F32 upper) {
+  return from_lanes<float, F32>(
+      [&](std::size_t lane) { return ((indices[lane] & 16) != 0 ? upper : lower)[indices[lane] & 15]; });
+}
 HONE_MODEL __m512i _mm512_broadcast_i32x4(__m128i quarter) {
   return from_lanes<std::int32_t>([&](std::size_t lane) { return quarter[lane % 4]; });
 }

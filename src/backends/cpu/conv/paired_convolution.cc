@@ -13,6 +13,8 @@ namespace {
 
 /// With less, a tile's end and a line's balancing cost what the pairs save.
 constexpr int kLeastPairedDepth = 64;
+/// Fewer wait for the weights.
+constexpr int kLeastPairedPixels = 8;
 /// The balanced lines, which share the second cache with two panels.
 constexpr int kBalancedBytes = 400 << 10;
 constexpr int kMostBalancedLines = 200;
@@ -128,7 +130,10 @@ class PairedConvolution {
 }  // namespace
 
 bool can_pair(const LinearLayer& linear, const KernelTable& kernels) {
-  return kernels.paired.multiply != nullptr && linear.quantization == nullptr && linear.groups() == 1 &&
+  // Where sizes change, one form of the weights serves them all.
+  const bool has_pixels =
+      linear.pixels() >= kLeastPairedPixels || linear.node.node().annotations.find<HasOpenSizes>() != nullptr;
+  return has_pixels && kernels.paired.multiply != nullptr && linear.quantization == nullptr && linear.groups() == 1 &&
          linear.node.op() != Op::DEPTHWISE_CONV_2D && std::int64_t{linear.taps()} * linear.depth >= kLeastPairedDepth &&
          linear.output.channels > (PairedWeights::kLeastVectors - 1) * kernels.lanes;
 }

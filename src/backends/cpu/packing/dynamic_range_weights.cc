@@ -1,6 +1,7 @@
 #include "backends/cpu/packing/dynamic_range_weights.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/cpu/packing/int8_coding.h"
 #include "ops/schema/option_keys.h"
@@ -125,7 +126,11 @@ void DynamicRangeWeights::pack(const NodeView& node, const WeightScales& scales,
     for (int run = 0; form_ != RowForm::kInt16 && run < matrix.runs; ++run) {
       const std::int8_t* values = run_of(matrix, channel, run);
       int sum = 0;
-      for (std::ptrdiff_t at = 0; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
+      std::ptrdiff_t at = 0;
+      // In pieces of a fixed length, the compiler uses vectors.
+      for (constexpr int kPiece = 64; matrix.value_stride == 1 && at + kPiece <= matrix.run_length; at += kPiece)
+        sum = std::accumulate(values + at, values + at + kPiece, sum);
+      for (; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
       total += sum * double{scales.at(channel)};
     }
     list(kWeightSums)[channel] = static_cast<float>(total);

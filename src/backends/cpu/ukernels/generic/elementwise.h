@@ -105,8 +105,7 @@ static HONE_INLINE void combine_bytes_with(const MapCall& call, const Int8Arithm
   const ByteFinish<V> finish(constants.output);
   map_lines<V, 1>(call, [&](const std::byte* left, const std::byte* right, std::byte* output, int count) HONE_LAMBDA {
     I32 parts[4] = {};
-    HONE_UNROLL
-    for (int part = 0; part < 4; ++part) {
+    _Pragma("GCC unroll 1") for (int part = 0; part < 4; ++part) {
       const int start = part * V::kLanes;
       if (start >= count) break;
       const I32 a = load_widened<V>(left + start, count - start, constants.left.flip) - constants.left.zero;

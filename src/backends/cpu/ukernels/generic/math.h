@@ -1,7 +1,7 @@
 // Functions of floats that rest on the exponential.
 #pragma once
 
-#include "backends/cpu/ukernels/generic/vector.h"
+#include "backends/cpu/ukernels/generic/gelu_pieces.h"
 
 namespace hone::cpu {
 
@@ -35,6 +35,7 @@ static HONE_INLINE typename V::F32 hyperbolic_tangent(typename V::F32 x) {
 template <class V>
 static HONE_INLINE typename V::F32 gelu(typename V::F32 x) {
   using F32 = typename V::F32;
+  if constexpr (requires { V::look_up_floats; }) return gelu_by_pieces<V>(x);
   constexpr float kDensityAtZero = 0.398942280F;
   constexpr float kCoefficients[] = {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F};
   const F32 t = 1.0F / V::multiply_add(V::max(-x, x), splat<F32>(0.2316419F), splat<F32>(1.0F));

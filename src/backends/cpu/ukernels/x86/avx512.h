@@ -117,6 +117,11 @@ struct Avx512 : Vectors<64> {
     return _mm512_mask_sub_ps(value, _mm512_cmplt_ps_mask(value, bound), value, amount);
   }
 
+  /// Among 32.
+  static HONE_INLINE F32 look_up_floats(const float* table, I32 index) {
+    return _mm512_permutex2var_ps(load<F32>(table), raw(index), load<F32>(table + kLanes));
+  }
+
   static HONE_INLINE I8 shuffle_bytes(I8 bytes, I8 index) {
     return as<I8>(_mm512_shuffle_epi8(raw(bytes), raw(index)));
   }
