@@ -1,6 +1,7 @@
 #include "base/bytes.h"
 
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 
 #include "base/platform/mapped_file.h"
@@ -28,6 +29,16 @@ Bytes Bytes::transposed(const Bytes& matrix, std::size_t rows, std::function<Byt
   result.owner_ = later;
   result.later_ = later.get();
   return result;
+}
+
+Bytes Bytes::aligned(std::size_t alignment) const {
+  if (later_ != nullptr || reinterpret_cast<std::uintptr_t>(view_.data()) % alignment == 0) return *this;
+  const auto copy = [stored = *this] {
+    Bytes result = copy_of(stored.view());
+    stored.release_pages();
+    return result;
+  };
+  return mapping_ != nullptr && size() >= kLeastWaiting ? transposed(*this, 0, copy) : copy();
 }
 
 std::pair<Bytes, std::size_t> Bytes::as_stored() const {

@@ -15,6 +15,9 @@ class MappedFile;
 /// Read-only bytes that keep their owner alive: a vector, or a part of a mapped file. Copies share them.
 class Bytes {
  public:
+  /// Fewer are not worth making later.
+  static constexpr std::size_t kLeastWaiting = 64 << 10;
+
   Bytes() = default;
   Bytes(std::shared_ptr<const void> owner, std::span<const std::byte> view) : owner_(std::move(owner)), view_(view) {}
 
@@ -31,10 +34,12 @@ class Bytes {
     return Bytes(std::vector<std::byte>(view.begin(), view.end()));
   }
 
+  /// The same bytes, at a multiple of `alignment`. If they are many and mapped, the copy waits until it is read.
+  Bytes aligned(std::size_t alignment) const;
   /// The transpose of a mapped matrix of floats with so many rows, which `make` gives once it is first read. Weights
   /// that are only packed then cost no second copy.
   static Bytes transposed(const Bytes& matrix, std::size_t rows, std::function<Bytes()> make);
-  /// For those, the matrix and its rows; for others, these bytes and 0.
+  /// What those two are made of, which may not be aligned, or else these bytes; and the rows of a transpose, or 0.
   std::pair<Bytes, std::size_t> as_stored() const;
   /// The same bytes. If they have to be made, they last only as long as the result.
   Bytes for_a_moment() const;
@@ -74,7 +79,7 @@ class Bytes {
   std::shared_ptr<const void> owner_;
   std::span<const std::byte> view_;
   const MappedFile* mapping_ = nullptr;
-  /// If set, it is the owner, and the view is of its matrix.
+  /// If set, it is the owner, and the view is of what is stored.
   Later* later_ = nullptr;
 };
 

@@ -9,7 +9,7 @@
 
 namespace hone::delegate {
 
-/// The options of the delegate, as docs/delegate.md lists them.
+/// The options of the delegate, as docs/backends.md lists them.
 struct Settings {
   EngineOptions engine;
   /// Where the user gives none, the interpreter's number holds.

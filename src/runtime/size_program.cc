@@ -50,7 +50,7 @@ bool SizeProgram::copy_from_twin(NodeId id) {
     const Bytes& other_value = inference_.value(other);
     // The class has compared the model's own constants.
     return inference_.shape(own) == inference_.shape(other) && value.present() == other_value.present() &&
-           (value.data() == other_value.data() || compiled_.graph.tensors[own].is_constant() ||
+           (compiled_.graph.tensors[own].is_constant() || value.data() == other_value.data() ||
             std::ranges::equal(value.view(), other_value.view())) &&
            !graph_.tensors[own].size_depends_on_data && compiled_.is_size[own] == compiled_.is_size[other];
   };

@@ -1,7 +1,5 @@
 """The command for 64-bit Arm under QEMU, against this machine's. scripts/test-platforms builds and runs it."""
 
-import json
-
 import numpy as np
 import pytest
 from like_host import EXAMPLE, ROOT
@@ -22,9 +20,9 @@ def test_it_quantises_packs_and_classifies_a_picture(tmp_path):
     model = tmp_path / "small.tflite"
     on_arm("quantize", EXAMPLE / "shapes.tflite", model, "--data", EXAMPLE / "calibration.npy", "--type=int8")
     on_arm("pack", model, tmp_path / "small.zip")
-    printed = on_arm("run", tmp_path / "small.zip", *PICTURE, "--json")
-    assert "triangle" in printed
-    assert json.loads(printed)["outputs"] == json.loads(output_of("hone", "run", model, *PICTURE, "--json"))["outputs"]
+    printed = on_arm("run", tmp_path / "small.zip", *PICTURE)
+    assert "triangle" in printed.splitlines()[0]
+    assert printed == output_of("hone", "run", model, *PICTURE)
 
 
 @pytest.mark.parametrize("name", ["magika", "ultraface_rfb_320"])

@@ -161,9 +161,8 @@ Tensor TensorStore::decode(std::string_view message) {
                  std::ranges::transform(tensor.data.view(), truths.begin(),
                                         [](std::byte byte) { return byte != std::byte{0}; });
                  tensor.data = Bytes(std::move(truths));
-               } else if (reinterpret_cast<std::uintptr_t>(tensor.data.data()) % width != 0) {
-                 const Bytes unaligned = std::exchange(tensor.data, Bytes::copy_of(tensor.data.view()));
-                 unaligned.release_pages();
+               } else {
+                 tensor.data = tensor.data.aligned(width);
                }
              });
   return tensor;

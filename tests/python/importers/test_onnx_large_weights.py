@@ -34,12 +34,14 @@ CASES = {
 }
 
 
+@pytest.mark.parametrize("lead", [1024, 1025], ids=["aligned", "unaligned"])
 @pytest.mark.parametrize("case", CASES)
-def test_they_run_and_convert(case, tmp_path):
+def test_they_run_and_convert(case, lead, tmp_path):
     nodes, formula = CASES[case]
     x = np.random.default_rng(1).normal(size=(9, 640)).astype(np.float32)
     arrays = {"w": WEIGHTS, "turned": WEIGHTS.T, "other": WEIGHTS[[0, *range(638, 0, -1), 639]], "sizes": [640, 512]}
     constants = [onnx.numpy_helper.from_array(np.ascontiguousarray(value), name) for name, value in arrays.items()]
+    constants.insert(0, onnx.numpy_helper.from_array(np.zeros(lead, np.uint8), "lead"))
     truth = formula(x)
     ports = [[helper.make_tensor_value_info(name, 1, value.shape)] for name, value in (("x", x), ("y", truth))]
     graph = helper.make_graph(nodes, "large", *ports, constants)

@@ -88,8 +88,9 @@ def test_convert_and_quantize_write_what_the_commands_write(example, tmp_path, c
     assert not (tmp_path / "c.tflite").exists()
 
 
-def test_the_docs_table_of_operators_is_the_command_s(hone_cli, request):
-    assert hone_cli("ops").stdout in (request.config.rootpath / "docs/operators.md").read_text()
+def test_the_docs_list_the_command_s_operators(hone_cli, request):
+    names = [row.split("|")[1].strip() for row in hone_cli("ops").stdout.splitlines()[2:]]
+    assert f"run: {', '.join(names)}." in " ".join((request.config.rootpath / "docs/operators.md").read_text().split())
 
 
 def test_a_resize_that_changes_a_convolution_s_groups_packs_its_weights_again():

@@ -99,7 +99,7 @@ def test_a_file_that_is_written_to_while_in_use_stops_the_run(tmp_path):
 
 def test_a_folder_that_cannot_be_written_costs_a_warning(example, tmp_path, hone_cli):
     (tmp_path / "file").write_text("mine")
-    with pytest.warns(UserWarning, match="packed weights are not kept.*file/"):
+    with pytest.warns(RuntimeWarning, match="packed weights are not kept.*file/"):
         assert answer(example / "shapes.tflite", tmp_path / "file") == answer(example / "shapes.tflite")
     assert (tmp_path / "file").read_text() == "mine"
     succeeded(hone_cli("bench", example / "shapes.tflite", "--runs=1", "--cache-folder", tmp_path / "cache"))

@@ -193,7 +193,9 @@ class InferenceSession:
             shapes = {port.name: list(array.shape) for port, array in zip(self._inputs, arrays, strict=True)}
             model = self._model or self._translate(shapes)
             threads = self._options.intra_op_num_threads
-            engine = _native.Engine(model, "cpu", threads, "", list(shapes.values()), False, None, False, [], [], [])
+            engine = _native.Engine(
+                model, "cpu", threads, "", list(shapes.values()), False, None, False, [], [], [], None
+            )
             if len(self._engines) == self._KEPT_SHAPES:
                 del self._engines[next(iter(self._engines))]
             self._engines[key] = engine, [np.dtype(port.type) for port in model.outputs()]

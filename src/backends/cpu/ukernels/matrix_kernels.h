@@ -41,7 +41,7 @@ struct Gemm {
   int group_multiple = 1;
   /// 1, or 2 where two consecutive groups of a channel lie side by side, so that two rows of weights are one long row.
   int groups_together = 1;
-  /// Of gemm_int8: how many times as fast as gemm_int16 it is, by the estimates in docs/instruction-sets.md.
+  /// Of gemm_int8: how many times as fast as gemm_int16 it is, by the figures of bench/estimate_kernels.py.
   double speed = 2;
 };
 
