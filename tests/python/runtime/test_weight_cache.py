@@ -78,12 +78,12 @@ def test_a_damaged_file_is_made_anew(tmp_path, place):
 
 
 def test_the_file_of_another_release_is_made_anew(example, tmp_path):
-    truth = answer(example / "shapes.tflite", tmp_path)
-    (file,) = tmp_path.iterdir()
+    truth = answer(example / "shapes.tflite", tmp_path / "cache")
+    (file,) = (tmp_path / "cache").iterdir()
     whole = file.read_bytes()
     assert whole[:16] == STORED.read_bytes()[:16]
     shutil.copy(STORED, file)
-    assert answer(example / "shapes.tflite", tmp_path) == truth
+    assert answer(example / "shapes.tflite", file.parent) == truth
     assert file.read_bytes() == whole
 
 
