@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,13 @@ def operands(model: Path) -> list[tuple[str, list[str]]]:
 
 def milliseconds_at_peak(model: Path, threads: int, feed: dict[str, np.ndarray] | None = None) -> float | None:
     """The time of the model's multiply-adds alone, at the speed of the matrix kernel on data in the first cache."""
-    shapes = [
-        f"--input-shape={name}={','.join(map(str, value.shape))}" for name, value in (feed or {}).items() if value.ndim
-    ]
     try:
-        steps = ask("bench", model, "--profile", "--runs", 1, "--threads", threads, *shapes)["steps"]
+        with tempfile.TemporaryDirectory() as folder:
+            files = {name: Path(folder, f"{at}.npy") for at, name in enumerate(feed or {})}
+            for name, values in (feed or {}).items():
+                np.save(files[name], values)
+            inputs = [f"--input={name}={path}" for name, path in files.items()]
+            steps = ask("bench", model, "--profile", "--runs", 1, "--threads", threads, *inputs)["steps"]
     except subprocess.CalledProcessError:  # A model whose steps change from run to run has no profile.
         return None
     return sum(step["median_ms"] * (step["share_of_peak"] or 0) for step in steps) or None
