@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-import hone
 from command import milliseconds_at_peak
 from onnx_inputs import draw_feed
 from race import Result, add_race_flags, enter_rivals, race_all, time_in_turns
@@ -26,7 +25,8 @@ def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result
     result = Result(model.stem)
     session, example = open_session(model, 1), model.with_suffix(".npz")
     feed = dict(np.load(example)) if example.exists() else draw_feed(session)
-    inputs = [feed[port.name] for port in session.get_inputs()]
+    feed = {port.name: feed[port.name] for port in session.get_inputs()}
+    inputs = list(feed.values())
     truth = session_runner(session, inputs).outputs()
     del session
     runners = {HONE: load_hone(model, inputs, settings.threads)}
@@ -36,8 +36,7 @@ def race(model: Path, rivals: list[str], settings: argparse.Namespace) -> Result
         result.notes.append(f"Hone is WRONG, by {error:.2g} of the largest value")
     enter_rivals(runners, rivals, lambda name: RIVALS[name](model, inputs, settings.threads), truth, result)
     result.milliseconds = time_in_turns(runners, settings)
-    names = [port["name"] for port in hone.Interpreter(model).get_input_details()]
-    if at_peak := milliseconds_at_peak(model, settings.threads, dict(zip(names, inputs, strict=True))):
+    if at_peak := milliseconds_at_peak(model, settings.threads, feed):
         result.share_of_peak = at_peak / result.milliseconds[HONE]
     return result
 
