@@ -19,6 +19,8 @@ using Rates = std::array<Rate, 5>;
 // From `hone bench --profile` of CNNs and transformers with AVX2, moved halfway toward VNNI. In float, attention, norms
 // and activations are fused, which integers do not gain back.
 constexpr Rates kDense = {{{0.5, 6}, {}, {0.6, 9}, {1, 3}, {1, 3}}};
+/// Its dynamic range needs no second pass over the input, and leaves it the kernel of fixed scales.
+constexpr Rates kFullyConnected = {{{0.45, 6}, {}, {0.45, 8}, {1, 3}, {1, 3}}};
 constexpr Rates kDepthwise = {{{2, 3}, {}, {4, 9}, {2, 1}, {2, 1}}};
 constexpr Rates kComputedProduct = {{{1.2, 6}, {}, {1, 1}, {1, 1}, {1, 1}}};
 constexpr Rates kOther = {{{1, 2}, {}, {1, 2}, {1, 2}, {1, 2}}};
@@ -27,7 +29,7 @@ constexpr Rates kOnIntegerHardware = {{{1, 4}, {3, 10}, {8, 24}, {8, 24}, {8, 24
 const Rates& rates_of(const NodeView& node, Audience audience) {
   if (audience == Audience::kIntegerHardware) return kOnIntegerHardware;
   if (node.op() == Op::DEPTHWISE_CONV_2D) return kDepthwise;
-  if (has_weights(node)) return kDense;
+  if (has_weights(node)) return node.op() == Op::FULLY_CONNECTED ? kFullyConnected : kDense;
   return node.op() == Op::BATCH_MATMUL ? kComputedProduct : kOther;
 }
 

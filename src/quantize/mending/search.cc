@@ -14,11 +14,11 @@ namespace {
 
 using Kind = Measure::Kind;
 
-/// The share of class choices that may change, and the share that is sought while that adds at most a tenth to the
-/// cost.
+/// The share of class choices that may change, and the share that is sought while that adds at most a fiftieth to the
+/// cost. Half of that is size, so a transformer may take a twentieth longer.
 constexpr double kAllowedChanges = 0.025;
 constexpr double kSoughtChanges = 0.002;
-constexpr double kCostOfBetterChoices = 1.1;
+constexpr double kCostOfBetterChoices = 1.02;
 /// In multiply-adds.
 constexpr double kSensitivityBudget = 2e11;
 constexpr int kLeastTraced = 16;
@@ -87,6 +87,10 @@ class RaiseSearch {
   std::vector<Measure> run() {
     raise_called_graphs();
     follow_predictions();
+    // The prediction can be some decibels too gloomy, and raise layers that need not be.
+    if (RaisePlan plain = planner_.all_from(Rung::kDynamicRange);
+        goal_.is_hones && best() && plain.cost < best()->plan.cost)
+      attempt(std::move(plain));
     // What the prediction cannot see is still mended by these.
     for (const Rung rung : {Rung::k16Bits, Rung::kDynamicRange, Rung::kWeightOnly, Rung::kFloat}) {
       if (rung == Rung::k16Bits && goal_.is_hones) continue;

@@ -69,10 +69,15 @@ Peaks peaks_and_level(const ChannelPeaks& halves) {
   return peaks;
 }
 
+/// How much the weights' noise counts beside that of inputs which are rounded over their peak. A channel's usual size
+/// is a small part of its peak, and compensated rounding hides most of the weights' errors.
+constexpr double kWeightShare = 0.01;
+/// The same where each row will have a range of its own, which is mostly far inside the peak. Anything from half to
+/// twice this serves MiniLM, DistilBERT and Whisper as well.
+constexpr double kWeightShareBesideRows = 0.4;
+
 /// In a layer's outputs, from rounding its scaled inputs and its weights.
-double noise_with(const NodeView& layer, const std::vector<float>& peaks, const Factors& factors) {
-  // A channel's usual size is a small part of its peak, and compensated rounding hides most of the weights' errors.
-  constexpr double kWeightShare = 0.01;
+double noise_with(const NodeView& layer, const std::vector<float>& peaks, const Factors& factors, double weight_share) {
   const std::span<const float> weights = layer.input(1).data.as<float>();
   const std::size_t row_size = weights.size() / layer.input(1).shape[0];
   double weight_power = 0;
@@ -94,14 +99,14 @@ double noise_with(const NodeView& layer, const std::vector<float>& peaks, const 
   for (std::size_t channel = 0; channel < peaks.size(); ++channel)
     input_power += std::pow(peaks[channel] * factors[channel], 2);
   const double taps = static_cast<double>(row_size) / static_cast<double>(factors.size());
-  return std::pow(largest_after(peaks, factors), 2) * weight_power + kWeightShare * weight_steps * input_power * taps;
+  return std::pow(largest_after(peaks, factors), 2) * weight_power + weight_share * weight_steps * input_power * taps;
 }
 
 class Smoother {
  public:
   Smoother(Graph& graph, Audience audience)
       : graph_(graph),
-        may_add_(audience == Audience::kIntegerHardware),
+        is_for_integers_(audience == Audience::kIntegerHardware),
         order_(execution_order(graph)),
         uses_(graph, order_) {}
 
@@ -109,7 +114,7 @@ class Smoother {
     const TensorId tensors = graph_.tensor_count();
     int count = 0;
     for (TensorId id = 0; id < tensors; ++id) count += smooth_input(id) ? 1 : 0;
-    for (const NodeId id : order_) count += may_add_ && smooth_output(id) ? 1 : 0;
+    for (const NodeId id : order_) count += is_for_integers_ && smooth_output(id) ? 1 : 0;
     return count;
   }
 
@@ -173,6 +178,17 @@ class Smoother {
     return {};
   }
 
+  /// On a processor, a MUL in front of these layers costs about a hundredth of their time.
+  bool dwarfs_a_product(const std::vector<NodeId>& layers) const {
+    constexpr int kLeastOutputs = 256;
+    int outputs = 0;
+    for (const NodeId id : layers) {
+      const NodeView layer(graph_, id);
+      if (layer.op() == Op::FULLY_CONNECTED) outputs += layer.input(1).shape[0];
+    }
+    return outputs >= kLeastOutputs;
+  }
+
   bool smooth_input(TensorId id) {
     const Peaks known = peaks_of(id);
     const std::vector<float>& peaks = known.of_channels;
@@ -183,16 +199,19 @@ class Smoother {
     if (peaks.empty() || layers.empty() || uses_.producer(id) == kNoNode) return false;
     const bool has_other_readers = uses_.is_graph_output(id) || layers.size() < uses_.consumers(id).size();
     const std::vector<NodeId> affine = has_other_readers ? std::vector<NodeId>() : affine_before(id);
-    if (affine.empty() && !may_add_) return false;
+    if (affine.empty() && !is_for_integers_ && !dwarfs_a_product(layers)) return false;
 
     const auto noise = [&](const Factors& factors) {
       double total = 0;
-      for (const NodeId layer : layers) total += noise_with({graph_, layer}, peaks, factors);
+      for (const NodeId layer : layers) {
+        const bool has_rows = !is_for_integers_ && graph_.nodes[layer].op == Op::FULLY_CONNECTED;
+        total += noise_with({graph_, layer}, peaks, factors, has_rows ? kWeightShareBesideRows : kWeightShare);
+      }
       return total;
     };
     Factors best;
     double least = noise(Factors(peaks.size(), 1)) / (affine.empty() ? kLeastPaidGain : kLeastFoldedGain);
-    for (const float power : {0.4F, 0.7F, 1.0F}) {
+    for (const float power : {0.3F, 0.5F, 0.7F, 1.0F}) {
       const Factors factors = toward(known.level, peaks, power);
       if (const double tried = noise(factors); tried < least) std::tie(least, best) = std::pair(tried, factors);
     }
@@ -232,7 +251,7 @@ class Smoother {
   }
 
   Graph& graph_;
-  bool may_add_;
+  bool is_for_integers_;
   /// Both are from before any change.
   std::vector<NodeId> order_;
   Uses uses_;

@@ -7,9 +7,9 @@
 
 namespace hone {
 
-/// For a calibrated graph, whose ranges are then out of date. For processors it changes only what folds into a norm;
-/// for integer hardware it adds a MUL before or after a layer where that pays. Returns the number of tensors that it
-/// scaled.
+/// For a calibrated graph, whose ranges are then out of date. What does not fold into a norm takes a MUL: for
+/// integer hardware before or after any layer where that pays, and for processors only before wide fully connected
+/// ones. Returns the number of tensors that it scaled.
 int smooth_outliers(Graph& graph, Audience audience);
 
 }  // namespace hone

@@ -89,6 +89,19 @@ def test_a_transformer_is_mended_and_stays_small(tmp_path):
     assert any("outliers" in line for line in outcome.report["warnings"])
 
 
+def test_loud_channels_of_a_stream_that_others_read_too_raise_no_layer_past_dynamic_range(tmp_path):
+    """As in BERT, where the norms lie in the stream, so that no factor folds into them."""
+    net, rng = OnnxNet(20), np.random.default_rng(0)
+    sizes = np.where(np.arange(WIDTH) == 9, 150.0, 1.0)
+    x = net.LayerNormalization(net.input("x", [1, TOKENS, WIDTH]), sizes, np.zeros(WIDTH))
+    wide = net.Gelu(net.MatMul(x, rng.normal(0, WIDTH**-0.5, (WIDTH, 1024)) / sizes[:, None]))
+    model = net.model(net.Add(net.Div(x, sizes * 8), dense(net, wide, rng, 1024, WIDTH), outputs=["y"]))
+    assert try_quantizing(model, tokens, tmp_path, type="float32").decibels() < 20
+    outcome = try_quantizing(model, tokens, tmp_path)
+    assert outcome.decibels() > 20
+    assert [weights for _, weights in layer_types(outcome.content)] == [9, 9]
+
+
 def test_min_sqnr_keeps_the_products_in_int8_with_fixed_scales(tmp_path):
     outcome = try_quantizing(transformer(), tokens, tmp_path, type="int8", min_sqnr=20)
     assert outcome.decibels() > 20
