@@ -1,10 +1,9 @@
 #include "backends/cpu/instruction_sets.h"
 
-#include <cstdlib>
-
 #include "backends/cpu/ukernels/tables.h"
 #include "base/check.h"
 #include "base/platform/processor.h"
+#include "base/platform/utf8_names.h"
 #include "base/text.h"
 
 namespace hone::cpu {
@@ -59,10 +58,7 @@ constexpr InstructionSet kSets[] = {
 };
 
 /// In lower case; empty if there is none.
-std::string cap_from_environment() {
-  const char* cap = std::getenv("HONE_MAX_ISA");
-  return cap != nullptr ? to_lower(cap) : "";
-}
+std::string cap_from_environment() { return to_lower(environment_variable("HONE_MAX_ISA")); }
 
 std::vector<KernelTable> detect() {
   std::vector<KernelTable> tables;

@@ -1,11 +1,11 @@
 #include "backends/opencl/device.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <vector>
 
 #include "backends/opencl/disk_cache.h"
 #include "base/check.h"
+#include "base/platform/utf8_names.h"
 #include "base/text.h"
 
 namespace hone::opencl {
@@ -63,8 +63,8 @@ std::vector<cl_device_id> usable_devices() {
 
 cl_device_id choose_device() {
   const std::vector<cl_device_id> devices = usable_devices();
-  const char* variable = std::getenv("HONE_OPENCL_DEVICE");
-  const std::string wanted = to_lower(variable != nullptr ? variable : "");
+  const std::string variable = environment_variable("HONE_OPENCL_DEVICE");
+  const std::string wanted = to_lower(variable);
   if (wanted.empty()) {
     const auto gpu = std::ranges::find_if(devices, [](cl_device_id id) { return has_type(id, CL_DEVICE_TYPE_GPU); });
     return gpu != devices.end() ? *gpu : devices.front();

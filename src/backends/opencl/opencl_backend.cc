@@ -1,9 +1,9 @@
 #include "backends/opencl/opencl_backend.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "backends/opencl/operators.h"
+#include "base/platform/utf8_names.h"
 #include "base/split_list.h"
 #include "base/text.h"
 #include "ops/schema/option_keys.h"
@@ -21,8 +21,7 @@ constexpr std::int64_t kMostElements = std::int64_t{1} << 30;
 Style choose_style(const Device& device, bool may_round) {
   Style style{.is_gpu = !device.is_cpu, .stores_halves = may_round && device.has_float16};
   style.multiplies_halves = style.stores_halves;
-  const char* variable = std::getenv("HONE_OPENCL_KERNELS");
-  for (const std::string& word : split_list(variable != nullptr ? variable : "", ',')) {
+  for (const std::string& word : split_list(environment_variable("HONE_OPENCL_KERNELS"), ',')) {
     if (word == "plain") {
       style.is_plain = true;
     } else if (word == "gpu") {

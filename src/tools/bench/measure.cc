@@ -112,10 +112,12 @@ Benchmark benchmark(const BenchRequest& request) {
 
   const Stopwatch loading;
   const Module module = with_warnings(open_path(request.model, request.import));
+  result.load = loading.elapsed();
   const bool is_random = request.inputs.empty() && !request.images.is_given();
   const Sample inputs = is_random ? Sample() : load_inputs(module, request.inputs, request.images);
+  const Stopwatch compiling;
   Runner runner(module, shaped_for(inputs, request.engine));
-  result.load = loading.elapsed();
+  result.load += compiling.elapsed();
 
   if (is_random) runner.load_sample(random_samples(module.main()), 0);
   fill_inputs(runner, inputs);

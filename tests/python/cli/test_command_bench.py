@@ -3,9 +3,11 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 from commands import assert_error, succeeded, write
+from onnx_nets import OnnxNet
 from programs import Program
 
 
@@ -30,11 +32,12 @@ def test_times_and_memory_are_reported(bench):
     ]
 
 
-def test_files_give_the_inputs_and_their_shapes(bench, hone_cli, example, tmp_path):
-    np.save(tmp_path / "three.npy", np.zeros((3, 32, 32, 3), np.float32))
-    steps = json.loads(bench("--json", "--profile", "--input-shape=3,32,32,3", "--input", tmp_path / "three.npy"))[
-        "steps"
-    ]
+def test_files_give_the_inputs_and_their_shapes(hone_cli, example, tmp_path):
+    net = OnnxNet(20)
+    onnx.save(net.model(net.Relu(net.input("x", ["rows", 8]))), tmp_path / "open.onnx")
+    np.save(tmp_path / "three.npy", np.zeros((3, 8), np.float32))
+    flags = ["--runs", "3", "--json", "--profile", "--input", tmp_path / "three.npy"]
+    steps = json.loads(succeeded(hone_cli("bench", tmp_path / "open.onnx", *flags)))["steps"]
     assert steps[0]["shape"][0] == 3
     assert_error(hone_cli("bench", example / "shapes.tflite", "--input", tmp_path / "none.npy"), "none.npy")
 

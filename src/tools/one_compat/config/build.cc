@@ -1,11 +1,11 @@
 #include "tools/one_compat/config/build.h"
 
-#include <cstdlib>
+#include "base/platform/utf8_names.h"
 
 namespace hone::tools {
 
 void Build::add(const StageKind& kind, const IniSection& section, TaskContext context) {
-  if (const char* path = std::getenv("PATH")) context.search_path = path;
+  if (const std::string path = environment_variable("PATH"); !path.empty()) context.search_path = path;
   for (const IniEntry& variable : variables_) {
     if (variable.key == "PATH") context.search_path = variable.value;
   }

@@ -1,9 +1,9 @@
 #include "tools/one_compat/config/option.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/parse_number.h"
+#include "base/platform/utf8_names.h"
 #include "formats/text/spelling.h"
 
 namespace hone::tools {
@@ -29,8 +29,8 @@ std::string describe_section(const IniSection& section) {
 std::string parse_path(std::string path) {
   if (path.size() > 2 && path.front() == '"' && path.back() == '"') path = path.substr(1, path.size() - 2);
   std::ranges::replace(path, '\\', '/');
-  const char* home = std::getenv("HOME");
-  return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
+  const std::string home = environment_variable("HOME");
+  return !home.empty() && path.starts_with("~/") ? home + path.substr(1) : path;
 }
 
 void apply_options(const IniSection& section, std::span<const Option> options) {
