@@ -20,7 +20,7 @@ if(HONE_LIBRARY_ONLY)
   list(FILTER runtime_sources EXCLUDE REGEX "/platform/posix/process\\.cc$")
 endif()
 # These run once for a few nodes, so they are compiled for size.
-hone_sources(seldom_sources passes/builder passes/language passes/one_compat passes/targets)
+hone_sources(seldom_sources backends/plugin formats/language passes/builder passes/language passes/one_compat passes/targets)
 list(REMOVE_ITEM runtime_sources ${seldom_sources})
 add_library(hone_seldom OBJECT ${seldom_sources})
 add_library(hone_runtime STATIC $<TARGET_OBJECTS:hone_seldom> ${runtime_sources} formats/foreign_files.cc formats/model_file.cc)
@@ -45,13 +45,13 @@ add_custom_command(OUTPUT ${digest} DEPENDS ${digested} COMMAND ${CMAKE_COMMAND}
 set_source_files_properties(runtime/weight_file.cc PROPERTIES OBJECT_DEPENDS ${digest}
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/digest)
 # Every backend runs these reference kernels, whose plain loops GCC vectorises only at -O3.
-set_source_files_properties(ops/families/conversion.cc ops/families/resizing.cc ops/reference/dynamic_range.cc
+set_source_files_properties(ops/families/conversion.cc ops/families/embedding.cc ops/families/resizing.cc ops/reference/dynamic_range.cc
   ops/reference/coded_matrix.cc ops/reference/ggml_blocks.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
 # The same holds for the loops that pack weights, and those around the 16-bit products.
 set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/block_panels.cc
-  backends/cpu/packing/paired_weights.cc
+  backends/cpu/packing/dynamic_range_weights.cc backends/cpu/packing/paired_weights.cc
   backends/cpu/conv/int16_convolution.cc backends/cpu/conv/winograd_weights.cc
   PROPERTIES COMPILE_OPTIONS -O3)
 
@@ -59,7 +59,15 @@ set_source_files_properties(backends/cpu/packing/panels.cc backends/cpu/packing/
 add_library(hone_engine OBJECT api/c_interface.cc api/engine.cc api/language_model.cc api/model.cc)
 target_link_libraries(hone_engine PUBLIC hone_runtime)
 target_compile_options(hone_engine PRIVATE ${for_size})
-hone_sources(tflite_c_sources tflite_c)
+
+# In the place of TFLite's library, under its name.
+if(NOT EMSCRIPTEN)
+  hone_sources(tflite_c_sources tflite_c)
+  add_library(tensorflowlite_c SHARED ${tflite_c_sources} api/model_files_of_runtime.cc)
+  target_link_libraries(tensorflowlite_c PRIVATE hone_engine)
+  target_compile_options(tensorflowlite_c PRIVATE ${for_size})
+  hone_unite(tensorflowlite_c)
+endif()
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
   include(${PROJECT_SOURCE_DIR}/cmake/runtime_alone.cmake)
   return()
@@ -131,14 +139,10 @@ target_link_libraries(hone_delegate PRIVATE hone_runtime)
 target_link_options(hone_delegate PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/delegate/exports.map
   LINKER:--no-undefined)
 
-# In the place of TFLite's library, under its name.
-add_library(tensorflowlite_c SHARED ${tflite_c_sources} api/model_files_of_runtime.cc)
-target_link_libraries(tensorflowlite_c PRIVATE hone_engine)
-target_compile_options(tensorflowlite_c PRIVATE ${for_size})
 target_link_options(tensorflowlite_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tflite_c/exports.map
   LINKER:--no-undefined)
 
-foreach(target IN ITEMS hone_runtime hone_seldom hone_opencl hone_engine hone_api hone_delegate tensorflowlite_c)
+foreach(target IN ITEMS hone_runtime hone_seldom hone_opencl hone_engine hone_api hone_delegate)
   hone_unite(${target})
 endforeach()
 

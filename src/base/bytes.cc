@@ -12,20 +12,20 @@ Bytes::Bytes(const std::shared_ptr<const MappedFile>& file)
     : owner_(file), view_(file->bytes()), mapping_(file.get()) {}
 
 struct Bytes::Later {
-  Bytes matrix;
-  std::size_t rows;
+  Bytes stored;
+  Order order{};
   std::function<Bytes()> make;
   std::mutex mutex;
   std::atomic<bool> is_made = false;
   Bytes made;
 };
 
-Bytes Bytes::transposed(const Bytes& matrix, std::size_t rows, std::function<Bytes()> make) {
+Bytes Bytes::later(const Bytes& stored, Order order, std::function<Bytes()> make) {
   const auto later = std::make_shared<Later>();
-  later->matrix = matrix;
-  later->rows = rows;
+  later->stored = stored;
+  later->order = order;
   later->make = std::move(make);
-  Bytes result = matrix;
+  Bytes result = stored;
   result.owner_ = later;
   result.later_ = later.get();
   return result;
@@ -38,11 +38,11 @@ Bytes Bytes::aligned(std::size_t alignment) const {
     stored.release_pages();
     return result;
   };
-  return mapping_ != nullptr && size() >= kLeastWaiting ? transposed(*this, 0, copy) : copy();
+  return mapping_ != nullptr && size() >= kLeastWaiting ? later(*this, {}, copy) : copy();
 }
 
-std::pair<Bytes, std::size_t> Bytes::as_stored() const {
-  return later_ != nullptr ? std::pair(later_->matrix, later_->rows) : std::pair(*this, std::size_t{0});
+std::pair<Bytes, Bytes::Order> Bytes::as_stored() const {
+  return later_ != nullptr ? std::pair(later_->stored, later_->order) : std::pair(*this, Order{});
 }
 
 Bytes Bytes::for_a_moment() const { return later_ == nullptr || later_->is_made ? *this : later_->make(); }

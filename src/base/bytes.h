@@ -36,11 +36,19 @@ class Bytes {
 
   /// The same bytes, at a multiple of `alignment`. If they are many and mapped, the copy waits until it is read.
   Bytes aligned(std::size_t alignment) const;
-  /// The transpose of a mapped matrix of floats with so many rows, which `make` gives once it is first read. Weights
-  /// that are only packed then cost no second copy.
-  static Bytes transposed(const Bytes& matrix, std::size_t rows, std::function<Bytes()> make);
-  /// What those two are made of, which may not be aligned, or else these bytes; and the rows of a transpose, or 0.
-  std::pair<Bytes, std::size_t> as_stored() const;
+  /// How bytes follow from those that are stored: as they are, or as the transposes of equal matrices of floats.
+  struct Order {
+    /// Both are 0 if nothing is transposed.
+    std::size_t rows;
+    std::size_t columns;
+
+    bool operator==(const Order&) const = default;
+  };
+  /// Mapped bytes in another order, which `make` gives once they are first read. Weights that are only packed then cost
+  /// no second copy.
+  static Bytes later(const Bytes& stored, Order order, std::function<Bytes()> make);
+  /// What those two are made of, which may not be aligned, or else these bytes.
+  std::pair<Bytes, Order> as_stored() const;
   /// The same bytes. If they have to be made, they last only as long as the result.
   Bytes for_a_moment() const;
 

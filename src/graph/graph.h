@@ -95,9 +95,6 @@ struct Origin {
   auto operator<=>(const Origin&) const = default;
 };
 
-/// On the nodes of a graph whose inputs are open beyond the batch: its rows will come in many numbers.
-struct HasOpenSizes {};
-
 /// On a constant whose `data` is left empty, since only packing reads it: weights that a run needs wider than they are
 /// stored, or in another order.
 struct DeferredData {

@@ -10,8 +10,9 @@ namespace {
 void add_tensor(Digest& digest, const Tensor& tensor) {
   const auto& [name, type, shape, signature, quantization, blocks, sparsity, data, is_variable, varies, notes] = tensor;
   const auto& [scales, zero_points, axis] = quantization;
-  const auto [stored, rows] = data.as_stored();
-  digest.add(type, shape, signature, scales, zero_points, axis, data.present(), stored.view(), rows, is_variable);
+  const auto [stored, order] = data.as_stored();
+  digest.add(type, shape, signature, scales, zero_points, axis, data.present(), is_variable);
+  digest.add(stored.view(), order.rows, order.columns);
   data.release_pages();
   if (blocks) digest.add(blocks->zero_points, blocks->block_size, blocks->scale_type, blocks->scale_data.view());
   if (!sparsity) return;

@@ -22,6 +22,8 @@ struct Part {
   WeightCache& weights;
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
+  /// Whether the model's inputs are open beyond the batch.
+  bool has_open_sizes = false;
 };
 
 /// A part as a backend has compiled it for all sizes. It never changes, and engines share it.

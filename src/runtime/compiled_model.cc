@@ -38,24 +38,26 @@ class GraphCompiler {
     }
     Uses uses(graph_, running);
     for (const TensorId id : crossing) uses.cut(id);
-    result_.maker = backend->create({graph_, running, 1, *session_.weights, session_.may_round}, std::move(uses));
+    result_.maker = backend->create({graph_, running, 1, *session_.weights, session_.may_round,
+                                     has_open_sizes(session_.module->graphs[request.graph])},
+                                    std::move(uses));
   }
 
   static bool has_host(const Session& session) { return !session.backends.entries.back().backend->handover(); }
 
  private:
+  static bool has_open_sizes(const Graph& graph) {
+    return std::ranges::any_of(graph.inputs, [&](TensorId id) {
+      const Shape& sizes = graph.tensors[id].signature;
+      return sizes.size() > 1 && std::count(sizes.begin() + 1, sizes.end(), kUnknownSize) > 0;
+    });
+  }
+
   void fold(const GraphRequest& request, const Shapes& shapes) {
     graph_ = session_.module->graphs[request.graph];
     // A kept tensor can need nodes that no output does.
     graph_.outputs.insert(graph_.outputs.end(), request.kept.begin(), request.kept.end());
-    const bool is_open = std::ranges::any_of(graph_.inputs, [&](TensorId id) {
-      const Shape& sizes = graph_.tensors[id].signature;
-      return sizes.size() > 1 && std::count(sizes.begin() + 1, sizes.end(), kUnknownSize) > 0;
-    });
-    for (NodeId id = 0; id < graph_.node_count(); ++id) {
-      graph_.nodes[id].annotations.set(Origin{request.graph, id});
-      if (is_open) graph_.nodes[id].annotations.set(HasOpenSizes{});
-    }
+    for (NodeId id = 0; id < graph_.node_count(); ++id) graph_.nodes[id].annotations.set(Origin{request.graph, id});
     for (Tensor& tensor : graph_.tensors) {
       if (tensor.is_variable) tensor.data = {};
     }

@@ -3,7 +3,7 @@
 set(kernel_folder ${CMAKE_CURRENT_LIST_DIR}/ukernels)
 function(hone_instruction_set name)
   target_sources(hone_runtime PRIVATE ${kernel_folder}/${name}.cc)
-  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-exceptions;-fno-asynchronous-unwind-tables;${ARGN}")
+  set_source_files_properties(${kernel_folder}/${name}.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-exceptions;-fno-math-errno;-fno-asynchronous-unwind-tables;${ARGN}")
 endfunction()
 
 if(EMSCRIPTEN)
@@ -20,7 +20,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   hone_instruction_set(x86/avx_vnni -mavx2 -mfma -mf16c -mavxvnni)
   hone_instruction_set(x86/avx512 ${avx512})
   # Its tile has no register to spare for the pointers that GCC would join into a vector.
-  hone_instruction_set(x86/avx512_pairs ${avx512} -fno-tree-vectorize)
+  hone_instruction_set(x86/avx512_pairs ${avx512} -mavx512vnni -fno-tree-vectorize)
   hone_instruction_set(x86/avx512_vnni ${avx512} -mavx512vnni)
   hone_instruction_set(x86/avx512_vbmi ${avx512} -mavx512vbmi)
   hone_instruction_set(x86/avx512_bf16 ${avx512} -mavx512bf16)

@@ -67,8 +67,8 @@ Kernel dequantize_rows(const NodeView& node) {
                            const Operands& io, int row, std::int64_t place) mutable {
     unpack_int4(io.inputs[1], row * size, unpacked);
     const std::int8_t* values = unpacked.empty() ? io.in<std::int8_t>(1) + row * size : unpacked.data();
-    for (int index = 0; index < size; ++index)
-      io.out<float>()[place * size + index] = static_cast<float>(values[index]) * scales.at(row);
+    std::transform(values, values + size, io.out<float>() + place * size,
+                   [scale = scales.at(row)](std::int8_t value) { return static_cast<float>(value) * scale; });
   });
 }
 

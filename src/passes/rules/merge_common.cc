@@ -62,6 +62,9 @@ class Constants {
         const int order = std::memcmp(a.as_stored().first.data() + at, b.as_stored().first.data() + at, word);
         if (order != 0) return order < 0;
       }
+      const auto [left, left_order] = a.as_stored();
+      const auto [right, right_order] = b.as_stored();
+      if (left_order == right_order && (left.data() == right.data() || left.text() == right.text())) return false;
       return std::memcmp(a.data(), b.data(), a.size()) < 0;
     }
   };

@@ -151,6 +151,7 @@ struct Local;
 // NOLINTEND(bugprone-reserved-identifier)
 
 #include "backends/cpu/ukernels/generic/paired.h"
+#include "backends/cpu/ukernels/generic/paired_int16.h"
 #include "backends/cpu/ukernels/x86/avx512.h"
 
 namespace hone::cpu {
@@ -165,6 +166,7 @@ KernelTable modelled_avx512_vnni_kernels() {
   Avx512Vbmi<Local>::extend(table);
   Avx512BFloat16<Local>::extend(table);
   table.paired = {PairedProduct<Avx512<Local>>::balance, PairedProduct<Avx512<Local>>::multiply};
+  table.gemm_small_int16 = PairedInt16Product<Avx512Vnni<Local>>::multiply;
   return table;
 }
 

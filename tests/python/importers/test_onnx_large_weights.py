@@ -1,4 +1,4 @@
-"""Large matrices beside an ONNX file, which are transposed only when they are read."""
+"""Large weights beside an ONNX file, which are transposed only when they are read."""
 
 import numpy as np
 import onnx
@@ -6,6 +6,7 @@ import pytest
 from onnx import helper
 
 import hone
+from onnx_nets import OnnxNet, run_onnxruntime
 
 WEIGHTS = np.random.default_rng(0).normal(size=(640, 512)).astype(np.float32)
 
@@ -50,4 +51,35 @@ def test_they_run_and_convert(case, lead, tmp_path):
     hone.convert(tmp_path / "large.onnx", tmp_path / "large.tflite")
     for name in ("large.onnx", "large.onnx", "large.tflite"):
         (got,) = hone.Interpreter(tmp_path / name, cache_folder=tmp_path).get_signature_runner()(x=x).values()
+        np.testing.assert_allclose(got, truth, atol=1e-5 * np.abs(truth).max())
+
+
+def matrix(rng, net, rows):
+    return net.MatMul(net.input("x", [rows, 301]), rng.normal(size=(301, 107)))
+
+
+def filters(rng, net, window):
+    return net.Conv(net.input("x", [1, 40, 20, 20]), rng.normal(size=(410, 40, window, window)))
+
+
+def filters_read_as_a_matrix(rng, net, _):
+    """Its second transpose has the first one's rows as columns, and yet does not undo it."""
+    moved = net.Transpose(rng.normal(size=(50, 40, 3, 3)), perm=[0, 2, 3, 1])
+    return net.MatMul(net.input("x", [9, 450]), net.Reshape(moved, np.array([450, 40])))
+
+
+@pytest.mark.parametrize(
+    ("layer", "size"),
+    [(matrix, 1), (matrix, 9), (filters, 1), (filters, 2), (filters, 3), (filters_read_as_a_matrix, 0)],
+)
+def test_they_are_packed_from_the_order_in_which_they_are_stored(layer, size, tmp_path):
+    net, rng = OnnxNet(20), np.random.default_rng(0)
+    model = net.model(layer(rng, net, size))
+    x = rng.normal(size=[axis.dim_value for axis in model.graph.input[0].type.tensor_type.shape.dim]).astype(np.float32)
+    # Winograd's tiles read the plain filters only around such a value.
+    x.flat[7] = 1000
+    (truth,) = run_onnxruntime(model, [x])
+    onnx.save(model, tmp_path / "large.onnx")
+    for _ in range(2):
+        (got,) = hone.Interpreter(tmp_path / "large.onnx", cache_folder=tmp_path).get_signature_runner()(x=x).values()
         np.testing.assert_allclose(got, truth, atol=1e-5 * np.abs(truth).max())

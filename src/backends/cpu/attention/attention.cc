@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backends/cpu/attention/attention_mask.h"
+#include "backends/cpu/attention/int16_head.h"
 #include "backends/cpu/layers/layers.h"
 #include "ops/layout/block_copy.h"
 
@@ -17,7 +18,7 @@ constexpr int kBlockKeys = 96;
 
 class Heads {
  public:
-  Heads(Attention layer, const KernelTable& kernels)
+  Heads(Attention layer, bool in_int16, const KernelTable& kernels)
       : kernels_(kernels),
         layer_(std::move(layer)),
         panels_(divide_up(divide_up(layer_.queries, kernels.lanes), kernels.panel_vectors)) {
@@ -28,15 +29,16 @@ class Heads {
     sums_at_ = floats(layer_.value_depth + 2, lanes);
     rows_at_ = floats(lanes, round_up(std::max(layer_.depth, layer_.value_depth), kernels.lanes));
     mask_at_ = floats(1, mask_floats(layer_, lanes));
-    keys_at_ = floats(panels_ > 1 ? layer_.keys : 0, layer_.depth);
-    values_at_ = floats(panels_ > 1 ? layer_.keys : 0, layer_.value_depth);
+    keys_at_ = floats(panels_ > 1 || in_int16 ? layer_.keys : 0, layer_.depth);
+    values_at_ = floats(panels_ > 1 || in_int16 ? layer_.keys : 0, layer_.value_depth);
+    if (in_int16) int16_.emplace(layer_, kernels, scratch_);
   }
 
   static Layer as_layer(const std::shared_ptr<const Heads>& self) {
     const Attention& layer = self->layer_;
     const auto heads = static_cast<int>(layer.result.starts.size());
     const int lanes = self->kernels_.lanes;
-    return {.kernel = "attention",
+    return {.kernel = self->int16_ ? "int16-attention" : "attention",
             .input = {1, 1, 1, 0, 4},
             .output = {heads, layer.queries, 1, layer.value_depth, 4},
             .row_step = lanes,
@@ -73,24 +75,41 @@ class Heads {
     return panels_ == 1 || (rows.row == depth && rows.channel == 1) ? rows : copy_of(rows, {layer_.keys, depth}, room);
   }
 
+  HeadRows with_dense_channels(HeadRows rows, Extent extent, float* room) const {
+    return rows.channel == 1 ? rows : copy_of(rows, extent, room);
+  }
+
   /// Panels are of nearly equal width and do not depend on the bands. Each belongs to the band in which it starts.
   void run(const Band& band) const {
-    const HeadRows keys = dense_rows(rows_of(band, 1, layer_.key), layer_.depth, floats_at(band, keys_at_));
-    const HeadRows values = dense_rows(rows_of(band, 2, layer_.value), layer_.value_depth, floats_at(band, values_at_));
+    HeadRows keys = rows_of(band, 1, layer_.key);
+    HeadRows values = rows_of(band, 2, layer_.value);
+    if (int16_) {
+      keys = with_dense_channels(keys, {layer_.keys, layer_.depth}, floats_at(band, keys_at_));
+      values = with_dense_channels(values, {layer_.keys, layer_.value_depth}, floats_at(band, values_at_));
+    }
+    const bool has_int16_keys = int16_ && int16_->take_keys(keys, values, band.scratch);
+    if (!has_int16_keys) {
+      keys = dense_rows(keys, layer_.depth, floats_at(band, keys_at_));
+      values = dense_rows(values, layer_.value_depth, floats_at(band, values_at_));
+    }
     for (int panel = 0; panel < panels_; ++panel) {
       const Interval vectors = share({0, divide_up(layer_.queries, kernels_.lanes)}, panel, panels_);
       const Interval queries{vectors.begin * kernels_.lanes, std::min(vectors.end * kernels_.lanes, layer_.queries)};
-      if (queries.begin >= band.rows.begin && queries.begin < band.rows.end) attend(band, queries, keys, values);
+      if (queries.begin >= band.rows.begin && queries.begin < band.rows.end)
+        attend(band, queries, keys, values, has_int16_keys);
     }
   }
 
-  void attend(const Band& band, Interval queries, HeadRows keys, HeadRows values) const {
+  void attend(const Band& band, Interval queries, HeadRows keys, HeadRows values, bool has_int16_keys) const {
     const std::ptrdiff_t lanes = round_up(queries.size(), kernels_.lanes);
     HeadRows own = rows_of(band, 0, layer_.query);
     own.data += queries.begin * own.row;
-    if (own.channel != 1) own = copy_of(own, {queries.size(), layer_.depth}, floats_at(band, rows_at_));
-    kernels_.transpose_words({reinterpret_cast<const std::byte*>(own.data), 4 * own.row},
-                             {band.scratch + queries_at_, 4 * lanes}, {queries.size(), layer_.depth});
+    own = with_dense_channels(own, {queries.size(), layer_.depth}, floats_at(band, rows_at_));
+    const bool is_int16 = has_int16_keys && int16_->take_queries(own, queries.size(), band.scratch);
+    if (!is_int16) {
+      kernels_.transpose_words({reinterpret_cast<const std::byte*>(own.data), 4 * own.row},
+                               {band.scratch + queries_at_, 4 * lanes}, {queries.size(), layer_.depth});
+    }
 
     const PanelMask mask = mask_of_panel(layer_, band, queries, floats_at(band, mask_at_), kernels_);
     float* sums = floats_at(band, sums_at_);
@@ -110,12 +129,13 @@ class Heads {
                         .mask_selects = layer_.filler != 0};
     std::fill(sums, call.peaks, 0.0F);
     std::fill_n(call.peaks, lanes, std::numeric_limits<float>::lowest());
-    for (int first = mask.visible.begin; first < mask.visible.end; first += kBlockKeys) {
-      call.positions = std::min(kBlockKeys, mask.visible.end - first);
+    const int block = is_int16 ? Int16Head::block_keys(mask.visible.size()) : kBlockKeys;
+    for (int first = mask.visible.begin; first < mask.visible.end; first += block) {
+      call.positions = std::min(block, mask.visible.end - first);
       call.keys.data = keys.data + first * keys.row;
       call.values.data = values.data + first * values.row;
       if (mask.values != nullptr) call.mask = mask.values + first * (mask.is_shared ? 1 : lanes);
-      kernels_.attention.attend_panel(call);
+      is_int16 ? int16_->attend(call, first, band.scratch) : kernels_.attention.attend_panel(call);
     }
 
     const Target rows{band.scratch + rows_at_, std::ptrdiff_t{4} * round_up(layer_.value_depth, kernels_.lanes)};
@@ -149,6 +169,7 @@ class Heads {
   const KernelTable& kernels_;
   Attention layer_;
   int panels_;
+  std::optional<Int16Head> int16_;
   ScratchLayout scratch_;
   std::size_t queries_at_ = 0;
   std::size_t scores_at_ = 0;
@@ -164,7 +185,8 @@ class Heads {
 }  // namespace
 
 Layer attention_layer(Attention attention, const Toolkit& toolkit) {
-  return Heads::as_layer(std::make_shared<const Heads>(std::move(attention), toolkit.kernels));
+  const bool in_int16 = Int16Head::suits(attention, toolkit);
+  return Heads::as_layer(std::make_shared<const Heads>(std::move(attention), in_int16, toolkit.kernels));
 }
 
 }  // namespace hone::cpu

@@ -11,7 +11,6 @@
 
 #include "backends/cpu/layers/layer.h"
 #include "ops/families/cached_attention.h"
-#include "ops/layout/block_copy.h"
 
 namespace hone::cpu {
 namespace {
@@ -144,9 +143,10 @@ class CacheWork {
     }
   }
 
-  static void transpose(const float* from, std::int64_t rows, std::int64_t columns, float* to) {
-    copy_matrix({columns, 4, 4 * rows}, {rows, 4 * columns, 4}, 4, reinterpret_cast<const std::byte*>(from),
-                reinterpret_cast<std::byte*>(to));
+  /// Both sizes are whole vectors.
+  void transpose(const float* from, int rows, int columns, float* to) const {
+    table_.transpose_words({reinterpret_cast<const std::byte*>(from), std::ptrdiff_t{4} * columns},
+                           {reinterpret_cast<std::byte*>(to), std::ptrdiff_t{4} * rows}, {rows, columns});
   }
 
   /// Queries count the heads of a group, and then the tokens. The last one fills up the last panel.

@@ -16,7 +16,7 @@ constexpr std::int64_t kMostChainBytes = 448 << 10;
 /// Threads share out the last layer's rows, and each computes for itself the earlier rows that two of them need.
 constexpr double kMostRepeatedWork = 0.1;
 /// With fewer pixels in a band, its calls and the weights' way into the first cache would show.
-constexpr int kLeastBandPixels = 96;
+constexpr int kLeastBandPixels = 192;
 
 using Path = std::span<FusedLayer>;
 

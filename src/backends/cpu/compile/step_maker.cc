@@ -28,6 +28,18 @@ bool joins_channels(const NodeView& node) {
   });
 }
 
+bool rounds_to_bytes(const Part& part) {
+  std::int64_t balance = 0;
+  for (const NodeId id : part.nodes) {
+    const NodeView node(part.graph, id);
+    if ((node.op() != Op::FULLY_CONNECTED && node.op() != Op::BATCH_MATMUL) || !node.input(1).is_constant()) continue;
+    const Tensor& weights = node.input(1);
+    const bool is_narrow = is_8_bit(weights.type) || weights.type == DataType::kInt4;
+    balance += is_narrow && node.input(0).type != DataType::kInt16 ? weights.elements() : -weights.elements();
+  }
+  return balance > 0;
+}
+
 /// Appends the links to the layer's epilogue, if all fit the present shapes.
 bool add_epilogue(FusedLayer& fused, std::span<const Link* const> links, const Graph& graph) {
   Step& step = fused.step;
@@ -47,7 +59,7 @@ class CpuStepMaker final : public StepMaker {
  public:
   CpuStepMaker(const Part& part, Uses uses, const KernelTable& kernels)
       : uses_(std::move(uses)),
-        toolkit_{kernels, part.weights, uses_, part.may_round},
+        toolkit_{kernels, part.weights, uses_, part.may_round, part.has_open_sizes, rounds_to_bytes(part)},
         patterns_(part.graph, part.nodes, uses_),
         links_(find_links(part.graph, part.nodes, uses_, kernels, [&](NodeId id) {
           return Patterns::has_layer({part.graph, id});

@@ -105,12 +105,7 @@ class DenseConvolution {
 
   std::span<const std::byte*> locate_windows(const Band& band, Interval rows) const {
     auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
-    if (packs_input_) {
-      packer_.pack_rows(band.input, rows, band.scratch + packed_input_at_);
-      packer_.locate(band.scratch + packed_input_at_, rows.size(), pixels);
-    } else {
-      packer_.locate_in_place(band.input, rows, pixels);
-    }
+    packer_.find_windows(band.input, rows, packs_input_ ? band.scratch + packed_input_at_ : nullptr, pixels);
     return {pixels, static_cast<std::size_t>(rows.size()) * output_.width};
   }
 

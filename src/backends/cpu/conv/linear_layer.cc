@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/packing/float_matrix.h"
 #include "backends/cpu/packing/int8_coding.h"
 #include "ops/schema/option_keys.h"
 
@@ -76,9 +77,22 @@ const PackedPanels& LinearLayer::pack(const char* layout, const WeightMatrix& ma
   const std::int64_t form = (std::int64_t{matrix.groups} << 32 | matrix.runs) * 8 + static_cast<int>(operand);
   return toolkit.once(node, layout, form, [&] {
     PackedPanels packed{{matrix, operand, toolkit.kernels, vectors}};
-    packed.data = toolkit.pack(
-        node, layout, ~form, packed.panels.bytes,
-        [&](const std::byte* values, std::byte* target) { packed.panels.pack(matrix.with(values), target); });
+    const auto pack_as_stored = [&](std::byte* target) {
+      Bytes stored;
+      const FloatMatrix floats = FloatMatrix::of(node.input(1), stored);
+      WeightMatrix strided = matrix.with(floats.data);
+      strided.channel_stride = static_cast<int>(floats.channel_stride);
+      strided.value_stride = static_cast<int>(floats.value_stride);
+      packed.panels.pack(strided, target);
+      stored.release_pages();
+    };
+    const bool is_copied =
+        operand == Operand::kFloat && packed.panels.gemm.groups_together == 1 && node.op() == Op::FULLY_CONNECTED;
+    packed.data = is_copied ? toolkit.weights.get(toolkit.key(node, layout, ~form), packed.panels.bytes, pack_as_stored)
+                            : toolkit.pack(node, layout, ~form, packed.panels.bytes,
+                                           [&](const std::byte* values, std::byte* target) {
+                                             packed.panels.pack(matrix.with(values), target);
+                                           });
     if (matrix.byte_shift != 0) packed.share.emplace(matrix, toolkit.kernels);
     return packed;
   });
@@ -92,6 +106,8 @@ const Requantizer* LinearLayer::requantizer(const Toolkit& toolkit) const {
 
 Layer LinearLayer::layer(std::string kernel, double products) const {
   const std::int64_t weights = node.input(1).elements();
+  // Threads that share out channels must swap their inputs. Measured on two cores of a Zen 5, where 8 to 16 are alike.
+  constexpr int kLeastChannelsPerPixel = 12;
   // A matrix times one row waits for memory, about as long as four rows would compute.
   const double multiply_adds =
       static_cast<double>(output.images * std::max<std::int64_t>(pixels(), 4)) * static_cast<double>(weights);
@@ -104,7 +120,8 @@ Layer LinearLayer::layer(std::string kernel, double products) const {
           .cost = static_cast<std::int64_t>(std::min(multiply_adds / products, 0x1p62)),
           .weight_bytes = weights * output.element_bytes,
           // By this rule a depthwise layer is split as the layer that feeds it, so its input stays with its core.
-          .prefers_channel_split = std::int64_t{output.channels} * (depth > 1 ? taps() : 1) > 4 * pixels()};
+          .prefers_channel_split =
+              std::int64_t{output.channels} * (depth > 1 ? taps() : 1) > kLeastChannelsPerPixel * pixels()};
 }
 
 }  // namespace hone::cpu

@@ -24,7 +24,7 @@ bool can_skip_zeros(const LinearLayer& linear, const KernelTable& kernels);
 Layer sparse_layer(const LinearLayer& linear, const Toolkit& toolkit);
 
 /// Whether the layer is of a kind and size where PairedKernels gain. There is no layer if its weights do not suit them.
-bool can_pair(const LinearLayer& linear, const KernelTable& kernels);
+bool can_pair(const LinearLayer& linear, const Toolkit& toolkit);
 std::optional<Layer> paired_layer(const LinearLayer& linear, const Toolkit& toolkit);
 
 /// Whether the layer is of a kind and size where BoundedKernels gain, with inputs that are mostly small.

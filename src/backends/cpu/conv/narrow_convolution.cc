@@ -68,8 +68,7 @@ Layer narrow_layer(const LinearLayer& linear, const Toolkit& toolkit) {
     call.run_count = static_cast<int>(runs.size());
     for (int y = band.rows.begin; y < band.rows.end; y += chunk_rows) {
       const Interval rows{y, std::min(y + chunk_rows, band.rows.end)};
-      packer.pack_rows(band.input, rows, band.scratch);
-      packer.locate(band.scratch, rows.size(), pixels);
+      packer.find_windows(band.input, rows, band.scratch, pixels);
       call.pixel_count = rows.size() * output.width;
       call.output = band.target(output, y, 0);
       dot(call);

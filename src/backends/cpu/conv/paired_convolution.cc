@@ -65,12 +65,7 @@ class PairedConvolution {
     const int chunks = panels.empty() ? 0 : divide_up(band.rows.size(), chunk_rows_);
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval rows = share(band.rows, chunk, chunks);
-      if (packs_input_) {
-        packer_.pack_rows(band.input, rows, band.scratch + packed_input_at_);
-        packer_.locate(band.scratch + packed_input_at_, rows.size(), pixels);
-      } else {
-        packer_.locate_in_place(band.input, rows, pixels);
-      }
+      packer_.find_windows(band.input, rows, packs_input_ ? band.scratch + packed_input_at_ : nullptr, pixels);
       const Interval all{0, rows.size() * output_.width};
       const int parts = divide_up(all.size(), most_lines_);
       for (int part = 0; part < parts; ++part) multiply(band, rows.begin, pixels, share(all, part, parts), panels);
@@ -129,10 +124,10 @@ class PairedConvolution {
 
 }  // namespace
 
-bool can_pair(const LinearLayer& linear, const KernelTable& kernels) {
+bool can_pair(const LinearLayer& linear, const Toolkit& toolkit) {
+  const KernelTable& kernels = toolkit.kernels;
   // Where sizes change, one form of the weights serves them all.
-  const bool has_pixels =
-      linear.pixels() >= kLeastPairedPixels || linear.node.node().annotations.find<HasOpenSizes>() != nullptr;
+  const bool has_pixels = linear.pixels() >= kLeastPairedPixels || toolkit.has_open_sizes;
   return has_pixels && kernels.paired.multiply != nullptr && linear.quantization == nullptr && linear.groups() == 1 &&
          linear.node.op() != Op::DEPTHWISE_CONV_2D && std::int64_t{linear.taps()} * linear.depth >= kLeastPairedDepth &&
          linear.output.channels > (PairedWeights::kLeastVectors - 1) * kernels.lanes;

@@ -96,8 +96,7 @@ class Winograd {
     auto* corners = reinterpret_cast<const std::byte**>(band.scratch + corners_at_);
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval rows = share(all, chunk, chunks);
-      packer_.pack_rows(band.input, rows, band.scratch + packed_input_at_);
-      packer_.locate(band.scratch + packed_input_at_, rows.size(), corners);
+      packer_.find_windows(band.input, rows, band.scratch + packed_input_at_, corners);
       const int count = rows.size() * tiles_.x.output;
       const int pieces = divide_up(count, most_tiles_);
       for (int index = 0; index < pieces; ++index) {

@@ -7,10 +7,14 @@
 #include <cmath>
 #include <cstring>
 
+#include "backends/cpu/packing/float_matrix.h"
 #include "backends/cpu/packing/int8_coding.h"
 
 namespace hone::cpu {
 namespace {
+
+/// Bytes that are made when they are first read stay so: few runs need them.
+Bytes waiting_data_of(const Tensor& weights) { return weights.data.size() > 0 ? weights.data : data_of(weights); }
 
 int scale(WinogradTile tile) { return tile.points == 4 ? 2 : 24; }
 
@@ -80,9 +84,7 @@ Panels point_panels(const LinearLayer& linear, WinogradTile tile, const KernelTa
 
 bool WinogradWeights::is_accurate(const LinearLayer& linear, WinogradTile tile) {
   if (!linear.quantization) {
-    // Whole weights are for counting, or for integers that floats carry, and a direct sum of those is exact.
-    const auto is_whole = [](float weight) { return weight == std::trunc(weight); };
-    if (std::ranges::all_of(data_of(linear.node.input(1)).as<float>(), is_whole)) return false;
+    if (are_whole(waiting_data_of(linear.node.input(1)))) return false;
     // Six points lose a digit of the sums, which would show beside results that are clamped to much less.
     return tile.points == 4 || std::isinf(linear.clamp().high);
   }
@@ -110,7 +112,7 @@ bool WinogradWeights::is_accurate(const LinearLayer& linear, WinogradTile tile) 
 }
 
 WinogradWeights::WinogradWeights(const LinearLayer& linear, WinogradTile tile, const Toolkit& toolkit)
-    : panels(point_panels(linear, tile, toolkit.kernels)), plain(data_of(linear.node.input(1))) {
+    : panels(point_panels(linear, tile, toolkit.kernels)), plain(waiting_data_of(linear.node.input(1))) {
   const auto pack = [&](const std::byte* values, std::byte* target) {
     const float factor = 1.0F / static_cast<float>(scale(tile) * scale(tile));
     for (const Panel& panel : panels.list) {

@@ -112,6 +112,10 @@ struct Toolkit {
   const Uses& uses;
   /// Whether float products may round their operands to 16 bits.
   bool may_round = false;
+  /// Whether inputs are open beyond the batch, so that rows will come in many numbers.
+  bool has_open_sizes = false;
+  /// Whether most weights of the graph's products meet inputs that are rounded to 8 bits.
+  bool rounds_to_bytes = false;
   /// Tells apart the layers that are made of one node.
   std::int64_t part = 0;
 

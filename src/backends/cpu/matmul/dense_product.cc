@@ -3,28 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/layout/block_copy.h"
-
 namespace hone::cpu {
 
 void DenseProduct::pack(const void* values, std::byte* packed) const {
-  WeightMatrix matrix = matrix_;
-  matrix.values = values;
-  if (panels_.operand != Operand::kFloat || panels_.run_groups != matrix.run_length ||
-      panels_.gemm.groups_together != 1) {
-    std::fill_n(packed, panels_.bytes, std::byte{0});
-    return panels_.pack(matrix, packed);
-  }
-  // A panel of floats is a plain matrix, which is copied or transposed in vectors.
-  for (const Panel& panel : panels_.list) {
-    const std::int64_t row_bytes = std::int64_t{4} * round_up(panel.channels.size(), panels_.lanes);
-    const bool is_full = panel.channels.size() % panels_.lanes == 0;
-    std::fill_n(packed + panel.start, is_full ? panel.weights - panel.start : panel.bytes, std::byte{0});
-    const std::int64_t channel_bytes = std::int64_t{4} * matrix.channel_stride;
-    copy_matrix({matrix.run_length, std::int64_t{4} * matrix.value_stride, row_bytes},
-                {panel.channels.size(), channel_bytes, 4}, 4,
-                static_cast<const std::byte*>(values) + panel.channels.begin * channel_bytes, packed + panel.weights);
-  }
+  // Of floats, packing leaves only the starting sums unwritten.
+  const bool is_filled = panels_.operand == Operand::kFloat && panels_.run_groups == matrix_.run_length &&
+                         panels_.gemm.groups_together == 1;
+  for (const Panel& panel : panels_.list)
+    std::fill_n(packed + panel.start, is_filled ? panel.weights - panel.start : panel.bytes, std::byte{0});
+  panels_.pack(matrix_.with(values), packed);
 }
 
 void DenseProduct::multiply(const std::byte* packed, Source rows, int count, Target output) const {

@@ -39,11 +39,16 @@ std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& to
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval part = share(band.rows, chunk, chunks);
       rows.count = part.size();
+      const auto values_of = [&](int row) {
+        return std::span(reinterpret_cast<const float*>(band.input.row(part.begin + row)), depth);
+      };
+      // A row's steps are found one row early, so that it does not wait for their divisions.
+      RowQuantization next = row_quantization(values_of(0), asymmetric, kernels);
       for (int row = 0; row < rows.count; ++row) {
-        const std::span values(reinterpret_cast<const float*>(band.input.row(part.begin + row)), depth);
-        const RowQuantization steps = row_quantization(values, asymmetric, kernels);
+        const RowQuantization steps = next;
+        if (row + 1 < rows.count) next = row_quantization(values_of(row + 1), asymmetric, kernels);
         std::byte* target = band.scratch + steps_at + row * row_bytes;
-        quantize_row(values, steps, weights->form(), target, kernels);
+        quantize_row(values_of(row), steps, weights->form(), target, kernels);
         rows.starts[row] = target;
         rows.sizes[row] = steps.size;
         rows.zeros[row] = static_cast<float>(weights->stored_zero(steps));

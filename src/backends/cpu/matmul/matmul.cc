@@ -7,6 +7,7 @@
 #include "backends/cpu/matmul/dense_product.h"
 #include "backends/cpu/packing/int8_coding.h"
 #include "backends/cpu/packing/requantizer.h"
+#include "ops/layout/block_copy.h"
 #include "ops/layout/view.h"
 #include "ops/reference/matrix_product.h"
 

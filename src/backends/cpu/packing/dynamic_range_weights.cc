@@ -1,7 +1,6 @@
 #include "backends/cpu/packing/dynamic_range_weights.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/cpu/packing/int8_coding.h"
 #include "ops/schema/option_keys.h"
@@ -12,6 +11,8 @@ namespace {
 /// Up to so many rows, widening a panel costs more than it saves.
 constexpr int kFewNibbleRows = 3;
 constexpr int kFewByteRows = 8;
+/// While a row is quantised, the one so many further on is fetched.
+constexpr int kRowsAhead = 2;
 /// For few rows, so many panels are scaled in one call.
 constexpr int kPanelsAtOnce = 16;
 
@@ -57,8 +58,8 @@ RowQuantization row_quantization(std::span<const float> values, bool asymmetric,
 
 void quantize_row(std::span<const float> values, const RowQuantization& steps, RowForm form, std::byte* target,
                   const KernelTable& kernels) {
-  kernels.quantize_row(
-      {values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form, target});
+  kernels.quantize_row({values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form,
+                        target, kRowsAhead * std::ssize(values)});
 }
 
 const DynamicRangeWeights& DynamicRangeWeights::of(const NodeView& node, int channel_axis, const WeightMatrix& matrix,
@@ -126,11 +127,7 @@ void DynamicRangeWeights::pack(const NodeView& node, const WeightScales& scales,
     for (int run = 0; form_ != RowForm::kInt16 && run < matrix.runs; ++run) {
       const std::int8_t* values = run_of(matrix, channel, run);
       int sum = 0;
-      std::ptrdiff_t at = 0;
-      // In pieces of a fixed length, the compiler uses vectors.
-      for (constexpr int kPiece = 64; matrix.value_stride == 1 && at + kPiece <= matrix.run_length; at += kPiece)
-        sum = std::accumulate(values + at, values + at + kPiece, sum);
-      for (; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
+      for (std::ptrdiff_t at = 0; at < matrix.run_length; ++at) sum += values[at * matrix.value_stride];
       total += sum * double{scales.at(channel)};
     }
     list(kWeightSums)[channel] = static_cast<float>(total);

@@ -83,8 +83,12 @@ void InputPacker::locate(const std::byte* packed_input, int output_rows, const s
   }
 }
 
-void InputPacker::locate_in_place(const Rows<const std::byte>& input, Interval output_rows,
-                                  const std::byte** corners) const {
+void InputPacker::find_windows(const Rows<const std::byte>& input, Interval output_rows, std::byte* target,
+                               const std::byte** corners) const {
+  if (target != nullptr) {
+    pack_rows(input, output_rows, target);
+    return locate(target, output_rows.size(), corners);
+  }
   const std::ptrdiff_t step = input.pixel_stride * window_.x.stride;
   const int width = window_.x.output;
   for (int y = output_rows.begin; y < output_rows.end; ++y) {

@@ -31,8 +31,9 @@ class InputPacker {
   void pack_rows(const Rows<const std::byte>& input, Interval output_rows, std::byte* target) const;
   /// The corner of each window in what was packed.
   void locate(const std::byte* packed_input, int output_rows, const std::byte** corners) const;
-  /// Likewise in the input itself, for a window of one tap and no padding.
-  void locate_in_place(const Rows<const std::byte>& input, Interval output_rows, const std::byte** corners) const;
+  /// Both. With no `target`, a window of one tap and no padding is found in the input itself.
+  void find_windows(const Rows<const std::byte>& input, Interval output_rows, std::byte* target,
+                    const std::byte** corners) const;
 
  private:
   void convert(Source source, Target target, Extent extent) const;

@@ -13,34 +13,50 @@ constexpr float kLeastSize = 1e-30F;
 
 float reciprocal(float size) { return size != 0 ? 1 / size : 0; }
 
-float mean_size(std::span<const float> row) {
-  // Separate sums let the compiler use vectors.
-  std::array<float, 16> sums{};
-  std::size_t at = 0;
-  for (; at + sums.size() <= row.size(); at += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += std::abs(row[at + lane]);
+/// The channels that are measured together, in vectors.
+constexpr int kStrip = 64;
+using Strip = std::array<float, kStrip>;
+
+/// Adds to each place the sizes of its weights, each over its channel's.
+void add_places(std::span<const Strip> lines, const Strip& inverses, std::span<float> places) {
+  for (std::size_t at = 0; at < lines.size(); ++at) {
+    std::array<float, 8> sums{};
+    for (std::size_t first = 0; first < kStrip; first += sums.size()) {
+      for (std::size_t lane = 0; lane < sums.size(); ++lane)
+        sums[lane] += std::abs(lines[at][first + lane]) * inverses[first + lane];
+    }
+    places[at] += ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
   }
-  for (; at < row.size(); ++at) sums[0] += std::abs(row[at]);
-  return std::accumulate(sums.begin(), sums.end(), 0.0F) / static_cast<float>(row.size());
 }
 
 /// Returns the most zeros that a channel has, other than one of nothing else; or nothing if the weights do not suit.
-std::optional<int> find_sizes(std::span<const float> weights, std::span<float> places, std::span<float> channels) {
-  if (std::ranges::all_of(weights, [](float weight) { return weight == std::trunc(weight); })) return std::nullopt;
+std::optional<int> find_sizes(const FloatMatrix& weights, std::span<float> places, std::span<float> channels,
+                              const KernelTable& kernels) {
+  const auto depth = static_cast<int>(places.size());
+  std::vector<Strip> lines(places.size());
   int most_zeros = 0;
-  for (std::size_t channel = 0; channel < channels.size(); ++channel) {
-    const std::span<const float> row = weights.subspan(channel * places.size(), places.size());
-    const float size = std::max(mean_size(row), kLeastSize);
-    int zeros = 0;
-    for (std::size_t at = 0; at < row.size(); ++at) {
-      places[at] += std::abs(row[at]) * (1 / size);
-      zeros += row[at] == 0 ? 1 : 0;
+  for (int first = 0; first < std::ssize(channels); first += kStrip) {
+    const Interval strip{first, std::min(first + kStrip, static_cast<int>(channels.size()))};
+    weights.copy_across(strip, {0, depth}, {reinterpret_cast<std::byte*>(lines.data()), sizeof(Strip)}, kernels,
+                        kernels.lanes);
+    Strip sums{};
+    std::array<int, kStrip> zeros{};
+    for (const Strip& line : lines) {
+      for (int lane = 0; lane < kStrip; ++lane) {
+        sums[lane] += std::abs(line[lane]);
+        zeros[lane] += line[lane] == 0 ? 1 : 0;
+      }
     }
-    if (zeros == std::ssize(row)) continue;
-    if (!(size < 1 / kLeastSize) || zeros > std::min<std::ptrdiff_t>(std::ssize(row), kMostPairedDepth) / 8)
-      return std::nullopt;
-    channels[channel] = size;
-    most_zeros = std::max(most_zeros, zeros);
+    Strip inverses{};
+    for (int lane = 0; lane < strip.size(); ++lane) {
+      const float size = std::max(sums[lane] / static_cast<float>(depth), kLeastSize);
+      if (zeros[lane] == depth) continue;
+      if (!(size < 1 / kLeastSize) || zeros[lane] > std::min(depth, kMostPairedDepth) / 8) return std::nullopt;
+      channels[first + lane] = size;
+      inverses[lane] = 1 / size;
+      most_zeros = std::max(most_zeros, zeros[lane]);
+    }
+    add_places(lines, inverses, places);
   }
   // No factor is above 1, so that none makes an input infinite. The signs are mixed, or else the products of pairs of
   // positive inputs would add up to far more than the result.
@@ -62,22 +78,24 @@ const PairedWeights* PairedWeights::of(const NodeView& node, const Toolkit& tool
     const auto channels = static_cast<std::size_t>(node.input(1).shape[0]);
     const auto depth = static_cast<std::size_t>(node.input(1).elements()) / channels;
     Bytes stored;
+    FloatMatrix matrix{};
     const auto packed = [&](const char* layout, std::size_t floats, const auto& fill) {
       return reinterpret_cast<const float*>(
           toolkit.weights.get(toolkit.key(node, layout, 0), 4 * floats, [&](std::byte* target) {
-            if (!stored.present()) stored = data_of(node.input(1));
+            if (!stored.present()) matrix = FloatMatrix::of(node.input(1), stored);
             fill(reinterpret_cast<float*>(target));
           }));
     };
     const float* sizes = packed("sizes", kPlaces + depth + channels, [&](float* target) {
+      if (are_whole(stored)) return;
       const std::optional<int> zeros =
-          find_sizes(stored.as<float>(), {target + kPlaces, depth}, {target + kPlaces + depth, channels});
+          find_sizes(matrix, {target + kPlaces, depth}, {target + kPlaces + depth, channels}, toolkit.kernels);
       *target = zeros ? static_cast<float>(2 * *zeros + 4) : 0;
     });
     if (*sizes == 0) return std::nullopt;
     PairedWeights weights(node, sizes, toolkit.kernels.lanes);
-    weights.packed_ = packed("pairs", weights.floats_,
-                             [&](float* target) { weights.pack(stored.as<float>().data(), target, toolkit.kernels); });
+    weights.packed_ =
+        packed("pairs", weights.floats_, [&](float* target) { weights.pack(matrix, target, toolkit.kernels); });
     stored.release_pages();
     return weights;
   };
@@ -109,7 +127,7 @@ PairedWeights::PairedWeights(const NodeView& node, const float* sizes, int lanes
   }
 }
 
-void PairedWeights::pack(const float* weights, float* packed, const KernelTable& kernels) const {
+void PairedWeights::pack(const FloatMatrix& weights, float* packed, const KernelTable& kernels) const {
   std::vector<float> inverses(sizes_ + kPlaces, sizes_ + kPlaces + depth_ + bias.size());
   std::ranges::transform(inverses, inverses.begin(), reciprocal);
   for (const Interval channels : panels) {
@@ -118,14 +136,12 @@ void PairedWeights::pack(const float* weights, float* packed, const KernelTable&
     for (const Block& block : blocks) {
       float* head = packed + block.start + block.rows() * channels.begin;
       float* rows = head + kPairedHeadRows * width;
-      const float* first = weights + std::ptrdiff_t{channels.begin} * depth_ + block.depth.begin;
       std::copy_n(sizes_ + kPlaces + depth_ + channels.begin, channels.size(), head);
       for (int part = 0; part < 3; ++part) {
         const int begin = part * block.third;
         const int count = std::min(block.third, block.depth.size() - begin);
-        kernels.transpose_words({reinterpret_cast<const std::byte*>(first + begin), std::ptrdiff_t{4} * depth_},
-                                {reinterpret_cast<std::byte*>(rows + part * width), 12 * width},
-                                {channels.size(), count});
+        weights.copy_across(channels, {block.depth.begin + begin, block.depth.begin + begin + count},
+                            {reinterpret_cast<std::byte*>(rows + part * width), 12 * width}, kernels, lanes_);
         float* row = rows + part * width;
         for (const float by_place : std::span(inverses).subspan(block.depth.begin + begin, count)) {
           for (int lane = 0; lane < channels.size(); ++lane) row[lane] = row[lane] * by_channel[lane] * by_place;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "backends/cpu/layers/layer.h"
+#include "backends/cpu/packing/float_matrix.h"
 
 namespace hone::cpu {
 
@@ -46,7 +47,7 @@ class PairedWeights {
   static constexpr int kPlaces = 1;
 
   PairedWeights(const NodeView& node, const float* sizes, int lanes);
-  void pack(const float* weights, float* packed, const KernelTable& kernels) const;
+  void pack(const FloatMatrix& weights, float* packed, const KernelTable& kernels) const;
 
   int lanes_;
   int depth_;

@@ -1,13 +1,14 @@
 #include "backends/cpu/packing/panels.h"
 
-#include "ops/layout/square_transpose.h"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <numeric>
+
+#include "backends/cpu/packing/float_matrix.h"
+#include "ops/layout/square_transpose.h"
 
 namespace hone::cpu {
 namespace {
@@ -94,6 +95,14 @@ Gemm gemm_for(Operand operand, const KernelTable& kernels) {
 
 }  // namespace
 
+void multiply_small_int16(GemmCall call, const KernelTable& kernels) {
+  const int done = kernels.gemm_small_int16 != nullptr ? kernels.gemm_small_int16(call) : 0;
+  call.pixels += done;
+  call.pixel_count -= done;
+  call.output.data += done * call.output.stride;
+  if (call.pixel_count > 0) kernels.gemm_int16.run(call);
+}
+
 WeightMatrix WeightMatrix::only(Interval some) const {
   WeightMatrix part = *this;
   part.channels = some.size();
@@ -105,7 +114,7 @@ WeightMatrix WeightMatrix::only(Interval some) const {
 Panels::Panels(const WeightMatrix& matrix, Operand packed_for, const KernelTable& kernels, int vectors)
     : operand(packed_for),
       gemm(gemm_for(operand, kernels)),
-      transpose_words(kernels.transpose_words),
+      movers(&kernels),
       lanes(kernels.lanes),
       width(lanes * (vectors > 0 ? vectors : kernels.panel_vectors)),
       runs(matrix.runs),
@@ -135,21 +144,28 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
         return pack_weights<4 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups, rows);
       pack_weights<8 / sizeof(Pixel)>(values, convert, matrix, panel.channels, row_lanes, run_groups / 2, rows);
     };
-    // Where the stored values already are the groups, a panel is their transpose.
-    const auto keep_as_stored = [&]<class Stored>(Stored stored) {
-      constexpr int kInGroup = 4 / sizeof(Stored);
-      if (matrix.value_stride != 1 || gemm.groups_together != 1 || matrix.run_length % kInGroup != 0)
-        return pack_as(stored, stored, [](Stored value) { return value; });
+    // Where the stored bytes already are the groups, a panel is their transpose.
+    const auto keep_bytes = [&] {
+      if (matrix.value_stride != 1 || gemm.groups_together != 1 || matrix.run_length % 4 != 0)
+        return pack_as(std::int8_t{}, std::int8_t{}, [](std::int8_t value) { return value; });
       const auto* values = static_cast<const std::byte*>(matrix.only(panel.channels).values);
       for (std::size_t run = 0; run < static_cast<std::size_t>(runs); ++run) {
-        transpose_words({values + run * matrix.run_length * sizeof(Stored),
-                         static_cast<std::ptrdiff_t>(matrix.channel_stride * sizeof(Stored))},
-                        {target + panel.weights + run * panel.run_bytes, std::ptrdiff_t{4} * row_lanes},
-                        {panel.channels.size(), matrix.run_length / kInGroup});
+        movers->transpose_words({values + run * matrix.run_length, matrix.channel_stride},
+                                {target + panel.weights + run * panel.run_bytes, std::ptrdiff_t{4} * row_lanes},
+                                {panel.channels.size(), matrix.run_length / 4});
       }
     };
-    if (operand == Operand::kFloat) {
-      keep_as_stored(0.0F);
+    if (operand == Operand::kFloat && gemm.groups_together == 1 &&
+        std::min(matrix.channel_stride, matrix.value_stride) == 1) {
+      const FloatMatrix floats{static_cast<const std::byte*>(matrix.values), matrix.channel_stride,
+                               matrix.value_stride};
+      for (int run = 0; run < runs; ++run) {
+        floats.copy_across(panel.channels, {run * matrix.run_length, (run + 1) * matrix.run_length},
+                           {target + panel.weights + run * panel.run_bytes, std::ptrdiff_t{4} * row_lanes}, *movers,
+                           lanes);
+      }
+    } else if (operand == Operand::kFloat) {
+      pack_as(0.0F, 0.0F, [](float value) { return value; });
     } else if (operand == Operand::kBFloat16) {
       pack_as(0.0F, std::uint16_t{}, [](float value) { return to_bfloat16(value); });
     } else {
@@ -159,8 +175,7 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
       visit_type<std::int8_t, std::uint8_t>(matrix.type, [&](auto stored) {
         if (operand == Operand::kInt16) return pack_as(stored, std::int16_t{}, centred(std::int16_t{}));
         if (operand == Operand::kInt16ByInt8) return pack_as(stored, std::int16_t{}, centred(std::int8_t{}));
-        matrix.zero_point == matrix.byte_shift ? keep_as_stored(std::int8_t{})
-                                               : pack_as(stored, std::uint8_t{}, centred(std::int8_t{}));
+        matrix.zero_point == matrix.byte_shift ? keep_bytes() : pack_as(stored, std::uint8_t{}, centred(std::int8_t{}));
         if (matrix.pixel_zero_point != 0)
           subtract_zero_point_share<decltype(stored)>(matrix, panel.channels,
                                                       reinterpret_cast<std::uint32_t*>(target + panel.start));

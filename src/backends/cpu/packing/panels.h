@@ -63,6 +63,9 @@ inline const Panel& next_panel(std::span<const Panel> panels, const Panel& panel
   return &panel == &panels.back() ? panels.front() : (&panel)[1];
 }
 
+/// By gemm_small_int16, whose conditions must hold, and gemm_int16 for the pixels that it leaves.
+void multiply_small_int16(GemmCall call, const KernelTable& kernels);
+
 /// Where each panel lies in the packed weights.
 struct Panels {
   /// A panel is as wide as the matrix kernel takes it, unless `vectors` is given.
@@ -77,7 +80,7 @@ struct Panels {
 
   Operand operand;
   Gemm gemm;
-  void (*transpose_words)(Source, Target, Extent);
+  const RowKernels* movers;
   int lanes;
   /// The channels of a whole panel.
   int width;

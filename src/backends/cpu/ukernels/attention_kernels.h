@@ -72,6 +72,49 @@ struct QueryPanelCall {
   int first_position = 0;
 };
 
+/// In steps: the length of a query or a key, that of a value, and the sum of a block's weights. Two operands of a
+/// product add up to an int16.
+inline constexpr float kStepsOfKey = 16000;
+inline constexpr float kStepsOfValue = 8000;
+inline constexpr float kStepsOfWeights = 24000;
+
+/// Rounds two lines of floats into one of words, in whole vectors. Each line has its step.
+struct PairLinesCall {
+  Source low;
+  /// With the same stride. It counts as 0 from `high_width` on.
+  const std::byte* high;
+  Extent extent;
+  int high_width;
+  const float* low_steps;
+  const float* high_steps;
+  int step_stride;
+  Target words;
+};
+
+/// What a QueryPanelCall needs besides, where its products are of int16.
+struct Int16Block {
+  /// A list, and two with one for each position.
+  const float* query_steps;
+  const float* key_steps;
+  const float* value_steps;
+  /// Whether the first position is the high half of its word.
+  bool starts_in_word;
+  /// Lists that `weigh` leaves for `add_block`.
+  float* fades;
+  float* weight_steps;
+};
+
+/// Null unless gemm_int16 is the faster product, and takes single groups.
+struct Int16AttentionKernels {
+  /// The step in which each row has that length. False if any is huge or not finite, or all are tiny.
+  bool (*find_steps)(Source rows, Extent, float length, float* steps);
+  void (*pair_lines)(const PairLinesCall&);
+  /// Turns 32-bit scores into words of two weights, which start one list earlier. It needs a list more after them too.
+  void (*weigh)(const QueryPanelCall&, const Int16Block&);
+  /// Adds the weighted values to the call's sums.
+  void (*add_block)(const QueryPanelCall&, const Int16Block&, const std::int32_t* products);
+};
+
 struct AttentionKernels {
   void (*rotate)(const RotateCall&);
   void (*narrow_to_float16)(const float* from, std::byte* to, std::ptrdiff_t count);
@@ -79,6 +122,7 @@ struct AttentionKernels {
   /// For a cache of FLOAT32, and of FLOAT16.
   void (*attend_few[2])(const FewQueriesCall&);
   void (*attend_panel)(const QueryPanelCall&);
+  Int16AttentionKernels int16;
 };
 
 }  // namespace hone::cpu

@@ -56,6 +56,9 @@ struct MatrixKernels {
 
   Gemm gemm_float;
   Gemm gemm_int16;
+  /// A faster gemm_int16, for one run in which the sum of any pixel's value and any weight fits an int16. It returns
+  /// how many of the first pixels it has done. May be null.
+  int (*gemm_small_int16)(const GemmCall&);
   /// int16 pixels times weights that are stored as int8, so that a vector's row is half as long. For a few pixels,
   /// where fetching the weights takes longer than widening them.
   Gemm gemm_int16_by_int8;

@@ -33,10 +33,13 @@ void quantize_row(const QuantizeRowCall& shared) {
   using I32 = typename V::I32;
   const QuantizeRowCall call = shared;
   const F32 zero = splat<F32>(static_cast<float>(call.zero));
+  const auto scaled = [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
+    __builtin_prefetch(call.values + start + call.ahead);
+    return zero + load_floats<V>(call.values + start, count) * call.inverse;
+  };
   // NaN becomes the lowest step, and the size of a step is NaN then.
   const auto steps = [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
-    const F32 scaled = zero + load_floats<V>(call.values + start, count) * call.inverse;
-    return round_away<V>(V::min(V::max(scaled, splat<F32>(call.lowest)), splat<F32>(127.0F)));
+    return round_away<V>(V::min(V::max(scaled(start, count), splat<F32>(call.lowest)), splat<F32>(127.0F)));
   };
   const auto width = static_cast<int>(call.count);
   if (call.form == RowForm::kFloat) {
@@ -48,8 +51,9 @@ void quantize_row(const QuantizeRowCall& shared) {
   const auto flip = splat<typename V::I8>(static_cast<std::int8_t>(call.form == RowForm::kUnsigned ? -128 : 0));
   const auto word_zero = splat<typename V::I16>(static_cast<std::int16_t>(call.zero));
   for_each_vector<V::kBytes>(width, [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
-    const auto bytes =
-        narrow_parts<V>(count, [&](int first, int rest) HONE_LAMBDA -> I32 { return steps(start + first, rest); });
+    // No value is a step outside its row's range, so narrowing is all the clamping that it needs.
+    const auto bytes = narrow_parts<V>(
+        count, [&](int first, int rest) HONE_LAMBDA -> I32 { return round_away<V>(scaled(start + first, rest)); });
     if (call.form != RowForm::kInt16) return store_bytes(call.target + start, bytes ^ flip, count);
     HONE_UNROLL
     for (int first = 0; first < V::kBytes; first += V::kBytes / 2) {

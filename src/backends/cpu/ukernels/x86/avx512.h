@@ -8,6 +8,7 @@
 #include "backends/cpu/ukernels/generic/depthwise_quads.h"
 #include "backends/cpu/ukernels/generic/gemm_to_floats.h"
 #include "backends/cpu/ukernels/generic/gemm_to_int8.h"
+#include "backends/cpu/ukernels/generic/int16_attention.h"
 #include "backends/cpu/ukernels/generic/make_table.h"
 
 namespace hone::cpu {
@@ -144,6 +145,27 @@ struct Avx512Vnni : Avx512<Local> {
     return in_register(as<I32>(_mm512_dpbusd_epi32(raw(sum), raw(a), raw(b))));
   }
 
+  /// As add_product() and add_pair(), with sums of int16 that must not overflow.
+  static HONE_INLINE void add_int16_product(I32& sum, I32 a, I32 b) {
+#ifdef __AVX512F__
+    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+    sum = dot_int16(sum, a, b);
+#endif
+  }
+  static HONE_INLINE void add_int16_pair(I32& sum, I32 a, I32 b, I32 c, I32 d) {
+#ifdef __AVX512F__
+    I32 left;
+    I32 right;
+    asm volatile("vpaddw %4, %3, %1; vpaddw %6, %5, %2; vpdpwssd %2, %1, %0"
+                 : "+v"(sum), "=&v"(left), "=v"(right)
+                 : "v"(a), "v"(b), "v"(c), "v"(d));
+#else
+    using U16 = typename Vectors<64>::U16;
+    sum = dot_int16(sum, as<I32>(as<U16>(a) + as<U16>(b)), as<I32>(as<U16>(c) + as<U16>(d)));
+#endif
+  }
+
   /// Moves each lane up by a byte, and puts one of `bytes`, XOR `flip`, at its bottom.
   static HONE_INLINE I32 push_bytes(I32 lanes, typename Vectors<64>::QuarterI8 bytes, I32 flip) {
     constexpr int kXorOfThree = 0x96;
@@ -162,6 +184,7 @@ struct Avx512Vnni : Avx512<Local> {
     table.depthwise_quads = QuadDepthwise<Avx512Vnni>::run;
     table.gemm_int16 = {gemm<Avx512Vnni, Int16Product<Avx512Vnni>>};
     table.gemm_int8 = {gemm<Avx512Vnni, ByteProduct<Avx512Vnni>>};
+    table.attention.int16 = Int16Attention<Avx512Vnni>::table();
     set_coded_products<Avx512Vnni, ByteDots<Avx512Vnni>::template For>(table.blockwise);
   }
 };
