@@ -75,6 +75,7 @@ def run_contest(name: str, contest: Contest, settings: argparse.Namespace) -> No
         share = f"{int8_share(contest.output):.0%}"
         print_row([name, " ".join(["Hone", *flags]), *row, share, f"{before / after:.2f}", effort])
         if settings.keep:
+            settings.keep.mkdir(parents=True, exist_ok=True)
             (settings.keep / f"{name}{''.join(flags)}.tflite").write_bytes(contest.output.read_bytes())
     for rival in settings.rival or []:
         if rival == "ONNX Runtime" and trained.path.suffix != ".onnx":

@@ -1,6 +1,7 @@
 #include "quantize/mending/search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -14,11 +15,17 @@ namespace {
 
 using Kind = Measure::Kind;
 
-/// The share of class choices that may change, and the share that is sought while that adds at most a fiftieth to the
-/// cost. Half of that is size, so a transformer may take a twentieth longer.
+/// The share of class choices that may change, and the share that is sought.
 constexpr double kAllowedChanges = 0.025;
 constexpr double kSoughtChanges = 0.002;
-constexpr double kCostOfBetterChoices = 1.02;
+
+/// What it may cost to save a share of changes, each after the one before. About half of a cost is size, so the time
+/// grows by twice as much.
+struct Bargain {
+  double most_cost;
+  double least_gain;
+};
+constexpr std::array<Bargain, 2> kBargains = {{{1.02, 0}, {1.1, kSoughtChanges}}};
 /// In multiply-adds.
 constexpr double kSensitivityBudget = 2e11;
 constexpr int kLeastTraced = 16;
@@ -169,11 +176,14 @@ class RaiseSearch {
   void seek_better_choices() {
     const double changes = changes_in(chosen_.measures);
     if (!goal_.is_hones || changes <= kSoughtChanges) return;
-    RaisePlan plan = planner_.within_noise(chosen_.plan.noise * std::pow(kSoughtChanges / changes, 2));
-    if (plan.cost > chosen_.plan.cost * kCostOfBetterChoices)
-      plan = planner_.within_cost(chosen_.plan.cost * kCostOfBetterChoices);
-    const Trial& trial = attempt(std::move(plan));
-    if (goal_.excess(trial.measures) <= 1 && changes_in(trial.measures) < changes) chosen_ = trial;
+    const RaisePlan sought = planner_.within_noise(chosen_.plan.noise * std::pow(kSoughtChanges / changes, 2));
+    const double least_cost = chosen_.plan.cost;
+    for (const auto [most_cost, least_gain] : kBargains) {
+      const double cost = least_cost * most_cost;
+      const Trial& trial = attempt(sought.cost > cost ? planner_.within_cost(cost) : sought);
+      if (goal_.excess(trial.measures) <= 1 && changes_in(trial.measures) < changes_in(chosen_.measures) - least_gain)
+        chosen_ = trial;
+    }
   }
 
   Module& module_;
