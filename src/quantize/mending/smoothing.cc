@@ -72,8 +72,8 @@ Peaks peaks_and_level(const ChannelPeaks& halves) {
 /// How much the weights' noise counts beside that of inputs which are rounded over their peak. A channel's usual size
 /// is a small part of its peak, and compensated rounding hides most of the weights' errors.
 constexpr double kWeightShare = 0.01;
-/// The same where each row will have a range of its own, which is mostly far inside the peak. Anything from half to
-/// twice this serves MiniLM, DistilBERT and Whisper as well.
+/// The same where each row will have a range of its own, which is mostly far inside the peak. On MiniLM, DistilBERT
+/// and Whisper, 0.2 to 0.5 did best of shares from 0.01 to 1.5.
 constexpr double kWeightShareBesideRows = 0.4;
 
 /// In a layer's outputs, from rounding its scaled inputs and its weights.
