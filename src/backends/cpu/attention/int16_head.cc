@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/layers/cache_lines.h"
 #include "backends/cpu/packing/panels.h"
 
 namespace hone::cpu {
@@ -36,8 +37,7 @@ Int16Head::Int16Head(const Attention& layer, const KernelTable& kernels, Scratch
       depth_(layer.depth),
       value_depth_(layer.value_depth),
       row_bytes_(std::ptrdiff_t{4} * round_up(divide_up(depth_, 2), kernels.lanes)),
-      // An odd number of cache lines spreads the channels over the cache's sets.
-      channel_bytes_(std::ptrdiff_t{64} * (divide_up(keys_, 32) | 1)) {
+      channel_bytes_(odd_lines(std::ptrdiff_t{2} * keys_)) {
   const std::int64_t lanes = std::int64_t{kernels.lanes} * kernels.panel_vectors;
   keys_at_ = scratch.add(std::int64_t{keys_} * row_bytes_);
   values_at_ = scratch.add(std::int64_t{value_depth_} * channel_bytes_);

@@ -11,6 +11,7 @@
 #include "backends/cpu/conv/linear_layers.h"
 #include "backends/cpu/conv/winograd_outliers.h"
 #include "backends/cpu/conv/winograd_weights.h"
+#include "backends/cpu/layers/cache_lines.h"
 #include "backends/cpu/packing/input_packer.h"
 #include "backends/cpu/packing/requantizer.h"
 
@@ -36,12 +37,6 @@ Window tile_window(const Window& window, WinogradTile tile) {
     return WindowAxis{axis.input, divide_up(axis.output, tile.outputs), tile.points, tile.outputs, 1, axis.padding};
   };
   return {tiled(window.y), tiled(window.x)};
-}
-
-/// A stride that spreads the points of a tile over the sets of the caches.
-std::ptrdiff_t odd_lines(std::ptrdiff_t bytes) {
-  constexpr auto kLine = static_cast<std::ptrdiff_t>(kBufferAlignment);
-  return (divide_up(bytes, kLine) | 1) * kLine;
 }
 
 class Winograd {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/layers/cache_lines.h"
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/packing/dynamic_range_weights.h"
 #include "ops/reference/matrix_product.h"
@@ -27,8 +28,7 @@ std::optional<Layer> dynamic_range_layer(const NodeView& node, const Toolkit& to
   const Frame output{1, static_cast<int>(node.output().elements() / channels), 1, channels, 4};
   const DynamicRangeWeights* weights = &DynamicRangeWeights::of(node, axis, matrix, output.height, toolkit);
 
-  // An odd number of cache lines spreads the rows over the cache's sets.
-  const std::int64_t row_bytes = (divide_up<std::int64_t>(std::int64_t{depth} * weights->step_bytes(), 64) | 1) * 64;
+  const std::int64_t row_bytes = odd_lines(std::ptrdiff_t{depth} * weights->step_bytes());
   ScratchLayout scratch;
   scratch.add(static_cast<std::int64_t>(weights->scratch_bytes()));
   const std::size_t steps_at = scratch.add(std::min(QuantizedRows::kMost, output.height) * row_bytes + kRunSlackBytes);
