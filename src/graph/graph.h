@@ -101,11 +101,14 @@ struct DeferredData {
   std::function<Bytes()> make;
 };
 
-/// The data of a constant, be it deferred or not.
-inline Bytes data_of(const Tensor& constant) {
+/// The data of a constant, be it deferred or not. Bytes that are made when they are first read stay so.
+inline Bytes waiting_data_of(const Tensor& constant) {
   const auto* deferred = constant.annotations.find<DeferredData>();
-  return deferred != nullptr && constant.data.size() == 0 ? deferred->make() : constant.data.for_a_moment();
+  return deferred != nullptr && constant.data.size() == 0 ? deferred->make() : constant.data;
 }
+
+/// The same, to be read now. What has to be made lasts only as long as the result.
+inline Bytes data_of(const Tensor& constant) { return waiting_data_of(constant).for_a_moment(); }
 
 struct Graph {
   std::string name;

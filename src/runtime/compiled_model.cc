@@ -38,21 +38,12 @@ class GraphCompiler {
     }
     Uses uses(graph_, running);
     for (const TensorId id : crossing) uses.cut(id);
-    result_.maker = backend->create({graph_, running, 1, *session_.weights, session_.may_round,
-                                     has_open_sizes(session_.module->graphs[request.graph])},
-                                    std::move(uses));
+    result_.maker = backend->create(session_.part(request.graph, graph_, running, 1), std::move(uses));
   }
 
   static bool has_host(const Session& session) { return !session.backends.entries.back().backend->handover(); }
 
  private:
-  static bool has_open_sizes(const Graph& graph) {
-    return std::ranges::any_of(graph.inputs, [&](TensorId id) {
-      const Shape& sizes = graph.tensors[id].signature;
-      return sizes.size() > 1 && std::count(sizes.begin() + 1, sizes.end(), kUnknownSize) > 0;
-    });
-  }
-
   void fold(const GraphRequest& request, const Shapes& shapes) {
     graph_ = session_.module->graphs[request.graph];
     // A kept tensor can need nodes that no output does.

@@ -160,12 +160,6 @@ Action custom_action(const CustomOperator& custom, const NodeView& node, const V
 
 }  // namespace
 
-const CustomOperator* Session::find_custom_operator(const Node& node) const {
-  if (node.op != Op::CUSTOM || find_operator(node) != nullptr) return nullptr;
-  const auto found = std::ranges::find(custom_operators, node.custom_name, &CustomOperator::name);
-  return found == custom_operators.end() ? nullptr : &*found;
-}
-
 std::pair<std::string, std::string> variable_name(const Node& handle) {
   return {handle.options.get(opt::container), handle.options.get(opt::shared_name)};
 }

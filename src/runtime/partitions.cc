@@ -23,7 +23,8 @@ struct Piece {
   std::vector<Step> steps;
 };
 
-Piece compile_piece(const Graph& whole, const Uses& uses, const NodeGroup& partition, const Session& session) {
+Piece compile_piece(const Graph& whole, int origin, const Uses& uses, const NodeGroup& partition,
+                    const Session& session) {
   Extract part = extract(whole, partition.nodes);
   std::vector<NodeId> members = partition.nodes;
   std::ranges::sort(members);
@@ -37,8 +38,8 @@ Piece compile_piece(const Graph& whole, const Uses& uses, const NodeGroup& parti
   piece.graph = std::move(part.graph);
   const Backend& backend = *session.backends.entries[partition.kind].backend;
   backend.rewrite(piece.graph);
-  piece.steps = backend.compile(
-      {piece.graph, execution_order(piece.graph), session.thread_count(), *session.weights, session.may_round});
+  piece.steps =
+      backend.compile(session.part(origin, piece.graph, execution_order(piece.graph), session.thread_count()));
   return piece;
 }
 
@@ -69,7 +70,7 @@ void release_unread_constants(Graph& graph, std::span<const Step> steps) {
 
 }  // namespace
 
-Partitions compile_partitions(Graph graph, const Session& session, bool is_whole_model) {
+Partitions compile_partitions(Graph graph, int origin, const Session& session, bool is_whole_model) {
   const std::vector<BackendList::Entry>& entries = session.backends.entries;
   fold_constants(graph, FoldFor::kRun);
   const std::vector<NodeId> order = execution_order(graph);
@@ -84,7 +85,7 @@ Partitions compile_partitions(Graph graph, const Session& session, bool is_whole
   const auto prepares = [&](const NodeGroup& partition) {
     const std::pair key(partition.kind, partition.nodes);
     try {
-      if (!pieces.contains(key)) pieces.emplace(key, compile_piece(graph, uses, partition, session));
+      if (!pieces.contains(key)) pieces.emplace(key, compile_piece(graph, origin, uses, partition, session));
       return true;
     } catch (const Error& error) {
       partitioner.refuse(partition.nodes, fmt::format("preparing its partition failed: {}", error.what()));

@@ -13,8 +13,8 @@ struct Partitions {
   std::vector<NodePlacement> placement;
 };
 
-/// Shares out a graph, whose shapes are concrete, among the session's backends, and
+/// Shares out a piece of the module's graph `origin`, whose shapes are concrete, among the session's backends, and
 /// joins their steps. What one fails to compile goes to the next, with a warning.
-Partitions compile_partitions(Graph graph, const Session& session, bool is_whole_model);
+Partitions compile_partitions(Graph graph, int origin, const Session& session, bool is_whole_model);
 
 }  // namespace hone

@@ -240,8 +240,8 @@ void Program::share_out(const Segment& segment, std::span<const NodeId> nodes, P
   // Or a node whose every input was read back would be folded.
   if (!nodes.empty() && nodes.back() == segment.asking) part.graph.nodes.back().has_side_effects = true;
   prepared.partitions = {};
-  prepared.partitions =
-      compile_partitions(std::move(part.graph), context_.session, is_whole_model_ && prepared_.size() == 1);
+  prepared.partitions = compile_partitions(std::move(part.graph), request_.graph, context_.session,
+                                           is_whole_model_ && prepared_.size() == 1);
   const Graph& own = prepared.partitions.graph;
   prepared.storage.values.assign(own.tensors.size(), nullptr);
   for (const auto* list : {&own.inputs, &own.outputs}) {

@@ -79,6 +79,9 @@ struct Session {
 
   int thread_count() const { return threads == 0 ? available_cores() : threads; }
 
+  /// Nodes of `graph`, which was made from the module's graph `origin`, for a backend to compile.
+  Part part(int origin, Graph& graph, std::span<const NodeId> nodes, int part_threads) const;
+
   /// Null unless the application has registered the node's operator.
   const CustomOperator* find_custom_operator(const Node& node) const;
 

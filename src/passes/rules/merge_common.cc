@@ -64,7 +64,10 @@ class Constants {
       }
       const auto [left, left_order] = a.as_stored();
       const auto [right, right_order] = b.as_stored();
-      if (left_order == right_order && (left.data() == right.data() || left.text() == right.text())) return false;
+      if (left_order == right_order) {
+        const int order = left.data() == right.data() ? 0 : std::memcmp(left.data(), right.data(), a.size());
+        if (order == 0 || left_order == Bytes::Order{}) return order < 0;
+      }
       return std::memcmp(a.data(), b.data(), a.size()) < 0;
     }
   };

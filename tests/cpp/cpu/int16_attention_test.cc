@@ -4,8 +4,8 @@
 #include <limits>
 #include <random>
 
+#include "backends/cpu/attention/int16_head.h"
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/packing/panels.h"
 #include "cpu/drawn_graph.h"
 #include "ops/reference/matrix_product.h"
 #include "ops/schema/option_keys.h"

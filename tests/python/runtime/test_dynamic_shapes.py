@@ -78,6 +78,16 @@ def test_a_decoder_takes_any_shape_after_any_other(first, selects, options):
     assert_follows(decoder(selects=selects), [decoder_inputs(rng, *size) for size in sizes], **options)
 
 
+def test_a_list_of_backends_chooses_the_kernels_that_its_first_would_alone():
+    """Kernels round differently, and another one would pack the weights a second time."""
+    net, rng = OnnxNet(), np.random.default_rng(0)
+    content = net.model(net.MatMul(net.input("x", [1, "tokens", 256]), rng.normal(size=(256, 192)))).SerializeToString()
+    alone, listed = (hone.Interpreter(model_content=content, backend=names) for names in ("cpu", "cpu,reference"))
+    for tokens in (1, 2, 40):
+        inputs = [np.float32(rng.normal(size=(1, tokens, 256)))]
+        np.testing.assert_array_equal(run_at_sizes(listed, inputs), run_at_sizes(alone, inputs))
+
+
 def test_operands_may_be_broadcast_in_one_run_and_whole_in_the_next():
     net, rng = OnnxNet(), np.random.default_rng(0)
     a, b = (net.input(name, [f"{name}{axis}" for axis in range(3)]) for name in "ab")

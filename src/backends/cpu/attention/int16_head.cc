@@ -4,7 +4,6 @@
 #include <array>
 
 #include "backends/cpu/layers/cache_lines.h"
-#include "backends/cpu/packing/panels.h"
 
 namespace hone::cpu {
 namespace {
@@ -17,6 +16,14 @@ float* floats_in(std::byte* scratch, std::size_t offset) { return reinterpret_ca
 Source source_of(HeadRows rows) { return {reinterpret_cast<const std::byte*>(rows.data), 4 * rows.row}; }
 
 }  // namespace
+
+void multiply_small_int16(GemmCall call, const KernelTable& kernels) {
+  const int done = kernels.gemm_small_int16 != nullptr ? kernels.gemm_small_int16(call) : 0;
+  call.pixels += done;
+  call.pixel_count -= done;
+  call.output.data += done * call.output.stride;
+  if (call.pixel_count > 0) kernels.gemm_int16.run(call);
+}
 
 bool Int16Head::suits(const Attention& layer, const Toolkit& toolkit) {
   // With fewer, floats are as fast on Zen 5.

@@ -10,6 +10,9 @@
 
 namespace hone::cpu {
 
+/// By gemm_small_int16, whose conditions must hold, and gemm_int16 for the pixels that it leaves.
+void multiply_small_int16(GemmCall call, const KernelTable& kernels);
+
 class Int16Head {
  public:
   /// Whether the model rounds to 8 bits anyway, and the tokens are enough to pay for rounding them.

@@ -86,8 +86,7 @@ const PackedPanels& LinearLayer::pack(const char* layout, const WeightMatrix& ma
       packed.panels.pack(strided, target);
       stored.release_pages();
     };
-    const bool is_copied =
-        operand == Operand::kFloat && packed.panels.gemm.groups_together == 1 && node.op() == Op::FULLY_CONNECTED;
+    const bool is_copied = operand == Operand::kFloat && node.op() == Op::FULLY_CONNECTED;
     packed.data = is_copied ? toolkit.weights.get(toolkit.key(node, layout, ~form), packed.panels.bytes, pack_as_stored)
                             : toolkit.pack(node, layout, ~form, packed.panels.bytes,
                                            [&](const std::byte* values, std::byte* target) {

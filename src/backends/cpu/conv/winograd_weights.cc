@@ -13,9 +13,6 @@
 namespace hone::cpu {
 namespace {
 
-/// Bytes that are made when they are first read stay so: few runs need them.
-Bytes waiting_data_of(const Tensor& weights) { return weights.data.size() > 0 ? weights.data : data_of(weights); }
-
 int scale(WinogradTile tile) { return tile.points == 4 ? 2 : 24; }
 
 template <class T, int kTaps, int kPoints>

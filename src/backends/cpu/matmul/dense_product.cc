@@ -7,8 +7,7 @@ namespace hone::cpu {
 
 void DenseProduct::pack(const void* values, std::byte* packed) const {
   // Of floats, packing leaves only the starting sums unwritten.
-  const bool is_filled = panels_.operand == Operand::kFloat && panels_.run_groups == matrix_.run_length &&
-                         panels_.gemm.groups_together == 1;
+  const bool is_filled = panels_.operand == Operand::kFloat && panels_.run_groups == matrix_.run_length;
   for (const Panel& panel : panels_.list)
     std::fill_n(packed + panel.start, is_filled ? panel.weights - panel.start : panel.bytes, std::byte{0});
   panels_.pack(matrix_.with(values), packed);

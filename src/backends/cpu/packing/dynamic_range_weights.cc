@@ -11,8 +11,6 @@ namespace {
 /// Up to so many rows, widening a panel costs more than it saves.
 constexpr int kFewNibbleRows = 3;
 constexpr int kFewByteRows = 8;
-/// While a row is quantised, the one so many further on is fetched.
-constexpr int kRowsAhead = 2;
 /// For few rows, so many panels are scaled in one call.
 constexpr int kPanelsAtOnce = 16;
 
@@ -58,8 +56,8 @@ RowQuantization row_quantization(std::span<const float> values, bool asymmetric,
 
 void quantize_row(std::span<const float> values, const RowQuantization& steps, RowForm form, std::byte* target,
                   const KernelTable& kernels) {
-  kernels.quantize_row({values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form,
-                        target, kRowsAhead * std::ssize(values)});
+  kernels.quantize_row(
+      {values.data(), std::ssize(values), steps.size, steps.inverse, steps.zero, steps.lowest, form, target});
 }
 
 const DynamicRangeWeights& DynamicRangeWeights::of(const NodeView& node, int channel_axis, const WeightMatrix& matrix,

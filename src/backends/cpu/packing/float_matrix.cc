@@ -21,9 +21,10 @@ bool are_whole(const Bytes& weights) {
 FloatMatrix FloatMatrix::of(const Tensor& weights, Bytes& owner) {
   const std::ptrdiff_t channels = weights.shape[0];
   const auto depth = static_cast<std::ptrdiff_t>(weights.elements() / channels);
-  const auto [stored, order] = weights.data.as_stored();
+  const Bytes data = waiting_data_of(weights);
+  const auto [stored, order] = data.as_stored();
   const bool is_transposed = std::cmp_equal(order.rows, depth) && std::cmp_equal(order.columns, channels);
-  owner = is_transposed || (order == Bytes::Order{} && stored.size() > 0) ? stored : data_of(weights);
+  owner = is_transposed || order == Bytes::Order{} ? stored : data.for_a_moment();
   return {owner.data(), is_transposed ? 1 : depth, is_transposed ? channels : 1};
 }
 

@@ -95,14 +95,6 @@ Gemm gemm_for(Operand operand, const KernelTable& kernels) {
 
 }  // namespace
 
-void multiply_small_int16(GemmCall call, const KernelTable& kernels) {
-  const int done = kernels.gemm_small_int16 != nullptr ? kernels.gemm_small_int16(call) : 0;
-  call.pixels += done;
-  call.pixel_count -= done;
-  call.output.data += done * call.output.stride;
-  if (call.pixel_count > 0) kernels.gemm_int16.run(call);
-}
-
 WeightMatrix WeightMatrix::only(Interval some) const {
   WeightMatrix part = *this;
   part.channels = some.size();
@@ -155,8 +147,7 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
                                 {panel.channels.size(), matrix.run_length / 4});
       }
     };
-    if (operand == Operand::kFloat && gemm.groups_together == 1 &&
-        std::min(matrix.channel_stride, matrix.value_stride) == 1) {
+    if (operand == Operand::kFloat && std::min(matrix.channel_stride, matrix.value_stride) == 1) {
       const FloatMatrix floats{static_cast<const std::byte*>(matrix.values), matrix.channel_stride,
                                matrix.value_stride};
       for (int run = 0; run < runs; ++run) {

@@ -63,9 +63,6 @@ inline const Panel& next_panel(std::span<const Panel> panels, const Panel& panel
   return &panel == &panels.back() ? panels.front() : (&panel)[1];
 }
 
-/// By gemm_small_int16, whose conditions must hold, and gemm_int16 for the pixels that it leaves.
-void multiply_small_int16(GemmCall call, const KernelTable& kernels);
-
 /// Where each panel lies in the packed weights.
 struct Panels {
   /// A panel is as wide as the matrix kernel takes it, unless `vectors` is given.

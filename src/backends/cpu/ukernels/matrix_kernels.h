@@ -40,6 +40,7 @@ struct Gemm {
   /// Runs are filled up with zero weights to a multiple of this many groups, and that many groups of a pixel are read.
   int group_multiple = 1;
   /// 1, or 2 where two consecutive groups of a channel lie side by side, so that two rows of weights are one long row.
+  /// Floats always have 1.
   int groups_together = 1;
   /// Of gemm_int8: how many times as fast as gemm_int16 it is, by the figures of bench/estimate_kernels.py.
   double speed = 2;

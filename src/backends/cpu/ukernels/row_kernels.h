@@ -44,8 +44,6 @@ struct QuantizeRowCall {
   float lowest;
   RowForm form;
   std::byte* target;
-  /// The floats that lie so much further on are fetched meanwhile.
-  std::ptrdiff_t ahead;
 };
 
 /// From 32-bit sums to floats. Each sum is multiplied by its channel's scale; that, less the line's zero point times

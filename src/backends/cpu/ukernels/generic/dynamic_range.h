@@ -34,7 +34,8 @@ void quantize_row(const QuantizeRowCall& shared) {
   const QuantizeRowCall call = shared;
   const F32 zero = splat<F32>(static_cast<float>(call.zero));
   const auto scaled = [&](std::ptrdiff_t start, int count) HONE_LAMBDA {
-    __builtin_prefetch(call.values + start + call.ahead);
+    // The row after the next.
+    __builtin_prefetch(call.values + start + 2 * call.count);
     return zero + load_floats<V>(call.values + start, count) * call.inverse;
   };
   // NaN becomes the lowest step, and the size of a step is NaN then.

@@ -27,8 +27,7 @@ struct PairedInt16Product {
 
   template <int kVectors>
   static HONE_INLINE void add_run(I32 (&sums)[kRows][kVectors], const std::byte* const (&pixels)[kRows],
-                                  const std::byte* panel, std::ptrdiff_t third, int rest, const std::byte*& upcoming,
-                                  std::size_t step) {
+                                  const std::byte* panel, std::ptrdiff_t third, int rest) {
     constexpr std::ptrdiff_t kRowBytes = kVectors * V::kBytes;
     const auto value = [&](std::size_t row, std::ptrdiff_t group) HONE_LAMBDA {
       return V::in_register(splat<I32>(load<std::int32_t>(pixels[row] + 4 * group)));
@@ -53,8 +52,6 @@ struct PairedInt16Product {
         for (int vector = 0; vector < kVectors; ++vector)
           V::add_int16_pair(sums[row][vector], first, weights[1][vector], second, weights[0][vector]);
       }
-      HONE_UNROLL
-      for (int place = 0; place < 3; ++place, upcoming += step) __builtin_prefetch(upcoming, 0, 2);
     } while (++group != third);
     for (group = 3 * third; group != 3 * third + rest; ++group) {
       I32 weights[kVectors];
@@ -83,8 +80,6 @@ struct PairedInt16Product {
     for (int vector = 0; vector < kVectors; ++vector)
       starts[vector] = load<U32>(call.starts + vector * V::kBytes) - as<U32>(pairs[vector]);
 
-    const std::byte* upcoming = call.upcoming;
-    const std::size_t step = call.upcoming_bytes / (static_cast<std::size_t>(rows / kRows) * third * 3);
     for (int first = 0; first < rows; first += kRows) {
       // Or the starts would be kept through the loop in vector registers.
       asm volatile("" : : "r"(starts) : "memory");
@@ -93,7 +88,7 @@ struct PairedInt16Product {
       HONE_UNROLL
       for (int row = 0; row < kRows; ++row) pixels[row] = call.pixels[first + row] + call.run_offsets[0];
       for_each_sum(sums, [&](I32& sum, auto /*row*/, auto vector) HONE_LAMBDA { sum = as<I32>(starts[vector]); });
-      add_run(sums, pixels, panel, third, call.run_groups % 3, upcoming, step);
+      add_run(sums, pixels, panel, third, call.run_groups % 3);
       const Target output{call.output.data + first * call.output.stride, call.output.stride};
       HONE_UNROLL
       for (int row = 0; row < kRows; ++row) {
