@@ -103,6 +103,29 @@ TEST_P(TunedKernels, ConvolveSequencesDepthwiseAsTheReferenceDoes) {
   });
 }
 
+TEST_P(TunedKernels, ConvolveDepthwiseWithDilationAndWeightsBeyondAByte) {
+  check("depthwise",
+        [](RandomNet& net) {
+          const int taps = net.one_in(3) ? 5 : 3;
+          const int channels = net.between(1, 50);
+          const TensorId input = net.input({1, net.between(4, 26), net.between(4, net.one_in(6) ? 110 : 20), channels});
+          Options window = plain_window(net).set(opt::padding, Padding::kSame);
+          window.set(opt::dilation_h, net.between(1, 4)).set(opt::dilation_w, net.between(1, 3));
+          const TensorId output = net.linear(Op::DEPTHWISE_CONV_2D, input, {1, taps, taps, channels}, 3, window);
+          Tensor& weights = net.graph().tensors[net.graph().nodes.back().inputs[1]];
+          if (net.type() == DataType::kUInt8 && net.one_in(2)) {
+            // As in trained models, few are far from the zero point.
+            std::vector<std::uint8_t> values(weights.elements());
+            for (std::uint8_t& value : values)
+              value = static_cast<std::uint8_t>(net.one_in(200) ? net.between(0, 255) : net.between(100, 156));
+            weights.data = Bytes(values);
+            weights.quantization.zero_points = {net.between(30, 226)};
+          }
+          return std::vector{output};
+        },
+        {DataType::kInt8, DataType::kUInt8});
+}
+
 TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
   if (GetParam().kernels.sparse.panel_vectors == 0) GTEST_SKIP() << "it has no such product";
   check("sparse",

@@ -23,7 +23,8 @@ using Path = std::span<FusedLayer>;
 std::int64_t image_bytes(const Frame& frame) { return frame.row_bytes() * frame.height; }
 
 int band_rows(const Layer& layer) {
-  return std::min(std::max(layer.least_rows, divide_up(kLeastBandPixels, layer.output.width)), layer.output.height);
+  const int rows = std::max(layer.least_rows, divide_up(kLeastBandPixels, layer.output.width));
+  return std::min(round_up(rows, layer.row_step), layer.output.height);
 }
 
 /// A whole number of bands, so that none wraps round.

@@ -50,7 +50,7 @@ class DenseConvolution {
         clamp_(linear.clamp()) {
     if (!is_grouped_ && panels_.operand == Operand::kFloat) row_product_ = toolkit.kernels.row_float;
     if (!is_grouped_ && panels_.operand == Operand::kInt16ByInt8) row_product_ = toolkit.kernels.row_int16_by_int8;
-    if (panels_.operand == Operand::kInt8 && !share_) gemm_to_int8_ = toolkit.kernels.gemm_to_int8;
+    if (panels_.operand == Operand::kInt8) gemm_to_int8_ = toolkit.kernels.gemm_to_int8;
     const std::vector<std::ptrdiff_t> runs = packer_.run_offsets(linear.adjacent_taps());
     for (std::ptrdiff_t group = 0; group < linear.groups(); ++group) {
       for (const std::ptrdiff_t run : runs)
@@ -140,11 +140,14 @@ class DenseConvolution {
 
   void multiply_to_int8(const Band& band, Interval rows, std::span<const std::byte*> pixels,
                         std::span<const Panel> panels) const {
+    auto* remedies = share_ ? reinterpret_cast<std::int32_t*>(band.scratch + windows_at_) : nullptr;
+    if (share_) share_->find_remedies(call_for(panels.front(), panels, pixels), remedies);
     for (const Panel& panel : panels) {
       const ChannelScales scales = requantizer_->scales_from(panel.channels.begin);
       GemmCall call = call_for(panel, panels, pixels);
       call.output = band.target(output_, rows.begin, panel.channels.begin);
       call.scales = &scales;
+      call.pixel_starts = remedies;
       gemm_to_int8_(call);
     }
   }

@@ -40,35 +40,44 @@ std::vector<std::int16_t> centred_weights(const LinearLayer& linear) {
   });
 }
 
-const std::int32_t* pack_quads(const LinearLayer& linear, std::span<const std::int16_t> weights,
-                               const Toolkit& toolkit) {
-  const auto& [y, x] = linear.window;
-  const bool suits = (x.taps == 3 || x.taps == 5) && y.taps == x.taps && x.stride <= 2 && y.stride == x.stride &&
-                     x.dilation == 1 && y.dilation == 1 && y.output > 1 && x.output > 1;
-  if (toolkit.kernels.depthwise_quads == nullptr || !suits ||
-      !std::ranges::all_of(weights, [](std::int16_t weight) { return std::in_range<std::int8_t>(weight); }))
-    return nullptr;
+Quads pack_quads(const LinearLayer& linear, std::span<const std::int16_t> weights, const Toolkit& toolkit) {
+  const WindowAxis& y = linear.window.y;
+  const WindowAxis& x = linear.window.x;
+  // With fewer outputs in a row or a column of those that go together, most of the kernel's work would be idle.
+  const bool suits = (x.taps == 3 || x.taps == 5) && y.taps == x.taps && y.stride == x.stride &&
+                     (x.stride == 1 || (x.stride == 2 && x.dilation == 1 && y.dilation == 1)) &&
+                     y.output / 2 >= y.dilation && x.output / 2 >= x.dilation;
+  const auto fit = [&](int bytes) {
+    return std::ranges::all_of(weights,
+                               [=](int weight) { return weight >= bytes * INT8_MIN && weight <= bytes * INT8_MAX; });
+  };
+  if (toolkit.kernels.depthwise_quads == nullptr || !suits || !fit(2)) return {};
+  const bool has_excess = !fit(1);
   const int channels = linear.output.channels;
-  const int in_row = x.taps / 4 + 1;
-  const int quads = quads_in_block(x.taps);
-  const std::size_t size = sizeof(std::int32_t) * round_up(channels, kByteBlock) * quads;
-  return reinterpret_cast<const std::int32_t*>(
-      toolkit.pack(linear.node, "quads", 0, size, [&](const std::byte* /*values*/, std::byte* target) {
-        const std::int16_t* weight = weights.data();
-        for (int row = 0; row < y.taps; ++row) {
-          for (int tap = 0; tap < x.taps; ++tap) {
-            const int quad = 1 + row * in_row + tap / 4;
-            const int age = tap == 4 ? 0 : std::min(x.taps, 4) - 1 - tap;
-            for (std::ptrdiff_t channel = 0; channel < channels; ++channel, ++weight) {
-              auto* lane = reinterpret_cast<std::uint32_t*>(target) + channel / kByteBlock * kByteBlock * quads +
-                           channel % kByteBlock;
-              // The inputs are unsigned, and so 128 higher.
-              lane[0] -= 128 * *weight;
-              lane[std::ptrdiff_t{quad} * kByteBlock] |= (*weight & 0xFFU) << (8 * age);
-            }
-          }
-        }
-      }));
+  const std::ptrdiff_t quads = quads_in_block(x.taps);
+  const std::ptrdiff_t words = round_up(channels, kByteBlock) * quads;
+  const auto fill = [&](const std::byte* /*values*/, std::byte* target) {
+    const std::int16_t* weight = weights.data();
+    for (int tap = 0; tap < linear.taps(); ++tap) {
+      const int column = tap % x.taps;
+      const std::ptrdiff_t quad = 1 + tap / x.taps * (x.taps / 4 + 1) + column / 4;
+      const int age = column == 4 ? 0 : std::min(x.taps, 4) - 1 - column;
+      for (std::ptrdiff_t channel = 0; channel < channels; ++channel, ++weight) {
+        auto* block = reinterpret_cast<std::uint32_t*>(target) + channel / kByteBlock * kByteBlock * quads;
+        std::uint32_t* lane = block + channel % kByteBlock;
+        const int byte = std::clamp<int>(*weight, INT8_MIN, INT8_MAX);
+        // The inputs are unsigned, and so 128 higher.
+        lane[0] -= 128 * *weight;
+        lane[quad * kByteBlock] |= (byte & 0xFFU) << (8 * age);
+        if (byte == *weight) continue;
+        block[words] = 1;
+        lane[words + quad * kByteBlock] |= ((*weight - byte) & 0xFFU) << (8 * age);
+      }
+    }
+  };
+  const auto* packed = reinterpret_cast<const std::int32_t*>(
+      toolkit.pack(linear.node, "quads", 0, sizeof(std::int32_t) * words * (has_excess ? 2 : 1), fill));
+  return {packed, has_excess ? packed + words : nullptr};
 }
 
 }  // namespace hone::cpu

@@ -13,8 +13,13 @@ std::vector<std::int16_t> centred_weights(const LinearLayer& linear);
 
 inline int quads_in_block(int taps) { return 1 + taps * (taps / 4 + 1); }
 
-/// As ukernels/generic/depthwise_quads.h reads them; null if that cannot do the layer. `weights` are the centred ones.
-const std::int32_t* pack_quads(const LinearLayer& linear, std::span<const std::int16_t> weights,
-                               const Toolkit& toolkit);
+/// As in an Int8DepthwiseCall.
+struct Quads {
+  const std::int32_t* bytes = nullptr;
+  const std::int32_t* excess = nullptr;
+};
+
+/// For ukernels/generic/depthwise_quads.h; null if that cannot do the layer. `weights` are the centred ones.
+Quads pack_quads(const LinearLayer& linear, std::span<const std::int16_t> weights, const Toolkit& toolkit);
 
 }  // namespace hone::cpu

@@ -34,11 +34,11 @@ class Int8Depthwise {
  public:
   Int8Depthwise(const LinearLayer& linear, std::span<const std::int16_t> centred, const Toolkit& toolkit)
       : quads_(pack_quads(linear, centred, toolkit)),
-        kernel_(quads_ != nullptr ? toolkit.kernels.depthwise_quads : toolkit.kernels.depthwise_int8),
+        kernel_(quads_.bytes != nullptr ? toolkit.kernels.depthwise_quads : toolkit.kernels.depthwise_int8),
         window_(linear.window),
         output_(linear.output),
         bytes_(linear.input_bytes()),
-        weights_(quads_ != nullptr ? nullptr : pack_depthwise(linear, kByteBlock, toolkit)),
+        weights_(quads_.bytes != nullptr ? nullptr : pack_depthwise(linear, kByteBlock, toolkit)),
         bias_(toolkit.once(linear.node, "shifted bias", 0, [&] { return shifted_bias(linear, centred.data()); })),
         requantizer_(toolkit.once(linear.node, "with bias", 0, [&] {
           return Requantizer(*linear.quantization, linear.node.output().type, toolkit.kernels, bias_);
@@ -47,13 +47,13 @@ class Int8Depthwise {
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(
         round_up<std::int64_t>(
             std::max<std::int64_t>(kDepthwiseChunkBytes / row_bytes, std::max(kLeastChunkRows, linear.least_rows())),
-            kQuadRows),
+            row_step()),
         output_.height));
     const std::int64_t needed = window_.y.needs({0, chunk_rows_}).size();
     rows_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     slots_at_ = scratch_.add(needed * static_cast<int>(sizeof(void*)));
     const std::int64_t tiled = std::int64_t{round_up(output_.width, kInt8DepthwiseTile) - 1} * window_.x.stride;
-    if (output_.width > 1 && quads_ == nullptr)
+    if (output_.width > 1 && quads_.bytes == nullptr)
       ring_width_ =
           kByteBlock * std::max<std::int64_t>(tiled + window_.x.extent(), window_.x.padding + window_.x.input);
     ring_rows_ = std::min(window_.y.extent(), window_.y.input);
@@ -61,8 +61,9 @@ class Int8Depthwise {
   }
 
   static Layer as_layer(const LinearLayer& linear, int lanes, const std::shared_ptr<const Int8Depthwise>& self) {
-    Layer layer = linear.layer("depthwise", self->quads_ != nullptr ? lanes : lanes / 2.5);
+    Layer layer = linear.layer("depthwise", self->quads_.bytes != nullptr ? lanes : lanes / 2.5);
     layer.channel_step = static_cast<int>(kBufferAlignment);
+    layer.row_step = self->row_step();
     layer.least_rows = std::max(layer.least_rows, kLeastBandRows);
     layer.scratch_bytes = self->scratch_.size();
     layer.run = [self](const Band& band) { self->run(band); };
@@ -70,6 +71,8 @@ class Int8Depthwise {
   }
 
  private:
+  int row_step() const { return quads_.bytes != nullptr ? kQuadRows * window_.y.dilation : 1; }
+
   /// The row after the ring is all padding.
   void fill_padding(float* ring) const {
     const auto zero = static_cast<float>(bytes_.zero);
@@ -87,6 +90,9 @@ class Int8Depthwise {
     std::byte* ring = band.scratch + ring_at_;
     if (ring_width_ > 0) fill_padding(reinterpret_cast<float*>(ring));
     const int first = band.channels.begin;
+    const auto quads_from = [&](const std::int32_t* all) {
+      return all != nullptr ? all + std::ptrdiff_t{first} * quads_in_block(window_.x.taps) : nullptr;
+    };
     for (int top = band.rows.begin; top < band.rows.end; top += chunk_rows_) {
       const Interval outputs{top, std::min(top + chunk_rows_, band.rows.end)};
       const Interval needed = window_.y.needs(outputs);
@@ -100,13 +106,13 @@ class Int8Depthwise {
       down.output_width = outputs.size();
       kernel_({rows, slots, band.input.pixel_stride, down, row_window(window_.x), band.channels.size(), bytes_,
                weights_ != nullptr ? weights_ + std::ptrdiff_t{first} * window_.y.taps * window_.x.taps : nullptr,
-               quads_ != nullptr ? quads_ + std::ptrdiff_t{first} * quads_in_block(window_.x.taps) : nullptr,
-               &bias_[first], requantizer_.scales_from(first), band.target(output_, outputs.begin, first)});
+               quads_from(quads_.bytes), quads_from(quads_.excess), &bias_[first], requantizer_.scales_from(first),
+               band.target(output_, outputs.begin, first)});
       band.finish(output_, outputs);
     }
   }
 
-  const std::int32_t* quads_;
+  Quads quads_;
   void (*kernel_)(const Int8DepthwiseCall&);
   Window window_;
   Frame output_;

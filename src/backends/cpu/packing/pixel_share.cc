@@ -12,7 +12,8 @@ WeightMatrix ones_like(const WeightMatrix& matrix) {
 }  // namespace
 
 PixelShare::PixelShare(const WeightMatrix& matrix, const KernelTable& kernels)
-    : add_to_lines_(kernels.add_to_lines),
+    : kernels_(kernels),
+      run_bytes_(matrix.run_length),
       shift_(matrix.byte_shift),
       ones_(ones_like(matrix), Operand::kInt8, kernels),
       packed_(allocate_pages(ones_.bytes)) {

@@ -23,11 +23,16 @@ class PixelShare {
     return wrap(std::int64_t{-shift_} * *reinterpret_cast<const std::int32_t*>(windows + pixel * line_bytes()));
   }
   void remove(const std::byte* windows, Target sums, Extent extent) const {
-    add_to_lines_({windows, line_bytes()}, -shift_, sums, extent);
+    kernels_.add_to_lines({windows, line_bytes()}, -shift_, sums, extent);
+  }
+  /// The remedy of each pixel of a call at once, where the kernels have sum_windows.
+  void find_remedies(const GemmCall& call, std::int32_t* remedies) const {
+    kernels_.sum_windows(call, run_bytes_, -shift_, remedies);
   }
 
  private:
-  void (*add_to_lines_)(Source, std::int32_t, Target, Extent);
+  const KernelTable& kernels_;
+  int run_bytes_;
   std::int32_t shift_;
   Panels ones_;
   std::shared_ptr<std::byte> packed_;

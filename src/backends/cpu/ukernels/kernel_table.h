@@ -61,6 +61,8 @@ struct Int8DepthwiseCall {
   const float* weights;
   /// In place of those and of the ring, for depthwise_quads; see depthwise_quads.h.
   const std::int32_t* quads;
+  /// What weights have beyond a byte, laid out likewise. A block that has none starts with 0. May be null.
+  const std::int32_t* excess;
   /// The estimates include it.
   const std::int32_t* bias;
   ChannelScales scales;
@@ -161,7 +163,7 @@ struct KernelTable : MatrixKernels, RowKernels {
   /// The same on vectors of half the length, for channels that fill no whole one. May be null.
   void (*half_depthwise)(const DepthwiseCall&);
   void (*depthwise_int8)(const Int8DepthwiseCall&);
-  /// For square windows of 3 or 5 taps, with a stride of 1 or 2 and no dilation. May be null.
+  /// For square windows of 3 or 5 taps, with a stride of 1, or of 2 and no dilation. May be null.
   void (*depthwise_quads)(const Int8DepthwiseCall&);
   void (*requantize)(const RequantizeCall&);
   /// Adds to each line of 32-bit sums, in whole vectors, the first int32 of a line of `values` times `factor`.

@@ -31,6 +31,8 @@ struct GemmCall {
   const ChannelScales* scales = nullptr;
   /// Only for gemm_to_floats. Its output is that of this call.
   const RescaleCall* rescaling = nullptr;
+  /// Only for gemm_to_int8: for each pixel, what is added to all of its sums. May be null.
+  const std::int32_t* pixel_starts = nullptr;
 };
 
 /// One kind of product, and what it asks of the packed weights.
@@ -67,6 +69,9 @@ struct MatrixKernels {
   Gemm gemm_int8;
   /// Like gemm_int8, but it requantises the sums in their registers, and writes `channels` bytes. May be null.
   void (*gemm_to_int8)(const GemmCall&);
+  /// For each pixel of a call, the sum of the first `run_bytes` of each run, unsigned, times `factor`. Set wherever
+  /// gemm_to_int8 is.
+  void (*sum_windows)(const GemmCall&, int run_bytes, std::int32_t factor, std::int32_t* sums);
   /// Like gemm_int8, but it rescales the sums in their registers. May be null.
   void (*gemm_to_floats)(const GemmCall&);
   /// Whether gemm_int8 takes the pixels as signed, or as unsigned and so 128 higher.

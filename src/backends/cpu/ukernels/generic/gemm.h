@@ -201,6 +201,7 @@ static HONE_INLINE void run_tiles(const GemmCall& call, int first, int tiles, Pr
   for (; tiles > 0; --tiles, pixels += kRows, output += kRows * call.output.stride) {
     typename Product::template Sums<typename Product::Vector, kRows, kVectors> sums;
     sums.start(call);
+    if constexpr (requires { sums.add_pixel_starts(call, 0); }) sums.add_pixel_starts(call, pixels - call.pixels);
     add_window<Product, kRows, kVectors>(sums, call, pixels, prefetch);
     sums.write(call, output);
   }

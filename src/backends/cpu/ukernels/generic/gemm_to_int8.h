@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/ukernels/generic/gemm.h"
+#include "backends/cpu/ukernels/generic/lanes.h"
 #include "backends/cpu/ukernels/generic/requantize.h"
 
 namespace hone::cpu {
@@ -13,6 +14,18 @@ struct RequantizedSums : TileSums<V, typename V::I32, kRows, kVectors> {
   using I32 = typename V::I32;
   using U16 = typename V::U16;
   static constexpr int kRowsAtOnce = 4 / kVectors;
+
+  HONE_INLINE void add_pixel_starts(const GemmCall& call, std::ptrdiff_t first) {
+    using U32 = typename V::U32;
+    if (call.pixel_starts == nullptr) [[likely]]
+      return;
+    for_each_constant<kRows>([&]<int kRow>() HONE_LAMBDA {
+      const auto start = as<U32>(splat<I32>(call.pixel_starts[first + kRow]));
+      for_each_constant<kVectors>([&]<int kVector>() HONE_LAMBDA {
+        this->at[kRow][kVector] = as<I32>(as<U32>(this->at[kRow][kVector]) + start);
+      });
+    });
+  }
 
   HONE_INLINE void write(const GemmCall& call, std::byte* line) {
     const ChannelScales& scales = *call.scales;
@@ -73,5 +86,35 @@ struct RequantizedProduct : ByteProduct<V> {
   template <class Vector, int kRows, int kVectors>
   using Sums = RequantizedSums<V, kRows, kVectors>;
 };
+
+/// Each pixel of a tile is summed in a vector of its own. Folding pairs of those leaves one lane for each.
+template <class V>
+void sum_windows(const GemmCall& call, int run_bytes, std::int32_t factor, std::int32_t* sums) {
+  using I32 = typename V::I32;
+  using U32 = typename V::U32;
+  const I32 ones = splat<I32>(0x01010101);
+  for (int first = 0; first < call.pixel_count; first += V::kLanes) {
+    const int count = lesser(call.pixel_count - first, V::kLanes);
+    I32 lanes[V::kLanes] = {};
+    for (int run = 0; run < call.run_count; ++run) {
+      for (int at = 0; at < run_bytes; at += V::kBytes) {
+        HONE_UNROLL
+        for (int pixel = 0; pixel < V::kLanes; ++pixel) {
+          const std::byte* from = call.pixels[first + lesser(pixel, count - 1)] + call.run_offsets[run] + at;
+          lanes[pixel] = V::dot_int8(lanes[pixel], as<I32>(load_bytes<typename V::I8>(from, run_bytes - at)), ones);
+        }
+      }
+    }
+    HONE_UNROLL
+    for (int half = V::kLanes / 2; half > 0; half /= 2) {
+      HONE_UNROLL
+      for (int pixel = 0; pixel < half; ++pixel) {
+        lanes[pixel] = as<I32>(as<U32>(interleave_lanes<0>(lanes[pixel], lanes[pixel + half])) +
+                               as<U32>(interleave_lanes<V::kLanes / 2>(lanes[pixel], lanes[pixel + half])));
+      }
+    }
+    store_floats<V>(sums + first, as<typename V::F32>(as<U32>(lanes[0]) * static_cast<std::uint32_t>(factor)), count);
+  }
+}
 
 }  // namespace hone::cpu

@@ -178,6 +178,7 @@ struct Avx512Vnni : Avx512<Local> {
     // Even as int16, the dot product is quicker.
     table.bounded_unsigned = table.bounded_signed = {};
     table.gemm_to_int8 = gemm<Avx512Vnni, RequantizedProduct<Avx512Vnni>>;
+    table.sum_windows = sum_windows<Avx512Vnni>;
     table.gemm_to_floats = gemm<Avx512Vnni, RescaledProduct<Avx512Vnni>>;
     table.multiply_nibbles[1] = multiply_nibbles<Avx512Vnni, NibblesAsBytes<Avx512Vnni>>;
     table.nibble_bytes = RowForm::kUnsigned;
