@@ -50,6 +50,32 @@ TEST_P(TunedKernels, ConvolveByWinogradAsTheReferenceDoes) {
                                                   : std::vector{DataType::kFloat32});
 }
 
+TEST_P(TunedKernels, ConvolveByWinogradAlongOneAxisAsTheReferenceDoes) {
+  check("winograd_1d",
+        [](RandomNet& net) {
+          const bool is_signal = net.one_in(2);
+          const int taps = net.between(3, net.one_in(3) ? 14 : 7);
+          const int dilation = net.one_in(2) ? 1 : net.between(2, is_signal ? 5 : 2);
+          Shape shape = {net.one_in(8) ? 2 : 1, (taps - 1) * dilation + net.between(1, is_signal ? 500 : 24),
+                         is_signal ? 1 : net.between(2, net.one_in(6) ? 60 : 12), net.between(24, 40)};
+          Shape weights = {net.between(17, net.one_in(4) ? 80 : 34), taps, 1, shape[3]};
+          const bool is_row = net.one_in(2);
+          if (is_row) {
+            std::swap(shape[1], shape[2]);
+            std::swap(weights[1], weights[2]);
+          }
+          TensorId input = net.input(shape);
+          if (net.one_in(5)) input = net.pad(input);
+          weights[3] = net.graph().tensors[input].shape[3];
+          const TensorId output =
+              net.linear(Op::CONV_2D, input, weights, 0,
+                         plain_window(net).set(is_row ? opt::dilation_w : opt::dilation_h, dilation));
+          if (!net.one_in(3)) return std::vector{output};
+          return std::vector{net.add(Op::ADD, {output, net.input(Shape(net.graph().tensors[output].shape))}, {}, {})};
+        },
+        {DataType::kFloat32});
+}
+
 TEST_P(TunedKernels, StayExactWhereWinogradsSumsAreLargest) {
   // The larger tile holds the sums of 115 such channels, and not those of 116.
   for (const int depth : {112, 115, 116, 128}) {

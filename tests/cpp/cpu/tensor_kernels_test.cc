@@ -160,8 +160,8 @@ TEST_P(TunedKernels, TakeTheSoftmaxOfBytesAsTheReferenceDoes) {
 
 TEST_P(TunedKernels, ApplyFunctionsAsTheReferenceDoes) {
   DrawnCases{GetParam().cases, compare}.check("function", kSometimes, {kFloat32}, [](DrawnGraph& g) {
-    constexpr std::array kFunctions = {Op::LOG, Op::SQRT,        Op::RSQRT, Op::EXP,
-                                       Op::ELU, Op::LOG_SOFTMAX, Op::ABS,   Op::LEAKY_RELU};
+    constexpr std::array kFunctions = {Op::LOG,         Op::SQRT, Op::RSQRT,      Op::EXP, Op::ELU,
+                                       Op::LOG_SOFTMAX, Op::ABS,  Op::LEAKY_RELU, Op::SIN, Op::COS};
     const int kind = g.between(0, kFunctions.size());
     TensorId x =
         g.op(Op::MUL, {g.input(g.shape(g.between(1, 3))), g.number(std::exp2(static_cast<float>(g.between(-8, 4))))});
@@ -193,6 +193,24 @@ TEST_P(TunedKernels, KeepFunctionsRightAtTheEndsOfTheFloats) {
       const float error = std::isfinite(wanted) ? 1e-5F * std::abs(wanted) + Limits::denorm_min() : 0;
       EXPECT_THAT(results[at], testing::NanSensitiveFloatNear(wanted, error))
           << static_cast<int>(function) << " of " << values[at];
+    }
+  }
+}
+
+TEST_P(TunedKernels, KeepSinesRightForAnyAngle) {
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> angles = {0, 1e-30F, 8192, -8193, 1e9F, Limits::max(), -Limits::infinity(), std::nanf("")};
+  for (int step = -2000; step < 2000; ++step) angles.push_back(std::sinh(static_cast<float>(step) / 190));
+  for (const bool is_cosine : {false, true}) {
+    std::vector<float> results(angles.size());
+    GetParam().kernels.map_floats({.left = {std::as_bytes(std::span(angles)).data(), 0},
+                                   .output = {std::as_writable_bytes(std::span(results)).data(), 0},
+                                   .extent = {1, static_cast<int>(angles.size())}},
+                                  is_cosine ? cpu::FloatFunction::kCosine : cpu::FloatFunction::kSine, {});
+    for (std::size_t at = 0; at < angles.size(); ++at) {
+      const double angle = angles[at];
+      const auto wanted = static_cast<float>(is_cosine ? std::cos(angle) : std::sin(angle));
+      EXPECT_THAT(results[at], testing::NanSensitiveFloatNear(wanted, std::abs(angle) < 1e-20 ? 0 : 2e-7F)) << angle;
     }
   }
 }

@@ -37,6 +37,30 @@ def test_a_huge_input_spoils_no_output_that_does_not_depend_on_it(hone_cli, tmp_
     np.testing.assert_array_equal(*answers)
 
 
+@pytest.mark.parametrize("marker", [1e4, -3.4e38, np.inf, np.nan])
+@pytest.mark.parametrize(("taps", "dilation"), [(3, 1), (5, 2), (7, 3), (11, 1)])
+def test_a_huge_sample_spoils_only_the_windows_that_hold_it(hone_cli, tmp_path, taps, dilation, marker):
+    """The signal is long enough for the next rows to be fetched ahead, and a part of it is silent."""
+    rng, net, reach = np.random.default_rng(0), OnnxNet(), taps // 2 * dilation
+    weights, bias = rng.normal(0, 0.1, (48, 40, taps)), rng.normal(size=48)
+    model = net.model(net.Conv(net.input("x", [1, 40, 4000]), weights, bias, dilations=[dilation], pads=[reach] * 2))
+    path = write(tmp_path / "m.onnx", model.SerializeToString())
+    assert "winograd_1d" in succeeded(hone_cli("bench", path, "--profile", "--runs=1"))
+    x = np.float32(rng.uniform(-1, 1, (1, 40, 4000)))
+    x[0, :, 1000:1100] = 0
+    x[0, :, 2000:2100] *= 1e-6
+    places = np.array([0, 577, 1050, 1101, 3999])
+    spoilt = x.copy()
+    spoilt[0, [0, 39, 17, 5, 33], places] = marker
+    is_clear = ~np.isin(np.arange(4000), places[:, None] + np.arange(-reach, reach + 1, dilation))
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x[0], [(0, 0), (reach, reach)]), 2 * reach + 1, axis=1)
+    expected = np.einsum("ctk,ock->ot", windows[..., ::dilation], weights) + bias[:, None]
+    answers = [run(hone.Interpreter(path, num_threads=threads), [spoilt])[0][0] for threads in (1, 2)]
+    np.testing.assert_allclose(answers[0][:, is_clear], expected[:, is_clear], atol=2e-5, equal_nan=False)
+    assert not (np.abs(answers[0][:, ~is_clear]) < 10).all(axis=0).any()
+    np.testing.assert_array_equal(*answers)
+
+
 def extreme_bytes(rng, shape):
     return rng.integers(200, 256, shape).astype(np.uint8)
 

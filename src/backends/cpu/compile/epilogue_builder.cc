@@ -42,6 +42,8 @@ constexpr std::array kFloatForms = {
     FloatForm{Op::LOGISTIC, F::kLogistic},
     FloatForm{Op::TANH, F::kTanh},
     FloatForm{Op::GELU, F::kGelu},
+    FloatForm{Op::SIN, F::kSine},
+    FloatForm{Op::COS, F::kCosine},
 };
 
 std::optional<FloatFunction> float_function(const NodeView& node, bool swapped) {

@@ -40,6 +40,7 @@ Layer fastest_layer(const LinearLayer& linear, const Toolkit& toolkit) {
       can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), toolkit.uses, linear.node.input_id(0));
   const double speed = has_bytes ? kernels.gemm_int8.speed : bounds ? kBoundedSpeed : skips ? kSparseSpeed : 1;
   if (std::optional<Layer> layer = winograd_layer(linear, speed, toolkit)) return std::move(*layer);
+  if (std::optional<Layer> layer = winograd_1d_layer(linear, speed, toolkit)) return std::move(*layer);
   if (!skips && can_pair(linear, toolkit)) {
     if (std::optional<Layer> layer = paired_layer(linear, toolkit)) return std::move(*layer);
   }

@@ -34,5 +34,6 @@ Layer bounded_layer(const LinearLayer& linear, const Toolkit& toolkit);
 /// Nothing unless it is faster than a direct product that is `rival_speed` times as fast as the dense one of floats or
 /// int16.
 std::optional<Layer> winograd_layer(const LinearLayer& linear, double rival_speed, const Toolkit& toolkit);
+std::optional<Layer> winograd_1d_layer(const LinearLayer& linear, double rival_speed, const Toolkit& toolkit);
 
 }  // namespace hone::cpu

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "backends/cpu/conv/linear_layers.h"
+#include "backends/cpu/conv/winograd_costs.h"
 #include "backends/cpu/conv/winograd_outliers.h"
 #include "backends/cpu/conv/winograd_weights.h"
 #include "backends/cpu/layers/cache_lines.h"
@@ -27,10 +28,6 @@ constexpr int kLeastTiles = 24;
 constexpr int kMostTiles = 96;
 /// The channels whose points are summed before they are transformed back.
 constexpr int kBlockChannels = 32;
-/// In multiply-adds of a vector: transforming a vector of one point in or out, and fetching a vector of weights from
-/// memory while others are multiplied.
-constexpr double kTransformCost = 10;
-double fetch_cost(int lanes) { return std::max(12.0, 1.25 * lanes); }
 
 Window tile_window(const Window& window, WinogradTile tile) {
   const auto tiled = [&](const WindowAxis& axis) {
@@ -225,8 +222,7 @@ std::optional<Layer> winograd_layer(const LinearLayer& linear, double rival_spee
   const bool is_plain = y.stride == 1 && x.stride == 1 && y.dilation == 1 && x.dilation == 1;
   if (!is_plain || y.taps != x.taps || linear.groups() > 1 || linear.depth < toolkit.kernels.lanes) return std::nullopt;
   std::optional<WinogradTile> best;
-  // It must gain clearly, since its weights are larger and take longer to load.
-  double least = 0.9 * static_cast<double>(linear.pixels()) * linear.taps() / rival_speed;
+  double least = cost_to_beat(linear, rival_speed);
   for (const WinogradTile tile : kTiles) {
     if (tile.points - tile.outputs + 1 != y.taps) continue;
     const double cost = cost_of(linear, tile, toolkit.kernels.lanes);

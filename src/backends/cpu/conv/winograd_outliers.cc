@@ -2,21 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 namespace hone::cpu {
 namespace {
 
 constexpr int kMostPoints = 6;
-/// With this ratio between a tile's largest input and a window's, the window's output keeps four digits.
-constexpr std::uint32_t kLog2OfLargestRatio = 5;
-/// Above it the transforms could overflow.
-constexpr auto kLargestPeak = std::bit_cast<std::uint32_t>(1e30F);
-
-/// Peaks are the bits of floats without a sign, whose order is that of the floats, with NaN last.
-bool drowns(std::uint32_t tile_peak, std::uint32_t window_peak) {
-  return tile_peak > std::min(window_peak + (kLog2OfLargestRatio << 23), kLargestPeak);
-}
 
 }  // namespace
 

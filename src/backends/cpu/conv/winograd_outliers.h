@@ -3,12 +3,23 @@
 // leaves NaNs. Those outputs are computed again, directly.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <span>
 
 #include "backends/cpu/conv/linear_layer.h"
 #include "backends/cpu/packing/input_packer.h"
 
 namespace hone::cpu {
+
+/// Peaks are the bits of floats without a sign, whose order is that of the floats, with NaN last.
+inline bool drowns(std::uint32_t tile_peak, std::uint32_t window_peak) {
+  // With this ratio between a tile's largest input and a window's, the window's output keeps four digits.
+  constexpr std::uint32_t kLog2OfLargestRatio = 5;
+  // Above it the transforms could overflow.
+  constexpr auto kLargestPeak = std::bit_cast<std::uint32_t>(1e30F);
+  return tile_peak > std::min(window_peak + (kLog2OfLargestRatio << 23), kLargestPeak);
+}
 
 class WinogradOutliers {
  public:

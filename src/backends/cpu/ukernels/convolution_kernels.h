@@ -163,4 +163,34 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradOutputCall&);
 };
 
+/// The inputs of a tile along one axis, and the most outputs that they give.
+inline constexpr int kPoints1d = 8;
+inline constexpr int kMostOutputs1d = 6;
+
+/// From tiles that start at every `step`-th of some pixels to their points. The channels are at least a vector.
+struct Winograd1dInputCall {
+  const std::byte* const* pixels;
+  int tiles;
+  int step;
+  int channels;
+  Points<std::byte> points;
+};
+
+/// From the summed points of tiles, which give `step` pixels each, to so many pixels, clamped.
+struct Winograd1dOutputCall {
+  Points<const std::byte> points;
+  int step;
+  /// The last of a tile's pixels, which has the sum at infinity; or 0 if there is none.
+  int place_of_infinity;
+  int pixels;
+  int channels;
+  Target output;
+  FloatClamp clamp;
+};
+
+struct Winograd1dKernels {
+  void (*transform_input)(const Winograd1dInputCall&);
+  void (*transform_output)(const Winograd1dOutputCall&);
+};
+
 }  // namespace hone::cpu

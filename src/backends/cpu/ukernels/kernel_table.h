@@ -102,6 +102,8 @@ enum class FloatFunction {
   kTanh,
   kGelu,
   kApproximateGelu,
+  kSine,
+  kCosine,
 };
 
 struct ScalarMultiplier {
@@ -154,6 +156,7 @@ struct KernelTable : MatrixKernels, RowKernels {
   BoundedKernels bounded_unsigned;
   BoundedKernels bounded_signed;
   WinogradKernels winograd_float;
+  Winograd1dKernels winograd_1d;
   void (*find_peaks)(const PeakCall&);
   void (*convolve_pixel)(const PixelCall&);
   /// From int16 inputs, and from 32-bit sums.

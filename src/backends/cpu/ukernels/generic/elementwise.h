@@ -5,6 +5,7 @@
 
 #include "backends/cpu/ukernels/generic/math.h"
 #include "backends/cpu/ukernels/generic/requantize.h"
+#include "backends/cpu/ukernels/generic/sine.h"
 #include "backends/cpu/ukernels/generic/vector.h"
 
 namespace hone::cpu {
@@ -83,6 +84,9 @@ void map_floats(const MapCall& call, FloatFunction function, FloatClamp bounds) 
       return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return gelu<V>(x); });
     case FloatFunction::kApproximateGelu:
       return map_each_float<V>(call, [](F32 x) HONE_LAMBDA { return approximate_gelu<V>(x); });
+    case FloatFunction::kSine:
+    case FloatFunction::kCosine:
+      return map_each_float<V>(call, [&](F32 x) HONE_LAMBDA { return sine<V>(x, function == FloatFunction::kCosine); });
     case FloatFunction::kClamp:
       return map_each_float<V>(call, Clamp<V>(bounds));
     case FloatFunction::kHardSwish:

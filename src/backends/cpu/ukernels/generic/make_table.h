@@ -15,6 +15,7 @@
 #include "backends/cpu/ukernels/generic/row_table.h"
 #include "backends/cpu/ukernels/generic/sparse.h"
 #include "backends/cpu/ukernels/generic/winograd.h"
+#include "backends/cpu/ukernels/generic/winograd_1d.h"
 #include "backends/cpu/ukernels/generic/winograd_outliers.h"
 #include "backends/cpu/ukernels/tables.h"
 
@@ -33,6 +34,7 @@ KernelTable make_table(const char* name, const MatrixKernels& products) {
     table.bounded_signed = BoundedProduct<V, true>::table();
   }
   table.winograd_float = make_winograd_kernels<V, typename V::F32, typename V::F32>();
+  table.winograd_1d = {transform_input_1d<V>, transform_output_1d<V>};
   table.find_peaks = find_peaks<V>;
   table.convolve_pixel = convolve_pixel<V>;
   table.winograd_int16 = make_winograd_kernels<V, typename V::I16, typename V::U32>();

@@ -1,5 +1,9 @@
-// 128-bit vectors with no intrinsics, for any processor. This is also the definition of each operation that an
+// 128-bit vectors, for any processor. This is also the definition of each operation that an
 // instruction set must supply. The tiles fit 16 registers.
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 #include "backends/cpu/ukernels/generic/make_table.h"
 
@@ -32,8 +36,13 @@ struct Portable : Vectors<16> {
   static HONE_INLINE F32 dot_float(F32 sum, F32 a, F32 b) { return multiply_add(a, b, sum); }
   /// Adds to each lane the products of its two int16 halves, wrapping.
   static HONE_INLINE I32 dot_int16(I32 sum, I32 a, I32 b) {
+#if defined(__SSE2__)
+    // It has no product of 32-bit lanes, so the plain form is several times as long.
+    return as<I32>(as<U32>(sum) + as<U32>(_mm_madd_epi16(as<__m128i>(a), as<__m128i>(b))));
+#else
     const auto low = [](I32 value) { return as<I32>(as<U32>(value) << 16) >> 16; };
     return as<I32>(as<U32>(sum) + as<U32>(low(a) * low(b) + (a >> 16) * (b >> 16)));
+#endif
   }
 
   /// The signed products of lanes 0, 2, ...
