@@ -57,13 +57,13 @@ def test_the_profile_accounts_for_the_whole_run(bench):
 @pytest.mark.parametrize("in_a_loop", [False, True])
 def test_a_reference_kernel_that_takes_much_of_a_run_is_named(hone_cli, tmp_path, in_a_loop):
     def step(graph, x):
-        return [graph.op("RELU", [graph.op("SIN", [x])])]
+        return [graph.op("RELU", [graph.op("CEIL", [x])])]
 
     net = Program()
     x = net.input([200_000])
     results = net.loop([net.constant([2], np.int32), x], [[1], [200_000]], step) if in_a_loop else step(net, x)
     model = write(tmp_path / "m.tflite", net.finish(results[-1]))
-    assert "slow path    SIN takes" in succeeded(hone_cli("bench", model, "--runs", "3"))
+    assert "slow path    CEIL takes" in succeeded(hone_cli("bench", model, "--runs", "3"))
     shares = json.loads(succeeded(hone_cli("bench", model, "--runs", "3", "--json")))["reference_kernels"]
-    assert list(shares) == ["SIN"]
-    assert 0.05 < shares["SIN"] <= 1
+    assert list(shares) == ["CEIL"]
+    assert 0.05 < shares["CEIL"] <= 1
