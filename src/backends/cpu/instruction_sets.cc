@@ -31,10 +31,13 @@ constexpr InstructionSet kSets[] = {
     {"avx2", [](Features has) { return has.avx2; }, [](KernelTable& table, Features) { table = avx2_kernels(); }},
     {"avx_vnni", [](Features has) { return has.avx_vnni; }, [](KernelTable& table, Features) { add_avx_vnni(table); }},
     {"avx512", [](Features has) { return has.avx512; },
-     [](KernelTable& table, Features) {
+     [](KernelTable& table, Features has) {
        const auto half_depthwise = table.depthwise;
        table = avx512_kernels();
        table.half_depthwise = half_depthwise;
+       if (!has.is_amd) add_avx512_shared_panels(table);
+       // From Ice Lake on, the first cache has 48 KiB.
+       if (!has.is_amd && has.avx512_vbmi) table.sparse.block_bytes = 36 << 10;
      }},
     {"avx512_vnni", [](Features has) { return has.avx512_vnni; },
      [](KernelTable& table, Features has) {

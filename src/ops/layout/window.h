@@ -59,7 +59,7 @@ struct Window {
   /// The window of a CONV_2D or DEPTHWISE_CONV_2D, which its weights give, or of a pool, which its options give.
   static Window of(const NodeView& node);
 
-  /// Slides over the input of a PAD instead of its output; see convolution_after_pad().
+  /// Slides over the input of a PAD instead of its output.
   void absorb(const NodeView& pad);
 };
 

@@ -157,11 +157,14 @@ struct Local;
 namespace hone::cpu {
 
 KernelTable modelled_avx512_kernels() {
-  return make_table<Avx512<Local>>("avx512", make_matrix_kernels<Avx512<Local>>());
+  KernelTable table = make_table<Avx512<Local>>("avx512", make_matrix_kernels<Avx512<Local>>());
+  share_panels_with_gemm<Avx512<Local>>(table.sparse);
+  return table;
 }
 
 KernelTable modelled_avx512_vnni_kernels() {
   KernelTable table = modelled_avx512_kernels();
+  table.sparse = make_sparse_kernels<Avx512<Local>>();
   Avx512Vnni<Local>::extend(table);
   Avx512Vbmi<Local>::extend(table);
   Avx512BFloat16<Local>::extend(table);

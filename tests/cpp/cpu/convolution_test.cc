@@ -158,12 +158,31 @@ TEST_P(TunedKernels, SkipZerosAsIfTheyWereMultiplied) {
         [](RandomNet& net) {
           const TensorId input =
               net.input({net.between(1, 2), net.between(1, 9), net.between(1, 14), net.between(32, 150)});
-          const TensorId rectified = net.add(Op::RELU, {input}, {}, {});
+          // About a half, two thirds or most of them become zeros.
+          const TensorId level =
+              net.graph().add(make_constant("", {}, std::vector{0.7F * static_cast<float>(net.between(0, 2))}));
+          const TensorId rectified = net.add(Op::RELU, {net.add(Op::SUB, {input, level}, {}, {})}, {}, {});
+          const int channels = net.one_in(2) ? net.between(41, 220) : 16 * net.between(7, 21);
           const TensorId output =
-              net.one_in(4) ? net.fully_connected(rectified) : any_convolution(net, rectified, net.between(41, 220));
+              net.one_in(4) ? net.fully_connected(rectified) : any_convolution(net, rectified, channels);
           return std::vector{net.one_in(3) ? net.elementwise(output) : output};
         },
         {DataType::kFloat32});
+}
+
+TEST_P(TunedKernels, TakeADeepWindowInBlocks) {
+  if (GetParam().kernels.paired.multiply != nullptr) GTEST_SKIP() << "it pairs such layers";
+  check(
+      "gemm",
+      [](RandomNet& net) {
+        const int height = net.between(1, 3);
+        const int width = net.between(1, 2);
+        const int depth = net.between(770, 1700) / (net.one_in(4) ? width : height * width);
+        const TensorId input = net.input({1, net.between(9, 11), net.between(8, 9), depth});
+        const Options options = plain_window(net).set(opt::stride_h, 2).set(opt::stride_w, 2);
+        return std::vector{net.linear(Op::CONV_2D, input, {16 * net.between(1, 5), height, width, depth}, 0, options)};
+      },
+      {DataType::kFloat32});
 }
 
 TEST_P(TunedKernels, BoundSumsExactlyHoweverManyBytesAreLarge) {

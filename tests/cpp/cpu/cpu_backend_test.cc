@@ -1,4 +1,5 @@
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <limits>
 
@@ -43,6 +44,22 @@ TEST_P(TunedKernels, PoolAsTheReferenceDoes) {
   check("pool", [](RandomNet& net) { return std::vector{net.pool(net.image())}; });
 }
 
+TEST_P(TunedKernels, PoolMoreBytesThanSixteenBitsCanSum) {
+  check("pool",
+        [](RandomNet& net) {
+          const int side = net.between(15, 34);
+          const TensorId input = net.input({1, side + 1, side, net.between(1, 70)});
+          const Options options = Options()
+                                      .set(opt::padding, Padding::kValid)
+                                      .set(opt::stride_h, 1)
+                                      .set(opt::stride_w, 1)
+                                      .set(opt::filter_h, side)
+                                      .set(opt::filter_w, side);
+          return std::vector{net.add(Op::AVERAGE_POOL_2D, {input}, options, net.graph().tensors[input].quantization)};
+        },
+        {DataType::kInt8, DataType::kUInt8});
+}
+
 TEST_P(TunedKernels, AverageAsTheReferenceDoes) {
   check("mean", [](RandomNet& net) { return std::vector{net.mean(net.image())}; });
 }
@@ -56,6 +73,31 @@ TEST_P(TunedKernels, TakeThePaddingBeforeAConvolution) {
     const TensorId padded = net.pad(net.image());
     return std::vector{net.one_in(2) ? net.convolution(padded) : net.depthwise(padded)};
   });
+}
+
+TEST_P(TunedKernels, SkipThePaddingBeforeAPoolOnlyIfItCannotBeTheMaximum) {
+  const auto draw = [](RandomNet& net, Op op) {
+    // A pool is a simple node with any activation.
+    const TensorId image = net.pool(net.image());
+    const Quantization quantization = net.graph().tensors[image].quantization;
+    const std::vector cells = {0, 0, net.between(0, 2), net.between(0, 2), net.between(0, 2), net.between(0, 2), 0, 0};
+    std::vector inputs = {image, net.graph().add(make_constant("", {4, 2}, cells))};
+    if (op == Op::PADV2) {
+      const int kind = net.between(0, 3);
+      Tensor filler = net.type() == DataType::kFloat32
+                          ? make_constant("", {}, std::vector{std::array{-HUGE_VALF, -FLT_MAX, -1.0F, 0.5F}[kind]})
+                          : make_constant("", {}, std::vector{std::array<std::uint8_t, 4>{0, 1, 128, 140}[kind]});
+      filler.type = net.type();
+      filler.quantization = quantization;
+      inputs.push_back(net.graph().add(std::move(filler)));
+    }
+    const TensorId output = net.pool(net.add(op, inputs, {}, quantization));
+    // No mean of the lowest floats could be compared.
+    if (op == Op::PADV2) net.graph().nodes.back().op = Op::MAX_POOL_2D;
+    return std::vector{output};
+  };
+  check("PAD+MAX_POOL_2D", [&](RandomNet& net) { return draw(net, Op::PAD); });
+  check("PADV2+MAX_POOL_2D", [&](RandomNet& net) { return draw(net, Op::PADV2); });
 }
 
 TEST_P(TunedKernels, FuseChainsAndStillGiveInnerOutputs) {

@@ -49,6 +49,13 @@ bool is_int16(const NodeView& node) {
   return node.input(0).type == DataType::kInt16 && node.output().type == DataType::kInt16;
 }
 
+/// Makes the step start with the PAD before its node.
+void absorb_pad(const NodeView& pad, Window& window, Step& step) {
+  window.absorb(pad);
+  step.nodes.insert(step.nodes.begin(), pad.id());
+  step.inputs[0] = pad.input_id(0);
+}
+
 std::optional<Layer> match_convolution(const NodeView& node, const Toolkit& toolkit, Step& step) {
   if (is_int16(node)) return int16_layer(node, toolkit);
   if (is_dynamic_range_convolution(node)) return dynamic_range_convolution_layer(node, toolkit);
@@ -56,13 +63,18 @@ std::optional<Layer> match_convolution(const NodeView& node, const Toolkit& tool
 
   Window window = Window::of(node);
   const NodeId producer = toolkit.uses.producer(node.input_id(0));
-  if (producer != kNoNode && convolution_after_pad({node.graph(), producer}, toolkit.uses)) {
-    const NodeView pad(node.graph(), producer);
-    window.absorb(pad);
-    step.nodes.insert(step.nodes.begin(), producer);
-    step.inputs[0] = pad.input_id(0);
-  }
+  if (producer != kNoNode && convolution_after_pad({node.graph(), producer}, toolkit.uses))
+    absorb_pad({node.graph(), producer}, window, step);
   return windowed_layer(node, window, toolkit);
+}
+
+std::optional<Layer> match_pool(const NodeView& node, const Toolkit& toolkit, Step& step) {
+  if (!has_tuned_types(node)) return std::nullopt;
+  Window window = Window::of(node);
+  const NodeId producer = toolkit.uses.producer(node.input_id(0));
+  if (producer != kNoNode && pool_can_skip({node.graph(), producer}, node, toolkit.uses))
+    absorb_pad({node.graph(), producer}, window, step);
+  return pool_layer(node, window, toolkit);
 }
 
 std::optional<Layer> upsampling_layer(const NodeView& node, const Toolkit& toolkit) {
@@ -143,8 +155,8 @@ constexpr std::array kTuned = {
     Tuned{Op::ELU, alone<function_layer>},
     Tuned{Op::QUANTIZE, alone<quantize_layer>},
     Tuned{Op::DEQUANTIZE, alone<quantize_layer>},
-    Tuned{Op::MAX_POOL_2D, in_tuned_types<pool_layer>},
-    Tuned{Op::AVERAGE_POOL_2D, in_tuned_types<pool_layer>},
+    Tuned{Op::MAX_POOL_2D, match_pool},
+    Tuned{Op::AVERAGE_POOL_2D, match_pool},
     Tuned{Op::MEAN, alone<reduction_layer>},
     Tuned{Op::SUM, alone<reduction_layer>},
     Tuned{Op::REDUCE_MAX, alone<reduction_layer>},

@@ -9,8 +9,7 @@
 namespace hone::cpu {
 namespace {
 
-/// Against the dense product of floats or of int16, with half of the inputs zero and the others mostly small.
-constexpr double kSparseSpeed = 1.5;
+/// Against the dense product of int16, with half of the inputs zero and the others mostly small.
 constexpr double kBoundedSpeed = 1.55;
 
 /// Whether many of the values are likely to be zero: they come from a ReLU, perhaps moved or joined since.
@@ -38,7 +37,7 @@ Layer fastest_layer(const LinearLayer& linear, const Toolkit& toolkit) {
   const bool bounds = !has_bytes && can_bound_sums(linear, kernels);
   const bool skips =
       can_skip_zeros(linear, kernels) && is_rectified(linear.node.graph(), toolkit.uses, linear.node.input_id(0));
-  const double speed = has_bytes ? kernels.gemm_int8.speed : bounds ? kBoundedSpeed : skips ? kSparseSpeed : 1;
+  const double speed = has_bytes ? kernels.gemm_int8.speed : bounds ? kBoundedSpeed : skips ? kernels.sparse.speed : 1;
   if (std::optional<Layer> layer = winograd_layer(linear, speed, toolkit)) return std::move(*layer);
   if (std::optional<Layer> layer = winograd_1d_layer(linear, speed, toolkit)) return std::move(*layer);
   if (!skips && can_pair(linear, toolkit)) {

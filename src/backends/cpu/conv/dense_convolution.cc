@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/conv/blocked_product.h"
 #include "backends/cpu/conv/linear_layers.h"
 #include "backends/cpu/packing/input_packer.h"
 #include "backends/cpu/packing/pixel_share.h"
@@ -15,6 +16,11 @@ namespace {
 constexpr std::int64_t kDenseChunkBytes = 128 << 10;
 /// With fewer pixels than this, fetching the weights again for each chunk costs more than the cache saves.
 constexpr int kLeastDensePixels = 96;
+/// The same for floats whose weights outgrow the second cache, on the cores of AVX-512, which have room for as many.
+constexpr int kLeastPixelsForHeavyWeights = 200;
+constexpr std::size_t kHeavyWeightBytes = 512 << 10;
+/// Fewer fit in the cache at any depth.
+constexpr int kLeastBlockedPixels = 16;
 /// The 32-bit sums that should still be in the first cache when they are requantised.
 constexpr int kSumBytes = 12 << 10;
 /// Up to this many pixels, fetching half as many bytes of weights gains more than widening them costs.
@@ -56,6 +62,9 @@ class DenseConvolution {
       for (const std::ptrdiff_t run : runs)
         run_offsets_.push_back(run + group * linear.depth * pixel_element_bytes(panels_.operand));
     }
+    if (linear.pixels() >= kLeastBlockedPixels && BlockedProduct::suits(linear, panels_) &&
+        BlockedProduct::is_deep(panels_))
+      blocked_.emplace(packed_, run_offsets_, clamp_);
     plan_chunks(linear.least_rows());
   }
 
@@ -77,8 +86,11 @@ class DenseConvolution {
 
   void plan_chunks(int least_rows) {
     const std::int64_t bytes_per_row = packer_.row_bytes() * packer_.packed_window().y.stride + output_.row_bytes();
+    const bool is_heavy =
+        panels_.operand == Operand::kFloat && panels_.lanes >= 16 && panels_.bytes > kHeavyWeightBytes;
+    const int pixels = is_heavy ? kLeastPixelsForHeavyWeights : kLeastDensePixels;
     const std::int64_t rows = std::max<std::int64_t>(kDenseChunkBytes / bytes_per_row,
-                                                     std::max(divide_up(kLeastDensePixels, output_.width), least_rows));
+                                                     std::max(divide_up(pixels, output_.width), least_rows));
     chunk_rows_ = static_cast<int>(std::min<std::int64_t>(rows, output_.height));
     packed_input_at_ = scratch_.add(packs_input_ ? packer_.bytes_for(chunk_rows_) + kRunSlackBytes : 0);
     pixels_at_ = scratch_.add(std::int64_t{chunk_rows_} * output_.width * static_cast<int>(sizeof(void*)));
@@ -96,6 +108,9 @@ class DenseConvolution {
         multiply_to_int8(band, rows, pixels, panels);
       } else if (requantizer_) {
         multiply_int8(band, rows, pixels, panels);
+      } else if (blocked_) {
+        blocked_->multiply(panels, pixels.data(), static_cast<int>(pixels.size()),
+                           band.target(output_, rows.begin, band.channels.begin));
       } else {
         multiply(panels, panels, pixels, band.target(output_, rows.begin, band.channels.begin), 0, 1);
       }
@@ -191,6 +206,7 @@ class DenseConvolution {
   void (*gemm_to_int8_)(const GemmCall&) = nullptr;
   /// The runs of a window, for each group of channels.
   std::vector<std::ptrdiff_t> run_offsets_;
+  std::optional<BlockedProduct> blocked_;
 
   int chunk_rows_ = 1;
   ScratchLayout scratch_;

@@ -1,17 +1,19 @@
 // Float convolutions that skip the zeros which a ReLU left in their input.
 //
 // The depth of each tap is cut into blocks whose weights, for a wide panel, stay in the first cache while all pixels of
-// a chunk pass. Nothing is packed: a tap in the padding points at zeros.
+// a chunk pass. Nothing is packed: a tap in the padding points at zeros. Where the panels are those of the
+// matrix kernel, a chunk with few zeros goes to that one, which adds the same products in the same order.
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
+#include "backends/cpu/conv/blocked_product.h"
 #include "backends/cpu/conv/linear_layers.h"
 
 namespace hone::cpu {
 namespace {
 
-constexpr int kBlockBytes = 24 << 10;
 /// The input, masks and sums of a chunk, which should stay in the second cache.
 constexpr std::int64_t kSparseChunkBytes = 256 << 10;
 /// Each block of weights is fetched once for a chunk, which has at least this many pixels.
@@ -19,9 +21,12 @@ constexpr int kLeastSparsePixels = 100;
 /// With fewer sums the multipliers wait for them, and with less depth the sums are only loaded and stored.
 constexpr int kLeastVectors = 7;
 constexpr int kLeastDepth = 32;
+/// Of a chunk, from which its share of zeros is judged.
+constexpr int kSampledPixels = 8;
 
 /// As wide as may be, and nearly equal.
 int panel_vectors(int channels, const KernelTable& kernels) {
+  if (kernels.sparse.least_zeros > 0) return kernels.panel_vectors;
   const int vectors = divide_up(channels, kernels.lanes);
   return divide_up(vectors, divide_up(vectors, kernels.sparse.panel_vectors));
 }
@@ -32,13 +37,17 @@ class SparseConvolution {
       : kernels_(toolkit.kernels.sparse),
         window_(linear.window),
         output_(linear.output),
-        packed_(linear.pack("sparse", linear.weights(1), Operand::kFloat, toolkit,
+        packed_(linear.pack(kernels_.least_zeros > 0 ? "panels" : "sparse", linear.weights(1), Operand::kFloat, toolkit,
                             panel_vectors(output_.channels, toolkit.kernels))),
         clamp_(linear.clamp()),
-        zeros_(linear.depth) {
+        zeros_(linear.depth),
+        side_by_side_(kernels_.least_zeros > 0 ? 2 : 1) {
     const int lanes = toolkit.kernels.lanes;
+    if (kernels_.least_zeros > 0 && BlockedProduct::suits(linear, panels_))
+      dense_.emplace(packed_, std::span<const std::ptrdiff_t>(), clamp_);
+    const int width = panels_.width * (side_by_side_ + static_cast<int>(panels_.list.size()) % side_by_side_);
     const int vectors = divide_up(linear.depth, lanes);
-    const int count = divide_up(vectors, std::min(kMostSparseDepth, kBlockBytes / (4 * panels_.width)) / lanes);
+    const int count = divide_up(vectors, std::min(kMostSparseDepth, kernels_.block_bytes / (4 * width)) / lanes);
     for (int index = 0; index < count; ++index) {
       const Interval part = share({0, vectors}, index, count);
       blocks_.push_back({part.begin * lanes, std::min(part.end * lanes, linear.depth)});
@@ -51,12 +60,13 @@ class SparseConvolution {
     const std::int64_t chunk = std::int64_t{chunk_rows_} * output_.width;
     pixels_at_ = scratch_.add(chunk * linear.taps() * static_cast<int>(sizeof(void*)));
     masks_at_ = scratch_.add(chunk * linear.taps() * count * 8);
-    sums_at_ = scratch_.add(chunk * panels_.width * 4);
+    sums_at_ = scratch_.add(chunk * width * 4);
+    starts_at_ = scratch_.add(std::int64_t{width} * 4);
   }
 
   static Layer as_layer(const LinearLayer& linear, const std::shared_ptr<const SparseConvolution>& self) {
-    Layer layer = linear.layer("sparse", 1.5 * self->panels_.lanes);
-    layer.channel_step = self->panels_.width;
+    Layer layer = linear.layer("sparse", self->kernels_.speed * self->panels_.lanes);
+    layer.channel_step = self->panels_.width * self->side_by_side_;
     layer.scratch_bytes = self->scratch_.size();
     layer.run = [self](const Band& band) { self->run(band); };
     return layer;
@@ -68,20 +78,30 @@ class SparseConvolution {
     const int chunks = divide_up(band.rows.size(), chunk_rows_);
     for (int chunk = 0; chunk < chunks; ++chunk) {
       const Interval rows = share(band.rows, chunk, chunks);
-      find_inputs(band, rows);
-      for (const Panel& panel : panels) multiply(band, rows, panel);
+      const int count = rows.size() * output_.width;
+      auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
+      auto* masks = reinterpret_cast<std::uint64_t*>(band.scratch + masks_at_);
+      list_pixels(band, rows, pixels);
+      if (dense_ && has_few_zeros({pixels, static_cast<std::size_t>(count) * panels_.runs}, masks)) {
+        dense_->multiply(panels, pixels, count, band.target(output_, rows.begin, band.channels.begin));
+      } else {
+        for (std::ptrdiff_t tap = 0; tap < panels_.runs; ++tap)
+          find_nonzeros(pixels + tap * count, count, masks + tap * count * std::ssize(blocks_));
+        // An odd panel would have too few sums by itself.
+        for (std::span<const Panel> left = panels; !left.empty();) {
+          const std::size_t some = std::ssize(left) < 2 * side_by_side_ ? left.size() : side_by_side_;
+          multiply(band, rows, left.first(some));
+          left = left.subspan(some);
+        }
+      }
       band.finish(output_, rows);
     }
   }
 
-  /// Lists the pixels by tap, and their masks by tap and block.
-  void find_inputs(const Band& band, Interval rows) const {
-    auto* pixels = reinterpret_cast<const std::byte**>(band.scratch + pixels_at_);
-    auto* masks = reinterpret_cast<std::uint64_t*>(band.scratch + masks_at_);
+  /// Tap by tap.
+  void list_pixels(const Band& band, Interval rows, const std::byte** next) const {
     const auto* padding = reinterpret_cast<const std::byte*>(zeros_.data());
-    const int count = rows.size() * output_.width;
-    for (int tap = 0; tap < panels_.runs; ++tap, pixels += count) {
-      const std::byte** next = pixels;
+    for (int tap = 0; tap < panels_.runs; ++tap) {
       for (int y = rows.begin; y < rows.end; ++y) {
         const int source = window_.y.source(y, tap / window_.x.taps);
         const std::byte* row = source >= 0 && source < window_.y.input ? band.input.row(source) : nullptr;
@@ -91,34 +111,57 @@ class SparseConvolution {
           *next++ = is_inside ? row + column * band.input.pixel_stride : padding;
         }
       }
-      kernels_.find_nonzeros(pixels, count, blocks_.data(), static_cast<int>(blocks_.size()), masks);
-      masks += count * blocks_.size();
     }
   }
 
-  void multiply(const Band& band, Interval rows, const Panel& panel) const {
+  std::int64_t find_nonzeros(const std::byte* const* pixels, int count, std::uint64_t* masks) const {
+    return kernels_.find_nonzeros(pixels, count, blocks_.data(), static_cast<int>(blocks_.size()), masks);
+  }
+
+  bool has_few_zeros(std::span<const std::byte*> pixels, std::uint64_t* masks) const {
+    // Those of a single tile wait for the weights, of which the zeros spare some.
+    if (std::ssize(pixels) < std::int64_t{kSampledPixels} * panels_.runs) return false;
+    std::array<const std::byte*, kSampledPixels> sample;
+    for (std::size_t at = 0; at < sample.size(); ++at)
+      sample[at] = pixels[(2 * at + 1) * pixels.size() / (2 * sample.size())];
+    return static_cast<double>(find_nonzeros(sample.data(), kSampledPixels, masks)) >
+           (1 - kernels_.least_zeros) * kSampledPixels * static_cast<double>(zeros_.size());
+  }
+
+  void multiply(const Band& band, Interval rows, std::span<const Panel> panels) const {
     constexpr float kInfinity = std::numeric_limits<float>::infinity();
-    const std::ptrdiff_t row_bytes = std::ptrdiff_t{4} * round_up(panel.channels.size(), panels_.lanes);
+    const auto row_bytes = [&](const Panel& panel) {
+      return std::ptrdiff_t{4} * round_up(panel.channels.size(), panels_.lanes);
+    };
+    std::byte* const starts = band.scratch + starts_at_;
+    std::ptrdiff_t line_bytes = 0;
     SparseCall call{.pixels = reinterpret_cast<const std::byte* const*>(band.scratch + pixels_at_),
                     .masks = reinterpret_cast<const std::uint64_t*>(band.scratch + masks_at_),
                     .pixel_count = rows.size() * output_.width,
-                    .weights = packed_.data + panel.weights,
-                    .channels = static_cast<int>(row_bytes / 4),
-                    .addend = {packed_.data + panel.start, 0},
-                    .output = {band.scratch + sums_at_, row_bytes},
+                    .addend = {starts, 0},
                     .clamp = {-kInfinity, kInfinity}};
+    for (std::size_t at = 0; at < panels.size(); line_bytes += row_bytes(panels[at++])) {
+      std::copy_n(packed_.data + panels[at].start, row_bytes(panels[at]), starts + line_bytes);
+      call.weights[at] = packed_.data + panels[at].weights;
+    }
+    call.channels = static_cast<int>(line_bytes / 4);
+    call.output = {band.scratch + sums_at_, line_bytes};
     for (int tap = 0; tap < panels_.runs; ++tap, call.pixels += call.pixel_count) {
       for (const SparseBlock& block : blocks_) {
-        if (tap + 1 == panels_.runs && &block == &blocks_.back()) {
-          call.channels = panel.channels.size();
-          call.output = band.target(output_, rows.begin, panel.channels.begin);
+        const bool is_last = tap + 1 == panels_.runs && &block == &blocks_.back();
+        if (is_last) {
+          call.channels = panels.back().channels.end - panels.front().channels.begin;
+          call.output = band.target(output_, rows.begin, panels.front().channels.begin);
           call.clamp = clamp_;
         }
         call.offset = std::ptrdiff_t{4} * block.begin;
-        call.upcoming_bytes = (block.end - block.begin) * row_bytes;
-        call.upcoming = call.weights + call.upcoming_bytes;
+        call.upcoming_bytes = (block.end - block.begin) * row_bytes(panels.front());
+        // After a panel's last block, the same place among the next panels is so many panels on.
+        const std::size_t skipped = is_last ? (panels.size() - 1) * panels.front().bytes : 0;
+        for (std::size_t at = 0; at < panels.size(); ++at)
+          call.upcoming[at] = call.weights[at] + (block.end - block.begin) * row_bytes(panels[at]) + skipped;
         kernels_.multiply(call);
-        call.weights = call.upcoming;
+        std::ranges::copy(call.upcoming, call.weights);
         call.masks += call.pixel_count;
         call.addend = {call.output.data, call.output.stride};
       }
@@ -132,13 +175,17 @@ class SparseConvolution {
   const Panels& panels_ = packed_.panels;
   FloatClamp clamp_;
   std::vector<float> zeros_;
+  /// The panels in one call.
+  int side_by_side_;
   std::vector<SparseBlock> blocks_;
+  std::optional<BlockedProduct> dense_;
 
   int chunk_rows_ = 1;
   ScratchLayout scratch_;
   std::size_t pixels_at_ = 0;
   std::size_t masks_at_ = 0;
   std::size_t sums_at_ = 0;
+  std::size_t starts_at_ = 0;
 };
 
 }  // namespace

@@ -35,7 +35,10 @@ Layer norm_layer(const NodeView& last, std::shared_ptr<const LayerNorm> norm, co
 std::optional<Layer> function_layer(const NodeView& node, const Toolkit& toolkit);
 /// QUANTIZE from floats and DEQUANTIZE to them, with one scale.
 std::optional<Layer> quantize_layer(const NodeView& node, const Toolkit& toolkit);
-std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit);
+/// The window may include the padding of a PAD for which pool_can_skip() holds.
+std::optional<Layer> pool_layer(const NodeView& node, const Window& window, const Toolkit& toolkit);
+/// Whether a pool is the only reader of a node that pads its image with what can be no window's maximum.
+bool pool_can_skip(const NodeView& pad, const NodeView& pool, const Uses& uses);
 /// Means, sums, extremes and their places, over neighbouring axes.
 std::optional<Layer> reduction_layer(const NodeView& node, const Toolkit& toolkit);
 std::optional<Layer> resize_layer(const NodeView& node, const Toolkit& toolkit);

@@ -1,14 +1,50 @@
 #include <algorithm>
+#include <limits>
 
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/packing/int8_coding.h"
 #include "ops/schema/option_keys.h"
 
 namespace hone::cpu {
+namespace {
 
-std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit) {
+/// Whether no value of its input lies below its filler, by their type or by the activation that made them.
+bool pads_with_least(const NodeView& pad, const Uses& uses) {
+  const NodeId producer = uses.producer(pad.input_id(0));
+  Activation activation =
+      producer == kNoNode ? Activation::kNone : NodeView(pad.graph(), producer).option(opt::activation);
+  if (!is_clamp(activation)) activation = Activation::kNone;
+  const Tensor& image = pad.input(0);
+  if (image.type == DataType::kFloat32) {
+    const float filler = pad.has_input(2) ? pad.input(2).data.as<float>()[0] : 0;
+    return filler <= std::max(float_bounds(activation).low, std::numeric_limits<float>::lowest());
+  }
+  const std::int64_t filler = !pad.has_input(2)               ? pad.output().zero_point()
+                              : image.type == DataType::kInt8 ? pad.input(2).data.as<std::int8_t>()[0]
+                                                              : pad.input(2).data.as<std::uint8_t>()[0];
+  return filler <= quantized_bounds(activation, image).low;
+}
+
+}  // namespace
+
+bool pool_can_skip(const NodeView& pad, const NodeView& pool, const Uses& uses) {
+  if (pool.op() != Op::MAX_POOL_2D || (pad.op() != Op::PAD && pad.op() != Op::PADV2) ||
+      uses.sole_consumer(pad.output_id()) != pool.id() || !pad.input(1).is_constant() ||
+      (pad.has_input(2) && !pad.input(2).is_constant()))
+    return false;
+  const Shape& image = pad.input(0).shape;
+  if (pad.input(0).elements() == 0 || image[0] != pad.output().shape[0] || image[3] != pad.output().shape[3])
+    return false;
+  Window window = Window::of(pool);
+  window.absorb(pad);
+  const auto always_meets_image = [](const WindowAxis& axis) {
+    return std::max(axis.padding, axis.padding_after()) < axis.taps;
+  };
+  return always_meets_image(window.y) && always_meets_image(window.x) && pads_with_least(pad, uses);
+}
+
+std::optional<Layer> pool_layer(const NodeView& node, const Window& window, const Toolkit& toolkit) {
   const KernelTable& kernels = toolkit.kernels;
-  const Window window = Window::of(node);
   const Tensor& result = node.output();
   const bool averages = node.op() == Op::AVERAGE_POOL_2D;
   const int most_rows = std::min(window.y.taps, window.y.input);
@@ -44,7 +80,7 @@ std::optional<Layer> pool_layer(const NodeView& node, const Toolkit& toolkit) {
     }
   };
   return Layer{.kernel = "pool",
-               .input = Frame::of_image(node.input(0)),
+               .input = {output.images, window.y.input, window.x.input, output.channels, output.element_bytes},
                .output = output,
                .rows = window.y,
                .takes_strided_output = true,

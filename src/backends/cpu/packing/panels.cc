@@ -129,6 +129,11 @@ void Panels::pack(const WeightMatrix& matrix, std::byte* target) const {
     if (matrix.bias != nullptr)
       std::copy_n(matrix.bias + std::ptrdiff_t{panel.channels.begin} * 4, panel.channels.size() * 4,
                   target + panel.start);
+    // From a start of -0, adding a product of 0 and skipping it would give different zeros.
+    if (operand == Operand::kFloat) {
+      for (float& start : std::span(reinterpret_cast<float*>(target + panel.start), panel.channels.size()))
+        start += 0.0F;
+    }
     const auto pack_as = [&]<class Stored, class Pixel>(Stored, Pixel, const auto& convert) {
       const auto* values = static_cast<const Stored*>(matrix.values);
       std::byte* rows = target + panel.weights;

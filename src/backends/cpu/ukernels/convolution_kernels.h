@@ -8,6 +8,9 @@ namespace hone::cpu {
 /// The most inputs in one call of a product that skips zeros: the bits of a mask.
 inline constexpr int kMostSparseDepth = 64;
 
+/// The most panels that it takes side by side.
+inline constexpr int kMostSparsePanels = 3;
+
 /// Adds to each pixel's sums the rows of weights that its mask names, each times the pixel's float there.
 struct SparseCall {
   const std::byte* const* pixels;
@@ -15,13 +18,14 @@ struct SparseCall {
   std::ptrdiff_t offset;
   const std::uint64_t* masks;
   int pixel_count;
-  /// Rows of whole vectors, as are the lines of `addend`.
-  const std::byte* weights;
+  /// For each panel, rows of whole vectors, as are the lines of `addend`. Only the last panel may be narrow.
+  const std::byte* weights[kMostSparsePanels];
   int channels;
   Source addend;
   Target output;
   FloatClamp clamp;
-  const std::byte* upcoming;
+  /// What to fetch meanwhile, for each panel.
+  const std::byte* upcoming[kMostSparsePanels];
   std::size_t upcoming_bytes;
 };
 
@@ -34,9 +38,15 @@ struct SparseBlock {
 struct SparseKernels {
   /// The most vectors in a row of weights; 0 where a vector cannot be loaded as fast as it is multiplied.
   int panel_vectors;
-  /// For each block, a mask for each pixel of the floats that are not zero.
-  void (*find_nonzeros)(const std::byte* const* pixels, int pixel_count, const SparseBlock* blocks, int block_count,
-                        std::uint64_t* masks);
+  /// If the panels are those of the matrix kernel: the share of zeros below which that one is faster. Otherwise 0.
+  double least_zeros;
+  /// Against the matrix kernel, with half of the inputs zero.
+  double speed;
+  /// The weights that stay in the first cache.
+  int block_bytes;
+  /// For each block, a mask for each pixel of the floats that are not zero. Returns how many those are.
+  std::int64_t (*find_nonzeros)(const std::byte* const* pixels, int pixel_count, const SparseBlock* blocks,
+                                int block_count, std::uint64_t* masks);
   void (*multiply)(const SparseCall&);
 };
 

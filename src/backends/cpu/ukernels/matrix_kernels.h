@@ -33,6 +33,8 @@ struct GemmCall {
   const RescaleCall* rescaling = nullptr;
   /// Only for gemm_to_int8: for each pixel, what is added to all of its sums. May be null.
   const std::int32_t* pixel_starts = nullptr;
+  /// Only for gemm_float, and channels that fill whole vectors: the sums start from the output instead.
+  bool resumes = false;
 };
 
 /// One kind of product, and what it asks of the packed weights.

@@ -12,6 +12,7 @@ KernelTable avx2_kernels();
 void add_avx_vnni(KernelTable& table);
 
 KernelTable avx512_kernels();
+void add_avx512_shared_panels(KernelTable& table);
 void add_avx512_pairs(KernelTable& table);
 void add_avx512_vnni(KernelTable& table);
 void add_avx512_vbmi(KernelTable& table);

@@ -25,12 +25,22 @@ static HONE_INLINE void for_each_constant(const Body& body) {
 /// The sums of a tile, with one lane for each channel.
 template <class V, class Vector, int kRows, int kVectors>
 struct TileSums {
+  static constexpr bool kCanResume = std::is_same_v<Vector, typename V::F32>;
+
   HONE_INLINE void start(const GemmCall& call) {
     HONE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       HONE_UNROLL
       for (int vector = 0; vector < kVectors; ++vector)
         at[row][vector] = load<Vector>(call.starts + vector * V::kBytes);
+    }
+  }
+
+  HONE_INLINE void resume(const std::byte* line, std::ptrdiff_t stride) {
+    HONE_UNROLL
+    for (int row = 0; row < kRows; ++row, line += stride) {
+      HONE_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) at[row][vector] = load<Vector>(line + vector * V::kBytes);
     }
   }
 
@@ -201,6 +211,10 @@ static HONE_INLINE void run_tiles(const GemmCall& call, int first, int tiles, Pr
   for (; tiles > 0; --tiles, pixels += kRows, output += kRows * call.output.stride) {
     typename Product::template Sums<typename Product::Vector, kRows, kVectors> sums;
     sums.start(call);
+    if constexpr (requires { requires decltype(sums)::kCanResume; }) {
+      if (call.resumes) [[unlikely]]
+        sums.resume(output, call.output.stride);
+    }
     if constexpr (requires { sums.add_pixel_starts(call, 0); }) sums.add_pixel_starts(call, pixels - call.pixels);
     add_window<Product, kRows, kVectors>(sums, call, pixels, prefetch);
     sums.write(call, output);

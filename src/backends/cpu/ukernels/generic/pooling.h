@@ -90,37 +90,60 @@ void max_pool_int8(const PoolCall& call) {
   max_pool_parts<V, std::int8_t>(call);
 }
 
+/// Bytes are added where they lie, as unsigned and in 16 bits, so that none crosses a lane.
 template <class V>
 struct ByteAverage {
+  using I8 = typename V::I8;
+  using U16 = typename V::U16;
   using I32 = typename V::I32;
+  using U32 = typename V::U32;
   using F32 = typename V::F32;
   static constexpr int kStep = V::kBytes;
+  static constexpr int kMostWordCells = 256;
 
   HONE_INLINE explicit ByteAverage(std::int8_t stored_flip) : flip(stored_flip) {}
 
   HONE_INLINE void add(const std::byte* pixel, int count) {
-    HONE_UNROLL
-    for (int part = 0; part < 4; ++part) {
-      if (part * V::kLanes >= count) break;
-      values[part] += load_widened<V>(pixel + part * V::kLanes, count - part * V::kLanes, flip);
+    if (cells_in_words++ == kMostWordCells) [[unlikely]] {
+      widen();
+      cells_in_words = 1;
     }
+    const U16 pairs = as<U16>(load_bytes<I8>(pixel, count) ^ static_cast<std::int8_t>(flip ^ -128));
+    words += pairs;
+    odd += pairs >> 8;
   }
 
-  /// Halves round away from the stored zero, so UINT8 goes back to its own values first. The nudge is a half and a
+  HONE_INLINE void widen() {
+    const U32 even = as<U32>(static_cast<U16>(words - (odd << 8)));
+    sums[0] += even & 0xFFFFU;
+    sums[1] += as<U32>(odd) & 0xFFFFU;
+    sums[2] += even >> 16;
+    sums[3] += as<U32>(odd) >> 16;
+    words = odd = U16{};
+  }
+
+  /// Halves round away from the stored zero, so INT8 goes back to its own values first. The nudge is a half and a
   /// little more: less than any real distance from a tie, and more than the error of the floats.
-  HONE_INLINE void finish(const PoolCall& call, int cells, std::byte* output, int count) const {
+  HONE_INLINE void finish(const PoolCall& call, int cells, std::byte* output, int count) {
+    widen();
     const float reciprocal = 1 / static_cast<float>(cells);
     const F32 nudge = splat<F32>(0.5F + 0.25F * reciprocal);
-    const auto divide = [&](I32 sum) HONE_LAMBDA {
-      const F32 mean = __builtin_convertvector(sum - flip * cells, F32) * reciprocal;
-      return __builtin_convertvector(mean + (mean < 0 ? -nudge : nudge), I32) + static_cast<std::int32_t>(flip);
+    const auto divide = [&](U32 sum) HONE_LAMBDA {
+      const F32 mean = __builtin_convertvector(as<I32>(sum) - (flip + 128) * cells, F32) * reciprocal;
+      return as<U32>(__builtin_convertvector(mean + (mean < 0 ? -nudge : nudge), I32));
     };
-    const auto bytes = V::narrow(divide(values[0]), divide(values[1]), divide(values[2]), divide(values[3]));
-    store_bytes(output, ByteFinish<V>(call.bytes)(bytes), count);
+    const U32 stored = (divide(sums[0]) & 0xFFU) | (divide(sums[1]) & 0xFFU) << 8 | (divide(sums[2]) & 0xFFU) << 16 |
+                       divide(sums[3]) << 24;
+    store_bytes(output, ByteFinish<V>(call.bytes)(as<I8>(stored) ^ flip), count);
   }
 
   std::int8_t flip;
-  I32 values[4] = {};
+  int cells_in_words = 0;
+  /// The sums of whole words wrap; less those of their upper bytes, they are those of the lower ones.
+  U16 words{};
+  U16 odd{};
+  /// Of each byte of a lane.
+  U32 sums[4] = {};
 };
 
 template <class V>
