@@ -19,6 +19,7 @@ constexpr int kLeastDensePixels = 96;
 /// The same for floats whose weights outgrow the second cache, on the cores of AVX-512, which have room for as many.
 constexpr int kLeastPixelsForHeavyWeights = 200;
 constexpr std::size_t kHeavyWeightBytes = 512 << 10;
+constexpr int kAvx512Lanes = 16;
 /// Fewer fit in the cache at any depth.
 constexpr int kLeastBlockedPixels = 16;
 /// The 32-bit sums that should still be in the first cache when they are requantised.
@@ -87,7 +88,7 @@ class DenseConvolution {
   void plan_chunks(int least_rows) {
     const std::int64_t bytes_per_row = packer_.row_bytes() * packer_.packed_window().y.stride + output_.row_bytes();
     const bool is_heavy =
-        panels_.operand == Operand::kFloat && panels_.lanes >= 16 && panels_.bytes > kHeavyWeightBytes;
+        panels_.operand == Operand::kFloat && panels_.lanes >= kAvx512Lanes && panels_.bytes > kHeavyWeightBytes;
     const int pixels = is_heavy ? kLeastPixelsForHeavyWeights : kLeastDensePixels;
     const std::int64_t rows = std::max<std::int64_t>(kDenseChunkBytes / bytes_per_row,
                                                      std::max(divide_up(pixels, output_.width), least_rows));

@@ -1,8 +1,8 @@
 // Float convolutions that skip the zeros which a ReLU left in their input.
 //
 // The depth of each tap is cut into blocks whose weights, for a wide panel, stay in the first cache while all pixels of
-// a chunk pass. Nothing is packed: a tap in the padding points at zeros. Where the panels are those of the
-// matrix kernel, a chunk with few zeros goes to that one, which adds the same products in the same order.
+// a chunk pass. Nothing is packed: a tap in the padding points at zeros. Where the panels are those of the matrix
+// kernel, a chunk with few zeros goes to that one, which adds the same products in the same order.
 
 #include <algorithm>
 #include <array>
@@ -24,9 +24,11 @@ constexpr int kLeastDepth = 32;
 /// Of a chunk, from which its share of zeros is judged.
 constexpr int kSampledPixels = 8;
 
+bool shares_panels_with_gemm(const SparseKernels& kernels) { return kernels.least_zeros > 0; }
+
 /// As wide as may be, and nearly equal.
 int panel_vectors(int channels, const KernelTable& kernels) {
-  if (kernels.sparse.least_zeros > 0) return kernels.panel_vectors;
+  if (shares_panels_with_gemm(kernels.sparse)) return kernels.panel_vectors;
   const int vectors = divide_up(channels, kernels.lanes);
   return divide_up(vectors, divide_up(vectors, kernels.sparse.panel_vectors));
 }
@@ -37,13 +39,13 @@ class SparseConvolution {
       : kernels_(toolkit.kernels.sparse),
         window_(linear.window),
         output_(linear.output),
-        packed_(linear.pack(kernels_.least_zeros > 0 ? "panels" : "sparse", linear.weights(1), Operand::kFloat, toolkit,
-                            panel_vectors(output_.channels, toolkit.kernels))),
+        packed_(linear.pack(shares_panels_with_gemm(kernels_) ? "panels" : "sparse", linear.weights(1), Operand::kFloat,
+                            toolkit, panel_vectors(output_.channels, toolkit.kernels))),
         clamp_(linear.clamp()),
         zeros_(linear.depth),
-        side_by_side_(kernels_.least_zeros > 0 ? 2 : 1) {
+        side_by_side_(shares_panels_with_gemm(kernels_) ? 2 : 1) {
     const int lanes = toolkit.kernels.lanes;
-    if (kernels_.least_zeros > 0 && BlockedProduct::suits(linear, panels_))
+    if (shares_panels_with_gemm(kernels_) && BlockedProduct::suits(linear, panels_))
       dense_.emplace(packed_, std::span<const std::ptrdiff_t>(), clamp_);
     const int width = panels_.width * (side_by_side_ + static_cast<int>(panels_.list.size()) % side_by_side_);
     const int vectors = divide_up(linear.depth, lanes);
