@@ -347,12 +347,14 @@ TEST_P(TunedKernels, AddTheWeightsThatAreTooLargeForSixteenBitSums) {
     weights.type = kInt8;
     std::vector<std::int8_t> values(weights.elements());
     const int bound = g.one_in(2) ? 64 : 32;
+    const int rarity = g.one_in(2) ? 900 : 90;
     for (std::int8_t& value : values)
-      value = static_cast<std::int8_t>((g.one_in(900) ? 127 : bound) * (g.one_in(4) ? -1 : 1));
+      value = static_cast<std::int8_t>((g.one_in(rarity) ? 127 : bound) * (g.one_in(4) ? -1 : 1));
     weights.data = Bytes(values);
     const TensorId bias = g.constant(g.form({weights.shape[0]}));
+    const int side = g.one_in(2) ? 3 : 13;
     return std::vector{g.op(Op::CONV_2D,
-                            {g.input({1, g.between(1, 5), g.between(1, 5), depth}), g.graph.add(weights), bias},
+                            {g.input({1, g.between(1, side), g.between(1, side), depth}), g.graph.add(weights), bias},
                             Options().set(opt::stride_h, 1).set(opt::stride_w, 1))};
   });
 }

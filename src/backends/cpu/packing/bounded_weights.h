@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/packing/panels.h"
@@ -11,23 +12,25 @@
 namespace hone::cpu {
 
 struct BoundedWeights {
-  struct Outlier {
-    int channel;
-    int run;
-    int position;
-    int weight;
-  };
-
-  /// Of INT8 values. Nothing if so many are too large that int16 products are faster.
-  static std::optional<BoundedWeights> of(const WeightMatrix& matrix);
+  /// Of INT8 values, at most 65,536 to a channel. Nothing if so many are too large that int16 products are faster.
+  static std::optional<BoundedWeights> of(const WeightMatrix& matrix, bool has_many_pixels, const KernelTable& kernels);
 
   void remove_outliers(const Panels& panels, std::byte* packed) const;
-  /// A call for all runs of the panel that starts at that channel.
-  void multiply(const GemmCall& call, int first_channel, const BoundedKernels& kernels) const;
+
+  /// The pixels are transposed once for all panels, so that an outlier meets a vector of them at a time.
+  static std::int64_t column_bytes(const Panels& panels, int pixels);
+  void find_columns(const GemmCall& call, std::byte* columns, const KernelTable& kernels) const;
+
+  /// A call for all runs of that panel.
+  void multiply(const GemmCall& call, int panel, const std::byte* columns, const KernelTable& kernels) const;
+
+  std::span<const Outlier> in_panel(int panel) const;
 
   bool adds_quads;
-  /// By channel.
+  /// By vector of channels, then along the window, so that few wait for the sum of the one before.
   std::vector<Outlier> outliers;
+  /// Where those of each panel start, and where the last end.
+  std::vector<std::size_t> panel_starts;
 };
 
 }  // namespace hone::cpu

@@ -15,12 +15,16 @@ constexpr int kFewByteRows = 8;
 constexpr int kPanelsAtOnce = 16;
 
 /// Null unless the instruction set has no faster product of bytes, and the weights suit it.
-const BoundedWeights* bounded_weights(const NodeView& node, const WeightMatrix& matrix, const Toolkit& toolkit) {
+const BoundedWeights* bounded_weights(const NodeView& node, const WeightMatrix& matrix, int rows,
+                                      const Toolkit& toolkit) {
   const Tensor& weights = node.input(1);
   if (toolkit.kernels.gemm_int8.run != nullptr || toolkit.kernels.bounded_unsigned.gemm_pairs == nullptr ||
       weights.type != DataType::kInt8 || matrix.run_length % 8 != 0)
     return nullptr;
-  const auto& found = toolkit.once(node, "outliers", matrix.runs, [&] { return BoundedWeights::of(matrix); });
+  // With open sizes one packing serves every number of rows.
+  const bool is_many = rows > kFewByteRows && !toolkit.has_open_sizes;
+  const auto& found = toolkit.once(node, is_many ? "many-outliers" : "outliers", matrix.runs,
+                                   [&] { return BoundedWeights::of(matrix, is_many, toolkit.kernels); });
   return found ? &*found : nullptr;
 }
 
@@ -75,7 +79,7 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
                                          int rows, const Toolkit& toolkit)
     : kernels_(toolkit.kernels),
       has_nibbles_(node.input(1).type == DataType::kInt4),
-      bounded_(bounded_weights(node, matrix, toolkit)),
+      bounded_(bounded_weights(node, matrix, rows, toolkit)),
       form_(bounded_ != nullptr ? RowForm::kUnsigned : row_form(node.input(1), rows <= kFewNibbleRows, kernels_)),
       panels_(panels_for(matrix, has_nibbles_, form_, kernels_)),
       is_few_(has_nibbles_ ? rows <= kFewNibbleRows && can_multiply_nibbles(form_, kernels_) : rows <= kFewByteRows),
@@ -87,10 +91,13 @@ DynamicRangeWeights::DynamicRangeWeights(const NodeView& node, const WeightScale
                         kBufferAlignment);
   const std::size_t floats = panels_.list.size() * channel_step() * 3;
   // A resize can change the form, and with it the layout.
+  const char* layout = bounded_ != nullptr && bounded_->adds_quads ? "integer-quads" : "integers";
   packed_ = toolkit.pack(
-      node, "integers", matrix.runs * 4 + step_bytes(), floats_at_ + 4 * floats,
+      node, layout, matrix.runs * 4 + step_bytes(), floats_at_ + 4 * floats,
       [&](const std::byte* values, std::byte* target) { pack(node, scales, matrix.with(values), target); });
   scratch_.add(std::int64_t{rows} * 4 * channel_step() * (is_few_ ? kPanelsAtOnce : 1));
+  static_assert(QuantizedRows::kMost <= kMostOutlierPixels);
+  if (bounded_ != nullptr) columns_at_ = scratch_.add(BoundedWeights::column_bytes(panels_, rows));
   if (!is_few_) widened_at_ = scratch_.add(2 * static_cast<std::int64_t>(panels_.list[0].bytes));
 }
 
@@ -182,6 +189,7 @@ GemmCall DynamicRangeWeights::call_for(const QuantizedRows& rows) const {
 void DynamicRangeWeights::multiply(const QuantizedRows& rows, Interval channels, Target output,
                                    std::byte* scratch) const {
   const std::span<const Panel> panels = panels_.within(channels);
+  if (bounded_ != nullptr) bounded_->find_columns(call_for(rows), scratch + columns_at_, kernels_);
   if (is_few_ && !has_nibbles_) return multiply_few(rows, panels, output, scratch);
   for (const Panel& panel : panels) {
     const RescaleCall end = end_of(rows, panel.channels, output);
@@ -193,8 +201,9 @@ void DynamicRangeWeights::multiply(const QuantizedRows& rows, Interval channels,
   }
 }
 
-void DynamicRangeWeights::multiply_sums(const GemmCall& call, const Panel& panel) const {
-  if (bounded_ != nullptr) return bounded_->multiply(call, panel.channels.begin, kernels_.bounded_unsigned);
+void DynamicRangeWeights::multiply_sums(const GemmCall& call, const Panel& panel, const std::byte* scratch) const {
+  if (bounded_ != nullptr)
+    return bounded_->multiply(call, panel.channels.begin / channel_step(), scratch + columns_at_, kernels_);
   (widens_bytes_ ? kernels_.gemm_int16.run : panels_.gemm.run)(call);
 }
 
@@ -209,7 +218,7 @@ void DynamicRangeWeights::multiply_few(const QuantizedRows& rows, std::span<cons
       call.weights = call.upcoming = packed_ + panel.weights;
       call.channels = panel.channels.size();
       call.output = {scratch + std::ptrdiff_t{4} * (panel.channels.begin - channels.begin), stride};
-      multiply_sums(call, panel);
+      multiply_sums(call, panel, scratch);
     }
     RescaleCall end = end_of(rows, channels, output);
     end.sums = {scratch, stride};
@@ -249,7 +258,7 @@ void DynamicRangeWeights::multiply_panel(const QuantizedRows& rows, const Panel&
     return kernels_.gemm_to_floats(call);
   }
   call.output = {scratch, end.sums.stride};
-  multiply_sums(call, panel);
+  multiply_sums(call, panel, scratch);
   kernels_.rescale(end);
 }
 

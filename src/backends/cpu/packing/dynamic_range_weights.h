@@ -67,7 +67,7 @@ class DynamicRangeWeights {
   std::span<const std::byte> stored_weights(const Panel& panel) const;
   void pack(const NodeView& node, const WeightScales& scales, WeightMatrix matrix, std::byte* target) const;
   void pack_nibbles(const WeightMatrix& matrix, std::byte* target) const;
-  void multiply_sums(const GemmCall& call, const Panel& panel) const;
+  void multiply_sums(const GemmCall& call, const Panel& panel, const std::byte* scratch) const;
   void multiply_few(const QuantizedRows& rows, std::span<const Panel> panels, Target output, std::byte* scratch) const;
   void multiply_nibbles(const QuantizedRows& rows, const Panel& panel, RescaleCall end) const;
   void multiply_panel(const QuantizedRows& rows, const Panel& panel, const Panel& next, RescaleCall end,
@@ -87,6 +87,7 @@ class DynamicRangeWeights {
   std::size_t floats_at_ = 0;
   ScratchLayout scratch_;
   std::size_t widened_at_ = 0;
+  std::size_t columns_at_ = 0;
 };
 
 }  // namespace hone::cpu

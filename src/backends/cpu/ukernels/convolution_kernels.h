@@ -65,6 +65,17 @@ struct Eviction {
   std::int32_t pixel;
 };
 
+/// One weight that was taken out of a panel.
+struct Outlier {
+  std::uint16_t run;
+  std::uint16_t position;
+  /// Counted from the panel's first.
+  std::uint8_t channel;
+  std::int8_t weight;
+};
+
+inline constexpr int kMostOutlierPixels = 80;
+
 /// Byte products that add up in 16 bits before they widen, for processors with no exact byte product. Weights are
 /// laid out for Operand::kInt8, in an even number of groups. Of each 8 bytes of a pixel, 0-1, 2-3, 4-5 and 6-7 are the
 /// pairs, and 0-1 with 4-5 and 2-3 with 6-7 are the quads.
@@ -82,6 +93,8 @@ struct BoundedKernels {
   std::uint64_t (*mark_excess)(const std::uint8_t* block, bool of_quads);
   /// Adds their products to the sums that `call` wrote.
   void (*add_evictions)(const GemmCall& call, const Eviction* evictions, int count);
+  /// Likewise. `columns` has a line of whole vectors for each group of the window, with that group of every pixel.
+  void (*add_outliers)(const GemmCall& call, Source columns, const Outlier* outliers, int count);
   /// From rows of weights for Operand::kInt8 to twice as many for Operand::kInt16.
   void (*widen_weights)(const std::byte* bytes, int rows, int vectors, std::byte* int16s);
 };

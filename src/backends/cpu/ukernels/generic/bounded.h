@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "backends/cpu/ukernels/generic/vector.h"
+#include "backends/cpu/ukernels/generic/transpose.h"
 
 namespace hone::cpu {
 
@@ -178,6 +178,43 @@ struct BoundedProduct {
     }
   }
 
+  /// An outlier meets one byte of every pixel, so its products have the pixels in their lanes.
+  static void add_outliers(const GemmCall& call, Source columns, const Outlier* outliers, int count) {
+    const int vectors = (call.pixel_count + V::kLanes - 1) / V::kLanes;
+    const int run_groups = call.run_groups;
+    const int pixels = call.pixel_count;
+    const Target output = call.output;
+    for (const Outlier *next = outliers, *end = outliers + count; next < end;) {
+      const int first = next->channel / V::kLanes * V::kLanes;
+      I32 squares[kMostOutlierPixels / V::kLanes][V::kLanes];
+      for (int vector = 0; vector < vectors; ++vector) {
+        HONE_UNROLL
+        for (I32& line : squares[vector]) line = V::in_register(I32{});
+      }
+      for (; next < end && next->channel < first + V::kLanes; ++next) {
+        const std::uint32_t weight = static_cast<std::uint8_t>(next->weight);
+        const I32 group = as<I32>(splat<typename V::U32>(weight << 8 * (next->position % 4)));
+        const std::byte* column = columns.data + (next->run * run_groups + next->position / 4) * columns.stride;
+        const int lane = next->channel - first;
+        for (int vector = 0; vector < vectors; ++vector, column += V::kBytes)
+          squares[vector][lane] = add_pairs(squares[vector][lane], load<I32>(column), group, I16{} + 1);
+      }
+      std::byte* sums = output.data + std::ptrdiff_t{4} * first;
+      for (int vector = 0; vector < vectors; ++vector) {
+        typename V::F32 square[V::kLanes];
+        HONE_UNROLL
+        for (int line = 0; line < V::kLanes; ++line) square[line] = as<typename V::F32>(squares[vector][line]);
+        transpose_square(square);
+        HONE_UNROLL
+        for (int line = 0; line < V::kLanes; ++line) {
+          if (vector * V::kLanes + line >= pixels) break;
+          store(sums, load<I32>(sums) + as<I32>(square[line]));
+          sums += output.stride;
+        }
+      }
+    }
+  }
+
   static void widen_weights(const std::byte* bytes, int rows, int vectors, std::byte* int16s) {
     const std::ptrdiff_t row_bytes = std::ptrdiff_t{V::kBytes} * vectors;
     // Each of two bytes of a lane goes to the top of an int16, from where a shift brings it down with any sign.
@@ -195,7 +232,7 @@ struct BoundedProduct {
   }
 
   static BoundedKernels table() {
-    return {gemm<true>, gemm<false>, find_excess, mark_excess, add_evictions<>, widen_weights};
+    return {gemm<true>, gemm<false>, find_excess, mark_excess, add_evictions<>, add_outliers, widen_weights};
   }
 };
 
