@@ -17,8 +17,8 @@ constexpr int kLeastColumnPixels = 3;
 
 /// The products at these places of eight are added, and those two places further on.
 template <std::size_t kCount>
-bool find_outliers(const WeightMatrix& matrix, std::array<int, kCount> places, int most_in, int panel_width,
-                   BoundedWeights& result) {
+std::optional<BoundedWeights> find_outliers(const WeightMatrix& matrix, std::array<int, kCount> places, int most_in,
+                                            int panel_width) {
   const std::int64_t length = std::int64_t{matrix.runs} * matrix.run_length;
   std::vector<Outlier> found;
   std::vector<std::size_t> starts;
@@ -47,12 +47,11 @@ bool find_outliers(const WeightMatrix& matrix, std::array<int, kCount> places, i
     }
     // The first channels may tell enough to give up.
     if (std::ssize(found) * most_in > length * std::min(2 * channel + matrix.channels / 10 + 1, matrix.channels))
-      return false;
+      return std::nullopt;
   }
   starts.push_back(found.size());
   found.shrink_to_fit();
-  result = {kCount == 4, std::move(found), std::move(starts)};
-  return true;
+  return BoundedWeights{kCount == 4, std::move(found), std::move(starts)};
 }
 
 /// Whole vectors are stored, and the last may start at the last pixel.
@@ -64,16 +63,15 @@ std::optional<BoundedWeights> BoundedWeights::of(const WeightMatrix& matrix, boo
                                                  const KernelTable& kernels) {
   const int width = kernels.lanes * kernels.panel_vectors;
   const int saving = has_many_pixels ? kManyPixelsSaving : 1;
-  BoundedWeights result{};
-  if (!find_outliers(matrix, std::array{0, 1, 4, 5}, kWeightsPerQuadOutlier / saving, width, result) &&
-      !find_outliers(matrix, std::array{0, 1}, kWeightsPerPairOutlier / saving, width, result))
-    return std::nullopt;
+  auto result = find_outliers(matrix, std::array{0, 1, 4, 5}, kWeightsPerQuadOutlier / saving, width);
+  if (!result) result = find_outliers(matrix, std::array{0, 1}, kWeightsPerPairOutlier / saving, width);
+  if (!result) return std::nullopt;
   const auto order = [&](const Outlier& outlier) {
     return std::int64_t{outlier.channel & -kernels.lanes} << 32 | std::int64_t{outlier.run} << 16 | outlier.position;
   };
-  for (std::size_t panel = 0; panel + 1 < result.panel_starts.size(); ++panel) {
-    std::ranges::sort(result.outliers.data() + result.panel_starts[panel],
-                      result.outliers.data() + result.panel_starts[panel + 1], {}, order);
+  for (std::size_t panel = 0; panel + 1 < result->panel_starts.size(); ++panel) {
+    std::ranges::sort(result->outliers.data() + result->panel_starts[panel],
+                      result->outliers.data() + result->panel_starts[panel + 1], {}, order);
   }
   return result;
 }
